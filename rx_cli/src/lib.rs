@@ -1,0 +1,5 @@
+//! The parts of the `mercator` program. The tests and the benchmark start their servers with them too.
+
+pub mod demo;
+pub mod load;
+pub mod server;

@@ -1,0 +1,111 @@
+//! G.SET, G.GET and G.SWEEP.
+
+use std::time::Instant;
+
+use rx_host::{Args, Cursor, Host, Reply, SLICE, Turn};
+use rx_model::stored::{Transaction, layout, parse_json};
+use rx_model::{Error, Limits, Meter, Result};
+
+use crate::lifetimes::delete_edge;
+use crate::links::is_visible;
+use crate::neighbourhood::Neighbourhood;
+use crate::triplets::{Loader, Path};
+use crate::{MAX_DOCUMENT_BYTES, MAX_MEMORY, MAX_NESTING, TIMEOUT_MS};
+
+/// Lets earlier expiries and renames take effect on the edges. Without the indexer there are none to follow.
+pub fn catch_up(host: &Host) -> Result<()> {
+    match host.sync(Turn::First, false) {
+        Ok(_) | Err(Error::MissingModule(_)) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+fn meter() -> Meter {
+    Meter::gauged(Limits::new(TIMEOUT_MS.get(), MAX_MEMORY.get()), rx_host::allocated_bytes)
+}
+
+/// The meter's errors name the settings of rx_query.
+fn own_limit(error: Error) -> Error {
+    match error {
+        Error::Timeout { .. } => TIMEOUT_MS.exceeded("the time in milliseconds"),
+        Error::Limit { .. } => MAX_MEMORY.exceeded("the working memory"),
+        other => other,
+    }
+}
+
+pub fn set(host: &Host, mut args: Args) -> Result<Reply> {
+    let text = args.bytes("the JSON")?;
+    MAX_DOCUMENT_BYTES.check(text.len(), "the document's size")?;
+    let (user, meter) = (host.user()?, meter());
+    catch_up(host)?;
+    let admit = |key: &[u8], size: usize| {
+        MAX_MEMORY.check(size, "the working memory")?;
+        meter.tick(100).map_err(own_limit)?;
+        if layout::is_reserved(key) { Ok(()) } else { user.check_read(key) }
+    };
+    let mut loader = Loader { keys: host, admit: &admit, transaction: Transaction::default(), vertices: 0, edges: 0 };
+    let mut documents =
+        parse_json(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), MAX_NESTING.get() as usize)
+            .enumerate()
+            .peekable();
+    documents.peek().ok_or_else(|| Error::invalid("the JSON is empty"))?;
+    while let Some((index, document)) = documents.next() {
+        let json = document.map_err(|error| {
+            error.map_or_else(
+                || MAX_NESTING.exceeded("the nesting of the JSON"),
+                |error| Error::invalid(format!("invalid JSON: {error}")),
+            )
+        })?;
+        loader.document(&json, Path::Root((index > 0 || documents.peek().is_some()).then_some(index + 1)))?;
+    }
+    host.commit(&loader.transaction.plan(host)?, Some(&user))?;
+    Ok(Reply::map([("vertices", Reply::count(loader.vertices)), ("edges", Reply::count(loader.edges))]))
+}
+
+pub fn get(host: &Host, mut args: Args) -> Result<Reply> {
+    let key = args.bytes("the key")?;
+    let depth = if args.is_empty() { 1 } else { args.count("the depth")? };
+    args.finish()?;
+    catch_up(host)?;
+    if host.open(key).is_some_and(|key| key.kind != rx_model::document::Kind::Hash) {
+        return Err(Error::wrong_type(key, "hash"));
+    }
+    Neighbourhood { host, user: &host.user()?, meter: &meter() }
+        .json(key, depth)
+        .map(Reply::optional)
+        .map_err(own_limit)
+}
+
+pub fn sweep(host: &Host, _: Args) -> Result<Reply> {
+    host.user()?.check_all_keys(host, "G.SWEEP")?;
+    let (cursor, meter, mut deleted) = (Cursor::default(), meter(), 0u64);
+    let mut open: Vec<bstr::BString> = Vec::new();
+    let mut has_more = true;
+    host.run_task(move |host, turn| {
+        if host.is_replica() {
+            return Err(Error::Server(format!("READONLY the server became a replica after {deleted} edges")));
+        }
+        if turn == Turn::Inline && meter.time_left().is_zero() {
+            return Err(TIMEOUT_MS.exceeded(&format!("the time in MULTI or a script, after {deleted} edges,")));
+        }
+        if host.is_paused() {
+            return Ok(None);
+        }
+        catch_up(host)?;
+        let until = Instant::now() + SLICE;
+        while Instant::now() < until {
+            match open.pop() {
+                Some(edge) if is_visible(host, &edge, |_| Ok(true))? => {}
+                Some(edge) => deleted += u64::from(delete_edge(host, &edge, &mut open)?),
+                None if has_more => {
+                    let keys;
+                    (keys, has_more) = cursor.keys(host);
+                    open.extend(keys.iter().filter(|key| layout::edge_id(key).is_some()).map(Into::into));
+                }
+                None => return Ok(Some(Reply::count(deleted))),
+            }
+        }
+        rx_host::wake();
+        Ok(None)
+    })
+}

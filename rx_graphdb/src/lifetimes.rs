@@ -1,0 +1,190 @@
+//! What plain commands do to edges: expiry ends them, RENAME takes them along, and their links follow their hashes.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Instant;
+
+use bstr::BString;
+use rx_host::{Calling, Host, Level, Locked, Responder, SLICE};
+use rx_model::Result;
+use rx_model::feed::{Cause, Change, Databases, Differences, Ends, State};
+use rx_model::protocol::{Figures, Moment, Wants};
+use rx_model::stored::layout::{self, FROM, LINK_DEFINITION, TO};
+use rx_model::stored::{Plan, Transaction, Write};
+
+use crate::links::{edges_at, ends, mend_edge, mend_set};
+
+pub static VIEW: Locked<View> = Locked::new();
+
+pub fn serve(host: &Host, message: &[u8], responder: Responder) {
+    rx_host::serve_view(&VIEW, host, message, responder);
+}
+
+enum Job {
+    Mend(BString),
+    Expired(BString),
+    Renamed(BString, BString),
+}
+
+#[derive(Default)]
+pub struct Database {
+    jobs: VecDeque<Job>,
+    /// Expired keys, each with the edges that are still to go. They lie dormant meanwhile, so there is no hurry.
+    doomed: Vec<(BString, Vec<BString>)>,
+    /// The labels of the declared links.
+    pub declared: BTreeSet<BString>,
+}
+
+#[derive(Default)]
+pub struct View {
+    pub databases: Databases<Database>,
+    /// Keys whose links were wrong when the check met them.
+    suspects: Vec<(u32, BString)>,
+}
+
+fn mending(host: &Host, key: &[u8], is_thorough: bool) -> Vec<Write> {
+    match layout::edge_id(key) {
+        Some(_) => mend_edge(host, key, is_thorough),
+        None if is_thorough => mend_set(host, key),
+        None => Vec::new(),
+    }
+}
+
+fn mend(host: &Host, key: &[u8]) -> Result<()> {
+    host.commit(&Plan { writes: mending(host, key, true), ends: Vec::new() }, None)
+}
+
+/// Deletes an edge, and adds those that rest on it to `more`.
+pub fn delete_edge(host: &Host, edge: &[u8], more: &mut Vec<BString>) -> Result<bool> {
+    if ends(host, edge).is_none() {
+        return Ok(false);
+    }
+    more.extend(edges_at(host, edge));
+    let mut transaction = Transaction::default();
+    transaction.delete(host, edge)?;
+    host.commit(&transaction.plan(host)?, None).map(|()| true)
+}
+
+/// An edge's key holds its subject's tag, and often an id that follows from its ends, so it is renamed too. That
+/// takes along the edges that rest on it.
+fn move_edges(host: &Host, old: &BString, new: &BString) -> Result<()> {
+    for edge in edges_at(host, old) {
+        let Some(Ends { from, label, to }) = ends(host, &edge).filter(|ends| ends.from == *old || ends.to == *old)
+        else {
+            continue;
+        };
+        let [new_from, new_to] = [&from, &to].map(|end| if end == old { new } else { end });
+        let id = BString::from(layout::edge_id(&edge).unwrap_or_default());
+        let id = if id == layout::derived_edge_id(&from, &label, &to) {
+            layout::derived_edge_id(new_from, &label, new_to)
+        } else {
+            id
+        };
+        let names = (1..).map(|number| {
+            layout::edge_key(
+                new_from,
+                &if number == 1 { id.clone() } else { layout::prefixed(&id, format!("-{number}").as_bytes()) },
+            )
+        });
+        let moved = { names }.find(|name| *name == edge || host.open(name).is_none()).unwrap_or_default();
+        host.call(Calling::Consequence, "HSET", [&edge[..], FROM, new_from, TO, new_to])?;
+        if moved != edge {
+            host.call(Calling::Consequence, "RENAME", [&edge, &moved])?;
+            mend(host, &edge)?;
+        }
+        mend(host, &moved)?;
+    }
+    Ok(())
+}
+
+impl Database {
+    fn work(&mut self, host: &Host, until: Instant) -> Result<()> {
+        while let Some(job) = self.jobs.pop_front() {
+            match job {
+                Job::Mend(key) => mend(host, &key)?,
+                Job::Renamed(old, new) => move_edges(host, &old, &new)?,
+                Job::Expired(key) => self.doomed.push((key.clone(), edges_at(host, &key))),
+            }
+        }
+        for (key, edges) in &mut self.doomed {
+            // If the key is back, its old edges would be seen.
+            let is_urgent = host.open(key).is_some();
+            while let Some(edge) = (is_urgent || Instant::now() < until).then(|| edges.pop()).flatten() {
+                delete_edge(host, &edge, edges)?;
+            }
+        }
+        self.doomed.retain(|(_, edges)| !edges.is_empty());
+        Ok(())
+    }
+}
+
+impl rx_host::View for View {
+    fn follow(&mut self, host: &Host, change: Change) -> Result<()> {
+        let job = match change {
+            Change::Key { db, key, state, .. } if key.starts_with(LINK_DEFINITION) => {
+                let (labels, label) =
+                    (&mut self.databases.entry(db).or_default().declared, BString::from(&key[LINK_DEFINITION.len()..]));
+                _ = if state == State::Missing { labels.remove(&label) } else { labels.insert(label) };
+                None
+            }
+            Change::Key { key, cause, .. } if !layout::is_reserved(key) || cause == Cause::Scan => None,
+            Change::Key { db, key, cause: Cause::Check, .. } => {
+                self.suspects.extend(
+                    (self.suspects.len() < 10_000 && !mending(host, key, true).is_empty()).then(|| (db, key.into())),
+                );
+                None
+            }
+            Change::Key { key, cause, .. } => {
+                (!mending(host, key, cause == Cause::Repair).is_empty()).then(|| Job::Mend(key.into()))
+            }
+            Change::Expired { key, .. } => host.open(&layout::links_key(key)).map(|_| Job::Expired(key.into())),
+            Change::Renamed { from, to, .. } => (!layout::is_reserved(to) || layout::edge_id(to).is_some())
+                .then(|| Job::Renamed(from.into(), to.into())),
+            Change::CheckBegins => (self.suspects.clear(), None).1,
+            _ => (self.databases.follow(&change), None).1,
+        };
+        // A replica gets these writes from its primary.
+        if let Some((job, db)) = job.zip(change.db()).filter(|_| !host.is_replica()) {
+            self.databases.entry(db).or_default().jobs.push_back(job);
+        }
+        Ok(())
+    }
+
+    fn react(&mut self, host: &Host, moment: Moment) -> Result<()> {
+        let until = Instant::now() + if moment == Moment::Again { Default::default() } else { SLICE };
+        for (&db, database) in self.databases.iter_mut() {
+            if host.is_replica() {
+                (database.jobs, database.doomed) = Default::default();
+            } else if host.may_write()
+                && let Err(error) = host.in_db(db, || database.work(host, until))
+            {
+                Level::Warning.log(&format!("the links of an edge could not be written: {error}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn wants(&self, host: &Host) -> Wants {
+        let has_work = self.databases.values().any(|database| !database.jobs.is_empty() || !database.doomed.is_empty());
+        let can_work = has_work && host.may_write();
+        Wants { always: false, now: can_work, soon: can_work, delayed: has_work && !can_work }
+    }
+
+    fn figures(&self) -> Figures {
+        vec![("declared_links".into(), self.databases.values().map(|database| database.declared.len() as u64).sum())]
+    }
+
+    fn end_check(&mut self, host: &Host) -> Result<Vec<String>> {
+        let mut differences = Differences::default();
+        for (db, key) in std::mem::take(&mut self.suspects) {
+            for Write { command, arguments } in host.in_db(db, || Ok(mending(host, &key, true)))? {
+                let problem = format!(
+                    "{} {}",
+                    if command == "SADD" { "lacks" } else { "should not hold" },
+                    rx_model::shown(&arguments[1])
+                );
+                differences.note("links", db, &arguments[0], &problem);
+            }
+        }
+        Ok(differences.take())
+    }
+}

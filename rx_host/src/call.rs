@@ -1,0 +1,81 @@
+//! Running the server's commands.
+
+use std::ffi::CStr;
+
+use bstr::ByteSlice;
+use redis_module::raw::{self, RedisModuleCallReply};
+use rx_model::{Error, Result};
+
+use crate::string::{self, Owned, one_line};
+use crate::{Host, Reply, api};
+
+/// On whose authority a command runs. Writes always replicate as themselves.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Calling {
+    Read,
+    /// Follows from a write that the server has already accepted, so nothing may refuse it.
+    Consequence,
+    /// Refused where a client's write would be: on a replica, over `maxmemory`, or when saving fails.
+    Checked,
+}
+
+impl Host {
+    pub fn call(
+        &self,
+        calling: Calling,
+        command: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Reply> {
+        let format = match calling {
+            Calling::Read => c"Ev",
+            Calling::Consequence => c"E!v",
+            Calling::Checked => c"E!SMv",
+        };
+        self.call_with(format, command, arguments)
+    }
+
+    /// `format` has flags, among them `E`, and then `v`.
+    pub(crate) fn call_with(
+        &self,
+        format: &CStr,
+        command: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Reply> {
+        let arguments: Vec<Owned> = arguments.into_iter().map(|argument| Owned::new(argument.as_ref())).collect();
+        // SAFETY: `v` takes an array of strings and its length. The reply is read and then freed.
+        unsafe {
+            let reply = api!(RedisModule_Call)(
+                self.context,
+                one_line(command).as_ptr(),
+                format.as_ptr(),
+                arguments.as_ptr(),
+                arguments.len(),
+            );
+            if reply.is_null() {
+                return Err(Error::invalid(format!("{command} failed: {}", std::io::Error::last_os_error())));
+            }
+            let result = read(reply);
+            api!(RedisModule_FreeCallReply)(reply);
+            result
+        }
+    }
+}
+
+/// Calls speak RESP2.
+unsafe fn read(reply: *mut RedisModuleCallReply) -> Result<Reply> {
+    unsafe {
+        let mut length = 0;
+        let mut bytes = || string::slice(api!(RedisModule_CallReplyStringPtr)(reply, &mut length).cast(), &length);
+        Ok(match api!(RedisModule_CallReplyType)(reply) as isize {
+            raw::REDISMODULE_REPLY_STRING => Reply::bytes(bytes()),
+            raw::REDISMODULE_REPLY_INTEGER => Reply::Integer(api!(RedisModule_CallReplyInteger)(reply)),
+            raw::REDISMODULE_REPLY_ERROR => return Err(Error::Server(bytes().to_str_lossy().into_owned())),
+            raw::REDISMODULE_REPLY_ARRAY => {
+                let elements = (0..api!(RedisModule_CallReplyLength)(reply))
+                    .map(|index| read(api!(RedisModule_CallReplyArrayElement)(reply, index)));
+                Reply::Array(elements.collect::<Result<_>>()?)
+            }
+            _ => Reply::Null,
+        })
+    }
+}

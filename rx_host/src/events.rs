@@ -1,0 +1,142 @@
+//! What the server announces: events, and writes to keys.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent, RedisModuleString};
+use rx_model::Result;
+
+use crate::guard::guard_event;
+use crate::module::module;
+use crate::{Host, Module, api, string};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Event {
+    /// The event loop has served its clients and is about to wait.
+    BeforeSleep,
+    AfterSleep,
+    /// One database, or all.
+    Flushed(Option<u32>),
+    Swapped(u32, u32),
+    LoadingBegan,
+    LoadingEnded,
+    ModuleLoaded,
+    Promoted,
+    Disconnected {
+        client: u64,
+    },
+    /// CONFIG SET has set one of this module's settings.
+    Configured,
+    /// The command, transaction or script that called [`Host::after_writes`] is over.
+    AfterWrites,
+}
+
+/// A kind of event to subscribe to.
+#[derive(Clone, Copy)]
+#[repr(u64)]
+pub enum Watch {
+    Loop = raw::REDISMODULE_EVENT_EVENTLOOP,
+    Flushes = raw::REDISMODULE_EVENT_FLUSHDB,
+    Swaps = raw::REDISMODULE_EVENT_SWAPDB,
+    Loading = raw::REDISMODULE_EVENT_LOADING,
+    Modules = raw::REDISMODULE_EVENT_MODULE_CHANGE,
+    Role = raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
+    Clients = raw::REDISMODULE_EVENT_CLIENT_CHANGE,
+}
+
+/// A key was written. The handler must not write, nor keep a borrow that reading a key could meet again.
+pub struct Notification<'a> {
+    pub db: u32,
+    pub key: &'a [u8],
+    /// The server's name for what happened, such as `hset` or `expired`.
+    pub event: &'a [u8],
+}
+
+pub(crate) fn subscribe(host: &Host, module: &Module) {
+    module.watch.iter().for_each(|&watch| host.watch(watch));
+    if module.on_key.is_some() {
+        let repeats =
+            raw::REDISMODULE_NOTIFY_NEW | raw::REDISMODULE_NOTIFY_OVERWRITTEN | raw::REDISMODULE_NOTIFY_TYPE_CHANGED;
+        let unwanted = repeats | raw::REDISMODULE_NOTIFY_KEY_MISS | raw::REDISMODULE_NOTIFY_LOADED;
+        // SAFETY: the context is that of the load. Asking for the classes takes in those of newer servers.
+        unsafe {
+            let classes = api!(RedisModule_GetKeyspaceNotificationFlagsAll)() & !unwanted;
+            api!(RedisModule_SubscribeToKeyspaceEvents)(host.context, classes, Some(notified));
+        }
+    }
+}
+
+impl Host {
+    pub(crate) fn watch(&self, watch: Watch) {
+        let event = RedisModuleEvent { id: watch as u64, dataver: 1 };
+        // SAFETY: the context is valid. Subscribing again only replaces the callback.
+        unsafe { api!(RedisModule_SubscribeToServerEvent)(self.context, event, Some(announced)) };
+    }
+
+    /// Asks for [`Event::AfterWrites`], in the transaction of the write being notified. Redis 7.0 and replicas
+    /// cannot, and give false.
+    pub fn after_writes(&self) -> bool {
+        unsafe extern "C" fn job(context: *mut RedisModuleCtx, _: *mut c_void) {
+            guard_event(|| (module().on_event)(&unsafe { Host::new(context) }, Event::AfterWrites));
+        }
+        // SAFETY: the context is valid, and the job has no data.
+        unsafe {
+            raw::RedisModule_AddPostNotificationJob
+                .is_some_and(|add| add(self.context, Some(job), std::ptr::null_mut(), None) == 0)
+        }
+    }
+}
+
+unsafe extern "C" fn announced(
+    context: *mut RedisModuleCtx,
+    event: RedisModuleEvent,
+    subevent: u64,
+    data: *mut c_void,
+) {
+    // SAFETY: the server passes the event's context, and the data that its documentation gives for each event.
+    let (host, event) = unsafe {
+        let event = match (event.id, subevent) {
+            (raw::REDISMODULE_EVENT_EVENTLOOP, raw::REDISMODULE_SUBEVENT_EVENTLOOP_BEFORE_SLEEP) => Event::BeforeSleep,
+            (raw::REDISMODULE_EVENT_EVENTLOOP, _) => Event::AfterSleep,
+            (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => {
+                Event::Flushed((*data.cast::<raw::RedisModuleFlushInfo>()).dbnum.try_into().ok())
+            }
+            (raw::REDISMODULE_EVENT_SWAPDB, _) => {
+                let swap = &*data.cast::<raw::RedisModuleSwapDbInfo>();
+                Event::Swapped(swap.dbnum_first as u32, swap.dbnum_second as u32)
+            }
+            (
+                raw::REDISMODULE_EVENT_LOADING,
+                raw::REDISMODULE_SUBEVENT_LOADING_ENDED | raw::REDISMODULE_SUBEVENT_LOADING_FAILED,
+            ) => Event::LoadingEnded,
+            (raw::REDISMODULE_EVENT_LOADING, _) => Event::LoadingBegan,
+            (raw::REDISMODULE_EVENT_MODULE_CHANGE, raw::REDISMODULE_SUBEVENT_MODULE_LOADED) => Event::ModuleLoaded,
+            (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, raw::REDISMODULE_EVENT_REPLROLECHANGED_NOW_MASTER) => {
+                Event::Promoted
+            }
+            (raw::REDISMODULE_EVENT_CLIENT_CHANGE, raw::REDISMODULE_SUBEVENT_CLIENT_CHANGE_DISCONNECTED) => {
+                Event::Disconnected { client: (*data.cast::<raw::RedisModuleClientInfo>()).id }
+            }
+            _ => return,
+        };
+        (Host::new(context), event)
+    };
+    guard_event(|| (module().on_event)(&host, event));
+    if event == Event::BeforeSleep {
+        guard_event(|| crate::task::resume(&host));
+    }
+}
+
+unsafe extern "C" fn notified(
+    context: *mut RedisModuleCtx,
+    _: c_int,
+    event: *const c_char,
+    key: *mut RedisModuleString,
+) -> c_int {
+    guard_event(|| -> Result<()> {
+        // SAFETY: the context, the event's name and the key are valid for the call.
+        let (host, event, key) = unsafe { (Host::new(context), CStr::from_ptr(event).to_bytes(), string::bytes(key)) };
+        let notification = Notification { db: host.db(), key, event };
+        module().on_key.map_or(Ok(()), |handle| handle(&host, notification))
+    });
+    0
+}

@@ -1,0 +1,70 @@
+//! A module's side of the feed: following it, and asking the indexer to catch up.
+
+use std::time::Duration;
+
+use rx_model::Result;
+use rx_model::feed::{Change, changes};
+use rx_model::protocol::{self, Figures, INDEXER, IndexerRequest, Moment, Readiness, ViewRequest, Wants};
+
+use crate::{Host, Locked, Peer, Responder, Turn};
+
+/// How long a piece of background work holds the main thread on one turn of the event loop.
+pub const SLICE: Duration = Duration::from_millis(2);
+
+/// State that follows the feed on the main thread. Its methods may select any database.
+pub trait View {
+    /// May read keys but not write any. For a change to one key, that key's database is selected.
+    fn follow(&mut self, host: &Host, change: Change) -> Result<()>;
+
+    /// May write.
+    fn react(&mut self, host: &Host, moment: Moment) -> Result<()>;
+
+    fn wants(&self, host: &Host) -> Wants;
+
+    fn figures(&self) -> Figures;
+
+    /// The differences found since [`Change::CheckBegins`].
+    fn end_check(&mut self, host: &Host) -> Result<Vec<String>>;
+}
+
+pub fn serve_view(view: &Locked<impl View + Default>, host: &Host, message: &[u8], responder: Responder) {
+    let reply = host.in_db(host.db(), || {
+        let mut view = view.write(host)?;
+        match protocol::decode(message)? {
+            ViewRequest::Changes(batch) => {
+                let mut selected = host.db();
+                for change in changes(batch) {
+                    let change = change?;
+                    if let Some(db) = change.db().filter(|db| *db != selected) {
+                        selected = db;
+                        host.select(db);
+                    }
+                    view.follow(host, change)?;
+                }
+            }
+            ViewRequest::React(moment) => view.react(host, moment)?,
+            ViewRequest::Status => {
+                return Ok(protocol::encode_ok(
+                    &[view.figures(), vec![("memory".into(), crate::allocated_bytes())]].concat(),
+                ));
+            }
+            ViewRequest::EndCheck => return Ok(protocol::encode_ok(&view.end_check(host)?)),
+        }
+        Ok(protocol::encode_ok(&view.wants(host)))
+    });
+    responder.send_result(reply);
+}
+
+static FEED: Peer = Peer::new(INDEXER);
+
+impl Host {
+    /// Publishes the writes so far. `contents` takes in the large keys that were put off.
+    pub fn sync(&self, turn: Turn, contents: bool) -> Result<Readiness> {
+        FEED.call(self, &IndexerRequest::Sync { contents, build_us: turn.patience(SLICE).as_micros() as u64 })
+    }
+
+    /// Lets the views react now.
+    pub fn settle(&self, moment: Moment) -> Result<()> {
+        FEED.call(self, &IndexerRequest::Settle(moment))
+    }
+}

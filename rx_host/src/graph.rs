@@ -1,0 +1,41 @@
+//! Makes the writes of a graph transaction.
+
+use rx_model::stored::layout::is_reserved;
+use rx_model::stored::{Plan, Write};
+use rx_model::{Error, Result};
+
+use crate::{Calling, Host, User};
+
+impl Host {
+    /// Makes all the writes or none. Without a user they are the consequence of an earlier write.
+    pub fn commit(&self, plan: &Plan, user: Option<&User>) -> Result<()> {
+        let Some(first) = plan.writes.first() else { return Ok(()) };
+        if let Some(user) = user {
+            self.permit(plan, user)?;
+        }
+        // Only the first write can be refused.
+        self.call(
+            if user.is_some() { Calling::Checked } else { Calling::Consequence },
+            first.command,
+            &first.arguments,
+        )?;
+        plan.writes[1..]
+            .iter()
+            .try_for_each(|write| self.call(Calling::Consequence, write.command, &write.arguments).map(drop))
+    }
+
+    fn permit(&self, plan: &Plan, user: &User) -> Result<()> {
+        if self.is_full() && plan.writes.iter().any(|write| matches!(write.command, "HSET" | "SADD")) {
+            return Err(Error::Server("OOM command not allowed when used memory > 'maxmemory'.".into()));
+        }
+        if !user.is_restricted() {
+            return Ok(());
+        }
+        for Write { command, arguments } in plan.writes.iter().filter(|write| !is_reserved(&write.arguments[0])) {
+            user.check(self, command, arguments)?;
+        }
+        plan.ends
+            .iter()
+            .try_for_each(|end| user.check_read(end).and_then(|()| user.check(self, "HSET", [&end[..], b"", b""])))
+    }
+}

@@ -1,0 +1,58 @@
+//! The one safe wrapper over the module API. All of Mercator's `unsafe` is here.
+//!
+//! The argument for its soundness has three parts.
+//!
+//! - A [`Host`] exists only inside a callback from the server, which holds the server's lock, and cannot leave that
+//!   thread. All that touches the server takes one.
+//! - Every callback runs under [`guard`], so no panic unwinds into C.
+//! - Strings, keys and replies of the server are owned by a type that frees them, and their bytes are lent out for
+//!   no longer than that.
+
+mod allocator;
+mod args;
+mod call;
+mod command;
+mod events;
+mod feed;
+mod graph;
+mod guard;
+mod host;
+mod keys;
+mod locked;
+mod module;
+mod proxy;
+mod reply;
+mod settings;
+mod string;
+mod table;
+mod task;
+mod usage;
+mod user;
+
+pub use allocator::{Allocator, allocated_bytes};
+pub use args::Args;
+pub use call::Calling;
+pub use command::{Command, KeyUse};
+pub use events::{Event, Notification, Watch};
+pub use feed::{SLICE, View, serve_view};
+pub use guard::guard;
+pub use host::{Host, Level, wake};
+pub use keys::{Cursor, Key};
+pub use locked::Locked;
+pub use module::Module;
+#[doc(hidden)]
+pub use module::load;
+pub use proxy::Proxy;
+pub use reply::Reply;
+pub use settings::{NumberSetting, TextSetting};
+pub use table::{Export, Function, Peer, Pending, Responder};
+pub use task::Turn;
+pub use user::User;
+
+/// The server's function of this name. Those that some server lacks are tested at run time instead.
+macro_rules! api {
+    ($name:ident) => {
+        redis_module::raw::$name.expect(concat!("the server lacks ", stringify!($name)))
+    };
+}
+pub(crate) use api;

@@ -1,0 +1,156 @@
+//! Loading a module.
+
+use std::ffi::{CString, c_int, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleInfoCtx};
+use rx_model::{Error, Result};
+
+use crate::guard::{guard, guard_event};
+use crate::string::one_line;
+use crate::{Command, Event, Export, Host, Level, Notification, NumberSetting, Reply, TextSetting, Watch, api};
+
+/// Named figures, for INFO and for a status command.
+type Report = Vec<(String, Reply)>;
+
+/// All that a module offers. [`module!`](crate::module!) makes it the library's entry point.
+pub struct Module {
+    pub name: &'static std::ffi::CStr,
+    pub commands: &'static [Command],
+    pub exports: &'static [Export],
+    pub numbers: &'static [&'static NumberSetting],
+    pub texts: &'static [&'static TextSetting],
+    pub watch: &'static [Watch],
+    pub on_event: fn(&Host, Event) -> Result<()>,
+    pub on_key: Option<fn(&Host, Notification) -> Result<()>>,
+    pub info: Option<fn(&Host) -> Result<Report>>,
+}
+
+impl Module {
+    pub const fn named(name: &'static std::ffi::CStr) -> Self {
+        Self {
+            name,
+            commands: &[],
+            exports: &[],
+            numbers: &[],
+            texts: &[],
+            watch: &[],
+            on_event: |_, _| Ok(()),
+            on_key: None,
+            info: None,
+        }
+    }
+}
+
+/// Declares the library's entry points and its allocator.
+#[macro_export]
+macro_rules! module {
+    ($module:expr) => {
+        #[cfg(not(test))]
+        #[global_allocator]
+        static ALLOCATOR: $crate::Allocator = $crate::Allocator;
+
+        #[allow(unsafe_code)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn RedisModule_OnLoad(
+            context: *mut std::ffi::c_void,
+            _: *mut std::ffi::c_void,
+            arguments: i32,
+        ) -> i32 {
+            static MODULE: $crate::Module = $module;
+            // SAFETY: the server passes the context of this load.
+            unsafe { $crate::load(context, arguments, &MODULE) }
+        }
+
+        /// Refuses. Threads and the tables that other modules hold would outlive the code.
+        #[allow(unsafe_code)]
+        #[unsafe(no_mangle)]
+        extern "C" fn RedisModule_OnUnload(_: *mut std::ffi::c_void) -> i32 {
+            1
+        }
+    };
+}
+
+static MODULE: OnceLock<&'static Module> = OnceLock::new();
+/// For the callbacks that get no context from the server.
+static DETACHED: AtomicPtr<RedisModuleCtx> = AtomicPtr::new(std::ptr::null_mut());
+
+pub(crate) fn module() -> &'static Module {
+    MODULE.get().expect("the server calls back only after loading")
+}
+
+pub(crate) fn name() -> &'static str {
+    MODULE.get().and_then(|module| module.name.to_str().ok()).unwrap_or("mercator")
+}
+
+/// # Safety
+///
+/// `context` is the one that the server passed to `RedisModule_OnLoad`.
+pub unsafe fn load(context: *mut c_void, arguments: i32, module: &'static Module) -> i32 {
+    const VERSION: c_int = 100;
+    // Nothing can be allocated before this call.
+    if unsafe { raw::Export_RedisModule_Init(context.cast(), module.name.as_ptr(), VERSION, 1) } != 0 {
+        return 1;
+    }
+    let host = unsafe { Host::new(context.cast()) };
+    let loaded = guard(|| {
+        MODULE.get_or_init(|| module);
+        std::panic::set_hook(Box::new(|panic| Level::Warning.log(&panic.to_string())));
+        register(&host, arguments, module)
+    });
+    loaded.map_or_else(|error| (Level::Warning.log(&error.to_string()), 1).1, |()| 0)
+}
+
+fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> {
+    if unsafe { raw::RedisModule_GetModuleUserACLString }.is_none() {
+        return Err(Error::invalid("Mercator needs Redis 7.0.6 or later, or Valkey"));
+    }
+    if host.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER) {
+        return Err(Error::invalid("Mercator does not run in cluster mode, where one node's answer would be partial"));
+    }
+    if arguments > 0 {
+        return Err(Error::invalid(format!(
+            "there are no load arguments: use settings, as in `{}.name value`",
+            name()
+        )));
+    }
+    // Having no data type, the modules are indifferent to how an RDB is read.
+    let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD;
+    // SAFETY: the context is that of the load, where these calls belong.
+    unsafe {
+        api!(RedisModule_SetModuleOptions)(host.context, options as c_int);
+        if module.info.is_some() {
+            api!(RedisModule_RegisterInfoFunc)(host.context, Some(info));
+        }
+    }
+    crate::command::register(host, module.commands)?;
+    crate::settings::register(host, module)?;
+    module.exports.iter().try_for_each(|export| export.register(host))?;
+    // The server does not take back a subscription when a load fails, so these come last.
+    crate::events::subscribe(host, module);
+    DETACHED.store(unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(host.context) }, Relaxed);
+    Ok(())
+}
+
+pub(crate) fn checked(status: c_int, what: &str) -> Result<()> {
+    if status == 0 { Ok(()) } else { Err(Error::invalid(format!("the server refused {what}"))) }
+}
+
+unsafe extern "C" fn info(context: *mut RedisModuleInfoCtx, for_crash_report: c_int) {
+    guard_event(|| {
+        // SAFETY: INFO runs under the lock, and `context` is valid throughout.
+        unsafe {
+            let Some(report) = module().info.filter(|_| for_crash_report == 0) else { return Ok(()) };
+            if api!(RedisModule_InfoAddSection)(context, c"".as_ptr()) != 0 {
+                return Ok(());
+            }
+            for (field, value) in report(&Host::new(DETACHED.load(Relaxed)))? {
+                let value: CString = one_line(&value.to_string());
+                api!(RedisModule_InfoAddFieldCString)(context, one_line(&field).as_ptr(), value.as_ptr());
+            }
+        }
+        Ok(())
+    });
+}

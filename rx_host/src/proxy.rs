@@ -1,0 +1,37 @@
+//! Commands that Mercator runs on a user's behalf.
+
+use bstr::{BString, ByteSlice};
+use rx_model::{Error, Result, shown};
+
+use crate::{Calling, Host, Reply};
+
+/// The name of a data command, or PUBLISH. It does not administer the server, block or run a script.
+#[derive(Clone)]
+pub struct Proxy(pub String);
+
+impl Proxy {
+    pub fn new(host: &Host, name: &[u8], arguments: usize) -> Result<Self> {
+        let described = host.call(Calling::Read, "COMMAND", [b"INFO", name])?.into_items().into_iter().next();
+        let mut info = described.map(Reply::into_items).unwrap_or_default();
+        let (Some(&Reply::Integer(arity)), true) = (info.get(1), info.len() > 6 && !name.contains(&b'|')) else {
+            return Err(Error::invalid(format!("unknown command {}", shown(name))));
+        };
+        let traits: Vec<BString> =
+            [info.swap_remove(6), info.swap_remove(2)].into_iter().flat_map(Reply::into_strings).collect();
+        let has_any = |names: &[&str]| traits.iter().any(|known| names.iter().any(|name| known == name));
+        let name = name.to_str_lossy().to_uppercase();
+        let is_own = ["RX", "RULE.", "G."].iter().any(|prefix| name.starts_with(prefix));
+        let is_data = has_any(&["write", "readonly"])
+            && !has_any(&["admin", "noscript", "blocking", "@dangerous", "@blocking", "@scripting"]);
+        if is_own || !(is_data || name == "PUBLISH") {
+            return Err(Error::invalid(format!(
+                "{name} cannot be run from a query: only data commands and PUBLISH can"
+            )));
+        }
+        let given = arguments as i64 + 1;
+        if given < arity.abs() || (arity > 0 && given != arity) {
+            return Err(Error::invalid(format!("wrong number of arguments for {name}")));
+        }
+        Ok(Self(name))
+    }
+}

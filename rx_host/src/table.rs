@@ -1,0 +1,249 @@
+//! Calls between modules: versioned C tables that carry byte messages.
+//!
+//! Each library has its own copy of Rust's runtime, so only bytes and C function pointers cross.
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use redis_module::raw::RedisModuleCtx;
+use rx_model::protocol::{self, Service};
+use rx_model::{Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::guard::guard_event;
+use crate::module::checked;
+use crate::{Host, api, wake};
+
+#[repr(C)]
+struct Table {
+    version: u32,
+    serve: unsafe extern "C" fn(*const Table, *mut RedisModuleCtx, *const u8, usize, Responder),
+}
+
+/// A service that this module offers.
+#[repr(C)]
+pub struct Export {
+    /// Other modules see only this. It comes first, so that its address is the export's.
+    table: Table,
+    service: Service,
+    handle: fn(&Host, &[u8], Responder),
+}
+
+impl Export {
+    pub const fn new(service: Service, handle: fn(&Host, &[u8], Responder)) -> Self {
+        Self { table: Table { version: protocol::VERSION, serve }, service, handle }
+    }
+
+    /// A function for `call()`. The service's name begins with [`protocol::FUNCTION_PREFIX`].
+    pub const fn function(service: Service, handle: fn(&Host, &[u8], Responder)) -> Self {
+        Self { table: Table { version: protocol::FUNCTION_VERSION, serve }, service, handle }
+    }
+
+    pub(crate) fn register(&'static self, host: &Host) -> Result<()> {
+        let table = std::ptr::from_ref(self).cast_mut().cast();
+        // SAFETY: the name and the table are static, and the module is never unloaded.
+        checked(
+            unsafe { api!(RedisModule_ExportSharedAPI)(host.context, self.service.name.as_ptr(), table) },
+            "a table",
+        )
+    }
+}
+
+unsafe extern "C" fn serve(
+    table: *const Table,
+    context: *mut RedisModuleCtx,
+    message: *const u8,
+    length: usize,
+    responder: Responder,
+) {
+    guard_event(|| {
+        // SAFETY: `Peer::forward` passes the table that it found, its own context and a slice.
+        unsafe {
+            ((*table.cast::<Export>()).handle)(
+                &Host::new(context),
+                std::slice::from_raw_parts(message, length),
+                responder,
+            )
+        };
+        Ok(())
+    });
+}
+
+/// Takes the one reply to a message, now or later, on any thread. Dropping it replies with an error.
+#[repr(C)]
+pub struct Responder {
+    data: *mut c_void,
+    respond: unsafe extern "C" fn(*mut c_void, *const u8, usize),
+}
+
+// SAFETY: `new` takes only closures that are `Send`.
+unsafe impl Send for Responder {}
+
+impl Responder {
+    pub fn new<Receive: FnOnce(&[u8]) + Send + 'static>(receive: Receive) -> Self {
+        unsafe extern "C" fn respond<Receive: FnOnce(&[u8])>(data: *mut c_void, reply: *const u8, length: usize) {
+            guard_event(|| {
+                // SAFETY: a responder is used once, with its own data and a slice.
+                unsafe { Box::from_raw(data.cast::<Receive>())(std::slice::from_raw_parts(reply, length)) };
+                Ok(())
+            });
+        }
+        Self { data: Box::into_raw(Box::new(receive)).cast(), respond: respond::<Receive> }
+    }
+
+    pub fn send<T: Serialize>(self, reply: Result<T>) {
+        self.send_encoded(&protocol::encode(&reply));
+    }
+
+    pub fn fail(self, error: Error) {
+        self.send::<()>(Err(error));
+    }
+
+    /// For a reply that has been encoded, unless it is an error.
+    pub fn send_result(self, reply: Result<Vec<u8>>) {
+        match reply {
+            Ok(reply) => self.send_encoded(&reply),
+            Err(error) => self.fail(error),
+        }
+    }
+
+    pub fn send_encoded(self, reply: &[u8]) {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: this is the only use, since `Drop` no longer runs.
+        unsafe { (this.respond)(this.data, reply.as_ptr(), reply.len()) }
+    }
+}
+
+impl Drop for Responder {
+    fn drop(&mut self) {
+        Self { ..*self }
+            .fail(Error::Internal("a module failed while it served a request; the log has the cause".into()));
+    }
+}
+
+#[derive(Default)]
+struct Slot {
+    reply: Option<Vec<u8>>,
+    /// Whether the event loop waits for the reply.
+    is_awaited: bool,
+}
+
+/// A reply that may not have come yet.
+pub struct Pending<T> {
+    shared: Arc<(Mutex<Slot>, Condvar)>,
+    reply: PhantomData<T>,
+}
+
+impl<T> Pending<T> {
+    pub fn new() -> (Self, Responder) {
+        let shared = Arc::<(Mutex<Slot>, Condvar)>::default();
+        let pending = Self { shared: shared.clone(), reply: PhantomData };
+        let responder = Responder::new(move |reply| {
+            let mut slot = shared.0.lock();
+            slot.reply = Some(reply.to_vec());
+            if slot.is_awaited {
+                wake();
+            }
+            shared.1.notify_one();
+        });
+        (pending, responder)
+    }
+
+    /// Waits up to `patience`. If the reply has not come by then, its coming wakes the event loop.
+    pub fn encoded(&self, patience: Duration) -> Option<Vec<u8>> {
+        let mut slot = self.shared.0.lock();
+        if slot.reply.is_none() && !patience.is_zero() {
+            self.shared.1.wait_for(&mut slot, patience.min(Duration::from_secs(1)));
+        }
+        slot.is_awaited = true;
+        slot.reply.take()
+    }
+
+    pub fn poll(&self, patience: Duration) -> Result<Option<T>>
+    where
+        T: DeserializeOwned,
+    {
+        self.encoded(patience).map(|reply| protocol::decode::<Result<T>>(&reply)?).transpose()
+    }
+}
+
+/// A service of another module, which may be loaded later than this one.
+pub struct Peer {
+    service: Service,
+    table: AtomicPtr<Table>,
+}
+
+impl Peer {
+    pub const fn new(service: Service) -> Self {
+        Self { service, table: AtomicPtr::new(std::ptr::null_mut()) }
+    }
+
+    fn table(&self, host: &Host) -> Result<*const Table> {
+        let mut table = self.table.load(Relaxed);
+        if table.is_null() {
+            // SAFETY: the context is valid. Whatever is exported under one of these names begins with a version.
+            table = unsafe { api!(RedisModule_GetSharedAPI)(host.context, self.service.name.as_ptr()) }.cast();
+            match unsafe { table.as_ref() } {
+                None => return Err(Error::MissingModule(self.service.module.into())),
+                Some(table) if table.version != protocol::VERSION => {
+                    return Err(Error::invalid(format!("{} is from another release of Mercator", self.service.module)));
+                }
+                Some(_) => self.table.store(table, Relaxed),
+            }
+        }
+        Ok(table)
+    }
+
+    pub fn require(&self, host: &Host) -> Result<()> {
+        self.table(host).map(drop)
+    }
+
+    pub fn forward(&self, host: &Host, message: &[u8], responder: Responder) {
+        match self.table(host) {
+            // SAFETY: the table has this version, and its module is never unloaded.
+            Ok(table) => unsafe { ((*table).serve)(table, host.context, message.as_ptr(), message.len(), responder) },
+            Err(error) => responder.fail(error),
+        }
+    }
+
+    pub fn send<T>(&self, host: &Host, message: &impl Serialize) -> Pending<T> {
+        let (pending, responder) = Pending::new();
+        self.forward(host, &protocol::encode(message), responder);
+        pending
+    }
+
+    /// For the messages that are answered at once.
+    pub fn call<T: DeserializeOwned>(&self, host: &Host, message: &impl Serialize) -> Result<T> {
+        self.send(host, message).poll(Duration::ZERO)?.ok_or_else(|| Error::Internal("a reply is late".into()))
+    }
+}
+
+/// A function that another module has added to traversals.
+#[derive(Clone, Copy)]
+pub struct Function(*const Table);
+
+impl Function {
+    pub fn find(host: &Host, name: &str) -> Option<Self> {
+        let name = crate::string::one_line(&format!("{}{name}", protocol::FUNCTION_PREFIX));
+        // SAFETY: the context is valid. Using the table keeps the server from unloading its module.
+        let table: *const Table = unsafe { api!(RedisModule_GetSharedAPI)(host.context, name.as_ptr()) }.cast();
+        unsafe { table.as_ref() }
+            .is_some_and(|table| table.version == protocol::FUNCTION_VERSION)
+            .then_some(Self(table))
+    }
+
+    /// None if the function has not replied by the time it returns.
+    pub fn call(self, host: &Host, request: &[u8]) -> Option<Vec<u8>> {
+        let (pending, responder) = Pending::<()>::new();
+        // SAFETY: the table has this version.
+        unsafe { ((*self.0).serve)(self.0, host.context, request.as_ptr(), request.len(), responder) };
+        pending.encoded(Duration::ZERO)
+    }
+}

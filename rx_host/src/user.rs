@@ -1,0 +1,131 @@
+//! The caller's permissions. The module API does not apply them by itself.
+
+use std::ffi::c_int;
+
+use bstr::{BString, ByteSlice};
+use redis_module::raw::RedisModuleUser;
+use rx_model::access::Access;
+use rx_model::{Error, Meter, Result, shown};
+
+use crate::string::Owned;
+use crate::{Host, Reply, api};
+
+/// An ACL user, as it was when its command began.
+#[derive(Clone, Default)]
+pub struct User {
+    /// None for the server itself, and for a user whom nothing restricts.
+    name: Option<BString>,
+    pub access: Access,
+}
+
+/// A reference to one of the server's users. It must not outlive the callback, since the user may be deleted.
+struct Handle(*mut RedisModuleUser);
+
+impl Handle {
+    fn find(name: &Owned) -> Result<Self> {
+        // SAFETY: `Drop` frees the reference.
+        let user = unsafe { api!(RedisModule_GetModuleUserFromUserName)(name.0) };
+        if user.is_null() { Err(Error::Denied("the user no longer exists".into())) } else { Ok(Self(user)) }
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // SAFETY: this frees the reference, and not the user.
+        unsafe { api!(RedisModule_FreeModuleUser)(self.0) };
+    }
+}
+
+impl Host {
+    /// The user of the running command.
+    pub fn user(&self) -> Result<User> {
+        // SAFETY: the context is valid, and each string that comes back is the caller's to free.
+        unsafe {
+            let connected = Owned::adopt(api!(RedisModule_GetClientUserNameById)(self.context, self.client_id()));
+            let current =
+                || self.has_user().then(|| Owned::adopt(api!(RedisModule_GetCurrentUserName)(self.context)))?;
+            let Some(name) = connected.or_else(current) else { return Ok(User::default()) };
+            let rules = Owned::adopt(api!(RedisModule_GetModuleUserACLString)(Handle::find(&name)?.0));
+            let rules = rules.as_ref().map_or(&b""[..], Owned::bytes);
+            let is_free = [&b" ~* &* +@all"[..], b" ~* &* alldbs +@all"].iter().any(|all| rules.ends_with(all));
+            Ok(User { name: (!is_free).then(|| name.bytes().into()), access: Access::from_rules(rules) })
+        }
+    }
+
+    /// Asking for the user's name crashes the server where there is none, as under another module's call.
+    fn has_user(&self) -> bool {
+        // SAFETY: the format takes no arguments. A checked call fails with ENOTSUP exactly when there is no user.
+        unsafe {
+            let reply = api!(RedisModule_Call)(self.context, c"PING".as_ptr(), c"C".as_ptr());
+            if reply.is_null() {
+                return std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOTSUP);
+            }
+            api!(RedisModule_FreeCallReply)(reply);
+        }
+        true
+    }
+}
+
+impl User {
+    pub fn check_read(&self, key: &[u8]) -> Result<()> {
+        if self.access.allows(key, &Meter::unlimited())? {
+            return Ok(());
+        }
+        Err(Error::Denied(format!("this user may not read the key {}", shown(key))))
+    }
+
+    /// For what tells of every key.
+    pub fn check_read_all(&self, action: &str) -> Result<()> {
+        if self.access.is_all() {
+            Ok(())
+        } else {
+            Err(Error::Denied(format!("{action} needs permission to read all keys")))
+        }
+    }
+
+    /// For definitions and rebuilds, which act on every key.
+    pub fn check_all_keys(&self, host: &Host, action: &str) -> Result<()> {
+        let may_write = |key| self.check(host, "HSET", [key, "field", "value"]).is_ok();
+        if self.access.is_all() && may_write("") && may_write("^def:any key") {
+            return Ok(());
+        }
+        Err(Error::Denied(format!("{action} needs permission to read and write all keys")))
+    }
+
+    pub fn is_restricted(&self) -> bool {
+        self.name.is_some()
+    }
+
+    /// Whether the user could run this command itself.
+    pub fn check(&self, _: &Host, command: &str, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
+        let Some(name) = &self.name else { return Ok(()) };
+        let mut argv = vec![Owned::new(command.as_bytes())];
+        argv.extend(arguments.into_iter().map(|argument| Owned::new(argument.as_ref())));
+        let user = Handle::find(&Owned::new(name))?;
+        // SAFETY: the array has that many strings. Callers pass a number of arguments that the command accepts.
+        if unsafe {
+            api!(RedisModule_ACLCheckCommandPermissions)(user.0, argv.as_mut_ptr().cast(), argv.len() as c_int)
+        } == 0
+        {
+            return Ok(());
+        }
+        let target = argv.get(1).map(|key| format!(" on {}", shown(key.bytes().as_bstr()))).unwrap_or_default();
+        Err(Error::Denied(format!("this user may not run {command}{target}")))
+    }
+
+    /// Runs a command that the user chose, with the checks that a script's call gets.
+    pub fn call(
+        &self,
+        host: &Host,
+        command: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Reply> {
+        let Some(name) = &self.name else { return host.call(crate::Calling::Checked, command, arguments) };
+        let user = Handle::find(&Owned::new(name))?;
+        // SAFETY: the context lets go of the user before the handle is freed.
+        unsafe { api!(RedisModule_SetContextUser)(host.context, user.0) };
+        let reply = crate::guard(|| host.call_with(c"E!SMCv", command, arguments));
+        unsafe { api!(RedisModule_SetContextUser)(host.context, std::ptr::null()) };
+        reply
+    }
+}

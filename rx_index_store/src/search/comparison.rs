@@ -1,0 +1,125 @@
+//! Comparisons: from a test to spans of a field's ordered values, and from those to keys.
+
+use std::borrow::Cow;
+use std::ops::Bound::{Included, Unbounded};
+
+use roaring::RoaringBitmap;
+use rx_model::condition::{Field, Interval, Test};
+use rx_model::document::Role;
+use rx_model::plain::any;
+use rx_model::{Meter, Result};
+
+use super::union::{Union, from_unsorted};
+use super::{Set, intersect, retain};
+use crate::index::{Domain, Index, Position, ValueName};
+
+pub struct ComparisonPlan<'a> {
+    field: u32,
+    test: &'a Test,
+    /// Values that pass.
+    values: Vec<u32>,
+    /// Numbers and times in a span pass. Text must still be tested.
+    spans: Vec<(Domain, (Position, Position))>,
+    /// The number of values in both.
+    pub breadth: usize,
+}
+
+impl<'a> ComparisonPlan<'a> {
+    pub fn new(index: &Index, field: u32, test: &'a Test, meter: &Meter) -> Result<Self> {
+        let (mut values, mut spans) = (Vec::new(), Vec::new());
+        let numbers = |domain, interval| (domain, index.number_span(domain, field, interval));
+        match test {
+            Test::Present => {}
+            Test::OneOf { texts, numbers: wanted } => {
+                meter.tick(30 * (texts.len() + wanted.len()))?;
+                let mut name = Vec::new();
+                for (text, role) in
+                    texts.iter().flat_map(|text| [Role::Plain, Role::Json, Role::Leaf].map(|role| (text, role)))
+                {
+                    ValueName { field, role, text }.write(&mut name);
+                    values.extend(index.values.find(&name));
+                }
+                for &number in wanted {
+                    values.extend(
+                        index
+                            .order(Domain::Number)
+                            .ids(numbers(Domain::Number, (Included(number), Included(number))).1),
+                    );
+                }
+            }
+            Test::Texts(interval) => spans.push((Domain::Text, index.text_span(field, interval))),
+            Test::Numbers(interval) => spans.push(numbers(Domain::Number, *interval)),
+            Test::Times(interval) => {
+                spans.extend([Domain::Number, Domain::Time].map(|domain| numbers(domain, *interval)))
+            }
+            Test::Like { ignore_case: true, .. } => {
+                spans.push((Domain::Text, index.text_span(field, &(Unbounded, Unbounded) as &Interval<&[u8]>)))
+            }
+            Test::Like { glob, .. } => spans.push((
+                Domain::Text,
+                index.order(Domain::Text).with_prefix(field, &glob.prefix(), |id| index.value(id).text),
+            )),
+        }
+        let breadth =
+            values.len() + spans.iter().map(|(domain, span)| index.order(*domain).count(*span)).sum::<usize>();
+        meter.tick(30 + breadth / 256)?;
+        Ok(Self { field, test, values, spans, breadth })
+    }
+
+    pub fn estimate(&self, index: &Index) -> u64 {
+        let field = &index.fields[self.field];
+        match self.test {
+            Test::Present => field.keys.len(),
+            Test::OneOf { .. } => self.values.iter().map(|&value| index.values[value].keys.len()).sum(),
+            _ => (self.breadth as u64 * field.keys.len()).div_ceil(field.values.max(1).into()),
+        }
+    }
+
+    pub fn run<'i>(&self, index: &'i Index, within: Option<&RoaringBitmap>, meter: &Meter) -> Result<Set<'i>> {
+        if *self.test == Test::Present {
+            return intersect(index.fields[self.field].keys.bitmap(), within, meter);
+        }
+        let passes = |value: u32| {
+            let value = index.value(value);
+            meter.tick(2)?;
+            Ok(value.field == self.field && self.test.passes(value.role, value.text, meter)?)
+        };
+        if let Some(within) = within.filter(|within| within.len() * 8 < self.breadth as u64) {
+            return retain(within, meter, |key| any(&index.keys[key].values, |&value| passes(value)));
+        }
+        meter.tick(self.breadth)?;
+        let mut union = Union::default();
+        self.values.iter().try_for_each(|&value| union.add(&index.values[value].keys, meter))?;
+        for &(domain, span) in &self.spans {
+            for value in index.order(domain).ids(span) {
+                if domain != Domain::Text || passes(value)? {
+                    union.add(&index.values[value].keys, meter)?;
+                }
+            }
+        }
+        intersect(union.finish(meter)?, within, meter)
+    }
+}
+
+/// A comparison on `$key` or `$bucket`.
+pub fn by_key<'i>(
+    index: &Index,
+    field: &Field,
+    test: &Test,
+    within: Option<&RoaringBitmap>,
+    meter: &Meter,
+) -> Result<Set<'i>> {
+    if let (Field::Key, Test::OneOf { texts, numbers }) = (field, test)
+        && numbers.is_empty()
+    {
+        meter.tick(10 * texts.len())?;
+        return intersect(
+            Cow::Owned(from_unsorted(texts.iter().filter_map(|key| index.keys.find(key)).collect())),
+            within,
+            meter,
+        );
+    }
+    retain(within.unwrap_or(&index.all), meter, |key| {
+        any(field.of_key(index.keys.name(key)), |text| test.passes(Role::Plain, text, meter))
+    })
+}

@@ -1,0 +1,34 @@
+//! RXDESCRIBE: the fields of the keys under a prefix.
+
+use foldhash::HashMap;
+use rx_model::access::Access;
+use rx_model::search::FieldSummary;
+use rx_model::{Meter, Result};
+
+use crate::index::{Domain, Index};
+
+pub fn describe(index: &Index, prefix: &[u8], access: &Access, meter: &Meter) -> Result<Vec<FieldSummary>> {
+    // Each with the last key that was counted.
+    let mut fields: HashMap<u32, (FieldSummary, Option<u32>)> = HashMap::default();
+    for key in &index.all {
+        meter.tick(2)?;
+        let name = index.keys.name(key);
+        if !name.starts_with(prefix) || !access.allows(name, meter)? {
+            continue;
+        }
+        meter.tick(10 * index.keys[key].values.len())?;
+        for value in index.keys[key].values.iter().map(|&value| index.value(value)) {
+            let (summary, last) = fields.entry(value.field).or_default();
+            if last.is_none() {
+                summary.name = index.fields.name(value.field).into();
+                meter.hold(128 + summary.name.len())?;
+            }
+            summary.keys += u64::from(last.replace(key) != Some(key));
+            let domain = [Domain::Number, Domain::Time].into_iter().find(|domain| domain.key(value).is_some());
+            summary.kinds[if value.role.is_scalar() { domain.unwrap_or(Domain::Text) as usize } else { 3 }] += 1;
+        }
+    }
+    let mut summaries: Vec<FieldSummary> = fields.into_values().map(|(summary, _)| summary).collect();
+    summaries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    Ok(summaries)
+}

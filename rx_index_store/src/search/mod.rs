@@ -1,0 +1,63 @@
+//! Answers a search from one index: a condition becomes a plan, the plan a bitmap, and the bitmap a page.
+
+mod comparison;
+mod describe;
+mod plan;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod union;
+mod words;
+
+use std::borrow::Cow;
+
+pub use describe::describe;
+use plan::Plan;
+use roaring::RoaringBitmap;
+use rx_model::access::Access;
+use rx_model::search::{Answer, Search, collect};
+use rx_model::{Error, Meter, Result};
+
+use crate::index::Index;
+
+/// Key ids, borrowed from the index where one posting list is the whole answer.
+type Set<'a> = Cow<'a, RoaringBitmap>;
+
+pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
+    if search.page.after.is_some() && search.page.order.is_empty() && search.page.generation != index.generation {
+        return Err(Error::invalid(
+            "the AFTER token is from an index that has been rebuilt: start again, or use SORTBY",
+        ));
+    }
+    let plan = Plan::new(index, &search.condition, &search.given, meter)?;
+    let matches = readable(index, plan.run(index, None, meter)?, &search.access, meter)?;
+    let (rows, statistics) = rows::Matches::new(index, &matches, search, meter)?;
+    Ok(Answer { statistics, generation: index.generation, ..collect(&rows, &search.page, meter)? })
+}
+
+pub fn explain(index: &Index, search: &Search, meter: &Meter) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    Plan::new(index, &search.condition, &search.given, meter)?.explain(0, &mut lines);
+    Ok(lines)
+}
+
+fn readable<'a>(index: &Index, keys: Set<'a>, access: &Access, meter: &Meter) -> Result<Set<'a>> {
+    if access.is_all() { Ok(keys) } else { retain(&keys, meter, |id| access.allows(index.keys.name(id), meter)) }
+}
+
+fn retain<'a>(keys: &RoaringBitmap, meter: &Meter, mut test: impl FnMut(u32) -> Result<bool>) -> Result<Set<'a>> {
+    meter.tick(4 * keys.len() as usize)?;
+    let mut kept = Vec::new();
+    for id in keys {
+        if test(id)? {
+            kept.push(id);
+        }
+    }
+    Ok(Cow::Owned(union::from_sorted(&kept)))
+}
+
+fn intersect<'a>(keys: Set<'a>, within: Option<&RoaringBitmap>, meter: &Meter) -> Result<Set<'a>> {
+    let Some(within) = within else { return Ok(keys) };
+    meter.tick(keys.len().min(within.len()) as usize / 16)?;
+    Ok(Cow::Owned(&*keys & within))
+}

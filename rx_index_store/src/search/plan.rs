@@ -1,0 +1,114 @@
+//! A condition with its terms and values looked up, and its operands in the order that does the least work.
+
+use std::borrow::Cow;
+
+use roaring::RoaringBitmap;
+use rx_model::condition::{Condition, Field, Test};
+use rx_model::search::KeyList;
+use rx_model::{Error, Meter, Result};
+
+use super::comparison::{ComparisonPlan, by_key};
+use super::union::from_unsorted;
+use super::words::WordsPlan;
+use super::{Set, intersect};
+use crate::index::Index;
+
+pub struct Plan<'a> {
+    condition: &'a Condition,
+    /// About how many keys match.
+    estimate: u64,
+    node: Node<'a>,
+}
+
+enum Node<'a> {
+    All,
+    Keys(RoaringBitmap),
+    Words(WordsPlan<'a>),
+    Comparison(ComparisonPlan<'a>),
+    ByKey(&'a Field, &'a Test),
+    Operator(Vec<Plan<'a>>),
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(index: &Index, condition: &'a Condition, given: &[KeyList], meter: &Meter) -> Result<Self> {
+        meter.hold(size_of::<Self>())?;
+        let all = index.keys.len() as u64;
+        let (estimate, node) = match condition {
+            Condition::All => (all, Node::All),
+            Condition::Given(set) => {
+                let keys =
+                    given.get(*set as usize).ok_or_else(|| Error::invalid("a set is missing from the search"))?;
+                meter.tick(10 * keys.len())?;
+                let keys = from_unsorted(keys.iter().filter_map(|key| index.keys.find(key)).collect());
+                (keys.len(), Node::Keys(keys))
+            }
+            Condition::Words(words) => {
+                WordsPlan::new(index, words, meter).map(|plan| (plan.estimate(index), Node::Words(plan)))?
+            }
+            Condition::Compare(Field::Named(name), test) => match index.fields.find(name) {
+                Some(field) => ComparisonPlan::new(index, field, test, meter)
+                    .map(|plan| (plan.estimate(index), Node::Comparison(plan)))?,
+                None => (0, Node::Keys(RoaringBitmap::new())),
+            },
+            Condition::Compare(field @ Field::Key, test @ Test::OneOf { texts, numbers }) if numbers.is_empty() => {
+                (texts.len() as u64, Node::ByKey(field, test))
+            }
+            Condition::Compare(field, test) => (all, Node::ByKey(field, test)),
+            Condition::And(_) | Condition::Or(_) | Condition::Xor(_) | Condition::Except(_) => {
+                let operands = condition.operands().iter().map(|operand| Self::new(index, operand, given, meter));
+                let mut operands = operands.collect::<Result<Vec<_>>>()?;
+                if let Condition::And(_) = condition {
+                    operands.sort_by_key(|operand| operand.estimate);
+                }
+                let counted = if let Condition::Or(_) | Condition::Xor(_) = condition { operands.len() } else { 1 };
+                (operands.iter().take(counted).map(|operand| operand.estimate).sum(), Node::Operator(operands))
+            }
+        };
+        Ok(Self { condition, estimate: estimate.min(all), node })
+    }
+
+    /// The matches among `within`, or among all keys.
+    pub fn run<'s>(&'s self, index: &'s Index, within: Option<&RoaringBitmap>, meter: &Meter) -> Result<Set<'s>> {
+        if within.is_some_and(RoaringBitmap::is_empty) {
+            return Ok(Set::default());
+        }
+        let operands = match &self.node {
+            Node::All => return intersect(Cow::Borrowed(&index.all), within, meter),
+            Node::Keys(keys) => return intersect(Cow::Borrowed(keys), within, meter),
+            Node::Words(plan) => return plan.run(index, within, meter),
+            Node::Comparison(plan) => return plan.run(index, within, meter),
+            Node::ByKey(field, test) => return by_key(index, field, test, within, meter),
+            Node::Operator(operands) => operands,
+        };
+        let Some((first, others)) = operands.split_first() else { return Ok(Set::default()) };
+        others.iter().try_fold(first.run(index, within, meter)?, |keys, operand| {
+            let narrows = matches!(self.condition, Condition::And(_) | Condition::Except(_));
+            let other = operand.run(index, if narrows { Some(&keys) } else { within }, meter)?;
+            meter.tick(5 + (keys.len().min(4096 * 16) + other.len()) as usize / 32)?;
+            Ok(match (self.condition, keys) {
+                (Condition::And(_), _) => other,
+                (Condition::Or(_), Cow::Owned(keys)) => Cow::Owned(keys | &*other),
+                (Condition::Or(_), keys) => Cow::Owned(&*keys | &*other),
+                (Condition::Xor(_), keys) => Cow::Owned(keys.into_owned() ^ &*other),
+                (_, keys) => Cow::Owned(keys.into_owned() - &*other),
+            })
+        })
+    }
+
+    pub fn explain(&self, depth: usize, lines: &mut Vec<String>) {
+        let breadth = match &self.node {
+            Node::Words(plan) => format!(", {} terms", plan.terms()),
+            Node::Comparison(plan) => format!(", {} values", plan.breadth),
+            _ => String::new(),
+        };
+        let estimate = if let Condition::Given(_) = self.condition {
+            String::new()
+        } else {
+            format!(" (about {} keys{breadth})", self.estimate)
+        };
+        lines.push(format!("{}{}{estimate}", "  ".repeat(depth), self.condition.heading()));
+        if let Node::Operator(operands) = &self.node {
+            operands.iter().for_each(|operand| operand.explain(depth + 1, lines));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The matches, with what sorting, scoring and facets need of each.
+
+use std::borrow::Cow;
+
+use roaring::RoaringBitmap;
+use rx_model::condition::Field;
+use rx_model::document::Document;
+use rx_model::search::{Content, Rows, Scorer, Search, Statistics};
+use rx_model::{Meter, Result};
+
+use super::words::WordsPlan;
+use super::{Set, readable};
+use crate::index::Index;
+
+pub struct Matches<'a> {
+    index: &'a Index,
+    keys: &'a RoaringBitmap,
+    /// The id of each column's field, if any key has it.
+    columns: Vec<Option<u32>>,
+    /// Each of the wanted words, with the keys that have it.
+    clauses: Vec<(WordsPlan<'a>, Set<'a>)>,
+    scorer: Scorer,
+    meter: &'a Meter,
+}
+
+impl<'a> Matches<'a> {
+    pub fn new(
+        index: &'a Index,
+        keys: &'a RoaringBitmap,
+        search: &'a Search,
+        meter: &'a Meter,
+    ) -> Result<(Self, Statistics)> {
+        let (mut statistics, mut clauses) = (Statistics::default(), Vec::new());
+        if let Some(ranking) = &search.page.ranking {
+            let visible = readable(index, Cow::Borrowed(&index.all), &search.access, meter)?;
+            let within = Some(&*visible).filter(|_| !search.access.is_all());
+            statistics.documents = visible.len();
+            statistics.words =
+                within.map_or(index.words, |keys| keys.iter().map(|key| u64::from(index.keys[key].length)).sum());
+            for words in ranking {
+                let plan = WordsPlan::new(index, words, meter)?;
+                let having = plan.run(index, within, meter)?;
+                meter.hold(having.serialized_size())?;
+                statistics.matches.push(having.len());
+                clauses.push((plan, having));
+            }
+        }
+        let column =
+            |field: Option<&Field>| if let Some(Field::Named(name)) = field { index.fields.find(name) } else { None };
+        let columns = search.page.columns().map(column).collect();
+        Ok((Self { index, keys, columns, clauses, scorer: Scorer::new(&statistics), meter }, statistics))
+    }
+}
+
+impl Rows for Matches<'_> {
+    fn count(&self) -> u64 {
+        self.keys.len()
+    }
+
+    fn rows_from(&self, id: u32) -> impl Iterator<Item = u32> {
+        self.keys.range(id..)
+    }
+
+    fn id(&self, row: u32) -> u32 {
+        row
+    }
+
+    fn key(&self, row: u32) -> &[u8] {
+        self.index.keys.name(row)
+    }
+
+    fn values<'a>(&'a self, row: u32, column: usize, mut visit: impl FnMut(&'a [u8])) -> Result<()> {
+        let Some(field) = self.columns[column] else { return Ok(()) };
+        let values = &self.index.keys[row].values;
+        for value in values.iter().map(|&value| self.index.value(value)) {
+            if value.field == field && value.role.is_scalar() {
+                visit(value.text);
+            }
+        }
+        self.meter.tick(2 * values.len())
+    }
+
+    fn score(&self, row: u32) -> Result<f64> {
+        self.meter.tick(self.clauses.len())?;
+        let length = self.index.keys[row].length as usize;
+        let clauses = self.clauses.iter().enumerate().filter(|(_, (_, having))| having.contains(row));
+        clauses
+            .map(|(clause, (plan, _))| {
+                Ok(self.scorer.score(clause, plan.frequency(self.index, row, u32::MAX, self.meter)?, length))
+            })
+            .try_fold(0.0, |sum, score: Result<f64>| Ok(sum + score?))
+    }
+
+    fn document(&self, row: u32, content: &Content) -> Result<Document> {
+        if *content == Content::None {
+            return Ok(Document::default());
+        }
+        self.meter.tick(4 * self.index.keys[row].values.len())?;
+        Ok(self.index.document(row, content))
+    }
+}

@@ -1,0 +1,191 @@
+//! The index against the plain test, on random keys and random queries.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use rx_model::access::Access;
+use rx_model::condition::Condition;
+use rx_model::document::{Document, Kind};
+use rx_model::lower::Lowering;
+use rx_model::plain::{Analysis, Subject};
+use rx_model::search::{Page, Search};
+use rx_model::text::Language;
+use rx_model::{Meter, Result};
+
+use crate::index::Index;
+
+const WORDS: &[&str] =
+    &["run", "running", "runs", "Rün", "ran", "rune", "a", "b", "東京", "京", "x-y", "abcdefghij", "abcdefghik"];
+const VALUES: &[&str] = &[
+    "",
+    "0",
+    "-0.0",
+    "1",
+    "1.0",
+    "2.5",
+    "-3",
+    "9007199254740992",
+    "9007199254740993",
+    "2024-01-01",
+    "2024-01-01T00:00:01Z",
+    "1704067200",
+    "abcdefghij",
+    "abcdefgh",
+    "abcdefgh\0",
+    "[1,\"run\",[2.5]]",
+    "{\"g\":\"a b\",\"h\":[1,{\"g\":2}],\"n\":null}",
+    "[]",
+];
+const FIELDS: &[&str] = &["f", "g", "h", "f.g", "f.h", "f.h.g", "$value", "$key", "$bucket"];
+
+fn pick(rng: &mut Rng, items: &[&'static str]) -> &'static str {
+    items[rng.usize(..items.len())]
+}
+
+fn value(rng: &mut Rng) -> String {
+    match rng.u8(..4) {
+        0 => pick(rng, VALUES).into(),
+        1 => rng.i32(-500..500).to_string(),
+        2 => format!("{} w{}", pick(rng, WORDS), rng.u32(..2000)),
+        _ => (0..rng.usize(1..5)).map(|_| pick(rng, WORDS)).collect::<Vec<_>>().join(" "),
+    }
+}
+
+fn document(rng: &mut Rng) -> Document {
+    let mut document = Document::new([Kind::Hash, Kind::Hash, Kind::String, Kind::List][rng.usize(..4)]);
+    for field in &FIELDS[..if document.kind == Kind::String { 1 } else { rng.usize(1..5) }] {
+        document.push(if document.kind == Kind::Hash { field } else { "$value" }.as_bytes(), value(rng).as_bytes());
+    }
+    document
+}
+
+fn query(rng: &mut Rng, depth: u8) -> String {
+    let (word, other, field) = (pick(rng, WORDS), pick(rng, WORDS), pick(rng, FIELDS));
+    let operand = |rng: &mut Rng| match rng.u8(..5) {
+        0 => format!("UNIX({})", 1_704_067_199 + rng.u32(..3)),
+        1 => pick(rng, &["0", "1", "2.5", "9007199254740993", "k:1", "k", "-200"]).to_owned(),
+        2 => rng.i32(-500..500).to_string(),
+        _ => format!("'{}'", value(rng)),
+    };
+    match rng.u8(..if depth == 0 { 10 } else { 18 }) {
+        0 => word.into(),
+        1 => format!("\"{word} {other}\""),
+        2 => pick(rng, &["ru*", "*n", "r*n*", "abcdefghi*", "w1*", "w*", "run-w*", "run~", "run~2", "w100~", "東~"])
+            .into(),
+        3 => format!("@`{field}`:{word}"),
+        4 | 5 => format!("{field} {} {}", pick(rng, &["=", "!=", "<", "<=", ">", ">="]), operand(rng)),
+        6 => format!("{field} {} ({}, {})", pick(rng, &["IN", "NOT IN"]), operand(rng), operand(rng)),
+        7 => format!("{field} BETWEEN {} AND {}", operand(rng), operand(rng)),
+        8 => format!(
+            "{field} {} '{}'",
+            pick(rng, &["LIKE", "ILIKE", "NOT LIKE"]),
+            pick(rng, &["r%", "R_n%", "%1", "abcdefgh%", "[%", "", "k:1%"])
+        ),
+        9 => format!("{field} IS {}NULL", pick(rng, &["", "NOT "])),
+        10 => format!("!({})", query(rng, depth - 1)),
+        _ => format!(
+            "({}) {} ({})",
+            query(rng, depth - 1),
+            pick(rng, &["&", "&", "|", "!", "|&"]),
+            query(rng, depth - 1)
+        ),
+    }
+}
+
+struct Plain<'a>(&'a str, &'a Analysis);
+
+impl Subject for Plain<'_> {
+    fn key(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
+    fn is_covered(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn analysis(&self) -> Result<&Analysis> {
+        Ok(self.1)
+    }
+
+    fn is_given(&self, _: u32) -> Result<bool> {
+        unreachable!("these queries name no set")
+    }
+}
+
+fn problems(index: &Index) -> Vec<String> {
+    let mut problems = Vec::new();
+    index.audit(&Meter::unlimited(), &mut |_, problem| problems.push(problem.to_owned())).unwrap();
+    problems
+}
+
+#[test]
+fn the_index_answers_as_the_plain_test_does_through_random_histories() {
+    let meter = Meter::unlimited();
+    let mut answered = 0;
+    for (seed, keys) in [(1, 10), (2, 200), (3, 1500), (4, 1500)] {
+        let (mut rng, language) = (Rng::with_seed(seed), Language::named(b"english").filter(|_| seed % 2 == 0));
+        let (mut index, mut model) = (Index::new(language), BTreeMap::new());
+        for round in 0..12 {
+            for _ in 0..keys {
+                let key = format!("{}{}", pick(&mut rng, &["k:", "k:", "j:", ""]), rng.usize(..keys / 3));
+                if rng.u8(..10) < if round % 4 == 3 { 9 } else { 2 } {
+                    index.remove(key.as_bytes());
+                    model.remove(&key);
+                } else {
+                    let document = document(&mut rng);
+                    index.put(key.as_bytes(), &document);
+                    model.insert(key, Analysis::new(&document));
+                }
+            }
+            assert_eq!(problems(&index), [""; 0]);
+            for _ in 0..150 {
+                let text = query(&mut rng, 2);
+                let lowering = Lowering {
+                    text: text.as_bytes(),
+                    parameters: &Default::default(),
+                    language,
+                    now: 0,
+                    moving: &Default::default(),
+                    meter: &meter,
+                };
+                let condition = lowering
+                    .condition(&sjiboleth::parse(text.as_bytes(), 128).unwrap(), &mut |_| Ok(Condition::All))
+                    .unwrap();
+                let expected: Vec<&[u8]> = model
+                    .iter()
+                    .filter(|(key, analysis)| condition.holds(&Plain(key, analysis), &meter).unwrap())
+                    .map(|(key, _)| key.as_bytes())
+                    .collect();
+                let search = Search {
+                    db: 0,
+                    condition,
+                    given: Vec::new(),
+                    access: Access::All,
+                    page: Page::all_keys(),
+                    limits: meter.remaining(),
+                };
+                let answer = super::answer(&index, &search, &meter).unwrap();
+                let mut found: Vec<&[u8]> = answer.keys.iter().collect();
+                found.sort();
+                assert_eq!(found, expected, "seed {seed}: {text}");
+                answered += usize::from(!found.is_empty());
+            }
+        }
+    }
+    assert!(answered > 3000, "most queries should match something, but {answered} did");
+}
+
+#[test]
+fn the_audit_finds_a_lost_and_a_stray_posting() {
+    let mut index = Index::new(None);
+    for key in ["a", "b"] {
+        let mut document = Document::new(Kind::Hash);
+        document.push(b"f", format!("both {key}").as_bytes());
+        index.put(key.as_bytes(), &document);
+    }
+    let term = index.terms.find(b"a").unwrap();
+    index.terms[term].insert(1);
+    assert_eq!(problems(&index), ["the index holds entries that no key accounts for"]);
+    index.terms[term].remove(0);
+    assert_eq!(problems(&index), ["cannot be found by all of its content"]);
+}

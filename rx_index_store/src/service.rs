@@ -1,0 +1,86 @@
+//! The two transports. A module of this server calls the table, and a data server sends RXSTORE.CALL.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use rx_host::{Args, Event, Host, Locked, Pending, Reply, Responder};
+use rx_model::protocol::{self, StoreRequest, VERSION};
+use rx_model::{Error, Result};
+
+use crate::worker::{Shared, Worker};
+
+/// Whose index it is: this server's, or that of the client with this id.
+type Owner = Option<u64>;
+
+#[derive(Default)]
+struct Service {
+    /// Each with the number of the batch that must come next.
+    sources: HashMap<Owner, (Arc<Shared>, u64)>,
+    worker: Option<Worker>,
+}
+
+static SERVICE: Locked<Service> = Locked::new();
+
+fn serve(host: &Host, owner: Owner, message: &[u8], responder: Responder) {
+    let prepared = SERVICE.write(host).and_then(|mut service| {
+        if service.worker.is_none() {
+            service.worker = Some(Worker::start()?);
+        }
+        Ok((service, protocol::decode::<StoreRequest>(message)?))
+    });
+    let (mut service, request) = match prepared {
+        Ok(prepared) => prepared,
+        Err(error) => return responder.fail(error),
+    };
+    let Service { sources, worker: Some(worker) } = &mut *service else { return };
+    let (source, next_number) = sources.entry(owner).or_default();
+    match request {
+        StoreRequest::Apply { number, .. } if number != 0 && number != *next_number => {
+            responder.fail(Error::invalid(format!("batch {number} came where {next_number} was due")));
+        }
+        StoreRequest::Apply { number, changes } => {
+            *next_number = number + 1;
+            worker.apply(source, number == 0, changes);
+            responder.send(Ok(worker.status(source)));
+        }
+        StoreRequest::Status { settled: false } => responder.send(Ok(worker.status(source))),
+        StoreRequest::Status { settled: true } => worker.status_when_settled(source, responder),
+        StoreRequest::Ask(question) => worker.ask(source, question, responder),
+    }
+}
+
+pub fn serve_local(host: &Host, message: &[u8], responder: Responder) {
+    serve(host, None, message, responder);
+}
+
+/// A connection reaches only the index that it has filled itself.
+pub fn call(host: &Host, mut args: Args) -> Result<Reply> {
+    if args.count("the version")? != u64::from(VERSION) {
+        return Err(Error::invalid("the data server and the index server run different releases of Mercator"));
+    }
+    if !host.can_block() {
+        return Err(Error::invalid("RXSTORE.CALL cannot run in MULTI or a script"));
+    }
+    let (pending, responder) = Pending::<()>::new();
+    serve(host, Some(host.client_id()), args.bytes("the message")?, responder);
+    host.run_task(move |_, _| Ok(pending.encoded(Duration::ZERO).map(|reply| Reply::Bytes(reply.into()))))
+}
+
+pub fn on_event(host: &Host, event: Event) -> Result<()> {
+    if let Event::Disconnected { client } = event
+        && let Service { sources, worker: Some(worker) } = &mut *SERVICE.write(host)?
+        && let Some((source, _)) = sources.remove(&Some(client))
+    {
+        worker.apply(&source, true, b"");
+    }
+    Ok(())
+}
+
+pub fn info(host: &Host) -> Result<Vec<(String, Reply)>> {
+    let data_servers = SERVICE.read(host)?.sources.keys().flatten().count();
+    Ok(vec![
+        ("data_servers".into(), Reply::count(data_servers)),
+        ("memory".into(), Reply::count(rx_host::allocated_bytes())),
+    ])
+}

@@ -1,0 +1,88 @@
+//! The indexes of one data server, as a view of its feed.
+
+use rx_model::feed::{Cause, Change, Databases, Differences, State, changes};
+use rx_model::protocol::{Question, encode_ok};
+use rx_model::text::Language;
+use rx_model::{Error, Meter, Result};
+
+use crate::index::Index;
+use crate::search;
+
+#[derive(Default)]
+pub struct Source {
+    indexes: Databases<Index>,
+    language: Option<Language>,
+    differences: Differences,
+    /// Why the indexes cannot be trusted.
+    failure: Option<Error>,
+}
+
+impl Source {
+    pub fn failed(cause: &Error) -> Self {
+        Self {
+            failure: Some(Error::invalid(format!("the index is broken until RXREINDEX, after: {cause}"))),
+            ..Self::default()
+        }
+    }
+
+    /// The numbers of keys and of terms.
+    pub fn size(&self) -> (u64, u64) {
+        self.indexes
+            .values()
+            .fold((0, 0), |(keys, terms), index| (keys + index.keys.len() as u64, terms + index.terms.len() as u64))
+    }
+
+    pub fn apply(&mut self, batch: &[u8]) -> Result<()> {
+        for change in changes(batch) {
+            match change? {
+                Change::Key { db, key, state, cause } => {
+                    let index = self.indexes.entry(db).or_insert_with(|| Index::new(self.language));
+                    match (state, cause) {
+                        (State::Deferred(_), _) => index.mark_seen(key),
+                        (state, Cause::Check) => {
+                            let document = if let State::Indexed(document) = state { Some(document) } else { None };
+                            index
+                                .compare(key, document)
+                                .into_iter()
+                                .for_each(|problem| self.differences.note("index", db, key, problem));
+                        }
+                        (State::Indexed(document), _) => index.put(key, &document),
+                        _ => index.remove(key),
+                    }
+                }
+                Change::CheckBegins => {
+                    self.differences = Differences::default();
+                    self.indexes.values_mut().for_each(Index::begin_check);
+                }
+                change => {
+                    self.indexes.follow(&change);
+                    if let Change::Reset(settings) = change {
+                        self.language = settings.language;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The encoded reply.
+    pub fn answer(&self, question: &Question, meter: &Meter) -> Result<Vec<u8>> {
+        self.failure.clone().map_or(Ok(()), Err)?;
+        let empty = std::cell::LazyCell::new(|| Index::new(None));
+        let index = |db: &u32| self.indexes.get(db).unwrap_or_else(|| &empty);
+        Ok(match question {
+            Question::Search(search) => encode_ok(&search::answer(index(&search.db), search, meter)?),
+            Question::Explain(search) => encode_ok(&search::explain(index(&search.db), search, meter)?),
+            Question::Describe { db, prefix, access, .. } => {
+                encode_ok(&search::describe(index(db), prefix, access, meter)?)
+            }
+            Question::EndCheck => {
+                let mut differences = self.differences.clone();
+                for (&db, index) in self.indexes.iter() {
+                    index.audit(meter, &mut |key, problem| differences.note("index", db, key, problem))?;
+                }
+                encode_ok(&differences.take())
+            }
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! What the indexer does when the server or another module calls.
+
+use std::time::Duration;
+
+use rx_host::{Event, Host, Responder};
+use rx_model::Result;
+use rx_model::feed::Change;
+use rx_model::protocol::{self, IndexerRequest, Moment};
+
+use crate::feed::{refuse_while_loading, with_feed};
+use crate::marks::INBOX;
+use crate::views::Views;
+
+pub fn on_event(host: &Host, event: Event) -> Result<()> {
+    let is_loading = INBOX.read(host)?.is_loading;
+    match event {
+        Event::AfterSleep => INBOX.write(host)?.is_attended = true,
+        Event::BeforeSleep | Event::AfterWrites if !is_loading => {
+            // What the views write is published here, and needs no job.
+            INBOX.write(host)?.has_job = true;
+            let done = with_feed(host, |feed| {
+                if event == Event::BeforeSleep { feed.turn(host) } else { feed.settle(host, Moment::Write) }
+            });
+            let mut inbox = INBOX.write(host)?;
+            inbox.has_job = false;
+            inbox.is_attended &= event != Event::BeforeSleep;
+            done?;
+        }
+        Event::Flushed(db) if !is_loading => announce(host, &Change::Flushed(db))?,
+        Event::Swapped(a, b) if !is_loading => announce(host, &Change::Swapped(a, b))?,
+        Event::LoadingBegan | Event::LoadingEnded => {
+            INBOX.write(host)?.is_loading = event == Event::LoadingBegan;
+            rebuild(host)?;
+        }
+        Event::ModuleLoaded => {
+            if with_feed(host, |feed| Ok(feed.views.len() != Views::find(host).len()))? {
+                rebuild(host)?;
+            }
+        }
+        Event::Configured => with_feed(host, |feed| feed.reconfigure(host))?,
+        _ => {}
+    }
+    Ok(())
+}
+
+fn announce(host: &Host, change: &Change) -> Result<()> {
+    INBOX.write(host)?.marks.announce(change);
+    Ok(())
+}
+
+pub fn rebuild(host: &Host) -> Result<()> {
+    rx_host::wake();
+    with_feed(host, |feed| {
+        feed.is_current = false;
+        Ok(())
+    })
+}
+
+pub fn control(host: &Host, message: &[u8], responder: Responder) {
+    match refuse_while_loading(host).and_then(|()| protocol::decode(message)) {
+        Ok(IndexerRequest::Sync { contents, build_us }) => {
+            responder.send(with_feed(host, |feed| feed.sync(host, contents, Duration::from_micros(build_us))));
+        }
+        Ok(IndexerRequest::Settle(moment)) => responder.send(with_feed(host, |feed| feed.settle(host, moment))),
+        Err(error) => responder.fail(error),
+    }
+}
+
+pub fn ask_store(host: &Host, request: &[u8], responder: Responder) {
+    // A failure is logged, and the dropped responder tells the caller.
+    let _ = with_feed(host, |feed| feed.store.ask(host, request, responder));
+}

@@ -1,0 +1,258 @@
+//! Publishes the changes, in order, to the views and the store.
+
+use std::time::{Duration, Instant};
+
+use bstr::ByteSlice;
+use rx_host::{Host, Level, Locked, SLICE, guard};
+use rx_model::feed::{Cause, Change, changes};
+use rx_model::protocol::{Moment, Readiness, Wants};
+use rx_model::{Error, Result};
+
+use crate::definitions::Definitions;
+use crate::marks::{INBOX, Marks};
+use crate::reader::{Occasion, Reader};
+use crate::scan::{Purpose, Scan};
+use crate::settings::Configuration;
+use crate::store::Store;
+use crate::views::Views;
+
+pub const BATCH_BYTES: usize = 64 << 10;
+/// Views end their own cascades far sooner. This only keeps a faulty one from holding the server.
+const MAX_ROUNDS: usize = 4096;
+
+static FEED: Locked<Feed> = Locked::new();
+
+#[derive(Default)]
+pub struct Feed {
+    pub reader: Reader,
+    pub views: Views,
+    pub store: Store,
+    definitions: Definitions,
+    pub scan: Option<Scan>,
+    /// False until a build has begun with the present modules, settings and data, and after a failure.
+    pub is_current: bool,
+    /// Whether RXREINDEX asked for the build.
+    pub repairs: bool,
+    /// Counts the builds, and the refills of the store.
+    pub fills: u64,
+    /// The buffers of the marks that were published last.
+    spare: Marks,
+}
+
+/// Runs `work` on the feed. If it fails, changes may have been lost, so all is built again.
+pub fn with_feed<T>(host: &Host, work: impl FnOnce(&mut Feed) -> Result<T>) -> Result<T> {
+    let mut feed = FEED.write(host)?;
+    guard(|| work(&mut feed)).inspect_err(|error| {
+        Level::Warning.log(&format!("building again, because of: {error}"));
+        feed.is_current = false;
+    })
+}
+
+pub fn refuse_while_loading(host: &Host) -> Result<()> {
+    if INBOX.read(host)?.is_loading { Err(Error::Server("LOADING the dataset is being loaded".into())) } else { Ok(()) }
+}
+
+impl Feed {
+    pub fn is_scanning_for(&self, purpose: Purpose) -> bool {
+        self.scan.as_ref().is_some_and(|scan| scan.purpose == purpose)
+    }
+
+    fn begin_build(&mut self, host: &Host) -> Result<()> {
+        let configuration = Configuration::current();
+        if configuration.store != self.reader.configuration.store {
+            self.store.move_to(host, configuration.store.as_ref())?;
+        }
+        self.reader = Reader::new(host, configuration);
+        self.views = Views::find(host);
+        self.definitions = Definitions::default();
+        INBOX.write(host)?.marks.clear();
+        Change::Reset(self.reader.configuration.settings.clone()).append_to(&mut self.views.batch);
+        self.is_current = true;
+        self.begin_fill(host, Purpose::Build)
+    }
+
+    fn begin_fill(&mut self, host: &Host, purpose: Purpose) -> Result<()> {
+        self.store.restart(host);
+        Change::Reset(self.reader.configuration.settings.clone()).append_to(&mut self.store.batch);
+        self.fills += 1;
+        self.scan = Some(Scan::new(host, purpose)?);
+        Ok(())
+    }
+
+    pub fn begin_check(&mut self, host: &Host) -> Result<()> {
+        self.announce(&Change::CheckBegins);
+        self.scan = Some(Scan::new(host, Purpose::Check)?);
+        Ok(())
+    }
+
+    /// Takes up changed settings. Moving the store leaves the other views as they are.
+    pub fn reconfigure(&mut self, host: &Host) -> Result<()> {
+        let wanted = Configuration::current();
+        if wanted.store != self.reader.configuration.store {
+            self.store.move_to(host, wanted.store.as_ref())?;
+            self.reader.configuration.store.clone_from(&wanted.store);
+        }
+        self.is_current &= wanted == self.reader.configuration;
+        Ok(())
+    }
+
+    fn announce(&mut self, change: &Change) {
+        change.append_to(&mut self.views.batch);
+        change.append_to(&mut self.store.batch);
+    }
+
+    /// Reads a key of the selected database `db` and publishes it.
+    fn publish(&mut self, host: &Host, db: u32, key: &[u8], now: i64, occasion: Occasion) -> Result<()> {
+        if !self.definitions.admit(host, db, key) {
+            return Ok(());
+        }
+        let is_covered = self.reader.configuration.settings.scope.covers(key);
+        let (state, cause) = self.reader.read(host, db, key, now, occasion);
+        let start = self.views.batch.len();
+        Change::Key { db, key: key.as_bstr(), state, cause }.append_to(&mut self.views.batch);
+        self.reader.release_buffer();
+        if is_covered {
+            self.store.batch.extend_from_slice(&self.views.batch[start..]);
+        }
+        if self.views.batch.len() >= BATCH_BYTES {
+            self.views.deliver(host)?;
+        }
+        if self.store.batch.len() >= BATCH_BYTES { self.store.send(host) } else { Ok(()) }
+    }
+
+    /// Publishes all that has been written, and says whether anything had.
+    fn drain(&mut self, host: &Host) -> Result<bool> {
+        if !self.is_current {
+            self.begin_build(host)?;
+        }
+        let mut any = false;
+        // Reading a key can expire it, which marks it again.
+        while !INBOX.read(host)?.marks.is_empty() {
+            any = true;
+            let mut marks = std::mem::replace(&mut INBOX.write(host)?.marks, std::mem::take(&mut self.spare));
+            for change in changes(&marks.events) {
+                self.follow(&change?);
+            }
+            let now = host.now();
+            host.in_db(host.db(), || {
+                marks.iter().try_for_each(|(db, key, may_have_field_deadlines)| {
+                    host.select(db);
+                    self.publish(
+                        host,
+                        db,
+                        key,
+                        now,
+                        Occasion { cause: Cause::Write, may_have_field_deadlines, may_defer: true },
+                    )
+                })
+            })?;
+            marks.clear();
+            self.spare = marks;
+        }
+        self.views.deliver(host)?;
+        INBOX.write(host)?.is_eager = self.views.any(|wants| wants.always);
+        Ok(any)
+    }
+
+    fn follow(&mut self, event: &Change) {
+        self.reader.watchlists.follow(event);
+        self.definitions.follow(event);
+        match (event, &mut self.scan) {
+            (Change::Expired { .. } | Change::Evicted { .. } | Change::Renamed { .. }, _) => {
+                return event.append_to(&mut self.views.batch);
+            }
+            (&Change::Swapped(a, b), Some(scan)) => scan.swapped(a, b),
+            _ => {}
+        }
+        self.announce(event);
+    }
+
+    /// Lets the `chosen` views write, and publishes what they wrote, until they write no more.
+    fn react(&mut self, host: &Host, moment: Moment, chosen: fn(Wants) -> bool) -> Result<()> {
+        self.drain(host)?;
+        for round in 0..MAX_ROUNDS {
+            let mut has_written = false;
+            for index in 0..self.views.len() {
+                self.views.react(host, index, if round == 0 { moment } else { Moment::Again }, chosen)?;
+                has_written |= self.drain(host)?;
+            }
+            if !has_written {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn settle(&mut self, host: &Host, moment: Moment) -> Result<()> {
+        self.react(host, moment, |wants| wants.always || wants.now || wants.soon || wants.delayed)
+    }
+
+    /// Reads the keys that are due and goes on with the scan, until `until`. Says whether no key is left due.
+    fn work(&mut self, host: &Host, until: Instant, may_scan: bool) -> Result<bool> {
+        let now = host.now();
+        while let Some((db, key)) = self.reader.next_due(now) {
+            host.in_db(db, || self.publish(host, db, &key, now, Occasion::thorough(Cause::Write)))?;
+            if Instant::now() > until {
+                return Ok(false);
+            }
+        }
+        if self.store.needs_filling(host) {
+            self.begin_fill(host, if self.is_scanning_for(Purpose::Build) { Purpose::Build } else { Purpose::Refill })?;
+        }
+        while let Some(scan) = self.scan.as_mut().filter(|_| may_scan && Instant::now() <= until) {
+            let purpose = scan.purpose;
+            let occasion = Occasion::thorough(match purpose {
+                Purpose::Check => Cause::Check,
+                Purpose::Build if self.repairs => Cause::Repair,
+                _ => Cause::Scan,
+            });
+            let Some((db, keys)) = scan.next(host)? else {
+                self.scan = None;
+                if purpose == Purpose::Build {
+                    Change::Built.append_to(&mut self.views.batch);
+                    self.repairs = false;
+                }
+                // Tasks of modules that have had their turn may be waiting for this.
+                rx_host::wake();
+                break;
+            };
+            host.in_db(db, || keys.iter().try_for_each(|key| self.publish(host, db, key, host.now(), occasion)))?;
+        }
+        Ok(true)
+    }
+
+    /// The work of one turn of the event loop.
+    pub fn turn(&mut self, host: &Host) -> Result<()> {
+        self.drain(host)?;
+        let is_store_busy = self.scan.is_some() && self.store.is_busy(host);
+        let is_caught_up = self.work(host, Instant::now() + SLICE, !is_store_busy)?;
+        self.definitions.write_back(host, false)?;
+        self.settle(host, Moment::Turn)?;
+        self.store.send_if_due(host)?;
+        if !is_caught_up || self.views.any(|wants| wants.soon) || (self.scan.is_some() && !is_store_busy) {
+            rx_host::wake();
+        } else if is_store_busy {
+            host.wake_in(1);
+        }
+        Ok(())
+    }
+
+    /// Brings the views up to date for a query. `contents` takes in the large keys that were put off. A caller that
+    /// cannot wait for the event loop gives `build` for the scan.
+    pub fn sync(&mut self, host: &Host, contents: bool, build: Duration) -> Result<Readiness> {
+        self.drain(host)?;
+        let is_caught_up = self.work(host, Instant::now() + build.max(SLICE), !build.is_zero())?;
+        for (db, key) in if contents { self.reader.deferred() } else { Vec::new() } {
+            host.in_db(db, || self.publish(host, db, &key, host.now(), Occasion::thorough(Cause::Write)))?;
+        }
+        self.definitions.write_back(host, true)?;
+        self.react(host, Moment::Write, |wants| wants.now)?;
+        if !is_caught_up || self.views.any(|wants| wants.soon) {
+            rx_host::wake();
+        }
+        let views = is_caught_up && !self.is_scanning_for(Purpose::Build);
+        let store =
+            self.store.is_in_step(host).map(|in_step| in_step && views && !self.is_scanning_for(Purpose::Refill));
+        Ok(Readiness { views, store, is_remote: self.store.is_remote() })
+    }
+}

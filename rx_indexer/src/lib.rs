@@ -1,0 +1,65 @@
+//! The only subscriber to the keyspace. It turns writes into one feed, of which all derived state is a view.
+//!
+//! A notification only marks a key ([`marks`]). Once the command, transaction or script is over, or when a query
+//! asks, the key is read ([`reader`]) and what it holds is published ([`feed`]): to the other modules at once, on
+//! this thread, and to the store in batches, for its own thread or its own server ([`store`], [`link`]).
+
+mod commands;
+mod definitions;
+mod events;
+mod feed;
+mod link;
+mod marks;
+mod reader;
+mod scan;
+mod settings;
+mod store;
+mod views;
+
+use rx_host::{Command, Export, Module, Watch};
+use rx_model::protocol::{INDEXER, STORE_LINK};
+
+rx_host::module!(Module {
+    commands: &[
+        Command {
+            usage: "RXINDEX STATUS",
+            summary: c"Reports the size, backlog and build progress of the index and the graph.",
+            flags: c"",
+            categories: c"slow",
+            key: None,
+            run: commands::status,
+        },
+        Command {
+            usage: "RXINDEX WAIT [milliseconds]",
+            summary: c"Waits until builds, changes and rules have settled.",
+            flags: c"may-replicate",
+            categories: c"slow blocking",
+            key: None,
+            run: commands::wait,
+        },
+        Command {
+            usage: "RXINDEX CHECK",
+            summary: c"Compares all derived state with the keys, and lists the differences.",
+            flags: c"readonly",
+            categories: c"read slow dangerous",
+            key: None,
+            run: commands::check,
+        },
+        Command {
+            usage: "RXREINDEX",
+            summary: c"Rebuilds and repairs all derived state in the background.",
+            flags: c"",
+            categories: c"slow dangerous",
+            key: None,
+            run: commands::reindex,
+        },
+    ],
+    exports: &[Export::new(INDEXER, events::control), Export::new(STORE_LINK, events::ask_store)],
+    numbers: &[&settings::MAX_KEY_BYTES, &settings::MAX_KEY_ELEMENTS],
+    texts: &[&settings::PREFIXES, &settings::EXCLUDE, &settings::LANGUAGE, &settings::STORE, &settings::STORE_PASSWORD],
+    watch: &[Watch::Loop, Watch::Flushes, Watch::Swaps, Watch::Loading, Watch::Modules],
+    on_event: events::on_event,
+    on_key: Some(marks::on_key),
+    info: Some(commands::info),
+    ..Module::named(c"rx_indexer")
+});

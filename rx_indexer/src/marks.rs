@@ -1,0 +1,127 @@
+//! What has been written since the feed last looked. This is all that a write pays for.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use bstr::{BString, ByteSlice};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+use rx_host::{Host, Locked, Notification};
+use rx_model::Result;
+use rx_model::feed::Change;
+use rx_model::stored::layout::is_reserved;
+
+/// Apart from the feed, because reading a key for the feed can expire it, and so notify.
+pub static INBOX: Locked<Inbox> = Locked::new();
+
+#[derive(Default)]
+pub struct Inbox {
+    pub marks: Marks,
+    pub is_loading: bool,
+    /// Whether a view reacts to every write.
+    pub is_eager: bool,
+    /// Whether something is sure to look at the marks before the server waits for its clients.
+    pub is_attended: bool,
+    /// Whether this transaction has its job.
+    pub has_job: bool,
+    renamed_from: BString,
+}
+
+pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Result<()> {
+    let mut inbox = INBOX.write(host)?;
+    // A build follows every load.
+    if inbox.is_loading {
+        return Ok(());
+    }
+    let inbox = &mut *inbox;
+    match event {
+        b"expired" => inbox.marks.announce(&Change::Expired { db, key: key.as_bstr() }),
+        b"evicted" if is_reserved(key) => inbox.marks.announce(&Change::Evicted { db, key: key.as_bstr() }),
+        b"rename_from" => inbox.renamed_from = key.into(),
+        b"rename_to" => {
+            inbox.marks.announce(&Change::Renamed { db, from: inbox.renamed_from.as_bstr(), to: key.as_bstr() })
+        }
+        _ => {}
+    }
+    inbox.marks.mark(db, key, !matches!(event, b"hset" | b"hdel" | b"hincrby" | b"hincrbyfloat"));
+    if inbox.is_eager && !inbox.has_job {
+        inbox.has_job = host.after_writes();
+    }
+    if !inbox.has_job && !std::mem::replace(&mut inbox.is_attended, true) {
+        rx_host::wake();
+    }
+    Ok(())
+}
+
+struct Mark {
+    db: u32,
+    key: Range<usize>,
+    may_have_field_deadlines: bool,
+}
+
+/// The marked keys, each once, and the events that came with them.
+#[derive(Default)]
+pub struct Marks {
+    marks: Vec<Mark>,
+    names: Vec<u8>,
+    /// A key's hash and its place in `marks`.
+    table: HashTable<(u64, usize)>,
+    hasher: RandomState,
+    /// A batch of the feed.
+    pub events: Vec<u8>,
+}
+
+impl Marks {
+    pub fn len(&self) -> usize {
+        self.marks.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.marks.is_empty() && self.events.is_empty()
+    }
+
+    fn mark(&mut self, db: u32, key: &[u8], may_have_field_deadlines: bool) {
+        let hash = self.hasher.hash_one(key);
+        let is_same = |&(_, index): &(u64, usize)| {
+            self.marks[index].db == db && self.names[self.marks[index].key.clone()] == *key
+        };
+        match self.table.entry(hash, is_same, |&(hash, _)| hash) {
+            Entry::Occupied(known) => self.marks[known.get().1].may_have_field_deadlines |= may_have_field_deadlines,
+            Entry::Vacant(place) => {
+                place.insert((hash, self.marks.len()));
+                self.marks.push(Mark {
+                    db,
+                    key: self.names.len()..self.names.len() + key.len(),
+                    may_have_field_deadlines,
+                });
+                self.names.extend_from_slice(key);
+            }
+        }
+    }
+
+    /// Events are published before the marks, and a mark is read when it is published. So a mark only has to follow
+    /// its key through SWAPDB.
+    pub fn announce(&mut self, change: &Change) {
+        change.append_to(&mut self.events);
+        if let Change::Swapped(a, b) = *change {
+            self.marks.iter_mut().filter(|mark| mark.db == a || mark.db == b).for_each(|mark| mark.db ^= a ^ b);
+        }
+    }
+
+    /// Each key with its database, and whether its fields may have got deadlines.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &[u8], bool)> {
+        self.marks.iter().map(|mark| (mark.db, &self.names[mark.key.clone()], mark.may_have_field_deadlines))
+    }
+
+    /// Keeps the buffers, unless a burst has made them large.
+    pub fn clear(&mut self) {
+        if self.marks.len() > 4096 || self.names.len() + self.events.len() > 1 << 18 {
+            return *self = Self::default();
+        }
+        self.marks.clear();
+        self.names.clear();
+        self.table.clear();
+        self.events.clear();
+    }
+}

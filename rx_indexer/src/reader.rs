@@ -1,0 +1,162 @@
+//! Reads a key for the feed, and remembers when to look at it again.
+
+use bstr::{BString, ByteSlice};
+use foldhash::{HashMap, HashSet};
+use rx_host::{Host, Key};
+use rx_model::document::{Document, Kind};
+use rx_model::feed::{Cause, Databases, Ends, State};
+use rx_model::stored::layout::{self, FROM, LABEL, TO};
+use rx_model::timetable::Timetable;
+
+use crate::settings::Configuration;
+
+/// A key is large from this weight on: its bytes, and 32 for each element.
+const LARGE: usize = 4096;
+/// After it is read, a large key rests for a millisecond for each this much of its weight. Reading and indexing it
+/// then take a few percent of the time, however often it is written.
+const WEIGHT_PER_MILLISECOND: usize = 500;
+
+#[derive(Default)]
+pub struct Watchlist {
+    /// The next deadline of a key or of one of its fields.
+    deadlines: Timetable,
+    with_field_deadlines: HashSet<BString>,
+    /// When a large key may be read again without a query asking for it.
+    resting: Timetable,
+    /// The resting keys that have been written.
+    deferred: HashSet<BString>,
+    /// The sizes of the large keys. That of a key over the limit is the limit.
+    pub large: HashMap<BString, usize>,
+}
+
+#[derive(Default)]
+pub struct Reader {
+    pub configuration: Configuration,
+    pub watchlists: Databases<Watchlist>,
+    /// Whether the server has deadlines for fields.
+    has_field_deadlines: bool,
+    document: Document,
+    ends: [BString; 3],
+}
+
+/// What is known about a key before it is read.
+#[derive(Clone, Copy)]
+pub struct Occasion {
+    pub cause: Cause,
+    pub may_have_field_deadlines: bool,
+    /// Whether a large key's content can wait.
+    pub may_defer: bool,
+}
+
+impl Occasion {
+    pub fn thorough(cause: Cause) -> Self {
+        Self { cause, may_have_field_deadlines: true, may_defer: false }
+    }
+}
+
+impl Reader {
+    pub fn new(host: &Host, configuration: Configuration) -> Self {
+        Self { configuration, has_field_deadlines: host.has_field_deadlines(), ..Self::default() }
+    }
+
+    /// What `key` holds in the selected database `db`, and why that is published.
+    pub fn read(&mut self, host: &Host, db: u32, key: &[u8], now: i64, occasion: Occasion) -> (State<'_>, Cause) {
+        let list = self.watchlists.entry(db).or_default();
+        // The views cannot be blamed for what they have not been told yet.
+        let is_behind =
+            || list.deferred.contains(key.as_bstr()) || list.deadlines.get(key).is_some_and(|time| time <= host.now());
+        let cause = if occasion.cause == Cause::Check && is_behind() { Cause::Write } else { occasion.cause };
+        // A replica keeps a key that is due until its primary deletes it. If the primary extends it instead, that
+        // write brings it back.
+        let opened = host.open(key);
+        let is_due = opened.as_ref().and_then(Key::deadline).is_some_and(|deadline| deadline < now);
+        let Some(opened) = opened.filter(|_| !is_due) else {
+            // The server's clock stands still during a command. It will expire the key when it is next opened.
+            list.forget(key, is_due.then_some(now));
+            return (State::Missing, if cause == Cause::Check { Cause::Write } else { cause });
+        };
+        let (kind, deadline) = (opened.kind, opened.deadline());
+        if !(kind.is_document() && self.configuration.settings.scope.covers(key)) {
+            list.forget(key, deadline.filter(|_| matches!(kind, Kind::Hash | Kind::Set | Kind::SortedSet)));
+            return (edge(&opened, key, &mut self.ends).map_or(State::Unindexed(kind), State::Edge), cause);
+        }
+        if occasion.may_defer && list.resting.get(key).is_some() {
+            list.deadlines.set(key, deadline);
+            if !list.deferred.contains(key.as_bstr()) {
+                list.deferred.insert(key.into());
+            }
+            return (State::Deferred(kind), cause);
+        }
+        let may_have_field_deadlines =
+            occasion.may_have_field_deadlines || list.with_field_deadlines.contains(key.as_bstr());
+        list.forget(key, deadline);
+        let Configuration { max_bytes, max_elements, .. } = self.configuration;
+        let fits = opened.length() <= if kind == Kind::String { max_bytes } else { max_elements };
+        let Some(elements) = fits.then(|| opened.read(&mut self.document, max_bytes)).flatten() else {
+            list.note_large(key, max_bytes, now + if fits { max_bytes / WEIGHT_PER_MILLISECOND } else { 0 } as i64);
+            return (State::TooLarge(kind), cause);
+        };
+        let field_deadline = match (kind, opened.first_field_deadline()) {
+            (Kind::Hash, Some(first)) if first.is_none_or(|first| first >= now) => first,
+            (Kind::Hash, known) if known.is_some() || (self.has_field_deadlines && may_have_field_deadlines) => {
+                opened.next_field_deadline(now)
+            }
+            _ => None,
+        };
+        if let Some(first) = field_deadline {
+            list.with_field_deadlines.insert(key.into());
+            list.deadlines.set(key, Some(first.min(deadline.unwrap_or(first))));
+        }
+        let weight = self.document.size() + 24 * elements;
+        if weight >= LARGE {
+            list.note_large(key, self.document.size(), now + (weight / WEIGHT_PER_MILLISECOND) as i64);
+        }
+        // A hash whose fields are all due is gone, though the server may not have noticed.
+        (if elements == 0 { State::Missing } else { State::Indexed(self.document.borrowed()) }, cause)
+    }
+
+    /// A key that must be read again: one that is due, or has rested and been written.
+    pub fn next_due(&mut self, now: i64) -> Option<(u32, BString)> {
+        self.watchlists.iter_mut().find_map(|(&db, list)| {
+            let due = list.deadlines.pop_due(now);
+            let rested = || std::iter::from_fn(|| list.resting.pop_due(now)).find(|key| list.deferred.contains(key));
+            Some((db, due.or_else(rested)?))
+        })
+    }
+
+    pub fn deferred(&self) -> Vec<(u32, BString)> {
+        self.watchlists.iter().flat_map(|(&db, list)| list.deferred.iter().map(move |key| (db, key.clone()))).collect()
+    }
+
+    pub fn release_buffer(&mut self) {
+        if self.document.size() > 16 * LARGE {
+            self.document = Document::default();
+        }
+    }
+}
+
+fn edge<'a>(opened: &Key, key: &[u8], ends: &'a mut [BString; 3]) -> Option<Ends<&'a bstr::BStr>> {
+    layout::edge_id(key).filter(|_| opened.kind == Kind::Hash)?;
+    *ends = [opened.field(FROM)?, opened.field(LABEL)?, opened.field(TO)?];
+    let [from, label, to] = ends.each_ref().map(|text| text.as_bstr());
+    Some(Ends { from, label, to })
+}
+
+impl Watchlist {
+    /// Forgets all about the key but `deadline`.
+    fn forget(&mut self, key: &[u8], deadline: Option<i64>) {
+        self.deadlines.set(key, deadline);
+        if !self.with_field_deadlines.is_empty() {
+            self.with_field_deadlines.remove(key.as_bstr());
+        }
+        if !self.large.is_empty() && self.large.remove(key.as_bstr()).is_some() {
+            self.resting.set(key, None);
+            self.deferred.remove(key.as_bstr());
+        }
+    }
+
+    fn note_large(&mut self, key: &[u8], size: usize, rest_until: i64) {
+        self.large.insert(key.into(), size);
+        self.resting.set(key, Some(rest_until));
+    }
+}

@@ -1,0 +1,173 @@
+//! What a key holds, and the entries that queries see in it.
+
+use bstr::{BStr, BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::stored::layout::is_reserved;
+
+/// The field under which a string's value and a list's elements stand.
+pub const VALUE_FIELD: &[u8] = b"$value";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    String,
+    Hash,
+    List,
+    Set,
+    SortedSet,
+    #[default]
+    Other,
+}
+
+impl Kind {
+    pub fn is_document(self) -> bool {
+        matches!(self, Self::String | Self::Hash | Self::List)
+    }
+}
+
+/// A string, hash or list as pairs of field and value, packed in one buffer. Reserved fields are left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Document<Bytes = BString> {
+    pub kind: Kind,
+    packed: Bytes,
+}
+
+impl Document {
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, packed: BString::default() }
+    }
+
+    /// Empties the document and keeps its buffer.
+    pub fn reset(&mut self, kind: Kind) {
+        self.kind = kind;
+        self.packed.clear();
+    }
+
+    pub fn push(&mut self, field: &[u8], value: &[u8]) {
+        if !is_reserved(field) {
+            pack(&mut self.packed, field);
+            pack(&mut self.packed, value);
+        }
+    }
+}
+
+impl<Bytes: AsRef<[u8]>> Document<Bytes> {
+    pub fn borrowed(&self) -> Document<&BStr> {
+        Document { kind: self.kind, packed: self.packed.as_ref().as_bstr() }
+    }
+
+    pub fn size(&self) -> usize {
+        self.packed.as_ref().len()
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let mut parts = unpack(self.packed.as_ref());
+        std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
+    }
+
+    /// Calls `visit` with the role, field and text of each stored value, and of all that is inside JSON.
+    pub fn entries(&self, mut visit: impl FnMut(Role, &[u8], &[u8])) {
+        for (field, value) in self.pairs() {
+            let Some(json) = container(field, value) else {
+                visit(Role::Plain, field, value);
+                continue;
+            };
+            visit(Role::Json, field, value);
+            flatten(&json, &mut field.to_vec(), self.kind != Kind::Hash, &mut visit);
+        }
+    }
+}
+
+/// Appends `part` behind its length.
+pub(crate) fn pack(packed: &mut Vec<u8>, part: &[u8]) {
+    packed.extend_from_slice(&(part.len() as u32).to_le_bytes());
+    packed.extend_from_slice(part);
+}
+
+pub(crate) fn unpack(mut packed: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (length, after) = packed.split_first_chunk()?;
+        let part;
+        (part, packed) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        Some(part)
+    })
+}
+
+/// What an entry is to a query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A stored value that is not a JSON object or array.
+    Plain,
+    /// A stored JSON object or array, as text. It answers `=`, IN and LIKE. Its words are those of its leaves.
+    Json,
+    /// A string, number or Boolean inside JSON.
+    Leaf,
+    /// An object or array inside JSON. It only makes its field present.
+    Branch,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Plain, Self::Json, Self::Leaf, Self::Branch];
+
+    /// Whether the entry has words and a place in ranges, sorting and facets.
+    pub fn is_scalar(self) -> bool {
+        matches!(self, Self::Plain | Self::Leaf)
+    }
+
+    pub fn is_stored(self) -> bool {
+        matches!(self, Self::Plain | Self::Json)
+    }
+}
+
+/// Whether `field` is `parent` or a JSON path below it.
+pub fn is_within(field: &[u8], parent: &[u8]) -> bool {
+    field.strip_prefix(parent).is_some_and(|rest| rest.first().is_none_or(|&next| next == b'.'))
+}
+
+/// The value as JSON, unless spelling out its paths would take far more room than its text does.
+fn container(field: &[u8], value: &[u8]) -> Option<Json> {
+    fn path_bytes(json: &Json, path: usize) -> usize {
+        match json {
+            Json::Array(items) => items.iter().map(|item| path_bytes(item, path)).sum(),
+            Json::Object(members) => {
+                members.iter().map(|(name, json)| path_bytes(json, path + 1 + name.len())).sum::<usize>() + path
+            }
+            _ => path,
+        }
+    }
+    let start = value.trim_ascii_start().first()?;
+    let json = matches!(start, b'{' | b'[').then(|| serde_json::from_slice(value))?.ok()?;
+    (path_bytes(&json, field.len()) <= 256 * value.len()).then_some(json)
+}
+
+/// `at_root` is set in a string or list, whose members' paths have no field name in front.
+fn flatten(json: &Json, path: &mut Vec<u8>, at_root: bool, visit: &mut impl FnMut(Role, &[u8], &[u8])) {
+    match json {
+        Json::Null => {}
+        Json::Bool(truth) => visit(Role::Leaf, path, if *truth { b"true" } else { b"false" }),
+        Json::Number(number) => visit(Role::Leaf, path, number.as_str().as_bytes()),
+        Json::String(text) => visit(Role::Leaf, path, text.as_bytes()),
+        Json::Array(items) => items.iter().for_each(|item| flatten(item, path, at_root, visit)),
+        Json::Object(members) => {
+            let mut root = Vec::new();
+            let path = if at_root { &mut root } else { path };
+            let length = path.len();
+            for (name, member) in members {
+                path.extend_from_slice(if at_root { b"" } else { b"." });
+                path.extend_from_slice(name.as_bytes());
+                if member.is_array() || member.is_object() {
+                    visit(Role::Branch, path, b"");
+                }
+                flatten(member, path, false, visit);
+                path.truncate(length);
+            }
+        }
+    }
+}
+
+/// A condition that reads only these fields need not read the rest of a large hash: each is `field` or a JSON
+/// container above it.
+pub fn stored_fields(field: &[u8]) -> impl Iterator<Item = &[u8]> {
+    field.find_iter(".").map(|dot| &field[..dot]).chain([field])
+}

@@ -1,0 +1,68 @@
+//! The one error type. Its text is the RESP error that the client sees.
+
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+use sjiboleth::SyntaxError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Error {
+    #[error("ERR {0}")]
+    Syntax(#[from] SyntaxError),
+    #[error("ERR {0}")]
+    Invalid(String),
+    #[error("ERR {what} is over the limit of {limit} ({setting})")]
+    Limit { what: String, limit: u64, setting: String },
+    #[error("ERR timeout after {milliseconds} ms{} (rx_query.timeout-ms or TIMEOUT)", during.as_ref().map(|during| format!(" {during}")).unwrap_or_default())]
+    Timeout { milliseconds: u64, during: Option<String> },
+    #[error("ERR this needs the {0} module, which is not loaded")]
+    MissingModule(String),
+    #[error("ERR the index server is unavailable: {0}")]
+    Link(String),
+    #[error("NOPERM {0}")]
+    Denied(String),
+    #[error("WRONGTYPE key {key} is not a {wanted}")]
+    WrongType { key: String, wanted: String },
+    /// The server's own error, with its code.
+    #[error("{0}")]
+    Server(String),
+    #[error("ERR internal error: {0}")]
+    Internal(String),
+    /// Work on the main thread ran out of its allowance and starts over on another thread.
+    #[error("ERR the query is too costly for the main thread")]
+    Costly,
+}
+
+impl Error {
+    pub fn invalid(problem: impl Into<String>) -> Self {
+        Self::Invalid(problem.into())
+    }
+
+    pub fn limit(what: &str, limit: u64, setting: &str) -> Self {
+        Self::Limit { what: what.into(), limit, setting: setting.into() }
+    }
+
+    pub fn wrong_type(key: &[u8], wanted: &str) -> Self {
+        Self::WrongType { key: shown(key), wanted: wanted.into() }
+    }
+
+    /// Says what a timeout or a limit interrupted. Other errors pass unchanged.
+    pub fn during(self, activity: impl FnOnce() -> String) -> Self {
+        match self {
+            Self::Timeout { milliseconds, during: None } => Self::Timeout { milliseconds, during: Some(activity()) },
+            Self::Limit { what, limit, setting } => {
+                Self::Limit { what: format!("{what} {}", activity()), limit, setting }
+            }
+            other => other,
+        }
+    }
+}
+
+/// A user's bytes as they appear in a message: quoted, escaped and short.
+pub fn shown(bytes: impl AsRef<[u8]>) -> String {
+    const LONGEST: usize = 100;
+    let bytes = bytes.as_ref();
+    let cut = if bytes.len() > LONGEST { "..." } else { "" };
+    format!("'{}{cut}'", bytes[..bytes.len().min(LONGEST)].escape_bytes())
+}

@@ -1,0 +1,73 @@
+//! Conditions in words, for RXEXPLAIN and RULE.WHY.
+
+use std::ops::Bound;
+
+use crate::condition::{Condition, Field, Interval, Test, Words};
+use crate::shown;
+use crate::text::Pattern;
+
+impl Condition {
+    /// One line for this condition, without its operands.
+    pub fn heading(&self) -> String {
+        match self {
+            Self::All => "all indexed keys".into(),
+            Self::Words(Words { field, patterns }) => {
+                let kind = if patterns.len() == 1 { "word" } else { "phrase" };
+                let field = field.as_ref().map(|field| format!(" in {}", shown(field))).unwrap_or_default();
+                format!("{kind} {}{field}", listed(patterns.iter().map(pattern), " "))
+            }
+            Self::Compare(Field::Named(name), test) => format!("field {} {}", shown(name), described(test)),
+            Self::Compare(Field::Key, test) => format!("$key {}", described(test)),
+            Self::Compare(Field::Bucket, test) => format!("$bucket {}", described(test)),
+            Self::Given(set) => format!("set #{}", set + 1),
+            Self::And(_) => "intersection".into(),
+            Self::Or(_) => "union".into(),
+            Self::Xor(_) => "exclusive or".into(),
+            Self::Except(_) => "difference".into(),
+        }
+    }
+
+    /// The headings of this condition and of all inside it, indented by their depth.
+    pub fn outline(&self, depth: usize, lines: &mut Vec<String>) {
+        lines.push(format!("{}{}", "  ".repeat(depth), self.heading()));
+        self.operands().iter().for_each(|operand| operand.outline(depth + 1, lines));
+    }
+}
+
+fn listed(items: impl Iterator<Item = String>, between: &str) -> String {
+    const LISTED: usize = 10;
+    let items =
+        items.take(LISTED + 1).enumerate().map(|(index, item)| if index < LISTED { item } else { "...".into() });
+    items.collect::<Vec<_>>().join(between)
+}
+
+fn pattern(pattern: &Pattern) -> String {
+    match pattern {
+        Pattern::Exact(word) => shown(word),
+        Pattern::Stem(_, stem) => format!("stem {}", shown(stem)),
+        Pattern::Wildcard(glob) => glob.to_string(),
+        Pattern::Fuzzy(word, edits) => format!("{}~{edits}", shown(word)),
+    }
+}
+
+fn described(test: &Test) -> String {
+    match test {
+        Test::Present => "is present".into(),
+        Test::OneOf { texts, numbers } => {
+            format!("is {}", listed(numbers.iter().map(ToString::to_string).chain(texts.iter().map(shown)), " or "))
+        }
+        Test::Texts(interval) => range(interval, |text| shown(text)),
+        Test::Numbers(interval) => range(interval, ToString::to_string),
+        Test::Times(interval) => range(interval, |seconds| format!("UNIX({seconds})")),
+        Test::Like { glob, ignore_case } => format!("matches {glob}{}", if *ignore_case { " in any case" } else { "" }),
+    }
+}
+
+fn range<T>((low, high): &Interval<T>, show: impl Fn(&T) -> String) -> String {
+    let side = |(symbol, bound): (&str, &Bound<T>)| match bound {
+        Bound::Included(value) => Some(format!("{symbol}= {}", show(value))),
+        Bound::Excluded(value) => Some(format!("{symbol} {}", show(value))),
+        Bound::Unbounded => None,
+    };
+    listed([(">", low), ("<", high)].into_iter().filter_map(side), " and ")
+}

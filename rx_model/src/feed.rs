@@ -1,0 +1,185 @@
+//! The feed: every change to the keys, in order. All derived state is a view of it.
+
+use bstr::BStr;
+use serde::{Deserialize, Serialize};
+
+use crate::access::Scope;
+use crate::document::{Document, Kind};
+use crate::text::Language;
+use crate::{Result, protocol};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Change<'a> {
+    /// What a key holds now.
+    Key {
+        db: u32,
+        key: &'a BStr,
+        #[serde(borrow)]
+        state: State<'a>,
+        cause: Cause,
+    },
+    /// The server expired the key. Its state follows, since it may have been written again.
+    Expired {
+        db: u32,
+        key: &'a BStr,
+    },
+    /// The server evicted a reserved key. Its state follows.
+    Evicted {
+        db: u32,
+        key: &'a BStr,
+    },
+    /// The states of both keys follow.
+    Renamed {
+        db: u32,
+        from: &'a BStr,
+        to: &'a BStr,
+    },
+    /// One database, or all.
+    Flushed(Option<u32>),
+    Swapped(u32, u32),
+    /// Forget everything. Every key follows, and then [`Change::Built`].
+    Reset(Settings),
+    Built,
+    /// RXINDEX CHECK begins. Every key follows with [`Cause::Check`].
+    CheckBegins,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub scope: Scope,
+    pub language: Option<Language>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum State<'a> {
+    Missing,
+    Indexed(#[serde(borrow)] Document<&'a BStr>),
+    /// In scope, but over the size limit. Queries test it directly.
+    TooLarge(Kind),
+    /// A large key in scope that was read a moment ago. Its content follows when a query needs it.
+    Deferred(Kind),
+    Edge(#[serde(borrow)] Ends<&'a BStr>),
+    /// Out of scope, reserved or of another type.
+    Unindexed(Kind),
+}
+
+impl State<'_> {
+    pub fn kind(&self) -> Option<Kind> {
+        match self {
+            Self::Missing => None,
+            Self::Indexed(document) => Some(document.kind),
+            Self::TooLarge(kind) | Self::Deferred(kind) | Self::Unindexed(kind) => Some(*kind),
+            Self::Edge(_) => Some(Kind::Hash),
+        }
+    }
+}
+
+/// What makes a hash an edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ends<Bytes> {
+    pub from: Bytes,
+    pub label: Bytes,
+    pub to: Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    Write,
+    /// A build found the key.
+    Scan,
+    /// RXREINDEX found the key. What is stored about it in other keys is to be put right too.
+    Repair,
+    /// Nothing changed. A view compares the state with its own.
+    Check,
+}
+
+impl Change<'_> {
+    /// The database of a change to a key.
+    pub fn db(&self) -> Option<u32> {
+        match self {
+            Self::Key { db, .. } | Self::Expired { db, .. } | Self::Evicted { db, .. } | Self::Renamed { db, .. } => {
+                Some(*db)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn append_to(&self, batch: &mut Vec<u8>) {
+        protocol::append(self, batch);
+    }
+}
+
+/// The changes that were appended to `batch`.
+pub fn changes(mut batch: &[u8]) -> impl Iterator<Item = Result<Change<'_>>> {
+    std::iter::from_fn(move || {
+        let taken = (!batch.is_empty()).then(|| postcard::take_from_bytes(std::mem::take(&mut batch)))?;
+        Some(taken.map_err(protocol::malformed).map(|(change, rest)| {
+            batch = rest;
+            change
+        }))
+    })
+}
+
+/// The state that a view keeps for each database.
+pub struct Databases<T>(foldhash::HashMap<u32, T>);
+
+impl<T> Default for Databases<T> {
+    fn default() -> Self {
+        Self(Default::default())
+    }
+}
+
+impl<T> std::ops::Deref for Databases<T> {
+    type Target = foldhash::HashMap<u32, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<T> std::ops::DerefMut for Databases<T> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl<T> Databases<T> {
+    /// Follows a flush, a swap or a reset, and hands back what it removed. Other changes do nothing.
+    pub fn follow(&mut self, change: &Change) -> Vec<T> {
+        match *change {
+            Change::Flushed(Some(db)) => self.remove(&db).into_iter().collect(),
+            Change::Flushed(None) | Change::Reset(_) => self.drain().map(|(_, state)| state).collect(),
+            Change::Swapped(a, b) => {
+                let moved = [(b, self.remove(&a)), (a, self.remove(&b))];
+                self.extend(moved.into_iter().filter_map(|(db, state)| Some((db, state?))));
+                Vec::new()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// What RXINDEX CHECK has found in one view.
+#[derive(Clone, Default)]
+pub struct Differences {
+    listed: Vec<String>,
+    more: u64,
+}
+
+impl Differences {
+    const LISTED: usize = 1000;
+
+    pub fn note(&mut self, view: &str, db: u32, key: &[u8], problem: &str) {
+        if self.listed.len() < Self::LISTED {
+            self.listed.push(format!("{view}: db {db} key {}: {problem}", crate::shown(key)));
+        } else {
+            self.more += 1;
+        }
+    }
+
+    pub fn take(&mut self) -> Vec<String> {
+        let Self { mut listed, more } = std::mem::take(self);
+        listed.extend((more > 0).then(|| format!("and {more} more differences")));
+        listed
+    }
+}

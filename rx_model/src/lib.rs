@@ -1,0 +1,24 @@
+//! What all of Mercator's modules agree on. Nothing here calls the server.
+
+pub mod access;
+pub mod backlog;
+pub mod condition;
+pub mod document;
+mod error;
+mod explain;
+pub mod feed;
+pub mod glob;
+pub mod lower;
+mod meter;
+pub mod names;
+pub mod number;
+pub mod plain;
+pub mod protocol;
+pub mod search;
+pub mod stored;
+pub mod text;
+pub mod time;
+pub mod timetable;
+
+pub use error::{Error, Result, shown};
+pub use meter::{Limits, Meter};

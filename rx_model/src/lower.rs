@@ -1,0 +1,295 @@
+//! From the syntax tree to a [`Condition`].
+
+use std::cell::RefCell;
+use std::ops::Bound::{Excluded, Included, Unbounded};
+
+use bstr::{BString, ByteSlice};
+use foldhash::HashMap;
+use sjiboleth::{At, Comparator, Expr, Operand, Predicate, SyntaxError, TimeFunction};
+
+use crate::condition::{Condition, Field, Test, Words};
+use crate::document::VALUE_FIELD;
+use crate::glob::Glob;
+use crate::number::Number;
+use crate::text::{Language, Pattern, fold_case};
+use crate::time::iso_seconds;
+use crate::{Error, Meter, Result, shown};
+
+/// The highest that a nesting limit may be set. The stacks of all threads have room for it.
+pub const MAX_DEPTH: usize = 256;
+
+/// Matching a phrase can take its length times that of the text.
+const MAX_PHRASE: usize = 1024;
+
+pub type Parameters = HashMap<BString, BString>;
+
+/// What a query's text leaves open.
+#[derive(Clone, Copy)]
+pub struct Lowering<'a> {
+    pub text: &'a [u8],
+    pub parameters: &'a Parameters,
+    pub language: Option<Language>,
+    /// Unix milliseconds.
+    pub now: i64,
+    /// Collects the comparisons that depend on `now`.
+    pub moving: &'a RefCell<Vec<MovingBound>>,
+    pub meter: &'a Meter,
+}
+
+/// A time that a field is compared with, and that moves with the clock.
+#[derive(Clone, Debug)]
+pub struct MovingBound {
+    pub field: Field,
+    /// Unix seconds, as of the lowering.
+    pub seconds: f64,
+    pub pace: Pace,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pace {
+    /// NOW, give or take a duration.
+    Steady,
+    /// TODAY, give or take a duration.
+    Daily,
+    /// Any other use of the clock, such as a time less NOW.
+    Irregular,
+}
+
+const DAY: i64 = 86_400;
+
+impl MovingBound {
+    /// When, after `now`, the bound next reaches or passes a field's `value`. Both times are Unix milliseconds.
+    pub fn next_crossing(&self, value: &[u8], now: i64) -> Option<i64> {
+        let ahead = Number::parse(value).or_else(|| iso_seconds(value))?.approximate() - self.seconds;
+        let today = now - now.rem_euclid(1000 * DAY);
+        (ahead >= 0.0).then(|| match self.pace {
+            Pace::Daily => today.saturating_add(((ahead / DAY as f64).ceil().max(1.0) * 1000.0 * DAY as f64) as i64),
+            _ => now.saturating_add(((ahead * 1000.0) as i64).max(1)),
+        })
+    }
+}
+
+fn pace(operand: &Operand) -> Option<Pace> {
+    let Operand::Time(_, function, arguments) = operand else { return None };
+    let paces: Vec<Option<Pace>> = arguments.iter().map(pace).collect();
+    match (function, &paces[..]) {
+        (TimeFunction::Now, _) => Some(Pace::Steady),
+        (TimeFunction::Today, _) => Some(Pace::Daily),
+        (TimeFunction::Add, [pace, None] | [None, pace]) | (TimeFunction::Subtract, [pace, None]) => *pace,
+        (TimeFunction::Unix | TimeFunction::Seconds, [pace]) => *pace,
+        _ => paces.iter().any(Option::is_some).then_some(Pace::Irregular),
+    }
+}
+
+/// Lowers a traversal, `set()` or `rule()`, which need more than a document.
+pub type Outside<'a> = dyn FnMut(&Expr) -> Result<Condition> + 'a;
+
+#[derive(Clone)]
+enum Value {
+    Text(BString),
+    Number(Number),
+    Time(Number),
+}
+
+impl Lowering<'_> {
+    pub fn error(&self, at: At, problem: impl Into<String>) -> SyntaxError {
+        SyntaxError::new(self.text, at, problem)
+    }
+
+    pub fn condition(&self, expr: &Expr, outside: &mut Outside) -> Result<Condition> {
+        self.in_field(expr, None, outside)
+    }
+
+    fn in_field(&self, expr: &Expr, field: Option<&BString>, outside: &mut Outside) -> Result<Condition> {
+        let mut each = |operands: &[Expr]| -> Result<Vec<Condition>> {
+            operands.iter().map(|operand| self.in_field(operand, field, outside)).collect()
+        };
+        let words = |patterns: Vec<Pattern>| -> Result<Condition> {
+            if patterns.len() > MAX_PHRASE {
+                return Err(Error::invalid(format!("a phrase is over the limit of {MAX_PHRASE} words")));
+            }
+            self.meter.hold(field.map_or(0, |field| field.len()) + 64 * (1 + patterns.len()))?;
+            Ok(Condition::Words(Words { field: field.cloned(), patterns }))
+        };
+        Ok(match expr {
+            Expr::All => Condition::All,
+            Expr::Word(at, word) => {
+                words(Pattern::parse(word, self.language).map_err(|problem| self.error(*at, problem))?)?
+            }
+            Expr::Phrase(phrase) => words(Pattern::literal(phrase, None))?,
+            Expr::Parameter(at, name) => {
+                let parts = self.parameter(*at, name)?.fields_with(char::is_whitespace);
+                let parts =
+                    parts.map(|part| Pattern::literal(part, self.language)).filter(|patterns| !patterns.is_empty());
+                let parts = parts.map(words).collect::<Result<Vec<_>>>()?;
+                if parts.is_empty() { Condition::NOTHING } else { Condition::all_of(parts) }
+            }
+            Expr::InField(field, inner) => self.in_field(inner, Some(field), outside)?,
+            Expr::Compare(field, predicate) => self.comparison(self.field(field)?, predicate)?,
+            Expr::Set(_) | Expr::Rule(_) | Expr::Traversal(_) => outside(expr)?,
+            Expr::Not(inner) => Condition::All.except(self.in_field(inner, field, outside)?),
+            Expr::And { include, exclude } if exclude.is_empty() => Condition::all_of(each(include)?),
+            Expr::And { include, exclude } => {
+                Condition::all_of(each(include)?).except(Condition::any_of(each(exclude)?))
+            }
+            Expr::Xor(operands) => Condition::Xor(each(operands)?),
+            Expr::Or(operands) => Condition::Or(each(operands)?),
+        })
+    }
+
+    fn field(&self, field: &sjiboleth::Field) -> Result<Field> {
+        match field {
+            sjiboleth::Field::Named(name) => Ok(Field::Named(name.clone())),
+            sjiboleth::Field::Special(at, name) => match name.as_bytes() {
+                b"key" => Ok(Field::Key),
+                b"bucket" => Ok(Field::Bucket),
+                b"value" => Ok(Field::Named(VALUE_FIELD.into())),
+                _ => {
+                    let hint = "only $key, $bucket and $value are fields; put any other name in `backticks`";
+                    Err(self
+                        .error(*at, format!("unknown field {}", shown([b"$", &name[..]].concat())))
+                        .hint(hint)
+                        .into())
+                }
+            },
+        }
+    }
+
+    pub fn comparison(&self, field: Field, predicate: &Predicate) -> Result<Condition> {
+        let compare = |test| Condition::Compare(field.clone(), test);
+        let value = |operand: &Operand| {
+            let value = self.value(operand)?;
+            if let (Value::Time(time), Some(pace)) = (&value, pace(operand)) {
+                self.moving.borrow_mut().push(MovingBound { field: field.clone(), seconds: time.approximate(), pace });
+            }
+            self.meter
+                .hold(if let (Value::Time(_), Field::Named(name)) = (&value, &field) { 2 * name.len() } else { 0 })
+                .map(|()| value)
+        };
+        let (negated, condition) = match predicate {
+            Predicate::Null { negated: true } => return Ok(compare(Test::Present)),
+            Predicate::Null { negated: false } => return Ok(Condition::All.except(compare(Test::Present))),
+            Predicate::Order(comparator, operand) => match (comparator, value(operand)?) {
+                (Comparator::Equal, value) => (false, one_of(&field, vec![value])),
+                (Comparator::NotEqual, value) => (true, one_of(&field, vec![value])),
+                (comparator, value) => (false, compare(half_range(*comparator, value))),
+            },
+            Predicate::In { negated, values } => {
+                (*negated, one_of(&field, values.iter().map(value).collect::<Result<_>>()?))
+            }
+            Predicate::Between { negated, low, high } => {
+                let between = match (value(low)?, value(high)?) {
+                    (Value::Text(low), Value::Text(high)) => compare(Test::Texts((Included(low), Included(high)))),
+                    (Value::Number(low), Value::Number(high)) => {
+                        compare(Test::Numbers((Included(low), Included(high))))
+                    }
+                    (Value::Time(a) | Value::Number(a), Value::Time(b) | Value::Number(b)) => {
+                        compare(Test::Times((Included(a), Included(b))))
+                    }
+                    (low, high) => Condition::And(vec![
+                        compare(half_range(Comparator::GreaterOrEqual, low)),
+                        compare(half_range(Comparator::LessOrEqual, high)),
+                    ]),
+                };
+                (*negated, between)
+            }
+            Predicate::Like { negated, ignore_case, pattern } => {
+                let pattern = self.bytes(pattern)?;
+                self.meter.hold(16 * pattern.len())?;
+                let glob = if *ignore_case { Glob::like(&fold_case(&pattern)) } else { Glob::like(&pattern) };
+                (*negated, compare(Test::Like { glob, ignore_case: *ignore_case }))
+            }
+        };
+        Ok(if negated { compare(Test::Present).except(condition) } else { condition })
+    }
+
+    pub fn parameter(&self, at: At, name: &BString) -> Result<&BString> {
+        let hint = "give it with PARAMS, or quote it to search for it";
+        let unknown = || self.error(at, format!("unknown parameter {}", shown(name))).hint(hint);
+        let value = self.parameters.get(name).ok_or_else(unknown)?;
+        self.meter.hold(value.len())?;
+        Ok(value)
+    }
+
+    /// An operand that is not a time.
+    pub fn bytes(&self, operand: &Operand) -> Result<BString> {
+        match operand {
+            Operand::Quoted(text) | Operand::Bare(text) => Ok(text.clone()),
+            Operand::Parameter(at, name) => self.parameter(*at, name).cloned(),
+            Operand::Time(at, ..) => Err(self.error(*at, "expected text, not a time").into()),
+        }
+    }
+
+    fn value(&self, operand: &Operand) -> Result<Value> {
+        if let Operand::Time(at, function, arguments) = operand {
+            return self.time(*at, *function, arguments);
+        }
+        let text = self.bytes(operand)?;
+        let number = match operand {
+            Operand::Quoted(_) => None,
+            // A parameter has no quotes to say that it is text, so a leading zero or plus says it: 007, +3120555.
+            Operand::Parameter(..) if matches!(text[..], [b'0', b'0'..=b'9', ..] | [b'+', ..]) => None,
+            _ => Number::parse(&text),
+        };
+        Ok(number.map_or(Value::Text(text), Value::Number))
+    }
+
+    fn time(&self, at: At, function: TimeFunction, arguments: &[Operand]) -> Result<Value> {
+        let argument = |index: usize| -> Result<f64> {
+            match self.value(&arguments[index])? {
+                Value::Number(number) | Value::Time(number) => Ok(number.approximate()),
+                Value::Text(text) => match Number::parse(&text).or_else(|| iso_seconds(&text)) {
+                    Some(seconds) => Ok(seconds.approximate()),
+                    None => {
+                        Err(self.error(at, format!("{} is neither a number nor an ISO 8601 time", shown(text))).into())
+                    }
+                },
+            }
+        };
+        let seconds = match function {
+            TimeFunction::Now => self.now as f64 / 1000.0,
+            TimeFunction::Today => (self.now.div_euclid(1000 * DAY) * DAY) as f64,
+            TimeFunction::Add => argument(0)? + argument(1)?,
+            TimeFunction::Subtract => argument(0)? - argument(1)?,
+            TimeFunction::Unix | TimeFunction::Seconds => argument(0)?,
+            TimeFunction::Minutes => argument(0)? * 60.0,
+            TimeFunction::Hours => argument(0)? * 3600.0,
+            TimeFunction::Days => argument(0)? * DAY as f64,
+        };
+        if !seconds.is_finite() {
+            return Err(self.error(at, "the time is out of range").into());
+        }
+        Ok(Value::Time(Number::Real(seconds)))
+    }
+}
+
+fn one_of(field: &Field, values: Vec<Value>) -> Condition {
+    let (mut texts, mut numbers, mut tests) = (Vec::new(), Vec::new(), Vec::new());
+    for value in values {
+        match value {
+            Value::Text(text) => texts.push(text),
+            Value::Number(number) => numbers.push(number),
+            Value::Time(time) => tests.push(Test::Times((Included(time), Included(time)))),
+        }
+    }
+    if !(texts.is_empty() && numbers.is_empty()) {
+        tests.push(Test::one_of(texts, numbers));
+    }
+    Condition::any_of(tests.into_iter().map(|test| Condition::Compare(field.clone(), test)).collect())
+}
+
+fn half_range(comparator: Comparator, value: Value) -> Test {
+    fn interval<T>(comparator: Comparator, value: T) -> crate::condition::Interval<T> {
+        match comparator {
+            Comparator::Less => (Unbounded, Excluded(value)),
+            Comparator::LessOrEqual => (Unbounded, Included(value)),
+            Comparator::Greater => (Excluded(value), Unbounded),
+            _ => (Included(value), Unbounded),
+        }
+    }
+    match value {
+        Value::Text(text) => Test::Texts(interval(comparator, text)),
+        Value::Number(number) => Test::Numbers(interval(comparator, number)),
+        Value::Time(time) => Test::Times(interval(comparator, time)),
+    }
+}

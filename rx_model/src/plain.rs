@@ -1,0 +1,137 @@
+//! The plain test: whether one key meets a condition, by looking at all that it holds.
+//!
+//! This is the definition of the query language. The index must give the same answers.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use bstr::BString;
+
+use crate::condition::{Condition, Field, Words};
+use crate::document::{Document, Role, is_within};
+use crate::text::{Word, each_word, next_word};
+use crate::{Meter, Result};
+
+pub struct Entry {
+    pub role: Role,
+    pub field: BString,
+    pub text: BString,
+}
+
+impl Entry {
+    /// Calls `found` with the bytes that each occurrence spans, until it returns false. Only as many words are held
+    /// as the phrase has, since the text may be huge.
+    pub fn find(&self, wanted: &Words, meter: &Meter, mut found: impl FnMut(Range<usize>) -> bool) -> Result<()> {
+        meter.tick(1)?;
+        let is_elsewhere = wanted.field.as_ref().is_some_and(|field| !is_within(&self.field, field));
+        if is_elsewhere || !self.role.is_scalar() || wanted.patterns.is_empty() {
+            return Ok(());
+        }
+        let (mut window, mut word, mut at) = (VecDeque::new(), Word::default(), 0);
+        while let Some(range) = next_word(&self.text, at, &mut word.folded) {
+            (at, word.range) = (range.end, range);
+            window.push_back(std::mem::take(&mut word));
+            if window.len() == wanted.patterns.len() {
+                let differs = any(wanted.patterns.iter().zip(&window), |(pattern, word)| {
+                    Ok(!pattern.matches(&word.folded, meter)?)
+                })?;
+                word = window.pop_front().unwrap_or_default();
+                if !differs && !found(word.range.start..at) {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A document, taken apart for testing.
+#[derive(Default)]
+pub struct Analysis(pub Vec<Entry>);
+
+impl Analysis {
+    pub fn new(document: &Document<impl AsRef<[u8]>>) -> Self {
+        let mut entries = Vec::new();
+        document.entries(|role, field, text| {
+            entries.push(Entry { role, field: field.into(), text: text.into() });
+        });
+        Self(entries)
+    }
+
+    pub fn field<'a>(&'a self, name: &[u8]) -> impl Iterator<Item = &'a Entry> {
+        self.0.iter().filter(move |entry| entry.field == name)
+    }
+
+    /// How often the words occur, counted up to `enough`.
+    pub fn frequency(&self, wanted: &Words, enough: u32, meter: &Meter) -> Result<u32> {
+        let mut count = 0;
+        for entry in &self.0 {
+            if count < enough {
+                entry.find(wanted, meter, |_| {
+                    count += 1;
+                    count < enough
+                })?;
+            }
+        }
+        Ok(count)
+    }
+
+    /// The number of words.
+    pub fn length(&self, meter: &Meter) -> Result<usize> {
+        let (mut count, mut buffer) = (0, Vec::new());
+        for entry in self.0.iter().filter(|entry| entry.role.is_scalar()) {
+            meter.tick(entry.text.len())?;
+            each_word(&entry.text, &mut buffer, |_, _| count += 1);
+        }
+        Ok(count)
+    }
+}
+
+/// A key under test. Each part is asked for only when the condition needs it.
+pub trait Subject {
+    fn key(&self) -> &[u8];
+
+    /// Whether the key is a string, hash or list in scope.
+    fn is_covered(&self) -> Result<bool>;
+
+    fn analysis(&self) -> Result<&Analysis>;
+
+    fn is_given(&self, set: u32) -> Result<bool>;
+}
+
+impl Condition {
+    /// Operands are tried in their order, and only until the answer is known.
+    pub fn holds(&self, subject: &impl Subject, meter: &Meter) -> Result<bool> {
+        meter.tick(1)?;
+        Ok(match self {
+            Self::Given(set) => subject.is_given(*set)?,
+            Self::And(operands) => !any(operands, |operand| Ok(!operand.holds(subject, meter)?))?,
+            Self::Or(operands) => any(operands, |operand| operand.holds(subject, meter))?,
+            Self::Xor(operands) => operands
+                .iter()
+                .try_fold(false, |odd, operand| operand.holds(subject, meter).map(|holds| odd ^ holds))?,
+            Self::Except(operands) => operands[0].holds(subject, meter)? && !operands[1].holds(subject, meter)?,
+            _ if !subject.is_covered()? => false,
+            Self::All => true,
+            Self::Words(words) => subject.analysis()?.frequency(words, 1, meter)? > 0,
+            Self::Compare(Field::Named(name), test) => {
+                let analysis = subject.analysis()?;
+                meter.tick(analysis.0.len())?;
+                any(analysis.field(name), |entry| test.passes(entry.role, &entry.text, meter))?
+            }
+            Self::Compare(field, test) => {
+                any(field.of_key(subject.key()), |text| test.passes(Role::Plain, text, meter))?
+            }
+        })
+    }
+}
+
+/// `Iterator::any` for a test that can fail.
+pub fn any<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMut(T) -> Result<bool>) -> Result<bool> {
+    for item in items {
+        if test(item)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,233 @@
+//! The messages between modules, and between a data server and an index server.
+//!
+//! Every reply is an encoded `Result<T>`. Each request says what its `T` is.
+
+use std::ffi::CStr;
+
+use bstr::{BStr, BString};
+use serde::{Deserialize, Serialize};
+
+use crate::access::Access;
+use crate::condition::Condition;
+use crate::search::{KeyList, Search};
+use crate::stored::RuleDefinition;
+use crate::{Error, Limits, Result};
+
+/// Changes whenever a message does. Both transports refuse a peer of another version.
+pub const VERSION: u32 = 1;
+
+/// A table that one module exports for the others.
+#[derive(Clone, Copy)]
+pub struct Service {
+    pub module: &'static str,
+    pub name: &'static CStr,
+}
+
+/// Any module adds the function `name` to traversals by exporting a table of this version under this prefix and
+/// `name`. Its messages are JSON.
+pub const FUNCTION_PREFIX: &str = "mercator.function.";
+pub const FUNCTION_VERSION: u32 = 1;
+
+/// Takes an [`IndexerRequest`].
+pub const INDEXER: Service = Service { module: "rx_indexer", name: c"rx_indexer.control" };
+/// Takes a [`StoreRequest`], and passes it to the store, here or elsewhere, behind all published changes.
+pub const STORE_LINK: Service = Service { module: "rx_indexer", name: c"rx_indexer.link" };
+/// Takes a [`StoreRequest`].
+pub const STORE: Service = Service { module: "rx_index_store", name: c"rx_index_store.store" };
+/// Takes a [`RuleRequest`].
+pub const RULE_ENGINE: Service = Service { module: "rx_query", name: c"rx_query.rules" };
+pub const QUERY_VIEW: Service = Service { module: "rx_query", name: c"rx_query.view" };
+pub const GRAPHDB_VIEW: Service = Service { module: "rx_graphdb", name: c"rx_graphdb.view" };
+pub const RULE_VIEW: Service = Service { module: "rx_rule", name: c"rx_rule.view" };
+/// Each takes a [`ViewRequest`]. Rules read the adjacency, so it hears of a change first.
+pub const VIEWS: [Service; 3] = [QUERY_VIEW, GRAPHDB_VIEW, RULE_VIEW];
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum IndexerRequest {
+    /// Publishes the changes made so far. A caller that cannot wait for a build lends it `build_us`
+    /// microseconds. Replies with [`Readiness`].
+    Sync { contents: bool, build_us: u64 },
+    /// Lets the views react now. Replies with `()`.
+    Settle(Moment),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Readiness {
+    /// Whether the views have seen every key.
+    pub views: bool,
+    /// Whether the store has been sent every key.
+    pub store: Result<bool>,
+    pub is_remote: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ViewRequest<'a> {
+    /// A batch of the feed. The view may read keys but not write any. Replies with [`Wants`].
+    Changes(#[serde(borrow)] &'a BStr),
+    /// The view may write now. Replies with [`Wants`].
+    React(Moment),
+    /// Replies with [`Figures`].
+    Status,
+    /// Replies with the differences since the check began, as `Vec<String>`.
+    EndCheck,
+}
+
+/// Why a view gets to react. What it writes is published, and it reacts again, until no write is left.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Moment {
+    /// The event loop turns, so there is time for a slice of background work.
+    Turn,
+    /// A client has written.
+    Write,
+    /// A view has written.
+    Again,
+}
+
+/// When a view is to get [`ViewRequest::React`].
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Wants {
+    /// After every write, in its transaction where the server allows, and on every turn of the event loop.
+    pub always: bool,
+    /// Before the next query, whose answer depends on it.
+    pub now: bool,
+    /// On the next turn of the event loop, to go on with work that it does in slices.
+    pub soon: bool,
+    /// It has work that must wait until the server accepts writes again.
+    pub delayed: bool,
+}
+
+pub type Figures = Vec<(String, u64)>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum StoreRequest<'a> {
+    /// A batch of the feed. Number 0 starts afresh, and each later one counts up. Replies at once with
+    /// [`StoreStatus`].
+    Apply {
+        number: u64,
+        #[serde(borrow)]
+        changes: &'a BStr,
+    },
+    /// Replies with [`StoreStatus`], either at once or when all earlier batches are applied.
+    Status {
+        settled: bool,
+    },
+    Ask(Question),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Question {
+    /// Replies with an `Answer`.
+    Search(Box<Search>),
+    /// Replies with the lines of the plan, as `Vec<String>`.
+    Explain(Box<Search>),
+    /// Replies with `Vec<FieldSummary>`.
+    Describe { db: u32, prefix: BString, access: Access, limits: Limits },
+    /// Replies with the differences since the check began, as `Vec<String>`.
+    EndCheck,
+}
+
+impl Question {
+    pub fn limits(&self) -> Option<Limits> {
+        match self {
+            Self::Search(search) | Self::Explain(search) => Some(search.limits),
+            Self::Describe { limits, .. } => Some(*limits),
+            Self::EndCheck => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StoreStatus {
+    pub keys: u64,
+    pub terms: u64,
+    pub memory: u64,
+    /// Bytes of changes that wait to be applied.
+    pub backlog: u64,
+}
+
+/// rx_query compiles and evaluates rules for rx_rule, which knows each by a number. All apply to the selected
+/// database.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum RuleRequest {
+    /// Replies with [`Traits`].
+    Compile { rule: u64, name: BString, definition: RuleDefinition },
+    /// Replies with `()`.
+    Forget { rule: u64 },
+    /// Replies with a [`KeyList`]: those of `changed` that have edges, and the ends of the edges that have come or gone
+    /// since the last call. Such ends are kept only between calls that say `follow`.
+    Linked { changed: KeyList, follow: bool },
+    /// Which other keys may have entered or left, now that `changed` are written and `linked` came of them. Replies with
+    /// `Option<KeyList>`, where none stands for all keys.
+    Affected { rule: u64, changed: KeyList, linked: KeyList },
+    /// Replies with a [`Verdict`]. With `write`, the idempotent write steps are applied.
+    Test { rule: u64, keys: KeyList, write: bool },
+    /// Runs the actions for a key that has entered or left. Replies with `()`.
+    Act { rule: u64, key: BString, entered: bool },
+    /// Replies with `Vec<Finding>`.
+    Why { rule: u64, key: BString },
+}
+
+/// What rx_rule needs to know of a rule to leave it out of the writes that cannot concern it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Traits {
+    /// Every member meets it, and so does every key that reaches a write step.
+    pub guard: Condition,
+    /// Whether the guard is the whole rule.
+    pub is_exact: bool,
+    /// Whether it follows edges.
+    pub has_hops: bool,
+    /// The keys of its `set()`s.
+    pub sets: Vec<BString>,
+    /// Whether it has a `g.` traversal, which any write may change.
+    pub is_global: bool,
+    /// The rules that it refers to.
+    pub rules: Vec<BString>,
+    /// What it may run besides HSET, with the number of arguments. Whoever sets the rule must be allowed all of it.
+    pub commands: Vec<(String, usize)>,
+    pub has_actions: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Verdict {
+    /// For each key, whether it belongs to the set, or none if that could not be told.
+    pub members: Vec<Option<bool>>,
+    /// For each key, when the clock alone may change that, in Unix milliseconds.
+    pub wakes: Vec<Option<i64>>,
+    /// Whether a write step changed anything, or would have.
+    pub has_written: bool,
+    /// Why a key could not be evaluated, or its write steps not applied.
+    pub failure: Option<Error>,
+}
+
+/// One condition's result for RULE.WHY.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub depth: usize,
+    pub condition: BString,
+    pub holds: bool,
+    /// The keys and values on the way to the first result of a traversal.
+    pub path: Vec<BString>,
+}
+
+pub fn encode(message: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(128);
+    append(message, &mut bytes);
+    bytes
+}
+
+/// A reply that is no error.
+pub fn encode_ok(reply: &impl Serialize) -> Vec<u8> {
+    encode(&Result::<_>::Ok(reply))
+}
+
+pub(crate) fn append(message: &impl Serialize, bytes: &mut Vec<u8>) {
+    postcard::to_io(message, bytes).expect("every message can be written to memory");
+}
+
+pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(malformed)
+}
+
+pub(crate) fn malformed(error: postcard::Error) -> Error {
+    Error::invalid(format!("malformed message: {error}"))
+}

@@ -1,0 +1,43 @@
+//! Many keys in one allocation.
+
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeyList {
+    count: usize,
+    packed: BString,
+}
+
+impl KeyList {
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    pub fn push(&mut self, key: &[u8]) {
+        self.count += 1;
+        crate::document::pack(&mut self.packed, key);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        crate::document::unpack(&self.packed)
+    }
+}
+
+impl<Key: AsRef<[u8]>> Extend<Key> for KeyList {
+    fn extend<Keys: IntoIterator<Item = Key>>(&mut self, keys: Keys) {
+        keys.into_iter().for_each(|key| self.push(key.as_ref()));
+    }
+}
+
+impl<Key: AsRef<[u8]>> FromIterator<Key> for KeyList {
+    fn from_iter<Keys: IntoIterator<Item = Key>>(keys: Keys) -> Self {
+        let mut list = Self::default();
+        list.extend(keys);
+        list
+    }
+}

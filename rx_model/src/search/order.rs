@@ -1,0 +1,73 @@
+//! The order of results.
+
+use std::cmp::Ordering;
+
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+use crate::condition::Field;
+use crate::number::Number;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SortBy {
+    Score,
+    Field { field: Field, descending: bool },
+}
+
+impl SortBy {
+    pub fn field(&self) -> Option<&Field> {
+        match self {
+            Self::Score => None,
+            Self::Field { field, .. } => Some(field),
+        }
+    }
+
+    /// Numbers come before text when rising. Missing values come last in both directions.
+    pub fn compare<A: AsRef<[u8]>, B: AsRef<[u8]>>(&self, a: &Rank<A>, b: &Rank<B>) -> Ordering {
+        let rising = match (a, b) {
+            (Rank::Missing, Rank::Missing) => return Ordering::Equal,
+            (Rank::Missing, _) => return Ordering::Greater,
+            (_, Rank::Missing) => return Ordering::Less,
+            (Rank::Number(a), Rank::Number(b)) => a.cmp(b),
+            (Rank::Number(_), Rank::Text(_)) => Ordering::Less,
+            (Rank::Text(_), Rank::Number(_)) => Ordering::Greater,
+            (Rank::Text(a), Rank::Text(b)) => a.as_ref().cmp(b.as_ref()),
+        };
+        if matches!(self, Self::Field { descending: false, .. }) { rising } else { rising.reverse() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Rank<Text> {
+    Number(Number),
+    Text(Text),
+    Missing,
+}
+
+/// Where a match stands among the others.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Place<Text> {
+    /// One for each [`SortBy`].
+    pub ranks: Vec<Rank<Text>>,
+    /// The key's id in the index. Keys outside it have the highest.
+    pub id: u32,
+    pub key: Text,
+}
+
+impl<Text: AsRef<[u8]>> Place<Text> {
+    pub fn compare(&self, other: &Place<impl AsRef<[u8]>>, order: &[SortBy]) -> Ordering {
+        let ranks = order.iter().zip(self.ranks.iter().zip(&other.ranks));
+        let first = ranks.map(|(by, (a, b))| by.compare(a, b)).find(|ordering| ordering.is_ne());
+        let by_id = if order.is_empty() { self.id.cmp(&other.id) } else { Ordering::Equal };
+        first.unwrap_or(by_id).then_with(|| self.key.as_ref().cmp(other.key.as_ref()))
+    }
+
+    pub fn owned(&self) -> Place<BString> {
+        let owned = |rank: &Rank<Text>| match rank {
+            Rank::Number(number) => Rank::Number(*number),
+            Rank::Text(text) => Rank::Text(text.as_ref().into()),
+            Rank::Missing => Rank::Missing,
+        };
+        Place { ranks: self.ranks.iter().map(owned).collect(), id: self.id, key: self.key.as_ref().into() }
+    }
+}

@@ -1,0 +1,36 @@
+//! BM25.
+
+use serde::{Deserialize, Serialize};
+
+const K1: f64 = 1.2;
+const B: f64 = 0.75;
+
+/// Counts over the indexed keys that the caller may read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Statistics {
+    pub documents: u64,
+    pub words: u64,
+    /// For each of the query's wanted words, the keys that have it.
+    pub matches: Vec<u64>,
+}
+
+pub struct Scorer {
+    rarity: Vec<f64>,
+    average_length: f64,
+}
+
+impl Scorer {
+    pub fn new(statistics: &Statistics) -> Self {
+        let documents = statistics.documents as f64;
+        let rarity = |&matches: &u64| (1.0 + (documents - matches as f64 + 0.5) / (matches as f64 + 0.5)).ln();
+        let average_length = statistics.words.max(1) as f64 / documents.max(1.0);
+        Self { rarity: statistics.matches.iter().map(rarity).collect(), average_length }
+    }
+
+    /// What `frequency` occurrences of the wanted words number `clause` add to a document of `length` words.
+    pub fn score(&self, clause: usize, frequency: u32, length: usize) -> f64 {
+        let frequency = f64::from(frequency);
+        let norm = K1 * (1.0 - B + B * length as f64 / self.average_length);
+        self.rarity.get(clause).unwrap_or(&1.0) * frequency * (K1 + 1.0) / (frequency + norm)
+    }
+}

@@ -1,0 +1,15 @@
+//! What Mercator keeps in the keys. Everything here is part of the stored format.
+
+mod definitions;
+mod json;
+pub mod layout;
+mod numeric;
+mod transaction;
+mod typed;
+mod types;
+
+pub use definitions::{LinkDefinition, LinkSource, RuleDefinition};
+pub use json::{Dialect, parse_json};
+pub use numeric::Numeric;
+pub use transaction::{Keys, Plan, Property, Transaction, Write};
+pub use typed::Typed;

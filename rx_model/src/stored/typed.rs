@@ -1,0 +1,138 @@
+//! A property's value, and its text in a hash.
+
+use bstr::{BString, ByteSlice};
+use uuid::Uuid;
+
+use super::{Dialect, Numeric, parse_json};
+use crate::lower::MAX_DEPTH;
+use crate::time::Date;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Typed {
+    /// Only inside a collection. As a property's value it removes the property.
+    Null,
+    Bool(bool),
+    Number(Numeric),
+    Text(BString),
+    Date(Date),
+    Uuid(Uuid),
+    List(Vec<Typed>),
+    Set(Vec<Typed>),
+    Map(Vec<(Typed, Typed)>),
+}
+
+impl Typed {
+    /// What text without a recorded type reads as.
+    pub fn untyped(text: BString) -> Self {
+        Numeric::canonical(&text).map_or(Self::Text(text), Self::Number)
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Bool(_) => "boolean",
+            Self::Number(number) => number.type_name(),
+            Self::Text(_) => "string",
+            Self::Date(_) => "datetime",
+            Self::Uuid(_) => "uuid",
+            Self::List(_) => "list",
+            Self::Set(_) => "set",
+            Self::Map(_) => "map",
+        }
+    }
+
+    /// The text to store. Collections are JSON, which plain clients and the automatic index can read.
+    pub fn text(&self) -> BString {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Bool(truth) => truth.to_string().into(),
+            Self::Number(number) => number.to_string().into(),
+            Self::Date(date) => date.to_string().into(),
+            Self::Uuid(uuid) => uuid.to_string().into(),
+            Self::Set(items) => Self::list_to_json(items, Dialect::Plain).to_string().into(),
+            Self::Null | Self::List(_) | Self::Map(_) => self.to_json(Dialect::Plain).to_string().into(),
+        }
+    }
+
+    /// The type to record beside `text`, if the text alone would read back as something else.
+    pub(super) fn recorded_type(&self, text: &[u8]) -> Option<&'static str> {
+        let read = Numeric::canonical(text).map_or("string", |number| number.type_name());
+        (read != self.type_name()).then(|| self.type_name())
+    }
+
+    pub fn parse(type_name: &str, text: &[u8]) -> Option<Self> {
+        // A typed wrapper around a collection takes two levels of JSON.
+        let json = || Self::from_json(&parse_json(text, 2 * MAX_DEPTH).next()?.ok()?).ok();
+        match type_name {
+            "string" => Some(Self::Text(text.into())),
+            "boolean" => text.to_str().ok()?.parse().ok().map(Self::Bool),
+            "datetime" => Date::parse(text).map(Self::Date),
+            "uuid" => Uuid::try_parse_ascii(text).ok().map(Self::Uuid),
+            "list" | "map" => json(),
+            "set" => match json()? {
+                Self::List(items) => Some(Self::Set(items)),
+                _ => None,
+            },
+            _ => Numeric::parse(type_name, text.to_str().ok()?).map(Self::Number),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn untyped_text_is_a_number_only_in_canonical_form() {
+        for (text, type_name) in [
+            ("12", "int"),
+            ("-2147483649", "long"),
+            ("1.0", "double"),
+            ("0.00001", "double"),
+            ("007", "string"),
+            ("-0", "string"),
+            ("1.50", "string"),
+            ("1e3", "string"),
+            ("9223372036854775808", "string"),
+            ("NaN", "string"),
+        ] {
+            assert_eq!(Typed::untyped(text.into()).type_name(), type_name, "{text}");
+        }
+    }
+
+    #[test]
+    fn every_type_reads_back_from_its_text_and_from_json() {
+        let scalars = [
+            ("string", &b"12"[..]),
+            ("string", b"\xff"),
+            ("boolean", b"true"),
+            ("byte", b"1"),
+            ("short", b"1"),
+            ("int", b"1"),
+            ("long", b"1"),
+            ("bigint", b"1"),
+            ("float", b"0.1"),
+            ("double", b"-Infinity"),
+            ("double", b"1e300"),
+            ("bigdecimal", b"1.50"),
+            ("datetime", b"2024-02-29T10:00:00+01:00"),
+            ("uuid", b"0a1b2c3d-1111-4222-8333-444455556666"),
+        ];
+        let mut values: Vec<Typed> = scalars.iter().map(|(name, text)| Typed::parse(name, text).unwrap()).collect();
+        let pairs = values.iter().map(|value| (value.clone(), Typed::Null)).collect();
+        let lookalike = Typed::Map(vec![
+            (Typed::Text("@type".into()), Typed::Text("g:Int32".into())),
+            (Typed::Text("@value".into()), Typed::Null),
+        ]);
+        values.extend([Typed::List(values.clone()), Typed::Set(values.clone()), Typed::Map(pairs), lookalike]);
+        for value in values {
+            let text = value.text();
+            let read =
+                value.recorded_type(&text).map_or(Some(Typed::untyped(text.clone())), |name| Typed::parse(name, &text));
+            assert_eq!(read.as_ref(), Some(&value));
+            for dialect in [Dialect::Plain, Dialect::GraphSon] {
+                assert_eq!(Typed::from_json(&value.to_json(dialect)).as_ref(), Ok(&value));
+            }
+        }
+    }
+}

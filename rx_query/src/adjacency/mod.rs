@@ -1,0 +1,260 @@
+//! The graph of one database, as integers: who is linked to whom, by label and in both directions.
+//!
+//! Vertices and edges are nodes with ids from one range, since an edge's end may be another edge. Properties and
+//! vertex labels are not here. They are read from the hashes.
+
+mod declared;
+
+use bstr::{BString, ByteSlice};
+pub use declared::Declared;
+use foldhash::HashSet;
+use hashbrown::HashTable;
+use roaring::RoaringBitmap;
+use rx_model::feed::Ends;
+use rx_model::names::{Names, spread};
+use rx_model::stored::layout;
+use smallvec::SmallVec;
+
+pub type NodeId = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Side {
+    Out,
+    In,
+}
+
+impl Side {
+    pub const BOTH: &[Self] = &[Self::Out, Self::In];
+
+    pub fn opposite(self) -> Self {
+        [Self::In, Self::Out][self as usize]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub other: NodeId,
+    pub edge: NodeId,
+}
+
+struct Group {
+    side: Side,
+    label: u32,
+    links: SmallVec<[Link; 2]>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Edge {
+    pub label: u32,
+    /// The subject and the object.
+    pub ends: [NodeId; 2],
+    /// Where its links stand in the groups of its ends, so that removing it does not search them.
+    places: [u32; 2],
+    /// Whether G.LINK made it. It then has no hash.
+    pub is_declared: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Shape {
+    /// The end of an edge, whose hash is not there. Its edges lie dormant.
+    #[default]
+    Absent,
+    Vertex,
+    Edge(Edge),
+}
+
+#[derive(Default)]
+pub struct Node {
+    pub shape: Shape,
+    /// Sorted by side and label.
+    groups: Box<[Group]>,
+}
+
+#[derive(Default)]
+pub struct Adjacency {
+    pub nodes: Names<Node>,
+    /// Each with its number of edges.
+    pub labels: Names<u32>,
+    pub vertices: RoaringBitmap,
+    pub edges: RoaringBitmap,
+    absent: RoaringBitmap,
+    /// The number of ends that are edges.
+    nested_ends: usize,
+    /// The hash of each edge's id, and the edge.
+    by_id: HashTable<(u32, NodeId)>,
+    /// While rules follow this database: the ends of the edges that have come or gone.
+    pub moved_ends: Option<HashSet<BString>>,
+}
+
+impl Adjacency {
+    /// Whether every edge joins two vertices that exist.
+    pub fn is_plain(&self) -> bool {
+        self.absent.is_empty() && self.nested_ends == 0
+    }
+
+    pub fn has_nested_ends(&self) -> bool {
+        self.nested_ends > 0
+    }
+
+    pub fn edge(&self, node: NodeId) -> Option<&Edge> {
+        if let Shape::Edge(edge) = &self.nodes[node].shape { Some(edge) } else { None }
+    }
+
+    pub fn ends(&self, node: NodeId) -> Option<Ends<&bstr::BStr>> {
+        let edge = self.edge(node)?;
+        let [from, to] = edge.ends.map(|end| self.nodes.name(end).as_bstr());
+        Some(Ends { from, label: self.labels.name(edge.label).as_bstr(), to })
+    }
+
+    pub fn edges_with_id<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = NodeId> {
+        let hash = self.nodes.hash(id);
+        let candidates =
+            self.by_id.iter_hash(spread(hash)).filter(move |(other, _)| *other == hash).map(|(_, node)| *node);
+        candidates.filter(move |&node| layout::edge_id(self.nodes.name(node)) == Some(id))
+    }
+
+    pub fn links(&self, node: NodeId, side: Side, label: u32) -> &[Link] {
+        let groups = &self.nodes[node].groups;
+        find_group(groups, side, label).map_or(&[], |index| &groups[index].links)
+    }
+
+    /// The links on one side, label by label.
+    pub fn groups(&self, node: NodeId, side: Side) -> impl Iterator<Item = &[Link]> {
+        self.nodes[node].groups.iter().filter(move |group| group.side == side).map(|group| &group.links[..])
+    }
+
+    pub fn all_links(&self, node: NodeId) -> impl Iterator<Item = Link> {
+        self.nodes[node].groups.iter().flat_map(|group| group.links.iter().copied())
+    }
+
+    /// The edges that lack an end, or rest on one that does.
+    pub fn dormant_edges(&self) -> RoaringBitmap {
+        let (mut dormant, mut open) = (RoaringBitmap::new(), self.absent.iter().collect::<Vec<_>>());
+        while let Some(node) = open.pop() {
+            open.extend(self.all_links(node).map(|link| link.edge).filter(|&edge| dormant.insert(edge)));
+        }
+        dormant
+    }
+
+    pub fn add_vertex(&mut self, key: &[u8]) -> NodeId {
+        let (node, _) = self.nodes.intern(key);
+        if self.nodes[node].shape == Shape::Absent {
+            self.nodes[node].shape = Shape::Vertex;
+            self.absent.remove(node);
+            self.vertices.insert(node);
+        }
+        node
+    }
+
+    pub fn add_edge(&mut self, key: &[u8], ends: Ends<&bstr::BStr>, is_declared: bool) {
+        if let Some(known) = self.nodes.find(key) {
+            if self.ends(known) == Some(ends) {
+                return;
+            }
+            self.remove(known);
+        }
+        let (node, _) = self.nodes.intern(key);
+        let (label, _) = self.labels.intern(ends.label);
+        self.labels[label] += 1;
+        let ends = [ends.from, ends.to].map(|end| {
+            let (id, is_new) = self.nodes.intern(end);
+            if is_new {
+                self.absent.insert(id);
+            }
+            self.nested_ends += usize::from(layout::is_reserved(end));
+            self.note_moved(id);
+            id
+        });
+        let places = [Side::Out, Side::In].map(|side| {
+            let groups = &mut self.nodes[ends[side as usize]].groups;
+            let index = find_group(groups, side, label).unwrap_or_else(|index| {
+                let mut grown = std::mem::take(groups).into_vec();
+                grown.reserve_exact(1);
+                grown.insert(index, Group { side, label, links: SmallVec::new() });
+                *groups = grown.into();
+                index
+            });
+            groups[index].links.push(Link { other: ends[side.opposite() as usize], edge: node });
+            groups[index].links.len() as u32 - 1
+        });
+        self.nodes[node].shape = Shape::Edge(Edge { label, ends, places, is_declared });
+        self.absent.remove(node);
+        self.edges.insert(node);
+        if let Some(hash) = layout::edge_id(key).map(|id| self.nodes.hash(id)) {
+            self.by_id.insert_unique(spread(hash), (hash, node), |&(hash, _)| spread(hash));
+        }
+    }
+
+    /// The hash is gone. The node stays for as long as edges end at it.
+    pub fn remove(&mut self, node: NodeId) {
+        let edge = self.edge(node).copied();
+        if let Some(edge) = edge {
+            self.unlink(node, edge);
+        }
+        self.nodes[node].shape = Shape::Absent;
+        self.vertices.remove(node);
+        self.edges.remove(node);
+        self.absent.insert(node);
+        for unused in edge.into_iter().flat_map(|edge| edge.ends).chain([node]) {
+            if self.absent.contains(unused) && self.nodes[unused].groups.is_empty() {
+                self.absent.remove(unused);
+                self.nodes.remove(unused);
+            }
+        }
+    }
+
+    fn unlink(&mut self, node: NodeId, edge: Edge) {
+        for side in [Side::Out, Side::In] {
+            let (end, place) = (edge.ends[side as usize], edge.places[side as usize]);
+            self.nested_ends -= usize::from(layout::is_reserved(self.nodes.name(end)));
+            self.note_moved(end);
+            let groups = &mut self.nodes[end].groups;
+            let index = find_group(groups, side, edge.label).expect("an edge is linked at its ends");
+            let links = &mut groups[index].links;
+            links.swap_remove(place as usize);
+            if links.len() < links.capacity() / 4 {
+                links.shrink_to_fit();
+            }
+            if let Some(&moved) = links.get(place as usize) {
+                if let Shape::Edge(moved) = &mut self.nodes[moved.edge].shape {
+                    moved.places[side as usize] = place;
+                }
+            } else if links.is_empty() {
+                let mut shrunk = std::mem::take(groups).into_vec();
+                shrunk.remove(index);
+                *groups = shrunk.into();
+            }
+        }
+        self.labels[edge.label] -= 1;
+        if self.labels[edge.label] == 0 {
+            self.labels.remove(edge.label);
+        }
+        if let Some(hash) = layout::edge_id(self.nodes.name(node)).map(|id| self.nodes.hash(id))
+            && let Ok(entry) = self.by_id.find_entry(spread(hash), |&(_, other)| other == node)
+        {
+            entry.remove();
+        }
+        if self.by_id.len() < self.by_id.capacity() / 8 {
+            self.by_id.shrink_to(2 * self.by_id.len(), |&(hash, _)| spread(hash));
+        }
+    }
+
+    fn note_moved(&mut self, end: NodeId) {
+        if let Some(moved) = &mut self.moved_ends {
+            moved.insert(self.nodes.name(end).into());
+        }
+    }
+
+    /// Whether an edge stands in the groups of both its ends.
+    pub fn is_linked(&self, node: NodeId) -> bool {
+        let is_at = |edge: &Edge, side: Side| {
+            let link = self.links(edge.ends[side as usize], side, edge.label).get(edge.places[side as usize] as usize);
+            link.is_some_and(|link| link.edge == node && link.other == edge.ends[side.opposite() as usize])
+        };
+        self.edge(node).is_some_and(|edge| Side::BOTH.iter().all(|&side| is_at(edge, side)))
+    }
+}
+
+fn find_group(groups: &[Group], side: Side, label: u32) -> Result<usize, usize> {
+    groups.binary_search_by_key(&(side, label), |group| (group.side, group.label))
+}

@@ -1,0 +1,283 @@
+//! The graph as one run sees it: the adjacency and the hashes, less what the user may not read, plus its own writes.
+
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+
+use foldhash::{HashMap, HashSet};
+use roaring::RoaringBitmap;
+use rx_host::Host;
+use rx_model::access::Access;
+use rx_model::stored::layout::{self, is_reserved};
+use rx_model::stored::{Numeric, Property, Typed};
+use rx_model::{Meter, Result};
+use smallvec::SmallVec;
+
+use super::pipeline::{Flow, each};
+use super::value::{Text, Value};
+use super::writes::Overlay;
+use crate::adjacency::{Adjacency, Link, NodeId, Shape, Side};
+use crate::view::Database;
+
+pub struct Graph<'a> {
+    pub host: &'a Host,
+    pub database: &'a Database,
+    pub base: &'a Adjacency,
+    pub access: &'a Access,
+    pub meter: &'a Meter,
+    pub(super) overlay: RefCell<Overlay>,
+    /// Whether every link of the adjacency leads to a vertex that is visible.
+    pub(super) is_plain: Cell<bool>,
+    /// Properties that an algorithm has given to vertices for the rest of the run.
+    pub computed: RefCell<Vec<(Text, HashMap<NodeId, Value>)>>,
+}
+
+/// The labels that a hop follows. None means all.
+pub struct Labels<'a> {
+    names: &'a [Text],
+    ids: SmallVec<[u32; 4]>,
+}
+
+/// A property's value, with its text where that has no recorded type.
+pub struct Reading {
+    pub value: Value,
+    pub untyped: Option<Text>,
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(host: &'a Host, database: &'a Database, access: &'a Access, meter: &'a Meter) -> Self {
+        let (base, is_plain) = (&database.adjacency, Cell::new(database.adjacency.is_plain() && access.is_all()));
+        Self {
+            host,
+            database,
+            base,
+            access,
+            meter,
+            overlay: RefCell::default(),
+            is_plain,
+            computed: RefCell::default(),
+        }
+    }
+
+    pub fn key(&self, node: NodeId) -> Cow<'a, [u8]> {
+        match node.checked_sub(self.base.nodes.bound()) {
+            None => self.base.nodes.name(node).into(),
+            Some(new) => self.overlay.borrow().keys[new as usize].to_vec().into(),
+        }
+    }
+
+    /// A vertex's id is its key. An edge's is the last part of its key.
+    pub fn id(&self, node: NodeId) -> Text {
+        let key = self.key(node);
+        layout::edge_id(&key).unwrap_or(&key).into()
+    }
+
+    pub fn label(&self, node: NodeId) -> Text {
+        if let Some(edge) = self.overlay.borrow().edges.get(&node) {
+            return edge.label.clone();
+        }
+        match self.base_shape(node) {
+            Shape::Edge(edge) => self.base.labels.name(edge.label).into(),
+            _ => self.overlay.borrow().transaction.label(self.host, &self.key(node))[..].into(),
+        }
+    }
+
+    pub(super) fn base_shape(&self, node: NodeId) -> Shape {
+        if node < self.base.nodes.bound() { self.base.nodes[node].shape } else { Shape::Absent }
+    }
+
+    /// An edge's subject and object. A dropped edge still has them.
+    pub fn ends(&self, node: NodeId) -> Option<[NodeId; 2]> {
+        let written = self.overlay.borrow().edges.get(&node).map(|edge| edge.ends);
+        written.or(if let Shape::Edge(edge) = self.base_shape(node) { Some(edge.ends) } else { None })
+    }
+
+    pub fn element(&self, node: NodeId) -> Value {
+        if self.ends(node).is_some() { Value::Edge(node) } else { Value::Vertex(node) }
+    }
+
+    pub(super) fn node(&self, key: &[u8]) -> Option<NodeId> {
+        let new = || Some(self.base.nodes.bound() + self.overlay.borrow().keys.get_index_of(key)? as u32);
+        self.base.nodes.find(key).or_else(new)
+    }
+
+    pub(super) fn exists(&self, node: NodeId) -> bool {
+        self.overlay.borrow().exists.get(&node).copied().unwrap_or_else(|| self.base_shape(node) != Shape::Absent)
+    }
+
+    /// A vertex is visible if it exists and may be read, and an edge if it exists and its ends are visible.
+    pub fn is_visible(&self, node: NodeId) -> Result<bool> {
+        if self.is_plain.get() {
+            return Ok(true);
+        }
+        let (mut open, mut seen) = (SmallVec::<[NodeId; 4]>::from_slice(&[node]), HashSet::default());
+        while let Some(next) = open.pop() {
+            self.meter.tick(3)?;
+            let ends = self.ends(next);
+            if !self.exists(next) || !self.may_read(next, ends)? {
+                return Ok(false);
+            }
+            // Edges written by hand may rest on each other in a circle.
+            open.extend(
+                ends.filter(|_| next == node && seen.is_empty() || seen.insert(next))
+                    .into_iter()
+                    .flatten()
+                    .filter(|&end| end != node),
+            );
+        }
+        Ok(true)
+    }
+
+    fn may_read(&self, node: NodeId, ends: Option<[NodeId; 2]>) -> Result<bool> {
+        match (ends, self.base_shape(node)) {
+            _ if self.access.is_all() => Ok(true),
+            (None, _) => self.access.allows(&self.key(node), self.meter),
+            (Some([from, _]), Shape::Edge(edge)) if edge.is_declared => {
+                let sets = self.database.declared.sets(&self.key(from), self.base.labels.name(edge.label));
+                rx_model::plain::any(sets, |set| Ok(!self.access.allows(&set, self.meter)?)).map(|is_hidden| !is_hidden)
+            }
+            _ => Ok(true),
+        }
+    }
+
+    /// The visible vertex or edge with this key.
+    pub fn find(&self, key: &[u8]) -> Result<Option<NodeId>> {
+        self.meter.tick(5)?;
+        self.node(key).map_or(Ok(None), |node| Ok(self.is_visible(node)?.then_some(node)))
+    }
+
+    pub fn vertex(&self, key: &[u8]) -> Result<Option<NodeId>> {
+        if is_reserved(key) { Ok(None) } else { self.find(key) }
+    }
+
+    /// The visible edges with this id or key.
+    pub fn edges_named(&self, name: &[u8]) -> Result<Vec<NodeId>> {
+        let written = self.overlay.borrow().by_id.get(name).cloned().unwrap_or_default();
+        let by_key = self.node(name).filter(|_| is_reserved(name));
+        let mut edges = Vec::new();
+        for edge in self.base.edges_with_id(name).chain(written).chain(by_key) {
+            if !edges.contains(&edge) && self.is_visible(edge)? {
+                edges.push(edge);
+            }
+        }
+        Ok(edges)
+    }
+
+    /// Visits the vertices that exist now: all, or the `candidates` and those that this run has written.
+    pub fn vertices(
+        &self,
+        candidates: Option<&RoaringBitmap>,
+        mut visit: impl FnMut(NodeId) -> Result<Flow>,
+    ) -> Result<Flow> {
+        let stored = candidates.unwrap_or(&self.base.vertices);
+        let written = self.overlay.borrow().vertices.clone() - stored;
+        each(stored.iter().chain(written), |node| if self.is_visible(node)? { visit(node) } else { Ok(Flow::More) })
+    }
+
+    pub fn edges(&self, mut visit: impl FnMut(NodeId) -> Result<Flow>) -> Result<Flow> {
+        let written = self.overlay.borrow().edges.keys().collect::<RoaringBitmap>() - &self.base.edges;
+        each(
+            self.base.edges.iter().chain(written),
+            |node| if self.is_visible(node)? { visit(node) } else { Ok(Flow::More) },
+        )
+    }
+
+    /// The number of vertices or of edges, where that is known without a scan.
+    pub fn count(&self, edges: bool) -> Option<u64> {
+        self.is_plain.get().then(|| if edges { self.base.edges.len() } else { self.base.vertices.len() })
+    }
+
+    pub fn labels<'l>(&self, names: &'l [Text]) -> Labels<'l> {
+        Labels { names, ids: names.iter().filter_map(|name| self.base.labels.find(name)).collect() }
+    }
+
+    /// Visits the visible edges on one side of a node, each with the element at its other end.
+    #[inline]
+    pub fn links(
+        &self,
+        node: NodeId,
+        side: Side,
+        labels: &Labels,
+        mut visit: impl FnMut(NodeId, Value) -> Result<Flow>,
+    ) -> Result<Flow> {
+        let mut checked = |link: Link| {
+            if self.is_visible(link.edge)? { visit(link.edge, self.element(link.other)) } else { Ok(Flow::More) }
+        };
+        if !self.is_plain.get() {
+            return each(self.unchecked_links(node, side, labels), &mut checked);
+        }
+        each(self.stored_links(node, side, labels), |links| {
+            each(links, |link| match self.is_plain.get() || self.is_visible(link.edge)? {
+                true => visit(link.edge, Value::Vertex(link.other)),
+                false => Ok(Flow::More),
+            })
+        })
+    }
+
+    fn stored_links(&self, node: NodeId, side: Side, labels: &Labels) -> impl Iterator<Item = &'a [Link]> {
+        let (base, is_stored) = (self.base, node < self.base.nodes.bound());
+        let all = (is_stored && labels.names.is_empty()).then(|| base.groups(node, side));
+        all.into_iter()
+            .flatten()
+            .chain(labels.ids.iter().filter(move |_| is_stored).map(move |&label| base.links(node, side, label)))
+    }
+
+    /// The links of the edges that exist, dormant or not.
+    pub(super) fn unchecked_links(&self, node: NodeId, side: Side, labels: &Labels) -> impl Iterator<Item = Link> {
+        let overlay = self.overlay.borrow();
+        let is_wanted =
+            |link: &&Link| labels.names.is_empty() || labels.names.contains(&overlay.edges[&link.edge].label);
+        let written: Vec<Link> =
+            overlay.links.get(&(node, side)).into_iter().flatten().filter(is_wanted).copied().collect();
+        let stored = self.stored_links(node, side, labels).flatten().copied();
+        stored.filter(|link| !self.overlay.borrow().exists.contains_key(&link.edge)).chain(written)
+    }
+
+    pub fn reading(&self, node: NodeId, name: &[u8]) -> Result<Option<Reading>> {
+        if let Some((_, values)) = self.computed.borrow().iter().rfind(|(known, _)| **known == *name) {
+            return Ok(values.get(&node).map(|value| Reading { value: value.clone(), untyped: None }));
+        }
+        self.meter.tick(30)?;
+        let Some(Property { value, is_untyped, .. }) =
+            self.overlay.borrow().transaction.property(self.host, &self.key(node), name)
+        else {
+            return Ok(None);
+        };
+        let digits = if let Typed::Number(number @ (Numeric::Int(_) | Numeric::Long(_) | Numeric::Double(_))) = &value {
+            Some(number)
+        } else {
+            None
+        };
+        let digits = digits.filter(|_| is_untyped).map(|number| Text::from(number.to_string().as_bytes()));
+        let value = Value::from_typed(value, self.meter)?;
+        Ok(Some(Reading { untyped: digits.or_else(|| value.as_text().filter(|_| is_untyped).cloned()), value }))
+    }
+
+    pub fn property(&self, node: NodeId, name: &[u8]) -> Result<Option<Value>> {
+        if !self.computed.borrow().is_empty() {
+            return Ok(self.reading(node, name)?.map(|reading| reading.value));
+        }
+        self.meter.tick(30)?;
+        let property = self.overlay.borrow().transaction.property(self.host, &self.key(node), name);
+        property.map(|property| Value::from_typed(property.value, self.meter)).transpose()
+    }
+
+    /// The properties with these names, or all if there are no names.
+    pub fn properties(&self, node: NodeId, names: &[Text]) -> Result<Vec<(Text, Value)>> {
+        if !names.is_empty() {
+            return names
+                .iter()
+                .filter_map(|name| self.property(node, name).map(|value| Some((name.clone(), value?))).transpose())
+                .collect();
+        }
+        let stored = self.overlay.borrow().transaction.properties(self.host, &self.key(node));
+        self.meter.tick(30 + 20 * stored.len())?;
+        let computed = self.computed.borrow();
+        let computed =
+            computed.iter().filter_map(|(name, values)| Some(Ok((name.clone(), values.get(&node)?.clone()))));
+        stored
+            .into_iter()
+            .map(|property| Ok((property.name[..].into(), Value::from_typed(property.value, self.meter)?)))
+            .chain(computed)
+            .collect()
+    }
+}

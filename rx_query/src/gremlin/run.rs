@@ -1,0 +1,232 @@
+//! One execution of a compiled query.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use bstr::BString;
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+use roaring::RoaringBitmap;
+use rx_host::{Calling, Host, Proxy, User};
+use rx_model::access::Scope;
+use rx_model::{Error, Meter, Result, shown};
+
+use super::arithmetic::Operator;
+use super::graph::Graph;
+use super::side_effects::SideEffect;
+use super::traverser::{Carried, Trail, Traverser};
+use super::value::{Text, Value};
+use crate::program::Program;
+use crate::sets::KeySet;
+use crate::view::View;
+
+/// What `g.with…()` sets, and what the steps need tracked.
+#[derive(Default)]
+pub struct Setup {
+    pub tracks_paths: bool,
+    pub tracks_labels: bool,
+    pub sack: Option<Value>,
+    /// How the sacks of equal traversers merge. Without it they stay apart.
+    pub sack_merger: Option<Operator>,
+    pub forbids_bulk: bool,
+    pub side_effects: Vec<(Text, SideEffect)>,
+}
+
+pub struct Run<'a> {
+    pub graph: Graph<'a>,
+    pub meter: &'a Meter,
+    pub program: &'a Program,
+    pub scope: &'a Scope,
+    /// For each of the program's probes, the vertices that may meet it, if the index was asked.
+    pub candidates: Vec<Option<RoaringBitmap>>,
+    /// Each given set that does not depend on the key under test, once it is known.
+    pub key_sets: Vec<OnceCell<Rc<KeySet>>>,
+    pub side_effects: RefCell<HashMap<Text, SideEffect>>,
+    /// When the clock alone may change what has been tested so far, in Unix milliseconds.
+    pub wake: Cell<Option<i64>>,
+    /// For `profile()`: the traversers that each step got, and the time that it and those after it took.
+    pub profile: RefCell<Vec<(u64, Duration)>>,
+    /// What `redis(…)` has put off until the traversal has succeeded.
+    pub commands: RefCell<Vec<(Proxy, Vec<BString>)>>,
+}
+
+impl<'a> Run<'a> {
+    /// The view must have caught up with the selected database.
+    pub fn new(host: &'a Host, view: &'a View, user: &'a User, program: &'a Program, meter: &'a Meter) -> Self {
+        Self {
+            graph: Graph::new(host, &view.databases[&host.db()], &user.access, meter),
+            scope: &view.settings.scope,
+            meter,
+            program,
+            candidates: Vec::new(),
+            key_sets: vec![OnceCell::new(); program.givens.len()],
+            side_effects: RefCell::new(program.setup.side_effects.iter().cloned().collect()),
+            wake: Cell::new(None),
+            profile: RefCell::default(),
+            commands: RefCell::default(),
+        }
+    }
+
+    /// Makes the run's writes and then runs its commands, as `user` or as the consequence of an earlier write. Says
+    /// whether there were any.
+    pub fn commit(&self, user: Option<&User>) -> Result<bool> {
+        let (host, plan, commands) = (self.graph.host, self.graph.plan()?, self.commands.take());
+        if let Some(user) = user {
+            commands.iter().try_for_each(|(proxy, arguments)| user.check(host, &proxy.0, arguments))?;
+        }
+        host.commit(&plan, user)?;
+        for (proxy, arguments) in &commands {
+            user.map_or_else(
+                || host.call(Calling::Consequence, &proxy.0, arguments),
+                |user| user.call(host, &proxy.0, arguments),
+            )?;
+        }
+        Ok(!(plan.writes.is_empty() && commands.is_empty()))
+    }
+
+    /// The traverser that sets a `g.` traversal going.
+    pub fn start(&self) -> Traverser {
+        let carried =
+            Carried { sack: self.program.setup.sack.clone().unwrap_or_default(), is_start: true, ..Carried::default() };
+        Traverser { bulk: 1, carried: Some(Rc::new(carried)), ..Traverser::default() }
+    }
+
+    /// A traverser with no history.
+    pub fn traverser(&self, value: Value) -> Traverser {
+        let carried = self.program.setup.sack.clone().map(|sack| Rc::new(Carried { sack, ..Carried::default() }));
+        self.split(&Traverser { bulk: 1, carried, ..Traverser::default() }, value)
+    }
+
+    /// `parent` moved on to `value`.
+    #[inline]
+    pub fn split(&self, parent: &Traverser, value: Value) -> Traverser {
+        let mut trail = parent.trail.clone();
+        if self.program.setup.tracks_paths {
+            trail = Some(Rc::new(Trail { value: value.clone(), labels: Vec::new(), before: trail }));
+        }
+        let carried = match &parent.carried {
+            Some(carried) if carried.is_start => self.after_start(carried),
+            carried => carried.clone(),
+        };
+        Traverser { value, bulk: parent.bulk, via: None, trail, carried }
+    }
+
+    /// `parent` moved on to the value of `result`, which an inner traversal made of it.
+    pub fn adopt(&self, parent: &Traverser, result: Traverser) -> Result<Traverser> {
+        Traverser { via: result.via, ..self.split(parent, result.value) }.times(result.bulk)
+    }
+
+    /// Stands for `count` elements, of which the next step only wants the number.
+    pub fn crowd_of(&self, count: u64) -> Traverser {
+        Traverser { bulk: count, ..Traverser::default() }
+    }
+
+    fn after_start(&self, carried: &Carried) -> Option<Rc<Carried>> {
+        (self.program.setup.sack.is_some() || !carried.loops.is_empty())
+            .then(|| Rc::new(Carried { is_start: false, ..carried.clone() }))
+    }
+
+    pub fn label(&self, traverser: &mut Traverser, labels: &[Text]) {
+        let setup = &self.program.setup;
+        let (mut labels, mut before) = (labels.to_vec(), traverser.trail.take());
+        if let Some(last) = before.take_if(|_| setup.tracks_paths) {
+            labels.retain(|label| !last.labels.contains(label));
+            labels.splice(..0, last.labels.iter().cloned());
+            before.clone_from(&last.before);
+        }
+        if setup.tracks_paths || setup.tracks_labels {
+            traverser.trail = Some(Rc::new(Trail { value: traverser.value.clone(), labels, before }));
+        }
+    }
+
+    /// What a name stands for: an entry of the present map, a side effect, or the last object with that label.
+    pub fn scoped(&self, traverser: &Traverser, name: &Text) -> Result<Option<Value>> {
+        match self.outside_path(traverser, name)? {
+            None => self.meter.tick(8).map(|()| traverser.labelled(name).next().cloned()),
+            found => Ok(found),
+        }
+    }
+
+    pub fn outside_path(&self, traverser: &Traverser, name: &Text) -> Result<Option<Value>> {
+        match traverser.value.as_map().and_then(|map| map.get(&Value::Text(name.clone()))) {
+            Some(value) => Ok(Some(value.clone())),
+            None => self.side_effect(name),
+        }
+    }
+
+    pub fn required(&self, traverser: &Traverser, name: &Text) -> Result<Value> {
+        self.scoped(traverser, name)?
+            .ok_or_else(|| Error::invalid(format!("there is no label, side effect or map key {}", shown(name))))
+    }
+
+    /// Adds `value` to `values` as often as `bulk` says.
+    pub fn spell_out<T: Clone>(&self, values: &mut Vec<T>, value: T, bulk: u64) -> Result<()> {
+        if bulk > 1 {
+            self.meter.hold((bulk as usize).saturating_mul(2 * size_of::<T>()))?;
+            values.extend(std::iter::repeat_n(value.clone(), bulk as usize - 1));
+        }
+        self.meter.push(values, value)
+    }
+}
+
+pub fn add_bulk(sum: &mut u64, bulk: u64) -> Result<()> {
+    *sum = sum.saturating_add(bulk);
+    if *sum > i64::MAX as u64 {
+        Err(Error::invalid("the number of traversers is over the limit of 2^63"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Traversers, of which those that no step can tell apart are kept as one with a bulk.
+#[derive(Default)]
+pub struct Crowd {
+    /// By value, by the address of the path, and by a serial number for those that may not merge.
+    merged: IndexMap<(Value, usize, usize), Traverser, RandomState>,
+}
+
+impl Crowd {
+    pub fn len(&self) -> usize {
+        self.merged.len()
+    }
+
+    pub fn add(&mut self, run: &Run, traverser: Traverser) -> Result<()> {
+        let setup = &run.program.setup;
+        if self.merged.len() == self.merged.capacity() {
+            run.meter.hold(self.merged.len() * 128)?;
+        }
+        let trail = traverser.trail.as_ref().map_or(0, |trail| Rc::as_ptr(trail).addr());
+        let is_apart = (setup.sack.is_some() && setup.sack_merger.is_none())
+            || matches!(traverser.value, Value::Edge(_) | Value::Property(_));
+        let serial = self.merged.len() + 1;
+        match self.merged.entry((traverser.value.clone(), trail, if is_apart { serial } else { 0 })) {
+            Entry::Vacant(place) => drop(place.insert(traverser)),
+            Entry::Occupied(known) if known.get().loops() != traverser.loops() => {
+                drop(self.merged.insert((Value::Null, 0, serial), traverser))
+            }
+            Entry::Occupied(known) => {
+                let known = known.into_mut();
+                if let Some(merger) = setup.sack_merger {
+                    known.carried_mut().sack = merger.apply(known.sack(), traverser.sack(), run.meter)?;
+                }
+                if !setup.forbids_bulk {
+                    add_bulk(&mut known.bulk, traverser.bulk)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn of(run: &Run, traversers: Vec<Traverser>) -> Result<Vec<Traverser>> {
+        let mut crowd = Self::default();
+        traversers.into_iter().try_for_each(|traverser| crowd.add(run, traverser))?;
+        Ok(crowd.take().collect())
+    }
+
+    pub fn take(&mut self) -> impl Iterator<Item = Traverser> + use<> {
+        std::mem::take(&mut self.merged).into_values()
+    }
+}

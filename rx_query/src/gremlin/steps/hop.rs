@@ -1,0 +1,183 @@
+//! Moving along edges.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rx_model::Result;
+use sjiboleth::{Argument, Step};
+
+use super::Table;
+use crate::adjacency::{NodeId, Side};
+use crate::gremlin::arguments::{DIRECTION, token};
+use crate::gremlin::compile::is_call;
+use crate::gremlin::pipeline::{Built, Flow, barrier, each, stateful, stateless};
+use crate::gremlin::run::{Crowd, Run};
+use crate::gremlin::site::Site;
+use crate::gremlin::traverser::Traverser;
+use crate::gremlin::value::{Token, Value};
+use crate::program::Hop;
+
+const OUT: &[Side] = &[Side::Out];
+const IN: &[Side] = &[Side::In];
+
+pub const STEPS: Table = &[
+    ("out", |site| hop(site, OUT, site.arguments(), false)),
+    ("in", |site| hop(site, IN, site.arguments(), false)),
+    ("both", |site| hop(site, Side::BOTH, site.arguments(), false)),
+    ("inout", |site| hop(site, Side::BOTH, site.arguments(), false)),
+    ("outE", |site| hop(site, OUT, site.arguments(), true)),
+    ("inE", |site| hop(site, IN, site.arguments(), true)),
+    ("bothE", |site| hop(site, Side::BOTH, site.arguments(), true)),
+    ("to", |site| directed(site).and_then(|(sides, labels)| hop(site, sides, labels, false))),
+    ("toE", |site| directed(site).and_then(|(sides, labels)| hop(site, sides, labels, true))),
+    ("outV", |site| site.exactly::<0>().and_then(|_| ends(site, OUT))),
+    ("inV", |site| site.exactly::<0>().and_then(|_| ends(site, IN))),
+    ("bothV", |site| site.exactly::<0>().and_then(|_| ends(site, Side::BOTH))),
+    ("toV", |site| site.exactly::<1>().and_then(|_| directed(site)).and_then(|(sides, _)| ends(site, sides))),
+    ("otherV", other_end),
+    ("by", by_end),
+];
+
+pub fn sides(argument: &Argument) -> Option<&'static [Side]> {
+    token(argument, "Direction", DIRECTION).map(|direction| match direction {
+        Token::Out => OUT,
+        Token::In => IN,
+        _ => Side::BOTH,
+    })
+}
+
+fn directed<'t>(site: &Site<'_, '_, 't>) -> Result<(&'static [Side], &'t [Argument])> {
+    site.arguments()
+        .split_first()
+        .and_then(|(direction, labels)| Some((sides(direction)?, labels)))
+        .ok_or_else(|| site.misused())
+}
+
+fn hop(site: &mut Site, sides: &'static [Side], labels: &[Argument], onto_edges: bool) -> Built {
+    let mut labels = site.names(labels)?;
+    let mut seen = foldhash::HashSet::default();
+    labels.retain(|label| seen.insert(label.clone()));
+    sides
+        .iter()
+        .for_each(|&side| site.note_hop(if onto_edges { Hop::Onto } else { Hop::Across }(side, labels.clone())));
+    site.program.reach.depth -= usize::from(site.program.reach.depth < usize::MAX) * (sides.len() - 1);
+    *site.hops += 1;
+    // Holding traversers back would change what a side effect has seen by the time that a later step reads it.
+    if *site.hops > 2 && site.tally.effects == 0 {
+        site.before = Some(merge_equal()?);
+    }
+    let name = site.call.name.clone();
+    stateless(move |run, traverser, next| {
+        let node = traverser.value.node().ok_or_else(|| traverser.value.unfit(&name, "a vertex"))?;
+        let labels = run.graph.labels(&labels);
+        each(sides, |&side| {
+            run.graph.links(node, side, &labels, |edge, other| {
+                let (value, via) = if onto_edges { (Value::Edge(edge), node) } else { (other, edge) };
+                next.push(run, Traverser { via: Some(via), ..run.split(&traverser, value) })
+            })
+        })
+    })
+}
+
+/// Lets a hop leave a vertex once for all traversers on it. It holds few at first, so that a limit still ends early.
+fn merge_equal() -> Built {
+    const FIRST_BATCH: usize = 256;
+    stateful(
+        |run, (crowd, batches): &mut (Crowd, u32), traverser, next| {
+            if traverser.trail.is_some() || run.program.setup.sack.is_some() || run.program.setup.forbids_bulk {
+                return next.push(run, traverser);
+            }
+            crowd.add(run, traverser)?;
+            if crowd.len() < FIRST_BATCH << (4 * *batches).min(12) {
+                return Ok(Flow::More);
+            }
+            *batches += 1;
+            next.push_all(run, crowd.take())
+        },
+        |run, (crowd, _), next| next.push_all(run, crowd.take()),
+    )
+}
+
+fn ends_of(run: &Run, traverser: &Traverser, step: &str) -> Result<(NodeId, [NodeId; 2])> {
+    let edge = if let Value::Edge(edge) = traverser.value { Some(edge).zip(run.graph.ends(edge)) } else { None };
+    edge.ok_or_else(|| traverser.value.unfit(step, "an edge"))
+}
+
+fn ends(site: &mut Site, sides: &'static [Side]) -> Built {
+    site.note_hop(Hop::Off);
+    let name = site.call.name.clone();
+    stateless(move |run, traverser, next| {
+        let (edge, ends) = ends_of(run, &traverser, &name)?;
+        each(sides, |&side| {
+            next.push(
+                run,
+                Traverser { via: Some(edge), ..run.split(&traverser, run.graph.element(ends[side as usize])) },
+            )
+        })
+    })
+}
+
+fn other_end(site: &mut Site) -> Built {
+    site.exactly::<0>()?;
+    site.note_hop(Hop::Off);
+    // Only a hop leaves the vertex that it came from on the traverser. After other steps it must be found in the path.
+    site.program.setup.tracks_paths |= site.is_first || site.program.setup.tracks_labels;
+    stateless(|run, traverser, next| {
+        let (edge, [from, to]) = ends_of(run, &traverser, "otherV")?;
+        let in_path = || {
+            traverser.history().find_map(|trail| if let Value::Vertex(node) = trail.value { Some(node) } else { None })
+        };
+        let origin = traverser
+            .via
+            .or_else(in_path)
+            .ok_or_else(|| rx_model::Error::invalid("otherV() needs an edge that was reached from a vertex"))?;
+        next.push(
+            run,
+            Traverser {
+                via: Some(edge),
+                ..run.split(&traverser, run.graph.element(if origin == from { to } else { from }))
+            },
+        )
+    })
+}
+
+/// Which end `by(subject)` or `by(object)` names.
+pub fn grouped_end(step: &Step) -> Option<Side> {
+    let Step::Call(call) = step else { return None };
+    end_named(&call.arguments).filter(|_| is_call(step, &["by"]))
+}
+
+fn end_named(arguments: &[Argument]) -> Option<Side> {
+    let [only] = arguments else { return None };
+    let (sjiboleth::ArgumentKind::Bare(word) | sjiboleth::ArgumentKind::Quoted(word)) = &only.kind else { return None };
+    [("subject", Side::Out), ("object", Side::In)]
+        .into_iter()
+        .find(|(name, _)| word.eq_ignore_ascii_case(name.as_bytes()))
+        .map(|(_, side)| side)
+}
+
+fn by_end(site: &mut Site) -> Built {
+    let Some(side) = end_named(site.arguments()) else { return super::stray(site) };
+    barrier(move |run, traversers| {
+        let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
+        for traverser in traversers {
+            run.meter.tick(30)?;
+            let node = traverser.value.node();
+            let crossed = traverser
+                .via
+                .and_then(|edge| run.graph.ends(edge))
+                .filter(|ends| node.is_some_and(|node| ends.contains(&node)));
+            let ends = crossed
+                .or_else(|| run.graph.ends(node?))
+                .ok_or_else(|| rx_model::Error::invalid("by(subject) and by(object) must follow a hop"))?;
+            let [key, other] = [side, side.opposite()].map(|side| run.graph.key(ends[side as usize]));
+            groups.entry(key).or_default().insert(other);
+        }
+        let row = |(key, others): (_, BTreeSet<_>)| {
+            Value::list(
+                vec![Value::text(key), Value::list(others.into_iter().map(Value::text).collect(), run.meter)?],
+                run.meter,
+            )
+        };
+        groups.into_iter().map(|group| Ok(run.traverser(row(group)?))).collect()
+    })
+}

@@ -1,0 +1,94 @@
+//! Plans and runs set queries and traversals, for clients and for rules.
+//!
+//! All of it runs on the main thread. A query ([`job`]) waits for the feed, asks the store for what the index can
+//! tell, and does the rest on the keys ([`sets`]) and on the adjacency ([`gremlin`]) in one atomic stretch.
+
+mod adjacency;
+mod commands;
+mod explain;
+mod gremlin;
+mod job;
+mod options;
+mod program;
+mod render;
+mod rules;
+mod sets;
+mod settings;
+mod view;
+
+use rx_host::{Command, Export, KeyUse, Module};
+use rx_model::protocol::{QUERY_VIEW, RULE_ENGINE};
+
+macro_rules! with_options {
+    ($usage:literal) => {
+        concat!(
+            $usage,
+            " [COUNT] [RANKED] [SORTBY field [ASC|DESC]]... [LIMIT offset count] [AFTER token] [WITHSCORES] [WITHVALUES]",
+            " [RETURN count field...] [HIGHLIGHT field]... [WITHCOUNT] [FACET field]... [PARAMS count [name value]...]",
+            " [TIMEOUT milliseconds] [FORMAT GRAPHSON]"
+        )
+    };
+}
+
+rx_host::module!(Module {
+    commands: &[
+        Command {
+            usage: with_options!("RXQUERY query..."),
+            summary: c"Finds the keys that match a query, or runs a traversal.",
+            // Like EVAL, it is no write command, so that replicas answer it. Its write steps are checked when they run.
+            flags: c"may-replicate",
+            categories: c"read slow",
+            key: None,
+            run: commands::query,
+        },
+        Command {
+            usage: with_options!("RXQUERY_RO query..."),
+            summary: c"RXQUERY without write steps.",
+            flags: c"readonly",
+            categories: c"read slow",
+            key: None,
+            run: commands::query_read_only,
+        },
+        Command {
+            usage: "RXQUERYSTORE destination query... [RANKED] [SORTBY field [ASC|DESC]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds]",
+            summary: c"Stores the keys that match a query as a set.",
+            flags: c"write deny-oom",
+            categories: c"write set slow",
+            key: Some(KeyUse::Overwrite),
+            run: commands::store,
+        },
+        Command {
+            usage: "RXFOREACH query [RANKED] [SORTBY field [ASC|DESC]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds] command [argument]...",
+            summary: c"Runs a command for each key that matches a query, with $ for the key.",
+            flags: c"write",
+            categories: c"write slow",
+            key: None,
+            run: commands::for_each,
+        },
+        Command {
+            usage: with_options!("RXEXPLAIN query..."),
+            summary: c"Shows how a query would run.",
+            flags: c"readonly",
+            categories: c"read slow",
+            key: None,
+            run: explain::command,
+        },
+        Command {
+            usage: "RXDESCRIBE [prefix]",
+            summary: c"Lists the fields of the indexed keys, with counts and kinds of value.",
+            flags: c"readonly",
+            categories: c"read slow",
+            key: None,
+            run: commands::describe,
+        },
+    ],
+    exports: &[Export::new(QUERY_VIEW, view::serve), Export::new(RULE_ENGINE, rules::serve)],
+    numbers: &[
+        &settings::TIMEOUT_MS,
+        &settings::MAX_MEMORY,
+        &settings::MAX_QUERY_BYTES,
+        &settings::MAX_NESTING,
+        &settings::MAX_STEPS
+    ],
+    ..Module::named(c"rx_query")
+});

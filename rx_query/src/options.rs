@@ -1,0 +1,194 @@
+//! The options of RXQUERY.
+
+use bstr::BString;
+use rx_host::Args;
+use rx_model::condition::{Condition, Field};
+use rx_model::lower::Parameters;
+use rx_model::search::{Content, Page, Place, SortBy};
+use rx_model::{Error, Result, protocol};
+use serde::{Deserialize, Serialize};
+
+const NAMES: [&str; 14] = [
+    "COUNT",
+    "RANKED",
+    "SORTBY",
+    "LIMIT",
+    "AFTER",
+    "WITHSCORES",
+    "WITHVALUES",
+    "RETURN",
+    "HIGHLIGHT",
+    "WITHCOUNT",
+    "FACET",
+    "PARAMS",
+    "TIMEOUT",
+    "FORMAT",
+];
+
+/// The most fields that SORTBY, FACET, RETURN or HIGHLIGHT may name.
+const MAX_FIELDS: usize = 256;
+
+#[derive(Default)]
+pub struct Options {
+    pub count: bool,
+    pub order: Vec<SortBy>,
+    /// The offset and the count.
+    pub limit: Option<(u64, u64)>,
+    pub after: Option<Token>,
+    pub with_scores: bool,
+    pub with_values: bool,
+    pub fields: Option<Vec<BString>>,
+    pub highlights: Vec<BString>,
+    pub with_count: bool,
+    pub facets: Vec<BString>,
+    pub parameters: Parameters,
+    pub timeout_ms: Option<u64>,
+    pub graphson: bool,
+}
+
+/// Where a page ended.
+#[derive(Serialize, Deserialize)]
+pub struct Token {
+    pub order: Vec<SortBy>,
+    pub generation: u64,
+    pub place: Place<BString>,
+}
+
+impl Token {
+    pub fn text(&self) -> String {
+        hex::encode(protocol::encode(self))
+    }
+
+    fn parse(text: &[u8]) -> Result<Self> {
+        hex::decode(text)
+            .ok()
+            .and_then(|bytes| protocol::decode(&bytes).ok())
+            .ok_or_else(|| Error::invalid("the AFTER token is not one that RXQUERY gave"))
+    }
+}
+
+fn option(argument: &[u8]) -> Option<&'static str> {
+    NAMES.into_iter().find(|name| argument.eq_ignore_ascii_case(name.as_bytes()))
+}
+
+impl Options {
+    /// The query and its options, which are all the arguments that are left.
+    pub fn with_query(args: &mut Args) -> Result<(Vec<u8>, Self)> {
+        let text = args.query(|rest| option(rest[0]).is_some())?;
+        let options = Self::parse(args)?;
+        args.finish().map(|()| (text, options))
+    }
+
+    /// Reads up to the first argument that is no option.
+    pub fn parse(args: &mut Args) -> Result<Self> {
+        let mut options = Self::default();
+        while let Some(name) = args.rest().first().and_then(|next| option(next)) {
+            args.optional();
+            match name {
+                "COUNT" => options.count = true,
+                "RANKED" if options.order.contains(&SortBy::Score) => {}
+                "RANKED" => options.order.push(SortBy::Score),
+                "SORTBY" => {
+                    let field = Field::from_option(args.bytes("the field of SORTBY")?);
+                    options
+                        .order
+                        .push(SortBy::Field { field, descending: !args.keyword("ASC") && args.keyword("DESC") });
+                }
+                "LIMIT" => {
+                    options.limit = Some((args.count("the offset of LIMIT")?, args.count("the count of LIMIT")?))
+                }
+                "AFTER" => options.after = Some(Token::parse(args.bytes("the token of AFTER")?)?),
+                "WITHSCORES" => options.with_scores = true,
+                "WITHVALUES" => options.with_values = true,
+                "RETURN" => {
+                    let count = args.count("the count of RETURN")?;
+                    options
+                        .fields
+                        .get_or_insert_default()
+                        .extend(args.take(count, "a field of RETURN")?.iter().map(|&field| field.into()));
+                }
+                "HIGHLIGHT" => options.highlights.push(args.bytes("the field of HIGHLIGHT")?.into()),
+                "WITHCOUNT" => options.with_count = true,
+                "FACET" => options.facets.push(args.bytes("the field of FACET")?.into()),
+                "PARAMS" => {
+                    let count = args.count("the count of PARAMS")?;
+                    let pairs = args.take(
+                        count.saturating_mul(2),
+                        "a name or a value of PARAMS, whose count is that of the pairs",
+                    )?;
+                    options.parameters.extend(
+                        pairs
+                            .chunks(2)
+                            .map(|pair| (pair[0].strip_prefix(b"$").unwrap_or(pair[0]).into(), pair[1].into())),
+                    );
+                }
+                "TIMEOUT" => options.timeout_ms = Some(args.count("TIMEOUT")?).filter(|&milliseconds| milliseconds > 0),
+                _ => options.graphson = args.expect("GRAPHSON").map(|()| true)?,
+            }
+        }
+        options.check().map(|()| options)
+    }
+
+    fn check(&self) -> Result<()> {
+        let problem =
+            if [self.order.len(), self.facets.len(), self.highlights.len(), self.fields.as_ref().map_or(0, Vec::len)]
+                .iter()
+                .any(|&count| count > MAX_FIELDS)
+            {
+                "an option names more fields than the limit of 256"
+            } else if self.count && (self.has_summary() || self.has_rows() || self.after.is_some() || self.graphson) {
+                "COUNT replies with a number alone: use WITHCOUNT to get results too"
+            } else if self.graphson && self.needs_keys() {
+                "FORMAT GRAPHSON goes with no other option than LIMIT, PARAMS and TIMEOUT"
+            } else if self
+                .after
+                .as_ref()
+                .is_some_and(|token| token.order != self.order || token.place.ranks.len() != self.order.len())
+            {
+                "the AFTER token is from a query with another order"
+            } else {
+                return Ok(());
+            };
+        Err(Error::invalid(problem))
+    }
+
+    /// Whether the reply is a map around the results.
+    pub fn has_summary(&self) -> bool {
+        self.with_count || !self.facets.is_empty()
+    }
+
+    /// Whether each result is a map.
+    pub fn has_rows(&self) -> bool {
+        self.with_scores || self.with_values || self.fields.is_some() || !self.highlights.is_empty()
+    }
+
+    /// Whether the results must be keys, so that a traversal counts as a set.
+    pub fn needs_keys(&self) -> bool {
+        self.has_summary() || self.has_rows() || !self.order.is_empty() || self.after.is_some()
+    }
+
+    pub fn page(&self, condition: &Condition) -> Page {
+        if self.count {
+            return Page::default();
+        }
+        let (skip, take) = self.limit.unwrap_or((0, u64::MAX));
+        let fields: Vec<BString> = self.fields.iter().flatten().chain(&self.highlights).cloned().collect();
+        Page {
+            order: self.order.clone(),
+            after: self.after.as_ref().map(|token| token.place.clone()),
+            generation: self.after.as_ref().map_or(0, |token| token.generation),
+            skip,
+            // One more tells whether there is a next page.
+            take: take.saturating_add(u64::from(self.has_summary() && take > 0)),
+            detailed: self.has_rows() || (self.has_summary() && self.limit.is_some()),
+            ranking: (self.with_scores || self.order.contains(&SortBy::Score))
+                .then(|| condition.wanted_words().into_iter().cloned().collect()),
+            content: match fields {
+                _ if self.with_values => Content::Whole,
+                fields if fields.is_empty() => Content::None,
+                fields => Content::Fields(fields),
+            },
+            facets: self.facets.iter().map(|name| Field::from_option(name)).collect(),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The answer to a set query as a reply.
+
+use std::ops::Range;
+
+use rx_host::Reply;
+use rx_model::condition::{Condition, Field};
+use rx_model::document::{Document, Kind, Role};
+use rx_model::plain::Analysis;
+use rx_model::search::{Answer, Detail};
+use rx_model::{Meter, Result};
+
+use crate::options::{Options, Token};
+
+pub fn answer(mut answer: Answer, options: &Options, condition: &Condition, meter: &Meter) -> Result<Reply> {
+    if options.count {
+        return Ok(Reply::count(answer.total));
+    }
+    let wanted = options.limit.map_or(usize::MAX, |(_, count)| count as usize);
+    let mut next = None;
+    if answer.details.len() > wanted {
+        answer.details.truncate(wanted);
+        answer.keys = answer.keys.iter().take(wanted).collect();
+        next = answer.details.last().map(|last| {
+            Token { order: options.order.clone(), generation: answer.generation, place: last.place.clone() }.text()
+        });
+    }
+    let results = match options.has_rows() {
+        true => Reply::Array(
+            answer.details.iter().map(|detail| row(detail, options, condition, meter)).collect::<Result<_>>()?,
+        ),
+        false => Reply::Keys(answer.keys),
+    };
+    if !options.has_summary() {
+        return Ok(results);
+    }
+    let facets = answer
+        .facets
+        .into_iter()
+        .map(|counts| Reply::map(counts.into_iter().map(|(value, count)| (value, Reply::count(count)))));
+    let facets = Reply::map(options.facets.iter().zip(facets));
+    Ok(Reply::map([
+        ("total", Reply::count(answer.total)),
+        ("results", results),
+        ("next", Reply::optional(next)),
+        ("facets", facets),
+    ]))
+}
+
+fn row(
+    Detail { place, score, document }: &Detail,
+    options: &Options,
+    condition: &Condition,
+    meter: &Meter,
+) -> Result<Reply> {
+    meter.hold(256 + 2 * document.size())?;
+    let mut row = vec![("key", Reply::bytes(&place.key))];
+    row.extend(options.with_scores.then_some(("score", Reply::Double(*score))));
+    row.extend(options.with_values.then(|| ("value", whole(document))));
+    let analysis = std::cell::LazyCell::new(|| Analysis::new(document));
+    if let Some(fields) = &options.fields {
+        meter.tick(fields.len() * analysis.0.len())?;
+        row.push(("fields", Reply::map(fields.iter().map(|name| (name, field(&analysis, &place.key, name))))));
+    }
+    if !options.highlights.is_empty() {
+        let ranges = options.highlights.iter().map(|name| Ok((name, highlight(&analysis, name, condition, meter)?)));
+        row.push(("highlight", Reply::map(ranges.collect::<Result<Vec<_>>>()?)));
+    }
+    Ok(Reply::map(row))
+}
+
+fn whole(document: &Document) -> Reply {
+    let mut values = document.pairs().map(|(_, value)| value);
+    match document.kind {
+        Kind::Hash => Reply::map(document.pairs().map(|(field, value)| (field, Reply::bytes(value)))),
+        Kind::List => Reply::lines(values),
+        _ => Reply::optional(values.next()),
+    }
+}
+
+/// A stored field as it is. A JSON path with several values gives an array.
+fn field(analysis: &Analysis, key: &[u8], name: &[u8]) -> Reply {
+    let texts = |is_wanted: fn(Role) -> bool| {
+        analysis.field(name).filter(|entry| is_wanted(entry.role)).map(|entry| &entry.text[..]).collect::<Vec<_>>()
+    };
+    let stored = Some(texts(Role::is_stored)).filter(|stored| !stored.is_empty());
+    match &stored.unwrap_or_else(|| texts(Role::is_scalar))[..] {
+        [] => Reply::optional(Field::from_option(name).of_key(key)),
+        [only] => Reply::bytes(only),
+        several => Reply::lines(several),
+    }
+}
+
+/// The bytes that match, as `[start, end]` with the end excluded. Where the field has several values, each range
+/// ends with the number of its value.
+fn highlight(analysis: &Analysis, name: &[u8], condition: &Condition, meter: &Meter) -> Result<Reply> {
+    let entries: Vec<_> = analysis.field(name).filter(|entry| entry.role.is_scalar()).collect();
+    let mut reply = Vec::new();
+    for (number, entry) in entries.iter().enumerate() {
+        let mut ranges: Vec<Range<usize>> = Vec::new();
+        for words in condition.wanted_words() {
+            entry.find(words, meter, |range| {
+                ranges.push(range);
+                true
+            })?;
+        }
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|later, earlier| {
+            let overlaps = later.start < earlier.end;
+            earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
+            overlaps
+        });
+        let numbers = |range: Range<usize>| {
+            [range.start, range.end]
+                .into_iter()
+                .chain((entries.len() > 1).then_some(number))
+                .map(Reply::count)
+                .collect()
+        };
+        reply.extend(ranges.into_iter().map(|range| Reply::Array(numbers(range))));
+    }
+    Ok(Reply::Array(reply))
+}

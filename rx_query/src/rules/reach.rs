@@ -1,0 +1,76 @@
+//! The keys that a write can affect: those from which a rule's hops lead to it.
+//!
+//! Take any path that a rule follows, before or after some writes, and the first element on it that has changed. The
+//! part before that is intact, so walking the hops backwards from all that has changed finds where the path begins.
+
+use foldhash::HashSet;
+use rx_model::search::KeyList;
+use rx_model::stored::layout::is_reserved;
+use rx_model::{Meter, Result};
+
+use crate::adjacency::{Adjacency, Link, NodeId, Side};
+use crate::gremlin::value::Text;
+use crate::program::{Hop, Reach};
+
+/// Where a walk has to start.
+pub fn linked(adjacency: &mut Adjacency, changed: &KeyList, follow: bool) -> KeyList {
+    let moved = std::mem::replace(&mut adjacency.moved_ends, follow.then(HashSet::default)).unwrap_or_default();
+    let has_links = |node: &NodeId| adjacency.edge(*node).is_some() || adjacency.all_links(*node).next().is_some();
+    let mut open: Vec<NodeId> = changed.iter().filter_map(|key| adjacency.nodes.find(key)).filter(has_links).collect();
+    open.extend(moved.iter().filter_map(|key| adjacency.nodes.find(key)));
+    let mut seen: HashSet<NodeId> = open.iter().copied().collect();
+    // An edge that rests on an edge comes and goes with the ends of that one.
+    while let Some(node) = open.pop().filter(|_| adjacency.has_nested_ends()) {
+        let is_edge = is_reserved(adjacency.nodes.name(node));
+        for Link { other, edge } in adjacency.all_links(node) {
+            if (is_edge || adjacency.all_links(edge).next().is_some()) && seen.insert(edge) {
+                open.push(edge);
+            }
+            seen.extend(is_edge.then_some(other));
+        }
+    }
+    seen.into_iter().map(|node| adjacency.nodes.name(node)).collect()
+}
+
+/// The `seeds` that are vertices, and the vertices from which `reach` leads to any of them.
+pub fn walk_back<'k>(
+    adjacency: &Adjacency,
+    reach: &Reach,
+    seeds: impl Iterator<Item = &'k [u8]>,
+    meter: &Meter,
+) -> Result<KeyList> {
+    let mut frontier: Vec<NodeId> = seeds.filter_map(|key| adjacency.nodes.find(key)).collect();
+    let mut seen: HashSet<NodeId> = frontier.iter().copied().collect();
+    for _ in 0..reach.depth {
+        if frontier.is_empty() {
+            break;
+        }
+        let mut before = Vec::new();
+        for node in std::mem::take(&mut frontier) {
+            for hop in &reach.hops {
+                step_back(adjacency, hop, node, &mut before);
+            }
+            meter.tick(4 * (reach.hops.len() + before.len()))?;
+            frontier.extend(before.drain(..).filter(|&node| seen.insert(node)));
+        }
+    }
+    Ok(seen.into_iter().map(|node| adjacency.nodes.name(node)).filter(|key| !is_reserved(key)).collect())
+}
+
+fn step_back(adjacency: &Adjacency, hop: &Hop, node: NodeId, before: &mut Vec<NodeId>) {
+    let ids = |labels: &[Text]| labels.iter().filter_map(|label| adjacency.labels.find(label)).collect::<Vec<_>>();
+    let others = |links: &[Link]| links.iter().map(|link| link.other).collect::<Vec<_>>();
+    match hop {
+        Hop::Across(side, labels) if labels.is_empty() => {
+            before.extend(adjacency.groups(node, side.opposite()).flat_map(others))
+        }
+        Hop::Across(side, labels) => before
+            .extend(ids(labels).into_iter().flat_map(|label| others(adjacency.links(node, side.opposite(), label)))),
+        Hop::Onto(side, labels) => {
+            let edge = adjacency.edge(node).filter(|edge| labels.is_empty() || ids(labels).contains(&edge.label));
+            before.extend(edge.map(|edge| edge.ends[*side as usize]));
+        }
+        Hop::Off => before
+            .extend(Side::BOTH.iter().flat_map(|&side| adjacency.groups(node, side)).flatten().map(|link| link.edge)),
+    }
+}

@@ -1,0 +1,311 @@
+//! One rule, compiled for each of the things that it does.
+
+use std::rc::Rc;
+
+use bstr::BString;
+use rx_host::{Host, User};
+use rx_model::condition::Condition;
+use rx_model::lower::{Pace, Parameters};
+use rx_model::protocol::{Finding, Traits, Verdict};
+use rx_model::search::KeyList;
+use rx_model::stored::RuleDefinition;
+use rx_model::{Error, Meter, Result};
+use sjiboleth::Expr;
+
+use super::reach::walk_back;
+use crate::gremlin::compile::{Compiler, Purpose};
+use crate::gremlin::pipeline::{Flow, Traversal};
+use crate::gremlin::run::Run;
+use crate::gremlin::value::Value;
+use crate::program::{Given, Program};
+use crate::sets::KeySet;
+use crate::sets::compile::{Context, Query};
+use crate::sets::route::superset;
+use crate::view::VIEW;
+
+type Compiled<Body> = (Program, Body);
+
+/// The query, once for each of its purposes.
+struct Programs {
+    membership: Compiled<Condition>,
+    upkeep: Option<Compiled<Condition>>,
+    entry: Option<Compiled<Condition>>,
+}
+
+pub struct Standing {
+    name: BString,
+    query: Query,
+    programs: Programs,
+    /// ON EXIT and ON ENTER.
+    actions: [Option<(Query, Compiled<Traversal>)>; 2],
+    /// For each set of the membership that is worked out whole, its keys when they were last looked at.
+    sets: Vec<Option<Rc<KeySet>>>,
+}
+
+fn compile<Body>(
+    host: &Host,
+    name: &BString,
+    query: &Query,
+    purpose: Purpose,
+    explains: bool,
+    meter: &Meter,
+    build: impl FnOnce(&mut Compiler, &Expr) -> Result<Body>,
+) -> Result<Compiled<Body>> {
+    let language = VIEW.read(host)?.settings.language;
+    // An action may refer to its own rule.
+    let rule = Some(name).filter(|_| purpose != Purpose::Action);
+    query.compile(Context { host, purpose, parameters: &Parameters::default(), language, meter, rule, explains }, build)
+}
+
+impl Programs {
+    fn new(host: &Host, name: &BString, query: &Query, meter: &Meter) -> Result<Self> {
+        let condition =
+            |purpose| compile(host, name, query, purpose, false, meter, |compiler, expr| compiler.condition(expr));
+        let membership = condition(Purpose::Membership)?;
+        if membership
+            .0
+            .moving
+            .iter()
+            .any(|bound| bound.pace == Pace::Irregular || !matches!(bound.field, rx_model::condition::Field::Named(_)))
+        {
+            return Err(Error::invalid(
+                "in a rule, NOW and TODAY may only have a duration added or subtracted, and be compared with a field",
+            ));
+        }
+        let upkeep = membership.0.writes.then(|| condition(Purpose::Upkeep)).transpose()?;
+        let entry = (!membership.0.calls.is_empty()).then(|| condition(Purpose::Entry)).transpose()?;
+        Ok(Self { membership, upkeep, entry })
+    }
+}
+
+fn compile_action(host: &Host, name: &BString, query: &Query, meter: &Meter) -> Result<Compiled<Traversal>> {
+    compile(host, name, query, Purpose::Action, false, meter, |compiler, expr| match expr {
+        Expr::Traversal(traversal) if !traversal.rooted => compiler.traversal(&traversal.steps, false),
+        _ => Err(Error::invalid(
+            "an action is a traversal that starts at the key, such as property(seen, 1), with no g. before it",
+        )),
+    })
+}
+
+fn with_run<T>(host: &Host, program: &Program, meter: &Meter, work: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
+    work(&Run::new(host, &*VIEW.read(host)?, &User::default(), program, meter))
+}
+
+impl Standing {
+    pub fn new(host: &Host, name: BString, definition: RuleDefinition, meter: &Meter) -> Result<Self> {
+        let query = Query::parse(definition.query.into())?;
+        let action = |text: BString, place: &str| {
+            let compiled = (!text.is_empty()).then(|| {
+                Query::parse(text.into())
+                    .and_then(|query| compile_action(host, &name, &query, meter).map(|compiled| (query, compiled)))
+            });
+            compiled.transpose().map_err(|error| Error::Server(format!("{error} (in {place})")))
+        };
+        let actions = [action(definition.on_exit, "ON EXIT")?, action(definition.on_enter, "ON ENTER")?];
+        let programs = Programs::new(host, &name, &query, meter)?;
+        let mut standing =
+            Self { sets: vec![None; programs.membership.0.givens.len()], name, query, programs, actions };
+        standing.refresh_sets(host, |_| true, meter).map(|_| standing)
+    }
+
+    pub fn traits(&self) -> Traits {
+        let Programs { membership: (program, condition), upkeep, entry } = &self.programs;
+        let givens = || program.givens.iter().map(|(given, _)| given);
+        let programs = || self.actions.iter().flatten().map(|(_, (program, _))| program).chain([program]);
+        let is_timed = !program.moving.is_empty();
+        let may_write_outside = upkeep.is_some()
+            && condition.any(&mut |part| matches!(part, Condition::Except(_) | Condition::Xor(_)) && part.has_givens());
+        Traits {
+            // A guard is tested on one key at one time.
+            guard: if may_write_outside { Condition::All } else { timeless(superset(program, condition), is_timed) },
+            is_exact: !condition.has_givens() && !is_timed,
+            has_hops: !program.reach.hops.is_empty(),
+            sets: givens()
+                .filter_map(|given| if let Given::Members(key) = given { Some(key.clone()) } else { None })
+                .collect(),
+            is_global: program.reach.jumps || givens().any(|given| matches!(given, Given::Elements(_))),
+            rules: programs().flat_map(|program| program.rules.clone()).collect(),
+            commands: programs()
+                .flat_map(|program| {
+                    program
+                        .calls
+                        .iter()
+                        .cloned()
+                        .chain(program.writes.then(|| [("HDEL".into(), 2), ("DEL".into(), 1)]).into_iter().flatten())
+                })
+                .collect(),
+            has_actions: entry.is_some() || self.actions.iter().any(Option::is_some),
+        }
+    }
+
+    /// Works out again the `g.` traversals, and the `set()`s that `is_changed`. Gives the keys that came or went.
+    fn refresh_sets(&mut self, host: &Host, is_changed: impl Fn(&[u8]) -> bool, meter: &Meter) -> Result<Vec<BString>> {
+        let (program, mut moved) = (&self.programs.membership.0, Vec::new());
+        with_run(host, program, meter, |run| {
+            for (set, known) in (0..).zip(&mut self.sets) {
+                let keys = match program.given(set) {
+                    Given::Members(name) if is_changed(name) => Rc::new(run.members(name)?),
+                    Given::Elements(_) => run.key_set(set)?,
+                    _ => continue,
+                };
+                moved.extend(known.iter().flat_map(|known| known.symmetric_difference(&*keys)).cloned());
+                *known = Some(keys);
+            }
+            Ok(moved)
+        })
+    }
+
+    pub fn affected(
+        &mut self,
+        host: &Host,
+        changed: &KeyList,
+        linked: &KeyList,
+        meter: &Meter,
+    ) -> Result<Option<KeyList>> {
+        let moved = self.refresh_sets(host, |name| changed.iter().any(|key| key == name), meter)?;
+        let reach = &self.programs.membership.0.reach;
+        if reach.jumps {
+            return Ok(None);
+        }
+        let seeds = moved.iter().map(|key| &key[..]).chain(linked.iter());
+        let mut affected = walk_back(&VIEW.read(host)?.databases[&host.db()].adjacency, reach, seeds, meter)?;
+        affected.extend(moved);
+        Ok(Some(affected))
+    }
+
+    /// NOW is fixed when a query is compiled.
+    fn catch_up_with_clock(&mut self, host: &Host, meter: &Meter) -> Result<()> {
+        if !self.programs.membership.0.moving.is_empty() && self.programs.membership.0.now != host.now() {
+            self.programs = Programs::new(host, &self.name, &self.query, meter)?;
+        }
+        Ok(())
+    }
+
+    pub fn test(&mut self, host: &Host, keys: &KeyList, write: bool, meter: &Meter) -> Result<Verdict> {
+        self.catch_up_with_clock(host, meter)?;
+        let (program, condition) = &self.programs.membership;
+        let mut verdict = Verdict::default();
+        with_run(host, program, meter, |run| {
+            for (set, known) in
+                self.sets.iter().enumerate().filter(|(set, _)| matches!(program.givens[*set].0, Given::Elements(_)))
+            {
+                known.iter().for_each(|keys| _ = run.key_sets[set].set(keys.clone()));
+            }
+            for key in keys.iter() {
+                let is_member = run.is_covered(key).and_then(|is_covered| Ok(is_covered && run.holds(condition, key)?));
+                verdict.members.push(is_member.map_err(|error| verdict.failure.get_or_insert(error).clone()).ok());
+                verdict.wakes.push(run.wake.take());
+            }
+            Ok(())
+        })?;
+        let Some((program, condition)) = self.programs.upkeep.as_ref() else { return Ok(verdict) };
+        let apply = |keys: &mut dyn Iterator<Item = &[u8]>| {
+            with_run(host, program, meter, |run| {
+                for key in keys {
+                    _ = run.is_covered(key)? && run.holds(condition, key)?;
+                }
+                if write { run.commit(None) } else { run.graph.plan().map(|plan| !plan.writes.is_empty()) }
+            })
+        };
+        // One key's failure must not cost the others their writes.
+        let outcomes = apply(&mut keys.iter())
+            .map_or_else(|_| keys.iter().map(|key| apply(&mut [key].into_iter())).collect(), |wrote| vec![Ok(wrote)]);
+        for outcome in outcomes {
+            verdict.has_written |= outcome.unwrap_or_else(|error| (verdict.failure.get_or_insert(error), false).1);
+        }
+        Ok(verdict)
+    }
+
+    pub fn act(&mut self, host: &Host, key: &[u8], entered: bool, meter: &Meter) -> Result<()> {
+        let mut outcome = Ok(false);
+        if let Some((program, condition)) = self.programs.entry.as_ref().filter(|_| entered) {
+            outcome = with_run(host, program, meter, |run| run.holds(condition, key).and_then(|_| run.commit(None)));
+        }
+        if let Some((query, compiled)) = &mut self.actions[usize::from(entered)] {
+            if compiled.0.is_fleeting {
+                *compiled = compile_action(host, &self.name, query, meter)?;
+            }
+            let (program, traversal) = &*compiled;
+            let acted = with_run(host, program, meter, |run| {
+                traversal
+                    .exhaust(run, &run.traverser(Value::Vertex(run.graph.stand_in(key))))
+                    .and_then(|_| run.commit(None))
+            });
+            outcome = outcome.and(acted);
+        }
+        outcome.map(drop)
+    }
+
+    pub fn why(&self, host: &Host, key: &[u8], meter: &Meter) -> Result<Vec<Finding>> {
+        let (mut program, condition) =
+            compile(host, &self.name, &self.query, Purpose::Membership, true, meter, |compiler, expr| {
+                compiler.condition(expr)
+            })?;
+        program.setup.tracks_paths = true;
+        with_run(host, &program, meter, |run| {
+            let mut findings = Vec::new();
+            if !run.is_covered(key)? {
+                findings.push(Finding {
+                    depth: 0,
+                    condition: "the key is a string, hash or list in the scope of rules".into(),
+                    holds: false,
+                    path: Vec::new(),
+                });
+            }
+            examine(run, &condition, key, 0, &mut findings).map(|()| findings)
+        })
+    }
+}
+
+fn examine(run: &Run, condition: &Condition, key: &[u8], depth: usize, findings: &mut Vec<Finding>) -> Result<()> {
+    let mut finding =
+        Finding { depth, condition: condition.heading().into(), holds: run.holds(condition, key)?, path: Vec::new() };
+    if let Condition::Given(set) = condition {
+        let (given, text) = &run.program.givens[*set as usize];
+        finding.condition.clone_from(text);
+        let search = match given {
+            Given::Yields { traversal, .. } => {
+                run.graph.vertex(key)?.map(|node| (traversal, run.traverser(Value::Vertex(node))))
+            }
+            Given::Elements(traversal) => Some((traversal, run.start())),
+            Given::Members(_) => None,
+        };
+        if let Some((traversal, start)) = search.filter(|_| finding.holds) {
+            let is_rooted = start.is_start();
+            traversal.run(run, start, &mut |result| {
+                if is_rooted && result.value.node().is_none_or(|node| *run.graph.key(node) != *key) {
+                    return Ok(Flow::More);
+                }
+                let text = |value: &Value| {
+                    value
+                        .node()
+                        .map_or_else(|| run.printed(value), |node| Ok(run.graph.key(node).into_owned()))
+                        .map(BString::from)
+                };
+                finding.path = result.path().objects.iter().map(text).collect::<Result<_>>()?;
+                Ok(Flow::Stop)
+            })?;
+        }
+    }
+    findings.push(finding);
+    condition.operands().iter().try_for_each(|operand| examine(run, operand, key, depth + 1, findings))
+}
+
+/// With `is_timed`, a superset that holds whatever the time is.
+fn timeless(condition: Condition, is_timed: bool) -> Condition {
+    let has_time = |condition: &Condition| {
+        is_timed
+            && condition.any(&mut |part| matches!(part, Condition::Compare(_, rx_model::condition::Test::Times(_))))
+    };
+    match condition {
+        Condition::And(operands) => Condition::all_of(
+            operands
+                .into_iter()
+                .map(|operand| timeless(operand, is_timed))
+                .filter(|operand| *operand != Condition::All)
+                .collect(),
+        ),
+        other if has_time(&other) => Condition::All,
+        other => other,
+    }
+}

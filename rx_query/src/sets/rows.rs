@@ -1,0 +1,98 @@
+//! A page of results, from the keys themselves.
+
+use std::cell::OnceCell;
+
+use bstr::BString;
+use rx_model::Result;
+use rx_model::condition::Field;
+use rx_model::document::{Document, stored_fields};
+use rx_model::plain::Analysis;
+use rx_model::search::{Answer, Content, Page, Rows, Scorer, Statistics, collect};
+
+use crate::gremlin::run::Run;
+
+struct Live<'r, 'a> {
+    run: &'r Run<'a>,
+    page: &'r Page,
+    /// Sorted.
+    keys: Vec<BString>,
+    /// The fields of the columns, for each key that has been read.
+    columns: Vec<OnceCell<Analysis>>,
+    fields: Vec<BString>,
+    scorer: Scorer,
+}
+
+pub fn page_of(run: &Run, mut keys: Vec<BString>, page: &Page, statistics: &Statistics) -> Result<Answer> {
+    if page.take > 0 {
+        run.meter.tick(20 * keys.len())?;
+        keys.sort_unstable();
+    }
+    let named = page.columns().filter_map(|field| if let Some(Field::Named(name)) = field { Some(name) } else { None });
+    let fields = distinct_stored(named);
+    let columns = std::iter::repeat_with(OnceCell::new).take(if fields.is_empty() { 0 } else { keys.len() }).collect();
+    collect(&Live { run, page, keys, columns, fields, scorer: Scorer::new(statistics) }, page, run.meter)
+}
+
+fn distinct_stored<'n>(names: impl Iterator<Item = &'n BString>) -> Vec<BString> {
+    names
+        .flat_map(|name| stored_fields(name).take(rx_model::lower::MAX_DEPTH))
+        .map(BString::from)
+        .collect::<super::KeySet>()
+        .into_iter()
+        .collect()
+}
+
+impl Rows for Live<'_, '_> {
+    fn count(&self) -> u64 {
+        self.keys.len() as u64
+    }
+
+    fn rows_from(&self, _: u32) -> impl Iterator<Item = u32> {
+        0..self.keys.len() as u32
+    }
+
+    fn id(&self, _: u32) -> u32 {
+        u32::MAX
+    }
+
+    fn key(&self, row: u32) -> &[u8] {
+        &self.keys[row as usize]
+    }
+
+    fn values<'v>(&'v self, row: u32, column: usize, visit: impl FnMut(&'v [u8])) -> Result<()> {
+        let Some(Field::Named(name)) = self.page.columns().nth(column).flatten() else { return Ok(()) };
+        let cell = &self.columns[row as usize];
+        if cell.get().is_none() {
+            let analysis = self.run.analyse(&self.run.document(self.key(row), Some(&self.fields))?)?;
+            cell.get_or_init(|| analysis);
+        }
+        cell.get()
+            .into_iter()
+            .flat_map(|analysis| analysis.field(name))
+            .filter(|entry| entry.role.is_scalar())
+            .map(|entry| &entry.text[..])
+            .for_each(visit);
+        Ok(())
+    }
+
+    fn score(&self, row: u32) -> Result<f64> {
+        let (run, key) = (self.run, self.key(row));
+        let ranking = self.page.ranking.as_deref().unwrap_or_default();
+        if ranking.is_empty() || !run.is_covered(key)? {
+            return Ok(0.0);
+        }
+        let analysis = run.analyse(&run.document(key, None)?)?;
+        let length = analysis.length(run.meter)?;
+        ranking.iter().enumerate().try_fold(0.0, |sum, (clause, words)| {
+            Ok(sum + self.scorer.score(clause, analysis.frequency(words, u32::MAX, run.meter)?, length))
+        })
+    }
+
+    fn document(&self, row: u32, content: &Content) -> Result<Document> {
+        match content {
+            Content::None => Ok(Document::default()),
+            Content::Fields(names) => self.run.document(self.key(row), Some(&distinct_stored(names.iter()))),
+            Content::Whole => self.run.document(self.key(row), None),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Rules: standing queries, each with a plain set that equals its answer.
+//!
+//! The definitions are hashes, and this module learns of them from the feed like any other change ([`view`]). A write
+//! is matched against the rules' guards ([`guards`]), rx_query evaluates the keys that it can affect ([`upkeep`]), and
+//! each change of membership is written together with its actions ([`members`]).
+
+mod check;
+mod commands;
+mod fill;
+mod guards;
+mod members;
+mod rule;
+mod upkeep;
+mod view;
+
+use rx_host::{Command, Export, Module, NumberSetting};
+use rx_model::protocol::RULE_VIEW;
+
+static MAX_ROUNDS: NumberSetting = NumberSetting::new(c"max-rounds", 32, 1024);
+
+rx_host::module!(Module {
+    commands: &[
+        Command {
+            usage: "RULE.SET name query... [ON ENTER|EXIT traversal]...",
+            summary: c"Defines or replaces a rule, and fills its set from the existing keys.",
+            flags: c"write deny-oom",
+            categories: c"write slow dangerous",
+            key: None,
+            run: commands::set,
+        },
+        Command {
+            usage: "RULE.DEL name",
+            summary: c"Removes a rule and its set.",
+            flags: c"write",
+            categories: c"write slow dangerous",
+            key: None,
+            run: commands::delete
+        },
+        Command {
+            usage: "RULE.LIST",
+            summary: c"Describes every rule.",
+            flags: c"readonly",
+            categories: c"read slow",
+            key: None,
+            run: commands::list
+        },
+        Command {
+            usage: "RULE.GET name",
+            summary: c"Describes one rule.",
+            flags: c"readonly",
+            categories: c"read slow",
+            key: None,
+            run: commands::get
+        },
+        Command {
+            usage: "RULE.WHY name key",
+            summary: c"Shows what each of a rule's conditions gives for a key.",
+            flags: c"readonly",
+            categories: c"read slow",
+            key: None,
+            run: commands::why,
+        },
+    ],
+    exports: &[Export::new(RULE_VIEW, view::serve)],
+    numbers: &[&MAX_ROUNDS],
+    info: Some(commands::info),
+    ..Module::named(c"rx_rule")
+});

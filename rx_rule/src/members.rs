@@ -1,0 +1,123 @@
+//! Changes of membership: in memory, in the plain set, and their actions.
+
+use bstr::BString;
+use rx_host::{Calling, Host, Reply};
+use rx_model::Result;
+use rx_model::protocol::RuleRequest;
+
+use crate::fill::Fill;
+use crate::rule::{ENGINE, Rules, Slot};
+
+/// What a definition says about its set, so that after a restart a lost set is not taken for an empty one.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Stored {
+    /// The set is lost or half filled. Filling it runs no actions.
+    #[default]
+    Filling,
+    Empty,
+    Filled,
+}
+
+impl Stored {
+    pub const FIELD: &str = "state";
+
+    pub fn text(self) -> &'static str {
+        ["filling", "empty", "filled"][self as usize]
+    }
+
+    pub fn read(fields: &[(BString, BString)]) -> Self {
+        let is_stored = |state: &Self| fields.iter().any(|(field, text)| field == Self::FIELD && text == state.text());
+        [Self::Empty, Self::Filled].into_iter().find(is_stored).unwrap_or_default()
+    }
+}
+
+impl Rules {
+    pub fn has_member(&self, slot: Slot, key: &[u8]) -> bool {
+        self.members.find(key).is_some_and(|id| self.members[id].contains(&slot))
+    }
+
+    fn drop_member(&mut self, slot: Slot, id: u32) {
+        self.rules[slot].members.remove(id);
+        self.members[id].retain(|other| *other != slot);
+        if self.members[id].is_empty() {
+            self.members.remove(id);
+        }
+    }
+
+    pub fn forget_members(&mut self, slot: Slot) {
+        self.rules[slot].members.clone().into_iter().rev().for_each(|id| self.drop_member(slot, id));
+    }
+
+    /// Runs a command on the rule's set, and says whether it changed anything.
+    pub fn write_set<'k>(
+        &mut self,
+        host: &Host,
+        slot: Slot,
+        command: &str,
+        members: impl IntoIterator<Item = &'k [u8]>,
+    ) -> bool {
+        let rule = &mut self.rules[slot];
+        let has_changed = match host.call(
+            Calling::Consequence,
+            command,
+            [&rule.set_key[..]].into_iter().chain(members.into_iter().map(|member| member as &[u8])),
+        ) {
+            Ok(reply) => reply != Reply::Integer(0),
+            Err(error) => (rule.doubt(&error), false).1,
+        };
+        rule.expects_echo |= has_changed;
+        has_changed
+    }
+
+    /// Writes down what the set is now, if the definition says otherwise.
+    pub fn store_state(&mut self, host: &Host, slot: Slot) -> Result<()> {
+        let rule = &mut self.rules[slot];
+        let state = match rule.fill {
+            Some(Fill::Reconciling) => return Ok(()),
+            Some(Fill::Silent) => Stored::Filling,
+            None if rule.repair.is_some() => Stored::Filling,
+            None if rule.members.is_empty() => Stored::Empty,
+            None => Stored::Filled,
+        };
+        // An evicted definition must come back whole, and not as this one field.
+        if state != rule.stored && host.open(&rule.definition_key()).is_some() {
+            rule.stored = state;
+            host.call(
+                Calling::Consequence,
+                "HSET",
+                [&rule.definition_key()[..], Stored::FIELD.as_bytes(), state.text().as_bytes()],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Makes the key a member or none. Says whether that is a change, for which actions are due.
+    pub fn set_member(&mut self, host: &Host, slot: Slot, key: &[u8], is_member: bool) -> bool {
+        let (known, fill) =
+            (self.members.find(key).filter(|&id| self.members[id].contains(&slot)), self.rules[slot].fill);
+        match (known, is_member) {
+            (None, true) => {
+                let (id, _) = self.members.intern(key);
+                self.members[id].push(slot);
+                self.rules[slot].members.insert(id);
+            }
+            (Some(id), false) => self.drop_member(slot, id),
+            // While the set is compared with the keys, it may have members that are not known here yet.
+            (None, false) if fill.is_some() => {}
+            _ => return false,
+        }
+        let is_lost = self.rules[slot].repair.as_ref().is_some_and(|repair| repair.is_waiting());
+        let has_changed = !is_lost && self.write_set(host, slot, if is_member { "SADD" } else { "SREM" }, [key]);
+        let is_change = fill.is_none() || (fill == Some(Fill::Reconciling) && has_changed);
+        let counters = &mut self.rules[slot].counters;
+        *if is_member { &mut counters.entered } else { &mut counters.exited } += u64::from(is_change);
+        is_change
+    }
+
+    pub fn act(&mut self, host: &Host, slot: Slot, key: &[u8], entered: bool) {
+        let rule = &mut self.rules[slot];
+        if let Err(error) = ENGINE.call::<()>(host, &RuleRequest::Act { rule: rule.number, key: key.into(), entered }) {
+            rule.fail(&rx_model::Error::Server(format!("the action for {} failed: {error}", rx_model::shown(key))));
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! One rule, and the rules of one database.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use bstr::{BString, ByteSlice};
+use foldhash::fast::RandomState;
+use indexmap::{IndexMap, IndexSet};
+use roaring::RoaringBitmap;
+use rx_host::{Host, Level, Peer};
+use rx_model::access::Scope;
+use rx_model::names::Names;
+use rx_model::protocol::{RULE_ENGINE, RuleRequest, Traits};
+use rx_model::stored::layout::{self, RULE_DEFINITION, RULE_SET};
+use rx_model::stored::{Keys, RuleDefinition};
+use rx_model::timetable::Timetable;
+use rx_model::{Error, Result, shown};
+use smallvec::SmallVec;
+
+use crate::fill::{Fill, Progress, Repair};
+use crate::guards::Guards;
+use crate::members::Stored;
+
+pub static ENGINE: Peer = Peer::new(RULE_ENGINE);
+
+/// A rule's place among those of its database.
+pub type Slot = u32;
+
+/// The number by which rx_query knows a rule.
+pub fn fresh_number() -> u64 {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    COUNT.fetch_add(1, Relaxed)
+}
+
+#[derive(Default)]
+pub struct Counters {
+    pub evaluated: u64,
+    pub entered: u64,
+    pub exited: u64,
+    pub failures: u64,
+}
+
+#[derive(Default)]
+pub struct Rule {
+    pub number: u64,
+    pub name: BString,
+    pub set_key: BString,
+    pub definition: RuleDefinition,
+    /// None if it cannot be compiled. Its set is then left as it is.
+    pub traits: Option<Traits>,
+    /// Ids among [`Rules::members`]. This, and not the set, says whether a key has entered.
+    pub members: RoaringBitmap,
+    /// What the definition says about the set.
+    pub stored: Stored,
+    pub fill: Option<Fill>,
+    pub repair: Option<Repair>,
+    /// Whether the next change to the set is this module's own.
+    pub expects_echo: bool,
+    /// Keys to evaluate in slices, each with the round of the cascade that led to it.
+    pub backlog: IndexMap<BString, u64, RandomState>,
+    /// Set when every key must be evaluated again.
+    pub rescan_in_round: Option<u64>,
+    /// When the clock alone may change a key's membership.
+    pub wakes: Timetable,
+    /// When to compile it and compare its set again, after a failure that may have left the set wrong.
+    pub retry_at: Option<Instant>,
+    /// The last round of the running cascade in which it wrote.
+    pub wrote_in_round: Option<u64>,
+    pub counters: Counters,
+    pub error: Option<String>,
+}
+
+impl Rule {
+    pub fn fail(&mut self, error: &Error) {
+        self.counters.failures += 1;
+        let text = error.to_string().trim_start_matches("ERR ").to_owned();
+        // A rule that fails on every write must not flood the log.
+        if self.counters.failures.is_power_of_two() {
+            Level::Warning.log(&format!("rule {}: {text}", shown(&self.name)));
+        }
+        self.error = Some(text);
+    }
+
+    /// For a failure after which the set cannot be trusted. Each retry waits longer than the last.
+    pub fn doubt(&mut self, error: &Error) {
+        self.fail(error);
+        self.retry_at.get_or_insert(Instant::now() + Duration::from_secs(1 << self.counters.failures.min(10)));
+    }
+
+    pub fn compile(&mut self, host: &Host) {
+        self.retry_at = None;
+        let request =
+            RuleRequest::Compile { rule: self.number, name: self.name.clone(), definition: self.definition.clone() };
+        self.traits = ENGINE.call(host, &request).map_err(|error| self.doubt(&error)).ok();
+    }
+
+    pub fn forget(&self, host: &Host) {
+        // Without rx_query there is nothing to forget.
+        let _ = ENGINE.call::<()>(host, &RuleRequest::Forget { rule: self.number });
+    }
+
+    /// Whether it has work that need not wait.
+    pub fn is_busy(&self, host: &Host) -> bool {
+        let is_due = self.wakes.first().is_some_and(|time| time <= host.now());
+        is_due
+            || !self.backlog.is_empty()
+            || self.fill.is_some()
+            || self.rescan_in_round.is_some()
+            || self.repair.as_ref().is_some_and(|repair| !repair.is_waiting())
+    }
+
+    pub fn definition_key(&self) -> BString {
+        layout::prefixed(RULE_DEFINITION, &self.name)
+    }
+}
+
+/// What a write means for one rule: its key is a member, is none, or must be tested.
+pub type Touches = SmallVec<[(Slot, Option<bool>); 2]>;
+
+#[derive(Default)]
+pub struct Rules {
+    pub rules: Names<Rule>,
+    pub guards: Guards,
+    /// Each key that is a member, with the rules that it is a member of.
+    pub members: Names<SmallVec<[Slot; 2]>>,
+    /// The keys that have been written since the rules last reacted.
+    pub changed: IndexMap<BString, Touches, RandomState>,
+    /// Rules whose definitions have been written.
+    pub redefined: IndexSet<BString, RandomState>,
+    /// The rules that a write to a key can affect beyond that key.
+    pub far_reaching: Vec<Slot>,
+    /// The rules that have work or a time to wait for.
+    pub active: RoaringBitmap,
+    /// The rules that are being filled, and so do not know all their members.
+    pub filling: RoaringBitmap,
+    pub progress: Option<Progress>,
+    /// Whether someone else has just changed a set.
+    pub is_tampered: bool,
+    /// Whether rx_query keeps the ends of changed edges for these rules.
+    pub follows_edges: bool,
+    pub scope: Scope,
+}
+
+impl Rules {
+    pub fn named(&self, name: &[u8]) -> Option<&Rule> {
+        self.rules.find(name).map(|slot| &self.rules[slot])
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.ids().map(|slot| &self.rules[slot])
+    }
+
+    /// Takes in the definitions that have been written.
+    pub fn redefine(&mut self, host: &Host) {
+        let mut renewed = Vec::new();
+        for name in std::mem::take(&mut self.redefined) {
+            let fields = host.all_fields(&layout::prefixed(RULE_DEFINITION, &name));
+            let stored = Stored::read(&fields);
+            let definition = (!fields.is_empty()).then(|| RuleDefinition::read(fields));
+            match (self.rules.find(&name), &definition) {
+                (Some(slot), Some(Ok(definition))) if self.rules[slot].definition == *definition => {
+                    self.rules[slot].stored = stored;
+                    continue;
+                }
+                (Some(slot), _) => self.remove(host, slot),
+                (None, _) => {}
+            }
+            if let Some(definition) = definition {
+                let (slot, _) = self.rules.intern(&name);
+                self.rules[slot] = Rule {
+                    number: fresh_number(),
+                    set_key: layout::prefixed(RULE_SET, &name),
+                    name: name.clone(),
+                    stored,
+                    ..Rule::default()
+                };
+                match definition {
+                    Ok(definition) => self.rules[slot].definition = definition,
+                    Err(error) => self.rules[slot].fail(&error),
+                }
+            }
+            renewed.push(name);
+        }
+        let depends = |rule: &Rule| {
+            renewed.contains(&rule.name)
+                || rule.traits.as_ref().is_none_or(|traits| traits.rules.iter().any(|name| renewed.contains(name)))
+        };
+        let stale: Vec<Slot> =
+            self.rules.ids().filter(|&slot| !renewed.is_empty() && depends(&self.rules[slot])).collect();
+        if !renewed.is_empty() {
+            self.renew(host, &stale);
+        }
+    }
+
+    /// Compiles these rules again and has their sets compared with the keys.
+    pub fn renew(&mut self, host: &Host, slots: &[Slot]) {
+        for &slot in slots {
+            if !self.rules[slot].definition.query.is_empty() {
+                self.rules[slot].compile(host);
+                self.begin_fill(host, slot);
+            }
+        }
+        self.changed.values_mut().for_each(|touches| {
+            touches.iter_mut().filter(|(slot, _)| slots.contains(slot)).for_each(|touch| touch.1 = None)
+        });
+        let compiled = || self.rules.ids().filter_map(|slot| Some((slot, self.rules[slot].traits.as_ref()?)));
+        self.guards = Guards::new(compiled().map(|(slot, traits)| (slot, &traits.guard)));
+        self.far_reaching = compiled()
+            .filter(|(_, traits)| traits.has_hops || traits.is_global || !traits.sets.is_empty())
+            .map(|(slot, _)| slot)
+            .collect();
+    }
+
+    fn remove(&mut self, host: &Host, slot: Slot) {
+        self.forget_members(slot);
+        self.changed.values_mut().for_each(|touches| touches.retain(|touch| touch.0 != slot));
+        self.active.remove(slot);
+        self.filling.remove(slot);
+        self.progress.iter_mut().for_each(|progress| _ = progress.slots.remove(slot));
+        self.rules.remove(slot).forget(host);
+    }
+
+    /// The slot of the rule whose set this key is.
+    pub fn owner_of(&self, key: &[u8]) -> Option<Slot> {
+        self.rules.find(key.strip_prefix(RULE_SET)?.as_bstr())
+    }
+
+    /// Asks rx_query about a rule. A failure is the rule's, and not that of the write that led here.
+    pub fn ask<T: serde::de::DeserializeOwned>(
+        &mut self,
+        host: &Host,
+        slot: Slot,
+        request: impl FnOnce(u64) -> RuleRequest,
+    ) -> Option<T> {
+        let reply: Result<T> = ENGINE.call(host, &request(self.rules[slot].number));
+        if let Err(error) = &reply {
+            self.rules[slot].doubt(error);
+            self.active.insert(slot);
+        }
+        reply.ok()
+    }
+}

@@ -1,0 +1,282 @@
+//! From written keys to the keys that must be evaluated, and their evaluation.
+
+use std::cell::LazyCell;
+use std::time::Instant;
+
+use bstr::{BStr, BString};
+use rx_host::{Host, SLICE};
+use rx_model::document::Document;
+use rx_model::feed::State;
+use rx_model::plain::{Analysis, Subject};
+use rx_model::protocol::{Moment, RuleRequest, Verdict};
+use rx_model::search::KeyList;
+use rx_model::{Error, Limits, Meter, Result, shown};
+use smallvec::SmallVec;
+
+use crate::MAX_ROUNDS;
+use crate::rule::{ENGINE, Rules, Slot, Touches};
+
+/// The most keys, beyond those that a client wrote, that a rule evaluates before the client has its reply.
+const AT_ONCE: usize = 2000;
+/// The keys that are evaluated between two looks at the clock.
+const BATCH: usize = 128;
+/// A guard that takes more work than this is left to rx_query, which has the time limit of a query.
+const GUARD_WORK: u64 = 100_000;
+
+/// Rules that write set off other rules, round after round.
+#[derive(Default)]
+pub struct Cascade {
+    /// The round to which the writes that are now being published belong.
+    pub round: u64,
+    /// The highest round in which a rule has written since they were published.
+    pub wrote_in: Option<u64>,
+}
+
+struct Written<'a, Make>(&'a [u8], LazyCell<Analysis, Make>);
+
+impl<Make: FnOnce() -> Analysis> Subject for Written<'_, Make> {
+    fn key(&self) -> &[u8] {
+        self.0
+    }
+
+    fn is_covered(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn analysis(&self) -> Result<&Analysis> {
+        Ok(&self.1)
+    }
+
+    fn is_given(&self, _: u32) -> Result<bool> {
+        Err(Error::Internal("a guard names a set".into()))
+    }
+}
+
+impl Rules {
+    /// What a document in scope means for the rules that it could satisfy and for `also`.
+    pub fn touches(
+        &self,
+        key: &[u8],
+        document: &Document<impl AsRef<[u8]>>,
+        also: impl Iterator<Item = Slot>,
+    ) -> Touches {
+        let mut slots: SmallVec<[Slot; 8]> = also.collect();
+        self.guards.candidates(document, &mut slots);
+        if slots.is_empty() {
+            return Touches::new();
+        }
+        slots.sort_unstable();
+        slots.dedup();
+        let (subject, meter) =
+            (Written(key, LazyCell::new(|| Analysis::new(document))), Meter::new(Limits::new(u64::MAX, u64::MAX)));
+        meter.allow(GUARD_WORK);
+        let touch = |slot: Slot| {
+            let traits = self.rules[slot].traits.as_ref()?;
+            Some((slot, traits.guard.holds(&subject, &meter).ok().filter(|&holds| traits.is_exact || !holds)))
+        };
+        slots.into_iter().filter_map(touch).collect()
+    }
+
+    /// Notes a write. Only the last state of a key counts.
+    pub fn note(&mut self, key: &BStr, state: State) {
+        let member_of = self.members.find(key).map_or(&[][..], |id| &self.members[id]);
+        let involved = || member_of.iter().copied().chain(&self.filling);
+        let mut touches = match state {
+            State::Indexed(document) => self.touches(key, &document, involved()),
+            State::TooLarge(_) | State::Deferred(_) => self.rules.ids().map(|slot| (slot, None)).collect(),
+            _ => involved().map(|slot| (slot, Some(false))).collect(),
+        };
+        // Most writes leave every membership as it is.
+        touches
+            .retain(|&mut (slot, verdict)| verdict != Some(member_of.contains(&slot)) || self.filling.contains(slot));
+        if !touches.is_empty() || !self.far_reaching.is_empty() {
+            self.changed.insert(key.into(), touches);
+        } else if !self.changed.is_empty() {
+            self.changed.swap_remove(key);
+        }
+    }
+
+    pub fn react(&mut self, host: &Host, moment: Moment, cascade: &mut Cascade) -> Result<()> {
+        if !self.changed.is_empty() {
+            self.work_off_changes(host, cascade)?;
+        }
+        if moment == Moment::Turn && (!self.active.is_empty() || self.progress.is_some()) {
+            let until = Instant::now() + SLICE;
+            self.work_off_backlogs(host, until, cascade)?;
+            self.go_on_filling(host, until, cascade)?;
+        }
+        Ok(())
+    }
+
+    fn work_off_changes(&mut self, host: &Host, cascade: &mut Cascade) -> Result<()> {
+        let (changed, round) = (std::mem::take(&mut self.changed), cascade.round);
+        let mut due: Vec<(Slot, &[u8], Option<bool>)> = changed
+            .iter()
+            .flat_map(|(key, touches)| touches.iter().map(|&(slot, verdict)| (slot, &key[..], verdict)))
+            .collect();
+        let affected = if self.far_reaching.is_empty() {
+            Vec::new()
+        } else {
+            self.affected(host, changed.keys().collect(), round)
+        };
+        due.extend(affected.iter().flat_map(|(slot, keys)| {
+            keys.iter().filter(|&key| !changed.contains_key(BStr::new(key))).map(|key| (*slot, key, None))
+        }));
+        due.sort_by_key(|(slot, ..)| *slot);
+        for keys in due.chunk_by(|a, b| a.0 == b.0) {
+            // What rules write can grow from round to round, so only what a client wrote is always done at once.
+            let (now, later) = keys.split_at(if round == 0 { keys.len() } else { keys.len().min(AT_ONCE) });
+            self.postpone(keys[0].0, later.iter().map(|(_, key, _)| *key), round);
+            now.chunks(BATCH).try_for_each(|batch| {
+                self.evaluate(host, keys[0].0, batch.iter().map(|&(_, key, verdict)| (key, verdict)), round, cascade)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// For each rule, the other keys that these writes can affect, unless they are too many to do at once.
+    fn affected(&mut self, host: &Host, changed: KeyList, round: u64) -> Vec<(Slot, KeyList)> {
+        let linked: KeyList =
+            ENGINE.call(host, &RuleRequest::Linked { changed: changed.clone(), follow: true }).unwrap_or_default();
+        let mut affected = Vec::new();
+        for slot in self.far_reaching.clone() {
+            let Some(traits) = &self.rules[slot].traits else { continue };
+            let is_own =
+                |key: &[u8]| self.owner_of(key).is_some() || key.starts_with(rx_model::stored::layout::RULE_DEFINITION);
+            let is_read = |key: &[u8]| (traits.is_global && !is_own(key)) || traits.sets.iter().any(|set| set == key);
+            if !((traits.has_hops && !linked.is_empty()) || changed.iter().any(is_read)) {
+                continue;
+            }
+            let linked = if traits.has_hops { linked.clone() } else { KeyList::default() };
+            match self.ask::<Option<KeyList>>(host, slot, |rule| RuleRequest::Affected {
+                rule,
+                changed: changed.clone(),
+                linked,
+            }) {
+                Some(Some(keys)) if keys.len() <= AT_ONCE => affected.push((slot, keys)),
+                Some(Some(keys)) => self.postpone(slot, keys.iter(), round),
+                Some(None) => affected.extend(self.everything(host, slot, round).map(|keys| (slot, keys))),
+                None => {}
+            }
+        }
+        affected
+    }
+
+    /// All keys, if they are few. Otherwise a scan is begun.
+    fn everything(&mut self, host: &Host, slot: Slot, round: u64) -> Option<KeyList> {
+        if host.db_size() > AT_ONCE as u64 {
+            self.rescan(slot, round);
+            return None;
+        }
+        let (cursor, mut keys) = (rx_host::Cursor::default(), KeyList::default());
+        loop {
+            let (more, goes_on) = cursor.keys(host);
+            keys.extend(more.iter());
+            if !goes_on {
+                return Some(keys);
+            }
+        }
+    }
+
+    fn postpone<'k>(&mut self, slot: Slot, keys: impl Iterator<Item = &'k [u8]>, round: u64) {
+        let backlog = &mut self.rules[slot].backlog;
+        keys.for_each(|key| {
+            _ = backlog.entry(key.into()).and_modify(|known| *known = round.min(*known)).or_insert(round)
+        });
+        if !backlog.is_empty() {
+            self.active.insert(slot);
+        }
+    }
+
+    fn work_off_backlogs(&mut self, host: &Host, until: Instant, cascade: &mut Cascade) -> Result<()> {
+        let now = host.now();
+        for slot in self.active.clone() {
+            if self.rules[slot].retry_at.is_some_and(|time| time <= Instant::now()) {
+                self.renew(host, &[slot]);
+            }
+            loop {
+                let rule = &mut self.rules[slot];
+                let woken = std::iter::from_fn(|| rule.wakes.pop_due(now + 1)).map(|key| (key, 0));
+                let batch: Vec<(BString, u64)> =
+                    woken.chain(std::iter::from_fn(|| rule.backlog.pop())).take(BATCH).collect();
+                let Some(round) = batch.iter().map(|(_, round)| *round).max() else { break };
+                self.evaluate(host, slot, batch.iter().map(|(key, _)| (&key[..], None)), round, cascade)?;
+                if Instant::now() > until {
+                    break;
+                }
+            }
+            self.go_on_repairing(host, slot, until)?;
+            let rule = &mut self.rules[slot];
+            if !rule.is_busy(host) && rule.wakes.first().is_none() && rule.repair.is_none() && rule.retry_at.is_none() {
+                rule.backlog.shrink_to_fit();
+                self.active.remove(slot);
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings the membership of these keys up to date. Those without a verdict get one from rx_query.
+    pub fn evaluate<'k>(
+        &mut self,
+        host: &Host,
+        slot: Slot,
+        keys: impl Iterator<Item = (&'k [u8], Option<bool>)> + Clone,
+        round: u64,
+        cascade: &mut Cascade,
+    ) -> Result<()> {
+        let Some(has_actions) = self.rules[slot].traits.as_ref().map(|traits| traits.has_actions) else {
+            return Ok(());
+        };
+        // At the limit the set is still kept true, but nothing more is written.
+        let may_write = round < MAX_ROUNDS.get();
+        let open: KeyList = keys.clone().filter(|(_, verdict)| verdict.is_none()).map(|(key, _)| key).collect();
+        let mut verdict = if open.is_empty() {
+            Verdict::default()
+        } else {
+            self.ask(host, slot, |rule| RuleRequest::Test { rule, keys: open, write: may_write }).unwrap_or_default()
+        };
+        match verdict.failure.take() {
+            Some(error) if verdict.members.contains(&None) => self.rules[slot].doubt(&error),
+            Some(error) => self.rules[slot].fail(&error),
+            None => {}
+        }
+        let mut tested = verdict.members.into_iter().zip(verdict.wakes);
+        for (key, known) in keys {
+            let (is_member, wake) = if known.is_some() { (known, None) } else { tested.next().unwrap_or_default() };
+            self.rules[slot].counters.evaluated += 1;
+            self.rules[slot].wakes.set(key, wake);
+            if let Some(is_member) = is_member
+                && self.set_member(host, slot, key, is_member)
+                && has_actions
+            {
+                verdict.has_written = true;
+                if may_write {
+                    self.act(host, slot, key, is_member);
+                }
+            }
+        }
+        let rule = &mut self.rules[slot];
+        if rule.wakes.first().is_some() || rule.retry_at.is_some() {
+            self.active.insert(slot);
+        }
+        if verdict.has_written && may_write {
+            rule.wrote_in_round = Some(round);
+            cascade.wrote_in = cascade.wrote_in.max(Some(round));
+        } else if verdict.has_written {
+            self.report_runaway(slot, round);
+        }
+        self.store_state(host, slot)
+    }
+
+    fn report_runaway(&mut self, stopped: Slot, round: u64) {
+        let is_involved =
+            |slot: &Slot| *slot == stopped || self.rules[*slot].wrote_in_round.is_some_and(|wrote| wrote >= round / 2);
+        let slots: Vec<Slot> = self.rules.ids().filter(is_involved).collect();
+        let names: Vec<String> = slots.iter().map(|&slot| shown(&self.rules[slot].name)).collect();
+        let error = MAX_ROUNDS
+            .exceeded(&format!("the number of rounds in which the rules {} set each other off", names.join(", ")));
+        for slot in slots {
+            self.rules[slot].fail(&error);
+        }
+    }
+}

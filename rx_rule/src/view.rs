@@ -1,0 +1,164 @@
+//! The rules as a view of the feed.
+
+use std::time::Instant;
+
+use rx_host::{Host, Locked, Responder, SLICE};
+use rx_model::Result;
+use rx_model::access::Scope;
+use rx_model::feed::{Cause, Change, Databases};
+use rx_model::protocol::{Figures, Moment, RuleRequest, Wants};
+use rx_model::search::KeyList;
+use rx_model::stored::layout::{RULE_DEFINITION, is_reserved};
+
+use crate::check::Check;
+use crate::rule::{ENGINE, Rules};
+use crate::upkeep::Cascade;
+
+pub static VIEW: Locked<View> = Locked::new();
+
+pub fn serve(host: &Host, message: &[u8], responder: Responder) {
+    rx_host::serve_view(&VIEW, host, message, responder);
+}
+
+#[derive(Default)]
+pub struct View {
+    /// Only those that have rules.
+    pub databases: Databases<Rules>,
+    scope: Scope,
+    /// Rules wait for the adjacency to be whole.
+    pub is_built: bool,
+    /// Whether the sets were being kept when the rules last reacted. A replica's are kept by its primary.
+    is_keeping: bool,
+    cascade: Cascade,
+    check: Check,
+}
+
+impl View {
+    /// Takes in changed definitions, in every database. This writes nothing.
+    pub fn redefine(&mut self, host: &Host) {
+        for (&db, rules) in self.databases.iter_mut().filter(|(_, rules)| self.is_built && !rules.redefined.is_empty())
+        {
+            host.select(db);
+            rules.redefine(host);
+            follow_edges(host, self.is_keeping && !rules.far_reaching.is_empty(), rules);
+        }
+        self.databases.retain(|_, rules| !(rules.rules.is_empty() && rules.redefined.is_empty()));
+    }
+
+    /// After a promotion the sets may differ from the keys, and nothing in memory can be trusted.
+    fn follow_role(&mut self, host: &Host) {
+        if std::mem::replace(&mut self.is_keeping, !host.is_replica()) == self.is_keeping {
+            return;
+        }
+        for (&db, rules) in self.databases.iter_mut() {
+            host.select(db);
+            rules.changed.clear();
+            rules.renew(host, &rules.rules.ids().collect::<Vec<_>>());
+            follow_edges(host, self.is_keeping && !rules.far_reaching.is_empty(), rules);
+        }
+    }
+}
+
+/// Has rx_query keep the ends of changed edges from now on, or stop.
+fn follow_edges(host: &Host, follow: bool, rules: &mut Rules) {
+    if std::mem::replace(&mut rules.follows_edges, follow) != follow {
+        // Without rx_query no rule compiles, and that is reported.
+        let _ = ENGINE.call::<KeyList>(host, &RuleRequest::Linked { changed: KeyList::default(), follow });
+    }
+}
+
+impl rx_host::View for View {
+    fn follow(&mut self, host: &Host, change: Change) -> Result<()> {
+        match change {
+            Change::Key { db, key, cause, .. } if cause != Cause::Check && key.starts_with(RULE_DEFINITION) => {
+                let rules =
+                    self.databases.entry(db).or_insert_with(|| Rules { scope: self.scope.clone(), ..Rules::default() });
+                rules.redefined.insert(key[RULE_DEFINITION.len()..].into());
+            }
+            Change::Key { db, key, state, cause } => match (self.databases.get_mut(&db), cause) {
+                (Some(rules), Cause::Check) => self.check.compare(host, rules, key),
+                (Some(rules), Cause::Write) if self.is_built && self.is_keeping => {
+                    if let Some(slot) =
+                        rules.owner_of(key).filter(|&slot| !std::mem::take(&mut rules.rules[slot].expects_echo))
+                    {
+                        rules.note_tampering(slot, false);
+                    }
+                    if !(is_reserved(key) && rules.far_reaching.is_empty()) {
+                        rules.note(key, state);
+                    }
+                }
+                _ => {}
+            },
+            Change::Evicted { db, key } => {
+                if let Some((slot, rules)) =
+                    self.databases.get_mut(&db).and_then(|rules| Some((rules.owner_of(key)?, rules)))
+                {
+                    rules.note_tampering(slot, true);
+                }
+            }
+            Change::Built => self.is_built = true,
+            Change::CheckBegins => self.check = Check::default(),
+            change => {
+                self.databases.follow(&change).iter().flat_map(Rules::iter).for_each(|rule| rule.forget(host));
+                if let Change::Reset(settings) = change {
+                    (self.scope, self.is_built) = (settings.scope, false);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn react(&mut self, host: &Host, moment: Moment) -> Result<()> {
+        if !self.is_built {
+            return Ok(());
+        }
+        self.follow_role(host);
+        self.redefine(host);
+        let wrote_in = self.cascade.wrote_in.take();
+        self.cascade.round =
+            if moment == Moment::Again { wrote_in.map_or(self.cascade.round, |round| round + 1) } else { 0 };
+        let has_work = |rules: &Rules| {
+            !rules.changed.is_empty()
+                || rules.is_tampered
+                || (moment == Moment::Turn && (!rules.active.is_empty() || rules.progress.is_some()))
+        };
+        if !self.is_keeping || !self.databases.values().any(has_work) || host.is_paused() || host.is_full() {
+            return Ok(());
+        }
+        for (&db, rules) in self.databases.iter_mut().filter(|(_, rules)| has_work(rules)) {
+            host.select(db);
+            if std::mem::take(&mut rules.is_tampered) {
+                let until = Instant::now() + SLICE;
+                rules.active.clone().into_iter().try_for_each(|slot| rules.go_on_repairing(host, slot, until))?;
+            }
+            rules.react(host, moment, &mut self.cascade)?;
+        }
+        Ok(())
+    }
+
+    fn wants(&self, host: &Host) -> Wants {
+        let is_busy = |rules: &Rules| {
+            !rules.changed.is_empty()
+                || !rules.redefined.is_empty()
+                || rules.progress.is_some()
+                || rules.active.iter().any(|slot| rules.rules[slot].is_busy(host))
+        };
+        let has_work = self.is_built && self.is_keeping && self.databases.values().any(is_busy);
+        let can_work = has_work && !host.is_paused() && !host.is_full();
+        Wants { always: !self.databases.is_empty(), now: false, soon: can_work, delayed: has_work && !can_work }
+    }
+
+    fn figures(&self) -> Figures {
+        let rules = || self.databases.values().flat_map(Rules::iter);
+        let counts = [
+            ("rules", rules().count()),
+            ("rule_backlog", rules().map(|rule| rule.backlog.len()).sum()),
+            ("rules_with_errors", rules().filter(|rule| rule.error.is_some()).count()),
+        ];
+        counts.map(|(name, count)| (name.to_owned(), count as u64)).into()
+    }
+
+    fn end_check(&mut self, host: &Host) -> Result<Vec<String>> {
+        Ok(std::mem::take(&mut self.check).finish(host, &mut self.databases))
+    }
+}

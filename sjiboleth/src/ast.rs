@@ -1,0 +1,172 @@
+//! The syntax tree.
+
+use bstr::BString;
+
+/// A byte offset into the query. Positions never make two trees unequal.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct At(pub usize);
+
+impl PartialEq for At {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+/// An expression whose value is a set of keys.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expr {
+    /// `*`
+    All,
+    /// Unquoted text, with its wildcards and `~` still in it.
+    Word(At, BString),
+    Phrase(BString),
+    Parameter(At, BString),
+    /// `@field:words`
+    InField(BString, Box<Expr>),
+    Compare(Field, Predicate),
+    /// `set(key)`
+    Set(Operand),
+    /// `rule(name)`
+    Rule(Operand),
+    Traversal(Traversal),
+    Not(Box<Expr>),
+    /// Keys in all of `include`, which is never empty, and in none of `exclude`.
+    And {
+        include: Vec<Expr>,
+        exclude: Vec<Expr>,
+    },
+    Xor(Vec<Expr>),
+    Or(Vec<Expr>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Field {
+    Named(BString),
+    /// `$key`, `$1` and the like, without the `$`.
+    Special(At, BString),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Predicate {
+    Order(Comparator, Operand),
+    In { negated: bool, values: Vec<Operand> },
+    Between { negated: bool, low: Operand, high: Operand },
+    Like { negated: bool, ignore_case: bool, pattern: Operand },
+    Null { negated: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparator {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+/// The right side of a comparison.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Operand {
+    Quoted(BString),
+    Bare(BString),
+    Parameter(At, BString),
+    Time(At, TimeFunction, Vec<Operand>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeFunction {
+    Now,
+    Today,
+    Add,
+    Subtract,
+    Unix,
+    Seconds,
+    Minutes,
+    Hours,
+    Days,
+}
+
+impl TimeFunction {
+    /// Each function with its spelling and its number of arguments.
+    pub(crate) const ALL: [(Self, &'static str, usize); 9] = [
+        (Self::Now, "NOW", 0),
+        (Self::Today, "TODAY", 0),
+        (Self::Add, "TIME_ADD", 2),
+        (Self::Subtract, "TIME_SUB", 2),
+        (Self::Unix, "UNIX", 1),
+        (Self::Seconds, "SECONDS", 1),
+        (Self::Minutes, "MINUTES", 1),
+        (Self::Hours, "HOURS", 1),
+        (Self::Days, "DAYS", 1),
+    ];
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Traversal {
+    /// Whether it begins with `g.`. Otherwise it starts from each incoming element.
+    pub rooted: bool,
+    /// Never empty.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Call(Call),
+    /// An expression in brackets.
+    Group(At, Expr),
+}
+
+/// A step, a predicate or a function such as `datetime(…)`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub at: At,
+    pub name: String,
+    pub arguments: Vec<Argument>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Argument {
+    pub at: At,
+    pub kind: ArgumentKind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ArgumentKind {
+    Quoted(BString),
+    /// A number, a token such as `T.id`, or a string. The step decides.
+    Bare(BString),
+    Parameter(BString),
+    /// `@field`
+    Field(BString),
+    List(Vec<Argument>),
+    Set(Vec<Argument>),
+    Map(Vec<(Argument, Argument)>),
+    /// Calls joined by dots. A qualifier such as `P` is a call with no arguments.
+    Chain(Traversal),
+}
+
+impl Expr {
+    /// The most levels of operators, groups and arguments that stand inside each other.
+    pub fn depth(&self) -> usize {
+        1 + match self {
+            Self::InField(_, inner) | Self::Not(inner) => inner.depth(),
+            Self::And { include, exclude } => include.iter().chain(exclude).map(Self::depth).max().unwrap_or(0),
+            Self::Xor(operands) | Self::Or(operands) => operands.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Traversal(traversal) => traversal.depth(),
+            _ => 0,
+        }
+    }
+}
+
+impl Traversal {
+    fn depth(&self) -> usize {
+        let of_argument =
+            |argument: &Argument| if let ArgumentKind::Chain(chain) = &argument.kind { 1 + chain.depth() } else { 0 };
+        let of_step = |step: &Step| match step {
+            Step::Call(call) => call.arguments.iter().map(of_argument).max().unwrap_or(0),
+            Step::Group(_, inner) => inner.depth(),
+        };
+        self.steps.iter().map(of_step).max().unwrap_or(0)
+    }
+}

@@ -1,0 +1,224 @@
+//! Set expressions: operators, words and brackets.
+
+use bstr::BString;
+
+use crate::scanner::{Parsed, Scanner};
+use crate::{Expr, Field, Step};
+
+/// What ends an unquoted word or field name.
+pub(crate) const WORD_STOPS: &[u8] = b"()&|!=<>\"";
+
+/// An operand, and whether it may stand beside another with no operator.
+struct Term {
+    expr: Expr,
+    is_text: bool,
+}
+
+impl Term {
+    fn text(expr: Expr) -> Self {
+        Self { expr, is_text: true }
+    }
+
+    fn other(expr: Expr) -> Self {
+        Self { expr, is_text: false }
+    }
+}
+
+fn joined(mut operands: Vec<Expr>, join: fn(Vec<Expr>) -> Expr) -> Expr {
+    if operands.len() == 1 { operands.remove(0) } else { join(operands) }
+}
+
+impl Scanner<'_> {
+    pub fn expression(&mut self) -> Parsed<Expr> {
+        let mut operands = vec![self.exclusive_or()?];
+        while self.eat("||") || self.eat("|") || self.keyword("or") {
+            operands.push(self.exclusive_or()?);
+        }
+        Ok(joined(operands, Expr::Or))
+    }
+
+    fn exclusive_or(&mut self) -> Parsed<Expr> {
+        let mut operands = vec![self.conjunction()?];
+        while self.eat("|&") || self.keyword("xor") {
+            operands.push(self.conjunction()?);
+        }
+        Ok(joined(operands, Expr::Xor))
+    }
+
+    fn conjunction(&mut self) -> Parsed<Expr> {
+        let (mut include, mut exclude) = (vec![self.side_by_side()?], Vec::new());
+        loop {
+            if self.eat("&&") || self.eat("&") || self.keyword("and") {
+                include.push(self.side_by_side()?);
+            } else if self.rest().starts_with(b"!=") {
+                return Err(self.unexpected());
+            } else if self.eat("!") || self.keyword("not") {
+                exclude.push(self.side_by_side()?);
+            } else if include.len() == 1 && exclude.is_empty() {
+                return Ok(include.remove(0));
+            } else {
+                return Ok(Expr::And { include, exclude });
+            }
+        }
+    }
+
+    fn side_by_side(&mut self) -> Parsed<Expr> {
+        let first = self.term()?;
+        let mut operands = vec![first.expr];
+        while !self.at_operator() {
+            let at = self.at();
+            let next = self.term()?;
+            if !(first.is_text && next.is_text) {
+                let hint = "only words and phrases may stand side by side: put & or | between the conditions";
+                return Err(self.error_at(at, "missing operator").hint(hint));
+            }
+            operands.push(next.expr);
+        }
+        Ok(joined(operands, Expr::Or))
+    }
+
+    fn at_operator(&mut self) -> bool {
+        self.peek().is_none_or(|next| b")&|!".contains(&next))
+            || self.ahead(|s| ["and", "or", "xor", "not"].iter().any(|word| s.keyword(word)))
+    }
+
+    fn term(&mut self) -> Parsed<Term> {
+        let at = self.at();
+        if !self.at_not_step() && (self.eat("!") || self.keyword("not")) {
+            let term = self.nested(Self::term)?;
+            return Ok(Term { expr: Expr::Not(Box::new(term.expr)), ..term });
+        }
+        if self.eat("(") {
+            let inner = self.rest_of_brackets()?;
+            let continues = self.peek() == Some(b'.');
+            let expr = if continues { Expr::Traversal(self.steps(false, Step::Group(at, inner))?) } else { inner };
+            return Ok(Term::other(expr));
+        }
+        if let Some(phrase) = self.quoted()? {
+            if self.ahead(Self::comparator).is_some() {
+                return Err(self.error_at(at, "a quoted string cannot be a field name").hint("use `backticks`"));
+            }
+            return Ok(Term::text(Expr::Phrase(phrase)));
+        }
+        if let Some(name) = self.backticked()? {
+            return match self.predicate()? {
+                Some(predicate) => Ok(Term::other(Expr::Compare(Field::Named(name), predicate))),
+                None => Err(self.unexpected().hint("expected a comparison after the field name")),
+            };
+        }
+        if let Some(field) = self.field_scope()? {
+            return Ok(Term::text(Expr::InField(field, Box::new(self.nested(Self::scoped_text)?))));
+        }
+        if let Some(function) = self.key_set()? {
+            return Ok(Term::other(function));
+        }
+        if self.at_traversal() {
+            return Ok(Term::other(Expr::Traversal(self.traversal()?)));
+        }
+        self.word_or_comparison()
+    }
+
+    pub fn rest_of_brackets(&mut self) -> Parsed<Expr> {
+        let inner = self.nested(Self::expression)?;
+        self.expect(")")?;
+        Ok(inner)
+    }
+
+    /// `not(…)` is the operator unless a dot continues it as a traversal.
+    fn at_not_step(&mut self) -> bool {
+        self.ahead(|s| {
+            if !(s.keyword("not") && s.eat_adjacent("(")) {
+                return false;
+            }
+            let mut open = 1;
+            while open > 0 {
+                if s.eat("(") {
+                    open += 1;
+                } else if s.eat(")") {
+                    open -= 1;
+                } else if s.peek().is_none() {
+                    return false;
+                } else if s.quoted().is_ok_and(|string| string.is_none()) && s.until(b"(),=<>&|![").is_empty() {
+                    s.offset += 1;
+                }
+            }
+            s.peek() == Some(b'.')
+        })
+    }
+
+    /// `@field:`
+    fn field_scope(&mut self) -> Parsed<Option<BString>> {
+        let start = self.offset;
+        if self.eat_adjacent("@") {
+            let name = match self.backticked()? {
+                Some(name) => name,
+                None => self.until(b"()&|!=<>\":").into(),
+            };
+            if self.eat_adjacent(":") {
+                return Ok(Some(name));
+            }
+        }
+        self.offset = start;
+        Ok(None)
+    }
+
+    fn scoped_text(&mut self) -> Parsed<Expr> {
+        if self.eat("(") {
+            return self.rest_of_brackets();
+        }
+        if matches!(self.peek(), Some(b'[' | b'{')) {
+            return Err(self.unexpected().hint("write a range as field BETWEEN a AND b, and a tag as field = value"));
+        }
+        match self.quoted()? {
+            Some(phrase) => Ok(Expr::Phrase(phrase)),
+            None => self.word(),
+        }
+    }
+
+    /// `set(key)` or `rule(name)`
+    fn key_set(&mut self) -> Parsed<Option<Expr>> {
+        for (name, make) in [("set", Expr::Set as fn(_) -> _), ("rule", Expr::Rule)] {
+            if self.attempt(|s| (s.keyword(name) && s.eat_adjacent("(")).then_some(())).is_some() {
+                let operand = self.plain_operand(b"()")?;
+                self.expect(")")?;
+                return Ok(Some(make(operand)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn word_or_comparison(&mut self) -> Parsed<Term> {
+        let at = self.at();
+        if self.at_operator() {
+            let hint = "expected a word, a comparison or a traversal; quote an operator to search for it";
+            return Err(self.unexpected().hint(hint));
+        }
+        let name = self.until(WORD_STOPS);
+        if !name.is_empty()
+            && let Some(predicate) = self.predicate()?
+        {
+            let field = match name {
+                [b'$', special @ ..] => Field::Special(at, special.into()),
+                [b'@', name @ ..] | name => Field::Named(name.into()),
+            };
+            return Ok(Term::other(Expr::Compare(field, predicate)));
+        }
+        self.offset = at.0;
+        if name == b"*" {
+            self.offset += 1;
+            return Ok(Term::other(Expr::All));
+        }
+        self.word().map(Term::text)
+    }
+
+    fn word(&mut self) -> Parsed<Expr> {
+        let at = self.at();
+        if let Some(name) = self.parameter() {
+            return Ok(Expr::Parameter(at, name));
+        }
+        match self.until(WORD_STOPS) {
+            [] => Err(self.unexpected()),
+            word => Ok(Expr::Word(at, word.into())),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! What follows a field name: comparisons and the SQL predicates.
+
+use crate::scanner::{Parsed, Scanner};
+use crate::{Comparator, Operand, Predicate, TimeFunction};
+
+const VALUE_STOPS: &[u8] = b"()&|!";
+const ITEM_STOPS: &[u8] = b"(),";
+
+/// Longer spellings come before their prefixes.
+pub(crate) const COMPARATORS: [(&str, Comparator); 8] = [
+    ("==", Comparator::Equal),
+    ("=", Comparator::Equal),
+    ("!=", Comparator::NotEqual),
+    ("<>", Comparator::NotEqual),
+    ("<=", Comparator::LessOrEqual),
+    ("<", Comparator::Less),
+    (">=", Comparator::GreaterOrEqual),
+    (">", Comparator::Greater),
+];
+
+impl Scanner<'_> {
+    pub fn comparator(&mut self) -> Option<Comparator> {
+        COMPARATORS.iter().find(|(symbol, _)| self.eat(symbol)).map(|(_, comparator)| *comparator)
+    }
+
+    /// SQL's words are operators only in their full shapes. In any other place this takes nothing.
+    pub fn predicate(&mut self) -> Parsed<Option<Predicate>> {
+        if let Some(comparator) = self.comparator() {
+            return Ok(Some(Predicate::Order(comparator, self.operand(VALUE_STOPS)?)));
+        }
+        let null = self.attempt(|s| {
+            let negated = s.keyword("is").then(|| s.keyword("not"))?;
+            s.keyword("null").then_some(Predicate::Null { negated })
+        });
+        if null.is_some() {
+            return Ok(null);
+        }
+        let start = self.offset;
+        let negated = self.keyword("not");
+        if self.attempt(|s| (s.keyword("in") && s.eat("(")).then_some(())).is_some() {
+            return Ok(Some(Predicate::In { negated, values: self.list(")", |s| s.operand(ITEM_STOPS))? }));
+        }
+        if let Some(low) = self.attempt(Self::between_low_and) {
+            return Ok(Some(Predicate::Between { negated, low, high: self.operand(VALUE_STOPS)? }));
+        }
+        let like = self.attempt(|s| {
+            let ignore_case = s.keyword("ilike");
+            let pattern = (ignore_case || s.keyword("like")).then(|| s.plain_operand(VALUE_STOPS))?.ok()?;
+            let is_word = matches!(&pattern, Operand::Bare(word) if !word.contains(&b'%'));
+            (!is_word).then_some(Predicate::Like { negated, ignore_case, pattern })
+        });
+        if like.is_none() {
+            self.offset = start;
+        }
+        Ok(like)
+    }
+
+    fn between_low_and(&mut self) -> Option<Operand> {
+        if !self.keyword("between") || self.peek().is_none_or(|next| b"()&|!=<>".contains(&next)) {
+            return None;
+        }
+        let low = self.operand(VALUE_STOPS).ok()?;
+        self.keyword("and").then_some(low)
+    }
+
+    fn operand(&mut self, stops: &[u8]) -> Parsed<Operand> {
+        let at = self.at();
+        let operand = self.plain_operand(stops)?;
+        let Operand::Bare(word) = &operand else { return Ok(operand) };
+        let called = self.rest().starts_with(b"(");
+        let Some(&(function, name, arity)) = TimeFunction::ALL.iter().find(|(_, name, _)| word == name) else {
+            let hint = "time functions are upper case; quote a value that holds brackets";
+            return if called { Err(self.error_at(at, "unknown function").hint(hint)) } else { Ok(operand) };
+        };
+        if arity > 0 && self.peek() != Some(b'(') {
+            return Ok(operand);
+        }
+        let arguments = if self.eat("(") { self.list(")", |s| s.operand(ITEM_STOPS))? } else { Vec::new() };
+        if arguments.len() != arity {
+            return Err(self.error_at(at, format!("{name} takes {arity} arguments")));
+        }
+        Ok(Operand::Time(at, function, arguments))
+    }
+
+    pub fn plain_operand(&mut self, stops: &[u8]) -> Parsed<Operand> {
+        let at = self.at();
+        if let Some(string) = self.quoted()? {
+            return Ok(Operand::Quoted(string));
+        }
+        if let Some(name) = self.parameter() {
+            return Ok(Operand::Parameter(at, name));
+        }
+        match self.until(stops) {
+            [] | [b'=' | b'<' | b'>', ..] => {
+                self.offset = at.0;
+                Err(self.unexpected().hint("expected a value"))
+            }
+            word => Ok(Operand::Bare(word.into())),
+        }
+    }
+}
