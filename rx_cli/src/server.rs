@@ -38,6 +38,7 @@ pub fn library(module: &str) -> Result<PathBuf> {
 pub struct Setup {
     options: Vec<OsString>,
     program: Option<PathBuf>,
+    file: Option<PathBuf>,
 }
 
 impl Setup {
@@ -64,9 +65,14 @@ impl Setup {
         Self { program: Some(program), ..self }
     }
 
+    /// A configuration file, which the options override.
+    pub fn file(self, file: &Path) -> Self {
+        Self { file: Some(file.into()), ..self }
+    }
+
     pub fn command(&self, port: u16, dir: &Path) -> Result<Command> {
         let mut command = Command::new(self.program.clone().map_or_else(program, Ok)?);
-        command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--dir"]).arg(dir).args(&self.options);
+        command.args(&self.file).args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--dir"]).arg(dir).args(&self.options);
         Ok(command)
     }
 }

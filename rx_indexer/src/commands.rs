@@ -86,6 +86,7 @@ fn figures(host: &Host, feed: &Feed, status: Option<StoreStatus>) -> Result<Vec<
         ("memory", Reply::count(memory)),
         ("backlog", Reply::count(store.backlog + feed.store.batch.len() as u64)),
         ("marked_keys", Reply::count(INBOX.read(host)?.marks.len())),
+        ("bytes_read", Reply::count(feed.reader.bytes_read)),
         ("building", Reply::count(u8::from(percent < 100))),
         ("build_percent", Reply::count(percent)),
         (

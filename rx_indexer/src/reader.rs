@@ -35,6 +35,8 @@ pub struct Reader {
     pub watchlists: Databases<Watchlist>,
     /// Whether the server has deadlines for fields.
     has_field_deadlines: bool,
+    /// All that has been read for the index so far.
+    pub bytes_read: u64,
     document: Document,
     ends: [BString; 3],
 }
@@ -107,6 +109,7 @@ impl Reader {
             list.with_field_deadlines.insert(key.into());
             list.deadlines.set(key, Some(first.min(deadline.unwrap_or(first))));
         }
+        self.bytes_read += self.document.size() as u64;
         let weight = self.document.size() + 24 * elements;
         if weight >= LARGE {
             list.note_large(key, self.document.size(), now + (weight / WEIGHT_PER_MILLISECOND) as i64);

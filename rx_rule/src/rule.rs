@@ -65,8 +65,8 @@ pub struct Rule {
     pub wakes: Timetable,
     /// When to compile it and compare its set again, after a failure that may have left the set wrong.
     pub retry_at: Option<Instant>,
-    /// The last round of the running cascade in which it wrote.
-    pub wrote_in_round: Option<u64>,
+    /// The last cascade in which it wrote, and the round.
+    pub wrote_in: (u64, u64),
     pub counters: Counters,
     pub error: Option<String>,
 }

@@ -26,6 +26,8 @@ const GUARD_WORK: u64 = 100_000;
 /// Rules that write set off other rules, round after round.
 #[derive(Default)]
 pub struct Cascade {
+    /// Counts the cascades.
+    pub number: u64,
     /// The round to which the writes that are now being published belong.
     pub round: u64,
     /// The highest round in which a rule has written since they were published.
@@ -260,17 +262,17 @@ impl Rules {
             self.active.insert(slot);
         }
         if verdict.has_written && may_write {
-            rule.wrote_in_round = Some(round);
+            rule.wrote_in = (cascade.number, round);
             cascade.wrote_in = cascade.wrote_in.max(Some(round));
         } else if verdict.has_written {
-            self.report_runaway(slot, round);
+            self.report_runaway(slot, cascade.number, round);
         }
         self.store_state(host, slot)
     }
 
-    fn report_runaway(&mut self, stopped: Slot, round: u64) {
+    fn report_runaway(&mut self, stopped: Slot, cascade: u64, round: u64) {
         let is_involved =
-            |slot: &Slot| *slot == stopped || self.rules[*slot].wrote_in_round.is_some_and(|wrote| wrote >= round / 2);
+            |slot: &Slot| *slot == stopped || self.rules[*slot].wrote_in >= (cascade, round / 2);
         let slots: Vec<Slot> = self.rules.ids().filter(is_involved).collect();
         let names: Vec<String> = slots.iter().map(|&slot| shown(&self.rules[slot].name)).collect();
         let error = MAX_ROUNDS

@@ -114,6 +114,7 @@ impl rx_host::View for View {
         }
         self.follow_role(host);
         self.redefine(host);
+        self.cascade.number += u64::from(moment != Moment::Again);
         let wrote_in = self.cascade.wrote_in.take();
         self.cascade.round =
             if moment == Moment::Again { wrote_in.map_or(self.cascade.round, |round| round + 1) } else { 0 };

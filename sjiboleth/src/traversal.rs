@@ -54,6 +54,9 @@ impl Scanner<'_> {
             return Ok(Step::Group(at, self.rest_of_brackets()?));
         }
         let Some(name) = self.identifier() else { return Err(self.unexpected().hint("expected a step")) };
+        if self.rest().starts_with(b"{") {
+            return Err(self.error("lambdas are not supported"));
+        }
         let arguments = if !self.eat("(") {
             Vec::new()
         } else if name.ends_with("Strategy") {

@@ -136,11 +136,14 @@ impl Compiler<'_> {
         self.require_repeatable(at, "chance").map(|()| fastrand::u128(..))
     }
 
-    pub fn note_hop(&mut self, hop: Hop) {
+    /// Notes one step, with all the ways in which it moves.
+    pub fn note_hop(&mut self, ways: impl IntoIterator<Item = Hop>) {
         let reach = &mut self.program.reach;
         reach.depth = reach.depth.saturating_add(1);
-        if !reach.hops.contains(&hop) {
-            reach.hops.push(hop);
+        for hop in ways {
+            if !reach.hops.contains(&hop) {
+                reach.hops.push(hop);
+            }
         }
     }
 

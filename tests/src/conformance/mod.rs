@@ -88,7 +88,7 @@ impl Suite {
                 false => match scenario.steps.iter().try_for_each(|step| self.step(step, &mut state)) {
                     Ok(()) if state.has_checked => Outcome::Passed,
                     Ok(()) => Outcome::Failed("the scenario checks nothing".into()),
-                    Err(error) => Outcome::Failed(format!("{}\n  {:.700}", state.traversal, format!("{error:#}"))),
+                    Err(error) => Outcome::Failed(format!("{}\n  {:.3000}", state.traversal, format!("{error:#}"))),
                 },
             };
             (scenario.name.clone(), outcome)

@@ -56,7 +56,7 @@ impl Names {
             "s" => Typed::Set(all(self)?),
             "p" => Typed::Path(all(self)?),
             "m" => self.of_json(
-                &serde_json::from_str(&inner.replace("\\\"", "\"")).with_context(|| format!("cannot read {text}"))?,
+                &serde_json::from_str(inner).with_context(|| format!("cannot read {text}"))?,
                 client,
             )?,
             "v" => element(Typed::Vertex, self.id(format!("g.V().has('name', '{inner}')"), client)),

@@ -41,9 +41,10 @@ impl PartialEq for Typed {
             | (Self::Vertex(a), Self::Vertex(b))
             | (Self::Edge(a), Self::Edge(b)) => a == b,
             (Self::Number(s, a), Self::Number(t, b)) => {
+                let rounded = |real: f64| if *s == Some('f') { (real as f32).into() } else { real };
                 let is_real = [a, b].iter().any(|digits| digits.contains(['.', 'e', 'E']));
                 (s == t || s.is_none() || t.is_none())
-                    && (a == b || (is_real && a.parse::<f64>().is_ok_and(|a| b.parse() == Ok(a))))
+                    && (a == b || (is_real && a.parse().is_ok_and(|a| b.parse().map(rounded) == Ok(rounded(a)))))
             }
             (Self::Property(a, x), Self::Property(b, y)) => a == b && x == y,
             (Self::List(a), Self::List(b)) | (Self::Path(a), Self::Path(b)) => a == b,

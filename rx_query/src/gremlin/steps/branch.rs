@@ -28,6 +28,8 @@ type Picked = SmallVec<[usize; 4]>;
 #[derive(Default)]
 struct Branching {
     progress: Vec<Progress>,
+    /// The branches that have had a traverser. The others have nothing to count or fold.
+    fed: Vec<bool>,
     /// Whether the steps after this one have said stop. A branch's own limit does not count.
     is_stopped: bool,
 }
@@ -55,7 +57,9 @@ fn branches(branches: Vec<Traversal>, pick: impl Fn(&Run, &Traverser) -> Result<
     stateful(
         move |run, state: &mut Branching, traverser, next| {
             state.progress.resize_with(branches.len(), Progress::default);
+            state.fed.resize(branches.len(), false);
             let picked = pick(run, &traverser)?;
+            picked.iter().for_each(|&index| state.fed[index] = true);
             state.drive(run, next, |progress, sink| {
                 picked.into_iter().try_for_each(|index| {
                     branches[index].push(run, &mut progress[index], traverser.clone(), sink).map(drop)
@@ -63,9 +67,9 @@ fn branches(branches: Vec<Traversal>, pick: impl Fn(&Run, &Traverser) -> Result<
             })
         },
         move |run, state, next| {
-            state.progress.resize_with(to_finish.len(), Progress::default);
+            let fed = std::mem::take(&mut state.fed);
             let flow = state.drive(run, next, |progress, sink| {
-                to_finish.iter().zip(progress).try_for_each(|(branch, progress)| branch.finish(run, progress, sink))
+                to_finish.iter().zip(progress).zip(fed).filter(|(_, is_fed)| *is_fed).try_for_each(|((branch, progress), _)| branch.finish(run, progress, sink))
             });
             state.is_stopped = false;
             flow
@@ -95,6 +99,7 @@ fn choose(site: &mut Site) -> Built {
 
 enum Pick {
     When(Predicate),
+    Yields(Traversal),
     Any,
     None,
     Unproductive,
@@ -106,6 +111,9 @@ fn pick(site: &mut Site, argument: &Argument) -> Result<Pick> {
         Some(1) => Pick::None,
         Some(_) => Pick::Unproductive,
         None if site.predicate(argument)?.is_none() && site.literal(argument)?.is_none() => {
+            if site.is("branch") {
+                return site.child(argument).map(Pick::Yields);
+            }
             return Err(site.refuse("picks an option by a value or a predicate, not by a traversal"));
         }
         None => Pick::When(site.test(argument)?),
@@ -137,6 +145,7 @@ fn switch(site: &mut Site) -> Built {
         };
         let mut picked = those(&|pick| match (pick, &value) {
             (Pick::When(predicate), Some(value)) => predicate.holds(run, value),
+            (Pick::Yields(test), Some(value)) => test.yields(run, &run.split(traverser, value.clone())),
             (pick, value) => Ok(matches!(pick, Pick::Unproductive) && value.is_none()),
         })?;
         if picked.is_empty() {

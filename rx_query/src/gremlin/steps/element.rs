@@ -137,7 +137,7 @@ fn value_map(site: &mut Site) -> Built {
 
 fn element_map(site: &mut Site) -> Built {
     let selection = Selection::new(site, site.arguments())?;
-    site.note_hop(crate::program::Hop::Off);
+    site.note_hop([crate::program::Hop::Off]);
     map_value(move |run, element| {
         let found = selection.read(run, element)?;
         let mut entries = tokens(run, element, [true; 2])?;

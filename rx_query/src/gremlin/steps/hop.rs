@@ -56,10 +56,9 @@ fn hop(site: &mut Site, sides: &'static [Side], labels: &[Argument], onto_edges:
     let mut labels = site.names(labels)?;
     let mut seen = foldhash::HashSet::default();
     labels.retain(|label| seen.insert(label.clone()));
-    sides
-        .iter()
-        .for_each(|&side| site.note_hop(if onto_edges { Hop::Onto } else { Hop::Across }(side, labels.clone())));
-    site.program.reach.depth -= usize::from(site.program.reach.depth < usize::MAX) * (sides.len() - 1);
+    // An edge is there only while its far end is, so a hop onto it depends on that end too.
+    let onto = sides.iter().filter(|_| onto_edges).map(|&side| Hop::Onto(side, labels.clone()));
+    site.note_hop(sides.iter().map(|&side| Hop::Across(side, labels.clone())).chain(onto));
     *site.hops += 1;
     // Holding traversers back would change what a side effect has seen by the time that a later step reads it.
     if *site.hops > 2 && site.tally.effects == 0 {
@@ -103,7 +102,7 @@ fn ends_of(run: &Run, traverser: &Traverser, step: &str) -> Result<(NodeId, [Nod
 }
 
 fn ends(site: &mut Site, sides: &'static [Side]) -> Built {
-    site.note_hop(Hop::Off);
+    site.note_hop([Hop::Off]);
     let name = site.call.name.clone();
     stateless(move |run, traverser, next| {
         let (edge, ends) = ends_of(run, &traverser, &name)?;
@@ -118,7 +117,7 @@ fn ends(site: &mut Site, sides: &'static [Side]) -> Built {
 
 fn other_end(site: &mut Site) -> Built {
     site.exactly::<0>()?;
-    site.note_hop(Hop::Off);
+    site.note_hop([Hop::Off]);
     // Only a hop leaves the vertex that it came from on the traverser. After other steps it must be found in the path.
     site.program.setup.tracks_paths |= site.is_first || site.program.setup.tracks_labels;
     stateless(|run, traverser, next| {

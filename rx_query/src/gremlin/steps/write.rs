@@ -117,6 +117,10 @@ struct Assignments {
 impl Assignments {
     fn push(&mut self, site: &mut Site, call: &Call) -> Result<()> {
         site.count_step()?;
+        // with() passes options to a provider, and there are none to take.
+        if call.name.eq_ignore_ascii_case("with") {
+            return Ok(());
+        }
         let cardinalities = [("single", None), ("list", Some(false)), ("set", Some(true))];
         let is_map = |argument: &Argument| matches!(argument.kind, ArgumentKind::Map(_)) || is_null(argument);
         let cardinality = match &call.arguments[..] {
@@ -209,7 +213,7 @@ fn add_vertex(site: &mut Site) -> Built {
         _ => return Err(site.misused()),
     }
     let is_keyed = site.arguments().len() == 2;
-    site.modulators(&["property"]).into_iter().try_for_each(|call| assignments.push(site, call))?;
+    site.modulators(&["property", "with"]).into_iter().try_for_each(|call| assignments.push(site, call))?;
     let may_exist = site.purpose == Purpose::Upkeep;
     if may_exist && !assignments.pairs.iter().any(|(key, _)| matches!(key, Source::Constant(Value::Token(Token::Id)))) {
         return Err(
@@ -246,9 +250,9 @@ fn add_edge(site: &mut Site) -> Built {
         [label] => assignments.pairs.push((Source::Constant(Value::Token(Token::Label)), site.name_source(label)?)),
         _ => return Err(site.misused()),
     }
-    for call in site.modulators(&["from", "to", "property"]) {
+    for call in site.modulators(&["from", "to", "property", "with"]) {
         match (call.name.to_ascii_lowercase().as_str(), &call.arguments[..]) {
-            ("property", _) => assignments.push(site, call)?,
+            ("property" | "with", _) => assignments.push(site, call)?,
             (end, [argument]) => ends[usize::from(end == "to")] = Some(site.name_source(argument)?),
             _ => return Err(site.misuse_of(call)),
         }

@@ -1,0 +1,102 @@
+//! Runaway work ends in an answer or in an error that names the limit.
+
+use rx_tests::Rig;
+use serde_json::json;
+
+#[test]
+fn deep_and_long_input_is_answered_or_refused() {
+    let mut rig = Rig::mercator();
+    rig.ok("HSET a t word");
+    for open in ["(", "!", "not(", "where(", "@f:("] {
+        rig.refuses(&["RXQUERY", &open.repeat(100_000)], "limit of 128 levels");
+    }
+    rig.refuses(&["G.SET", &"[".repeat(100_000)], "rx_graphdb.max-nesting");
+    rig.refuses(&["RXQUERY", &format!("g.V(){}", ".out()".repeat(100_000))], "rx_query.max-steps");
+    rig.refuses(&["RXQUERY", &format!("g.V().has(t,eq(1){})", ".or(eq(1))".repeat(50_000))], "up to 128 times");
+    rig.refuses(&["RXQUERY", &format!("g.inject(1).math('{}1')", "(".repeat(100_000))], "formula");
+    rig.refuses(&["RXQUERY", &"a ".repeat(600_000)], "rx_query.max-query-bytes");
+    rig.refuses(&["G.SET", &" ".repeat(9 << 20)], "rx_graphdb.max-document-bytes");
+    assert_eq!(rig.keys(&format!("{}word{}", "(".repeat(30), ")".repeat(30))), "a");
+    assert_eq!(rig.keys(&((0..100_000).map(|n| format!("w{n}|")).collect::<String>() + "word")), "a");
+    rig.call(&["SET", "json", &"[".repeat(100_000)]).unwrap();
+    assert_eq!(rig.keys("*"), "a json");
+
+    // At the highest settings, the deepest input still fits the stack.
+    rig.ok("CONFIG SET rx_query.max-nesting 256 rx_query.max-steps 2048");
+    assert_eq!(rig.keys(&format!("{}word{}", "(x | y |& word & ".repeat(255), " ! z)".repeat(255))), "a");
+    assert_eq!(rig.keys(&format!("g.V().{}has(t){}", "where(".repeat(254), ")".repeat(254))), "a");
+    assert_eq!(rig.keys(&format!("g.V(){}", ".union(optional(local(identity())))".repeat(500))), "a");
+    assert_eq!(rig.keys(&format!("g.V(){}", ".flatMap(identity())".repeat(1000))), "a");
+}
+
+#[test]
+fn endless_traversals_stop_at_a_limit() {
+    let mut rig = Rig::mercator();
+    rig.load(json!([{"subject": "a", "predicate": "p", "object": "b"}, {"subject": "b", "predicate": "p", "object": "a"}]));
+    rig.ok("CONFIG SET rx_query.timeout-ms 300 rx_query.max-memory 32mb");
+    let before = rig.used_memory();
+    for query in [
+        "g.V(a).repeat(out())", "g.V(a).repeat(out()).times(10000000000)", "g.V(a).repeat(out()).emit().path()", "g.V(a).repeat(both()).times(100).count()",
+        "g.V(a).repeat(both()).times(40)", "g.V(a).repeat(both()).times(40).fold()", "g.V(a).repeat(both()).times(40).path()", "g.inject(1).repeat(fold()).times(100000)",
+        "g.inject(1).repeat(project(a,b)).times(100)", "g.inject(ab).repeat(concat(identity())).times(100)", "g.V(a).repeat(addV(x))", "g.V(a).repeat(out()).times(100000).tree()",
+        "g.V(a).repeat(both()).times(50).addV(x)", "g.V(a).repeat(both()).times(50).redis(INCR,n)", "g.inject([1,2]).repeat(product(identity())).times(10)",
+    ] {
+        let error = rig.call(&["RXQUERY", query]).expect_err(query);
+        assert!(error.contains("limit") || error.contains("timeout"), "{query}: {error}");
+    }
+    let peak: i64 = rig.info("memory", "used_memory_peak").parse().unwrap();
+    assert!(peak - before < 40 << 20 && rig.used_memory() - before < 1 << 20, "{peak} {before}");
+    assert_eq!(rig.query("g.V(a).repeat(both()).times(40).count()"), json!([1u64 << 40]));
+    assert_eq!(rig.query("g.V(a).repeat(out()).emit().limit(3)"), json!(["b", "a", "b"]));
+    assert_eq!(rig.ok("DBSIZE"), 8);
+}
+
+#[test]
+fn a_limit_on_a_vertex_with_a_million_edges_touches_only_its_own() {
+    let mut rig = Rig::start(&rx_tests::mercator().option("rx_indexer.prefixes", "none").option("rx_query.timeout-ms", "100000"));
+    let script = "for n = 1, 1000000 do redis.call('HSET', n, 'x', 1) redis.call('SADD', 'hub:fans', n) end redis.call('HSET', 'hub', 'x', 1)";
+    rig.call(&["EVAL", script, "0"]).unwrap();
+    rig.ok("G.LINK fan FROM hub SET :fans");
+    assert_eq!(rig.query("g.V(hub).out().count()"), json!([1_000_000]));
+    let profile = rig.query("g.V(hub).out().limit(5).profile()");
+    assert_eq!((&profile[1]["step"], &profile[1]["traversers"]), (&json!("out()"), &json!(5)));
+    let profile = rig.query("g.V(hub).out().in().out().limit(5).profile()");
+    assert!(profile[1]["traversers"].as_i64().unwrap() <= 1_000_000 && profile[4]["traversers"].as_i64().unwrap() <= 1_000_000);
+}
+
+#[test]
+fn a_triplet_document_cannot_multiply_without_bound() {
+    let mut rig = Rig::mercator();
+    let many: Vec<String> = (0..3000).map(|n| format!("v{n}")).collect();
+    rig.ok("CONFIG SET rx_graphdb.max-memory 20mb");
+    let nested = json!({"subject": {"subject": "a", "predicate": "p", "object": many}, "predicate": "q", "object": many});
+    rig.refuses(&["G.SET", &nested.to_string()], "rx_graphdb.max-memory");
+    assert_eq!(rig.ok("DBSIZE"), 0);
+}
+
+#[test]
+fn a_client_may_leave_while_its_query_waits() {
+    let mut rig = Rig::mercator();
+    rig.all(["DEBUG POPULATE 100000", "RXREINDEX"]);
+    for _ in 0..20 {
+        rig.another_client().send(&["RXQUERY", "*alu*"]);
+    }
+    rig.ok("RXINDEX WAIT");
+    rx_tests::eventually("no client is blocked", || rig.info("clients", "blocked_clients") == "0");
+    assert_eq!(rig.ok("RXQUERY value COUNT"), 100_000);
+}
+
+#[test]
+fn the_stores_command_survives_garbage() {
+    let mut rig = Rig::mercator();
+    rig.ok("SET a word");
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..3000 {
+        let message: Vec<u8> = (0..rng.usize(..40)).map(|_| rng.u8(..6)).collect();
+        drop(rig.call(&[&b"RXSTORE.CALL"[..], b"1", &message]).unwrap());
+    }
+    let deep = [&[2, 0, 0][..], &[4, 1].repeat(1_000_000)].concat();
+    assert!(rig.call(&[&b"RXSTORE.CALL"[..], b"1", &deep]).unwrap().as_str().unwrap().contains("malformed"));
+    rig.fails("RXSTORE.CALL 999 x", "different releases");
+    assert_eq!(rig.keys("word"), "a");
+}

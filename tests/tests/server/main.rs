@@ -1,0 +1,21 @@
+//! Every test that needs a server, in one binary. REDIS_SERVER picks the server.
+
+mod access;
+mod air_routes;
+mod cli;
+mod conformance;
+mod feed;
+mod jobs;
+mod lifetimes;
+mod limits;
+mod links;
+mod model;
+mod modules;
+mod options;
+mod oracle;
+mod rules;
+mod search;
+mod split;
+mod traversals;
+mod triplets;
+mod writes;
