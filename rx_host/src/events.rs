@@ -7,7 +7,7 @@ use rx_model::Result;
 
 use crate::guard::guard_event;
 use crate::module::module;
-use crate::{Host, Module, api, string};
+use crate::{Host, api, string};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event {
@@ -51,21 +51,20 @@ pub struct Notification<'a> {
     pub event: &'a [u8],
 }
 
-pub(crate) fn subscribe(host: &Host, module: &Module) {
-    module.watch.iter().for_each(|&watch| host.watch(watch));
-    if module.on_key.is_some() {
-        let repeats =
-            raw::REDISMODULE_NOTIFY_NEW | raw::REDISMODULE_NOTIFY_OVERWRITTEN | raw::REDISMODULE_NOTIFY_TYPE_CHANGED;
-        let unwanted = repeats | raw::REDISMODULE_NOTIFY_KEY_MISS | raw::REDISMODULE_NOTIFY_LOADED;
-        // SAFETY: the context is that of the load. Asking for the classes takes in those of newer servers.
-        unsafe {
-            let classes = api!(RedisModule_GetKeyspaceNotificationFlagsAll)() & !unwanted;
-            api!(RedisModule_SubscribeToKeyspaceEvents)(host.context, classes, Some(notified));
-        }
-    }
-}
-
 impl Host {
+    /// Has the module's `on_key` called from now on. Until then, loading a log pays nothing for it.
+    pub fn watch_keys(&self) {
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        let repeats = raw::REDISMODULE_NOTIFY_NEW | raw::REDISMODULE_NOTIFY_OVERWRITTEN | raw::REDISMODULE_NOTIFY_TYPE_CHANGED;
+        let unwanted = repeats | raw::REDISMODULE_NOTIFY_KEY_MISS | raw::REDISMODULE_NOTIFY_LOADED;
+        // SAFETY: the lock is held. This host may be another module's, so the subscription is made with this one's
+        // own context. Asking the server for the classes takes in those of newer servers.
+        ONCE.call_once(|| unsafe {
+            let classes = api!(RedisModule_GetKeyspaceNotificationFlagsAll)() & !unwanted;
+            api!(RedisModule_SubscribeToKeyspaceEvents)(crate::module::own_context(), classes, Some(notified));
+        });
+    }
+
     pub(crate) fn watch(&self, watch: Watch) {
         let event = RedisModuleEvent { id: watch as u64, dataver: 1 };
         // SAFETY: the context is valid. Subscribing again only replaces the callback.
@@ -136,7 +135,9 @@ unsafe extern "C" fn notified(
         // SAFETY: the context, the event's name and the key are valid for the call.
         let (host, event, key) = unsafe { (Host::new(context), CStr::from_ptr(event).to_bytes(), string::bytes(key)) };
         let notification = Notification { db: host.db(), key, event };
-        module().on_key.map_or(Ok(()), |handle| handle(&host, notification))
+        let handled = module().on_key.map_or(Ok(()), |handle| handle(&host, notification));
+        crate::valkey::restore_database(&host, event);
+        handled
     });
     0
 }

@@ -44,12 +44,12 @@ impl Host {
         Some(Key { host: self, handle, name, kind })
     }
 
-    /// Whether the server can give the fields of a hash deadlines of their own.
-    pub fn has_field_deadlines(&self) -> bool {
-        matches!(
-            self.call(Calling::Read, "COMMAND", ["INFO", "HPEXPIRETIME"]).map(Reply::into_items).as_deref(),
-            Ok([Reply::Array(_)])
-        )
+    /// Whether any hash has a field with a deadline of its own, on a server with no quick way to ask a hash.
+    pub fn has_hidden_field_deadlines(&self) -> bool {
+        // SAFETY: the pointer is only read.
+        let can_ask = unsafe { raw::RedisModule_HashFieldMinExpire }.is_some();
+        let counts_any = |count: &[u8]| [&b"keys_with_volatile_items="[..], b"subexpiry="].iter().any(|name| count.strip_prefix(*name).is_some_and(|number| number != b"0"));
+        !can_ask && matches!(self.call(Calling::Read, "INFO", ["keyspace"]), Ok(Reply::Bytes(info)) if info.split(|byte| b",\r".contains(byte)).any(counts_any))
     }
 
     /// Writes a field without telling anyone, as a careless module might. Tests use it to make the index drift.
@@ -149,8 +149,8 @@ impl Key<'_> {
         (bytes <= max_bytes).then_some(elements)
     }
 
-    /// Closes the key and asks the server for the first deadline of a field after `now`.
-    pub fn next_field_deadline(self, now: i64) -> Option<i64> {
+    /// Closes the key and asks the server for the first deadline of a field after `now`. Gives none if no field is left.
+    pub fn next_field_deadline(self, now: i64) -> Option<Option<i64>> {
         let mut arguments: Vec<BString> = vec![self.name.bytes().into(), "FIELDS".into(), BString::default()];
         self.each(|field, _| {
             arguments.push(field.into());
@@ -161,7 +161,9 @@ impl Key<'_> {
         drop(self);
         let deadline = |reply| if let Reply::Integer(deadline) = reply { Some(deadline) } else { None };
         let deadlines = host.call(Calling::Read, "HPEXPIRETIME", arguments).ok()?.into_items();
-        deadlines.into_iter().filter_map(deadline).filter(|&deadline| deadline >= now).min()
+        // A field that stays has the deadline -1.
+        let left: Vec<i64> = deadlines.into_iter().filter_map(deadline).filter(|&deadline| deadline == -1 || deadline >= now).collect();
+        (!left.is_empty()).then(|| left.into_iter().filter(|&deadline| deadline >= now).min())
     }
 }
 

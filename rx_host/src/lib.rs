@@ -28,6 +28,7 @@ mod table;
 mod task;
 mod usage;
 mod user;
+mod valkey;
 
 pub use allocator::{Allocator, allocated_bytes};
 pub use args::Args;

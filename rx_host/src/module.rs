@@ -24,6 +24,7 @@ pub struct Module {
     pub texts: &'static [&'static TextSetting],
     pub watch: &'static [Watch],
     pub on_event: fn(&Host, Event) -> Result<()>,
+    /// Called once [`Host::watch_keys`] has been.
     pub on_key: Option<fn(&Host, Notification) -> Result<()>>,
     pub info: Option<fn(&Host) -> Result<Report>>,
 }
@@ -81,6 +82,10 @@ pub(crate) fn module() -> &'static Module {
     MODULE.get().expect("the server calls back only after loading")
 }
 
+pub(crate) fn own_context() -> *mut RedisModuleCtx {
+    DETACHED.load(Relaxed)
+}
+
 pub(crate) fn name() -> &'static str {
     MODULE.get().and_then(|module| module.name.to_str().ok()).unwrap_or("mercator")
 }
@@ -116,8 +121,9 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
             name()
         )));
     }
+    crate::valkey::detect(host);
     // Having no data type, the modules are indifferent to how an RDB is read.
-    let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD;
+    let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED;
     // SAFETY: the context is that of the load, where these calls belong.
     unsafe {
         api!(RedisModule_SetModuleOptions)(host.context, options as c_int);
@@ -128,8 +134,11 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
     crate::command::register(host, module.commands)?;
     crate::settings::register(host, module)?;
     module.exports.iter().try_for_each(|export| export.register(host))?;
+    if module.on_key.is_some() {
+        crate::valkey::register(host)?;
+    }
     // The server does not take back a subscription when a load fails, so these come last.
-    crate::events::subscribe(host, module);
+    module.watch.iter().for_each(|&watch| host.watch(watch));
     DETACHED.store(unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(host.context) }, Relaxed);
     Ok(())
 }
@@ -146,7 +155,7 @@ unsafe extern "C" fn info(context: *mut RedisModuleInfoCtx, for_crash_report: c_
             if api!(RedisModule_InfoAddSection)(context, c"".as_ptr()) != 0 {
                 return Ok(());
             }
-            for (field, value) in report(&Host::new(DETACHED.load(Relaxed)))? {
+            for (field, value) in report(&Host::new(own_context()))? {
                 let value: CString = one_line(&value.to_string());
                 api!(RedisModule_InfoAddFieldCString)(context, one_line(&field).as_ptr(), value.as_ptr());
             }

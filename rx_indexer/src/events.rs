@@ -15,6 +15,9 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
     let is_loading = INBOX.read(host)?.is_loading;
     match event {
         Event::AfterSleep => INBOX.write(host)?.is_attended = true,
+        // The transaction has paused writes itself. Any call from here would make the server forget that it may still
+        // replicate that transaction, and fail an assertion.
+        Event::AfterWrites if host.is_paused() => INBOX.write(host)?.has_job = false,
         Event::BeforeSleep | Event::AfterWrites if !is_loading => {
             // What the views write is published here, and needs no job.
             INBOX.write(host)?.has_job = true;

@@ -58,6 +58,7 @@ impl Feed {
     }
 
     fn begin_build(&mut self, host: &Host) -> Result<()> {
+        host.watch_keys();
         let configuration = Configuration::current();
         if configuration.store != self.reader.configuration.store {
             self.store.move_to(host, configuration.store.as_ref())?;
@@ -132,6 +133,9 @@ impl Feed {
             let mut marks = std::mem::replace(&mut INBOX.write(host)?.marks, std::mem::take(&mut self.spare));
             for change in changes(&marks.events) {
                 self.follow(&change?);
+            }
+            if marks.may_bring_field_deadlines {
+                self.reader.look_for_field_deadlines(host);
             }
             let now = host.now();
             host.in_db(host.db(), || {

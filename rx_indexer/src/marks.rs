@@ -38,6 +38,7 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
     match event {
         b"expired" => inbox.marks.announce(&Change::Expired { db, key: key.as_bstr() }),
         b"evicted" if is_reserved(key) => inbox.marks.announce(&Change::Evicted { db, key: key.as_bstr() }),
+        b"hexpire" | b"restore" => inbox.marks.may_bring_field_deadlines = true,
         b"rename_from" => inbox.renamed_from = key.into(),
         b"rename_to" => {
             inbox.marks.announce(&Change::Renamed { db, from: inbox.renamed_from.as_bstr(), to: key.as_bstr() })
@@ -68,6 +69,7 @@ pub struct Marks {
     /// A key's hash and its place in `marks`.
     table: HashTable<(u64, usize)>,
     hasher: RandomState,
+    pub may_bring_field_deadlines: bool,
     /// A batch of the feed.
     pub events: Vec<u8>,
 }
@@ -123,5 +125,6 @@ impl Marks {
         self.names.clear();
         self.table.clear();
         self.events.clear();
+        self.may_bring_field_deadlines = false;
     }
 }

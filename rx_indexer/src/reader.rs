@@ -16,6 +16,8 @@ const LARGE: usize = 4096;
 /// then take a few percent of the time, however often it is written.
 const WEIGHT_PER_MILLISECOND: usize = 500;
 
+const SMALL_HASH: usize = 128;
+
 #[derive(Default)]
 pub struct Watchlist {
     /// The next deadline of a key or of one of its fields.
@@ -33,7 +35,7 @@ pub struct Watchlist {
 pub struct Reader {
     pub configuration: Configuration,
     pub watchlists: Databases<Watchlist>,
-    /// Whether the server has deadlines for fields.
+    /// Whether a hash must be asked for the deadlines of its fields with a command.
     has_field_deadlines: bool,
     /// All that has been read for the index so far.
     pub bytes_read: u64,
@@ -58,7 +60,11 @@ impl Occasion {
 
 impl Reader {
     pub fn new(host: &Host, configuration: Configuration) -> Self {
-        Self { configuration, has_field_deadlines: host.has_field_deadlines(), ..Self::default() }
+        Self { configuration, has_field_deadlines: host.has_hidden_field_deadlines(), ..Self::default() }
+    }
+
+    pub fn look_for_field_deadlines(&mut self, host: &Host) {
+        self.has_field_deadlines = self.has_field_deadlines || host.has_hidden_field_deadlines();
     }
 
     /// What `key` holds in the selected database `db`, and why that is published.
@@ -78,44 +84,49 @@ impl Reader {
             return (State::Missing, if cause == Cause::Check { Cause::Write } else { cause });
         };
         let (kind, deadline) = (opened.kind, opened.deadline());
-        if !(kind.is_document() && self.configuration.settings.scope.covers(key)) {
-            list.forget(key, deadline.filter(|_| matches!(kind, Kind::Hash | Kind::Set | Kind::SortedSet)));
-            return (edge(&opened, key, &mut self.ends).map_or(State::Unindexed(kind), State::Edge), cause);
-        }
-        if occasion.may_defer && list.resting.get(key).is_some() {
+        let is_covered = kind.is_document() && self.configuration.settings.scope.covers(key);
+        if is_covered && occasion.may_defer && list.resting.get(key).is_some() {
             list.deadlines.set(key, deadline);
             if !list.deferred.contains(key.as_bstr()) {
                 list.deferred.insert(key.into());
             }
             return (State::Deferred(kind), cause);
         }
-        let may_have_field_deadlines =
-            occasion.may_have_field_deadlines || list.with_field_deadlines.contains(key.as_bstr());
-        list.forget(key, deadline);
+        let must_ask = self.has_field_deadlines && (occasion.may_have_field_deadlines || list.with_field_deadlines.contains(key.as_bstr()));
+        list.forget(key, deadline.filter(|_| is_covered || matches!(kind, Kind::Hash | Kind::Set | Kind::SortedSet)));
         let Configuration { max_bytes, max_elements, .. } = self.configuration;
-        let fits = opened.length() <= if kind == Kind::String { max_bytes } else { max_elements };
-        let Some(elements) = fits.then(|| opened.read(&mut self.document, max_bytes)).flatten() else {
-            list.note_large(key, max_bytes, now + if fits { max_bytes / WEIGHT_PER_MILLISECOND } else { 0 } as i64);
-            return (State::TooLarge(kind), cause);
-        };
-        let field_deadline = match (kind, opened.first_field_deadline()) {
-            (Kind::Hash, Some(first)) if first.is_none_or(|first| first >= now) => first,
-            (Kind::Hash, known) if known.is_some() || (self.has_field_deadlines && may_have_field_deadlines) => {
-                opened.next_field_deadline(now)
+        let fits = is_covered && opened.length() <= if kind == Kind::String { max_bytes } else { max_elements };
+        let state = match fits.then(|| opened.read(&mut self.document, max_bytes)).flatten() {
+            Some(elements) => {
+                let (size, weight) = (self.document.size(), self.document.size() + 24 * elements);
+                self.bytes_read += size as u64;
+                if weight >= LARGE {
+                    list.note_large(key, size, now + (weight / WEIGHT_PER_MILLISECOND) as i64);
+                }
+                State::Indexed(self.document.borrowed())
             }
+            None if is_covered => {
+                list.note_large(key, max_bytes, now + if fits { max_bytes / WEIGHT_PER_MILLISECOND } else { 0 } as i64);
+                State::TooLarge(kind)
+            }
+            None => edge(&opened, key, &mut self.ends).map_or(State::Unindexed(kind), State::Edge),
+        };
+        // Asking takes as long as reading the hash does, so a large one that is not read waits for the server.
+        let can_ask = matches!(state, State::Indexed(_)) || opened.length() <= SMALL_HASH;
+        let field_deadline = match (kind == Kind::Hash).then(|| opened.first_field_deadline()) {
+            Some(Some(first)) if first.is_none_or(|first| first >= now) => first,
+            Some(known) if can_ask && (known.is_some() || must_ask) => match opened.next_field_deadline(now) {
+                Some(next) => next,
+                // All its fields are due, so the hash is gone, though the server may not have noticed.
+                None => return (State::Missing, Cause::Write),
+            },
             _ => None,
         };
         if let Some(first) = field_deadline {
             list.with_field_deadlines.insert(key.into());
             list.deadlines.set(key, Some(first.min(deadline.unwrap_or(first))));
         }
-        self.bytes_read += self.document.size() as u64;
-        let weight = self.document.size() + 24 * elements;
-        if weight >= LARGE {
-            list.note_large(key, self.document.size(), now + (weight / WEIGHT_PER_MILLISECOND) as i64);
-        }
-        // A hash whose fields are all due is gone, though the server may not have noticed.
-        (if elements == 0 { State::Missing } else { State::Indexed(self.document.borrowed()) }, cause)
+        (state, cause)
     }
 
     /// A key that must be read again: one that is due, or has rested and been written.

@@ -97,7 +97,8 @@ impl Meter {
         Error::Timeout { milliseconds: self.limits.timeout_ms, during: None }
     }
 
-    fn afford(&self, bytes: usize) -> Result<()> {
+    /// Whether this much more would fit.
+    pub fn afford(&self, bytes: usize) -> Result<()> {
         let used = self.gauge.as_ref().map_or(self.held.get(), |(gauge, start)| gauge().saturating_sub(start.get()));
         if used.saturating_add(bytes as u64) > self.limits.memory {
             return Err(Error::limit("the query's working memory", self.limits.memory, "rx_query.max-memory"));

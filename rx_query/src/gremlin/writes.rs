@@ -41,6 +41,12 @@ pub fn fresh_id(now: i64) -> String {
 }
 
 impl Graph<'_> {
+    /// Makes sure of room for a write, and for what the tables may grow by and the plan will take.
+    fn afford(&self, bytes: usize) -> Result<()> {
+        self.meter.afford(self.overlay.borrow().transaction.size())?;
+        self.meter.hold(bytes)
+    }
+
     fn create(&self, key: &[u8]) -> NodeId {
         self.is_plain.set(false);
         let node = self.stand_in(key);
@@ -66,7 +72,7 @@ impl Graph<'_> {
 
     /// Makes sure that the vertex exists, and says whether it is new. Only a new one takes `label`.
     pub fn add_vertex(&self, key: &[u8], label: Option<&[u8]>) -> Result<(NodeId, bool)> {
-        self.meter.hold(200 + 2 * key.len())?;
+        self.afford(200 + 2 * key.len())?;
         self.check_access(key)?;
         let is_new = self.overlay.borrow_mut().transaction.add_vertex(self.host, key)?;
         let node = self.create(key);
@@ -85,7 +91,7 @@ impl Graph<'_> {
         }
         ends.iter().try_for_each(|&end| self.check_stored(end))?;
         let [from, to] = ends.map(|end| self.key(end));
-        self.meter.hold(1000 + 8 * (from.len() + to.len() + label.len()))?;
+        self.afford(1000 + 8 * (from.len() + to.len() + label.len()))?;
         let is_taken = |id: &[u8]| self.overlay.borrow().transaction.exists(self.host, &layout::edge_key(&from, id));
         let id: BString = match id {
             Some(id) if is_taken(id)? || !self.edges_named(id)?.is_empty() => {
@@ -154,7 +160,7 @@ impl Graph<'_> {
     /// Null removes the property. An element that is gone stays gone.
     pub fn set_property(&self, node: NodeId, name: &[u8], value: &Value) -> Result<()> {
         self.check_stored(node)?;
-        self.meter.hold(200 + 4 * (name.len() + value.weight()))?;
+        self.afford(200 + 4 * (name.len() + value.weight()))?;
         if !self.exists(node) {
             return Ok(());
         }
@@ -175,7 +181,7 @@ impl Graph<'_> {
             if !self.exists(node) || self.is_declared(node) {
                 continue;
             }
-            self.meter.hold(1000)?;
+            self.afford(1000)?;
             Side::BOTH
                 .iter()
                 .for_each(|&side| open.extend(self.unchecked_links(node, side, &all).map(|link| link.edge)));

@@ -46,6 +46,7 @@ fn panic(host: &Host, mut args: Args) -> Result<Reply> {
             Ok(None)
         });
     }
+    host.watch_keys();
     IS_ARMED.store(true, Relaxed);
     Ok(Reply::Ok)
 }

@@ -30,6 +30,9 @@ fn each_database_has_its_own_index() {
     assert_eq!(everywhere(&mut rig), ["b c e", "d", "a after_copy after_move f"]);
     rig.all(["SELECT 3", "FLUSHDB ASYNC", "SET g word"]);
     assert_eq!(everywhere(&mut rig), ["b c e", "g", "a after_copy after_move f"]);
+    let replies = rig.all(["MULTI", "MOVE f 3", "RXQUERY word COUNT", "SELECT 3", "SET h word", "RXQUERY word SORTBY $key", "SELECT 0", "DEL e", "EXEC"]);
+    assert_eq!((&replies[8][1], &replies[8][4]), (&json!(3), &json!(["f", "g", "h"])));
+    assert_eq!(everywhere(&mut rig), ["b c", "f g h", "a after_copy after_move"]);
     rig.check();
     rig.ok("FLUSHALL");
     assert_eq!(everywhere(&mut rig), ["", "", ""]);

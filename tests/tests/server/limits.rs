@@ -43,9 +43,10 @@ fn endless_traversals_stop_at_a_limit() {
     ] {
         let error = rig.call(&["RXQUERY", query]).expect_err(query);
         assert!(error.contains("limit") || error.contains("timeout"), "{query}: {error}");
+        let peak: i64 = rig.info("memory", "used_memory_peak").parse().unwrap();
+        assert!(peak - before < 40 << 20, "{query} took {peak} bytes");
     }
-    let peak: i64 = rig.info("memory", "used_memory_peak").parse().unwrap();
-    assert!(peak - before < 40 << 20 && rig.used_memory() - before < 1 << 20, "{peak} {before}");
+    assert!(rig.used_memory() - before < 1 << 20);
     assert_eq!(rig.query("g.V(a).repeat(both()).times(40).count()"), json!([1u64 << 40]));
     assert_eq!(rig.query("g.V(a).repeat(out()).emit().limit(3)"), json!(["b", "a", "b"]));
     assert_eq!(rig.ok("DBSIZE"), 8);

@@ -42,6 +42,10 @@ impl World {
                 "set" => world.sets.insert(key.clone(), list(format!("SMEMBERS {key}"))),
                 "hash" => {
                     let fields: Fields = serde_json::from_value(client.ok(&format!("HGETALL {key}"))).unwrap();
+                    // The server may not have noticed yet that the last field is due.
+                    if fields.is_empty() {
+                        continue;
+                    }
                     let values = fields.iter().filter(|(field, _)| !field.starts_with('^')).map(|(_, value)| value.clone()).collect();
                     world.hashes.insert(key.clone(), fields);
                     world.texts.insert(key.clone(), values)

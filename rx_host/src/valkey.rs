@@ -1,0 +1,110 @@
+//! Works round two faults of Valkey.
+//!
+//! Versions 8.1 to 9.1.0 notify a subscriber on the writing client itself, and leave it on the notified database.
+//! After MOVE or COPY … DB, the client's next commands would go to the wrong one, and the command would be logged
+//! there too. So the source database is selected again at the end of the last notification. MOVE tells which that is.
+//! COPY does not, and is diverted to a command that notes it.
+//!
+//! During EXEC, version 9.1 reports another database as selected than the one that keys are opened in.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicI64};
+
+use bstr::ByteSlice;
+use redis_module::raw::{self, RedisModuleCommandFilterCtx, RedisModuleCtx, RedisModuleString};
+use rx_model::Result;
+
+use crate::guard::guard_event;
+use crate::module::checked;
+use crate::string::{self, Owned};
+use crate::{Calling, Host, Reply, api, guard};
+
+const DIVERTED: &std::ffi::CStr = c"rxindex.copy";
+const NONE: i64 = -1;
+
+static MOVED_FROM: AtomicI64 = AtomicI64::new(NONE);
+static COPIED_FROM: AtomicI64 = AtomicI64::new(NONE);
+
+/// Zero on Redis.
+static VERSION: AtomicI32 = AtomicI32::new(0);
+
+pub(crate) fn detect(host: &Host) {
+    if matches!(host.call(Calling::Read, "INFO", ["server"]), Ok(Reply::Bytes(info)) if info.contains_str("valkey_version:")) {
+        // SAFETY: the call has no arguments. Valkey gives its own version here.
+        VERSION.store(unsafe { api!(RedisModule_GetServerVersion)() }, Relaxed);
+    }
+}
+
+/// The selected database, where the usual call cannot be trusted.
+pub(crate) fn selected_in_transaction(host: &Host) -> Option<u32> {
+    (VERSION.load(Relaxed) >= 0x09_01_00 && host.has_flag(raw::REDISMODULE_CTX_FLAGS_MULTI)).then(|| {
+        let name = Owned::new(b"^");
+        // SAFETY: a handle for writing comes even for a key that is not there. Nothing is written, and the module's
+        // options keep the closing from counting as a write.
+        unsafe {
+            let handle = api!(RedisModule_OpenKey)(host.context, name.0, (raw::REDISMODULE_WRITE | raw::REDISMODULE_OPEN_KEY_NOEFFECTS) as i32);
+            let db = api!(RedisModule_GetDbIdFromModuleKey)(handle);
+            api!(RedisModule_CloseKey)(handle);
+            db as u32
+        }
+    })
+}
+
+/// Called at the end of every notification. On other servers it selects on a client that nobody else uses.
+pub(crate) fn restore_database(host: &Host, event: &[u8]) {
+    let source = match event {
+        b"move_from" => return MOVED_FROM.store(host.db().into(), Relaxed),
+        b"move_to" => MOVED_FROM.swap(NONE, Relaxed),
+        _ => COPIED_FROM.load(Relaxed),
+    };
+    if let Ok(db) = source.try_into() {
+        host.select(db);
+    }
+}
+
+pub(crate) fn register(host: &Host) -> Result<()> {
+    if !(0x08_01_00..=0x09_01_00).contains(&VERSION.load(Relaxed)) {
+        return Ok(());
+    }
+    // SAFETY: the context is that of the load.
+    unsafe {
+        // A second subscriber built on this crate finds the work done.
+        if api!(RedisModule_CreateCommand)(host.context, DIVERTED.as_ptr(), Some(copy), c"write deny-oom".as_ptr(), 1, 1, 1) != 0 {
+            return Ok(());
+        }
+        let command = api!(RedisModule_GetCommand)(host.context, DIVERTED.as_ptr());
+        checked(api!(RedisModule_SetCommandACLCategories)(command, c"keyspace write slow".as_ptr()), "a command")?;
+        api!(RedisModule_RegisterCommandFilter)(host.context, Some(divert), raw::REDISMODULE_CMDFILTER_NOSELF as i32);
+    }
+    Ok(())
+}
+
+unsafe extern "C" fn divert(filter: *mut RedisModuleCommandFilterCtx) {
+    guard_event(|| {
+        // SAFETY: the indexes are below the count, and the filter takes over the string.
+        unsafe {
+            let is = |index, word: &[u8]| string::bytes(api!(RedisModule_CommandFilterArgGet)(filter, index)).eq_ignore_ascii_case(word);
+            let count = api!(RedisModule_CommandFilterArgsCount)(filter);
+            if count >= 5 && is(0, b"COPY") && (3..count).any(|index| is(index, b"DB")) {
+                api!(RedisModule_CommandFilterArgReplace)(filter, 0, std::mem::ManuallyDrop::new(Owned::new(DIVERTED.to_bytes())).0);
+            }
+        }
+        Ok(())
+    });
+}
+
+unsafe extern "C" fn copy(context: *mut RedisModuleCtx, argv: *mut *mut RedisModuleString, argc: i32) -> i32 {
+    // SAFETY: the server passes the command's context and its arguments.
+    let (host, argv) = unsafe { (Host::new(context), std::slice::from_raw_parts(argv, argc as usize)) };
+    let result = guard(|| {
+        let arguments = argv[1..].iter().map(|&argument| unsafe { string::bytes(argument) });
+        if argv.len() >= 3 {
+            host.user()?.check(&host, "COPY", arguments.clone())?;
+        }
+        COPIED_FROM.store(host.db().into(), Relaxed);
+        host.call(Calling::Consequence, "COPY", arguments)
+    });
+    COPIED_FROM.store(NONE, Relaxed);
+    host.send(&result);
+    0
+}
