@@ -72,7 +72,11 @@ impl Setup {
 
     pub fn command(&self, port: u16, dir: &Path) -> Result<Command> {
         let mut command = Command::new(self.program.clone().map_or_else(program, Ok)?);
-        command.args(&self.file).args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--dir"]).arg(dir).args(&self.options);
+        command
+            .args(&self.file)
+            .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--dir"])
+            .arg(dir)
+            .args(&self.options);
         Ok(command)
     }
 }

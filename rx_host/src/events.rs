@@ -55,7 +55,8 @@ impl Host {
     /// Has the module's `on_key` called from now on. Until then, loading a log pays nothing for it.
     pub fn watch_keys(&self) {
         static ONCE: std::sync::Once = std::sync::Once::new();
-        let repeats = raw::REDISMODULE_NOTIFY_NEW | raw::REDISMODULE_NOTIFY_OVERWRITTEN | raw::REDISMODULE_NOTIFY_TYPE_CHANGED;
+        let repeats =
+            raw::REDISMODULE_NOTIFY_NEW | raw::REDISMODULE_NOTIFY_OVERWRITTEN | raw::REDISMODULE_NOTIFY_TYPE_CHANGED;
         let unwanted = repeats | raw::REDISMODULE_NOTIFY_KEY_MISS | raw::REDISMODULE_NOTIFY_LOADED;
         // SAFETY: the lock is held. This host may be another module's, so the subscription is made with this one's
         // own context. Asking the server for the classes takes in those of newer servers.

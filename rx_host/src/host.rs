@@ -67,7 +67,8 @@ impl Host {
     }
 
     pub fn db(&self) -> u32 {
-        crate::valkey::selected_in_transaction(self).unwrap_or_else(|| unsafe { api!(RedisModule_GetSelectedDb)(self.context) as u32 })
+        crate::valkey::selected_in_transaction(self)
+            .unwrap_or_else(|| unsafe { api!(RedisModule_GetSelectedDb)(self.context) as u32 })
     }
 
     /// Only inside [`Self::in_db`], which selects the first database again.

@@ -48,8 +48,13 @@ impl Host {
     pub fn has_hidden_field_deadlines(&self) -> bool {
         // SAFETY: the pointer is only read.
         let can_ask = unsafe { raw::RedisModule_HashFieldMinExpire }.is_some();
-        let counts_any = |count: &[u8]| [&b"keys_with_volatile_items="[..], b"subexpiry="].iter().any(|name| count.strip_prefix(*name).is_some_and(|number| number != b"0"));
-        !can_ask && matches!(self.call(Calling::Read, "INFO", ["keyspace"]), Ok(Reply::Bytes(info)) if info.split(|byte| b",\r".contains(byte)).any(counts_any))
+        let counts_any = |count: &[u8]| {
+            [&b"keys_with_volatile_items="[..], b"subexpiry="]
+                .iter()
+                .any(|name| count.strip_prefix(*name).is_some_and(|number| number != b"0"))
+        };
+        !can_ask
+            && matches!(self.call(Calling::Read, "INFO", ["keyspace"]), Ok(Reply::Bytes(info)) if info.split(|byte| b",\r".contains(byte)).any(counts_any))
     }
 
     /// Writes a field without telling anyone, as a careless module might. Tests use it to make the index drift.
@@ -162,7 +167,8 @@ impl Key<'_> {
         let deadline = |reply| if let Reply::Integer(deadline) = reply { Some(deadline) } else { None };
         let deadlines = host.call(Calling::Read, "HPEXPIRETIME", arguments).ok()?.into_items();
         // A field that stays has the deadline -1.
-        let left: Vec<i64> = deadlines.into_iter().filter_map(deadline).filter(|&deadline| deadline == -1 || deadline >= now).collect();
+        let left: Vec<i64> =
+            deadlines.into_iter().filter_map(deadline).filter(|&deadline| deadline == -1 || deadline >= now).collect();
         (!left.is_empty()).then(|| left.into_iter().filter(|&deadline| deadline >= now).min())
     }
 }

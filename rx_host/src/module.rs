@@ -123,7 +123,9 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
     }
     crate::valkey::detect(host);
     // Having no data type, the modules are indifferent to how an RDB is read.
-    let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED;
+    let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
+        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
+        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED;
     // SAFETY: the context is that of the load, where these calls belong.
     unsafe {
         api!(RedisModule_SetModuleOptions)(host.context, options as c_int);

@@ -29,7 +29,8 @@ static COPIED_FROM: AtomicI64 = AtomicI64::new(NONE);
 static VERSION: AtomicI32 = AtomicI32::new(0);
 
 pub(crate) fn detect(host: &Host) {
-    if matches!(host.call(Calling::Read, "INFO", ["server"]), Ok(Reply::Bytes(info)) if info.contains_str("valkey_version:")) {
+    if matches!(host.call(Calling::Read, "INFO", ["server"]), Ok(Reply::Bytes(info)) if info.contains_str("valkey_version:"))
+    {
         // SAFETY: the call has no arguments. Valkey gives its own version here.
         VERSION.store(unsafe { api!(RedisModule_GetServerVersion)() }, Relaxed);
     }
@@ -42,7 +43,11 @@ pub(crate) fn selected_in_transaction(host: &Host) -> Option<u32> {
         // SAFETY: a handle for writing comes even for a key that is not there. Nothing is written, and the module's
         // options keep the closing from counting as a write.
         unsafe {
-            let handle = api!(RedisModule_OpenKey)(host.context, name.0, (raw::REDISMODULE_WRITE | raw::REDISMODULE_OPEN_KEY_NOEFFECTS) as i32);
+            let handle = api!(RedisModule_OpenKey)(
+                host.context,
+                name.0,
+                (raw::REDISMODULE_WRITE | raw::REDISMODULE_OPEN_KEY_NOEFFECTS) as i32,
+            );
             let db = api!(RedisModule_GetDbIdFromModuleKey)(handle);
             api!(RedisModule_CloseKey)(handle);
             db as u32
@@ -69,7 +74,16 @@ pub(crate) fn register(host: &Host) -> Result<()> {
     // SAFETY: the context is that of the load.
     unsafe {
         // A second subscriber built on this crate finds the work done.
-        if api!(RedisModule_CreateCommand)(host.context, DIVERTED.as_ptr(), Some(copy), c"write deny-oom".as_ptr(), 1, 1, 1) != 0 {
+        if api!(RedisModule_CreateCommand)(
+            host.context,
+            DIVERTED.as_ptr(),
+            Some(copy),
+            c"write deny-oom".as_ptr(),
+            1,
+            1,
+            1,
+        ) != 0
+        {
             return Ok(());
         }
         let command = api!(RedisModule_GetCommand)(host.context, DIVERTED.as_ptr());
@@ -83,10 +97,16 @@ unsafe extern "C" fn divert(filter: *mut RedisModuleCommandFilterCtx) {
     guard_event(|| {
         // SAFETY: the indexes are below the count, and the filter takes over the string.
         unsafe {
-            let is = |index, word: &[u8]| string::bytes(api!(RedisModule_CommandFilterArgGet)(filter, index)).eq_ignore_ascii_case(word);
+            let is = |index, word: &[u8]| {
+                string::bytes(api!(RedisModule_CommandFilterArgGet)(filter, index)).eq_ignore_ascii_case(word)
+            };
             let count = api!(RedisModule_CommandFilterArgsCount)(filter);
             if count >= 5 && is(0, b"COPY") && (3..count).any(|index| is(index, b"DB")) {
-                api!(RedisModule_CommandFilterArgReplace)(filter, 0, std::mem::ManuallyDrop::new(Owned::new(DIVERTED.to_bytes())).0);
+                api!(RedisModule_CommandFilterArgReplace)(
+                    filter,
+                    0,
+                    std::mem::ManuallyDrop::new(Owned::new(DIVERTED.to_bytes())).0,
+                );
             }
         }
         Ok(())

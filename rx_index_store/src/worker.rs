@@ -50,7 +50,10 @@ impl Worker {
         let work = move || {
             for job in queue {
                 // The panic hook logs a failure, and the job's responder reports it.
-                let _ = guard(|| Ok(job()));
+                let _ = guard(|| {
+                    job();
+                    Ok(())
+                });
             }
         };
         std::thread::Builder::new()

@@ -35,10 +35,8 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
             INBOX.write(host)?.is_loading = event == Event::LoadingBegan;
             rebuild(host)?;
         }
-        Event::ModuleLoaded => {
-            if with_feed(host, |feed| Ok(feed.views.len() != Views::find(host).len()))? {
-                rebuild(host)?;
-            }
+        Event::ModuleLoaded if with_feed(host, |feed| Ok(feed.views.len() != Views::find(host).len()))? => {
+            rebuild(host)?
         }
         Event::Configured => with_feed(host, |feed| feed.reconfigure(host))?,
         _ => {}

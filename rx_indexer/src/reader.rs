@@ -92,7 +92,8 @@ impl Reader {
             }
             return (State::Deferred(kind), cause);
         }
-        let must_ask = self.has_field_deadlines && (occasion.may_have_field_deadlines || list.with_field_deadlines.contains(key.as_bstr()));
+        let must_ask = self.has_field_deadlines
+            && (occasion.may_have_field_deadlines || list.with_field_deadlines.contains(key.as_bstr()));
         list.forget(key, deadline.filter(|_| is_covered || matches!(kind, Kind::Hash | Kind::Set | Kind::SortedSet)));
         let Configuration { max_bytes, max_elements, .. } = self.configuration;
         let fits = is_covered && opened.length() <= if kind == Kind::String { max_bytes } else { max_elements };

@@ -77,7 +77,7 @@ impl Store {
             self.next_number += 1;
             match &self.link {
                 Some(link) => link.apply(session, protocol::encode(&request)),
-                None => drop(EMBEDDED.call::<StoreStatus>(host, &request)?),
+                None => _ = EMBEDDED.call::<StoreStatus>(host, &request)?,
             }
         }
         self.batch.clear();

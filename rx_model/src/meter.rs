@@ -24,6 +24,9 @@ impl Limits {
     }
 }
 
+/// Gives the bytes in use.
+type Gauge = fn() -> u64;
+
 /// Every loop whose length a client controls reports to a meter. A unit of work is about 10 ns.
 pub struct Meter {
     limits: Limits,
@@ -32,8 +35,8 @@ pub struct Meter {
     work: Cell<u64>,
     next_check: Cell<u64>,
     held: Cell<u64>,
-    /// Reads the memory in use, with its reading at the start.
-    gauge: Option<(fn() -> u64, Cell<u64>)>,
+    /// With its reading at the start.
+    gauge: Option<(Gauge, Cell<u64>)>,
 }
 
 impl Meter {
@@ -43,7 +46,7 @@ impl Meter {
     }
 
     /// A meter for a thread that does nothing else, where memory can be measured and need not be counted.
-    pub fn gauged(limits: Limits, gauge: fn() -> u64) -> Self {
+    pub fn gauged(limits: Limits, gauge: Gauge) -> Self {
         Self { gauge: Some((gauge, Cell::new(gauge()))), ..Self::new(limits) }
     }
 

@@ -61,7 +61,7 @@ fn plan(program: &Program, body: &Body, ask: impl Fn(&Condition) -> Option<Pendi
         }
         Body::Set(condition, Route::Store) => vec![lookup("index search", condition)],
         Body::Set(condition, Route::Among(_)) => vec![outlined("test the keys of the sets", condition)],
-        Body::Set(condition, Route::Candidates { probe: Condition::All, can_scan: true, .. }) => {
+        Body::Set(condition, Route::Candidates { probe, can_scan: true, .. }) if **probe == Condition::All => {
             vec![outlined("test all vertices", condition)]
         }
         Body::Set(_, Route::Candidates { probe, rest, .. }) => {

@@ -132,16 +132,18 @@ struct Prepared {
     journal: Option<Rc<RefCell<Journal>>>,
 }
 
+struct Searching {
+    pending: Pending<Answer>,
+    /// The answer for the keys that the store does not hold.
+    beside: Option<Answer>,
+    page: Page,
+    condition: Condition,
+}
+
 enum Stage {
     Starting,
     Probing(Box<Prepared>),
-    /// With the answer for the keys that the store does not hold.
-    Searching {
-        pending: Pending<Answer>,
-        beside: Option<Answer>,
-        page: Page,
-        condition: Condition,
-    },
+    Searching(Box<Searching>),
     Done(Reply),
 }
 
@@ -188,7 +190,8 @@ impl Job {
                 }
                 self.execute(host, turn, prepared)
             }
-            Stage::Searching { pending, beside, page, condition } => {
+            Stage::Searching(searching) => {
+                let Searching { pending, beside, page, condition } = &mut **searching;
                 let Some(answer) = self.caller.receive(pending, turn)? else { return Ok(None) };
                 self.caller.meter.resume();
                 let answer = beside.take().into_iter().fold(answer, |answer, beside| answer.merge(beside, page));
@@ -240,8 +243,8 @@ impl Job {
         let is_ranked = page.ranking.as_ref().is_some_and(|words| !words.is_empty());
         // The last probe, and whether the query cannot do without the store.
         let (last, needs_store) = match &body {
-            Body::Set(_, Route::Candidates { probe, can_scan, .. }) if !(*can_scan && *probe == Condition::All) => {
-                (Some(probe.clone()), !can_scan || is_ranked)
+            Body::Set(_, Route::Candidates { probe, can_scan, .. }) if !(*can_scan && **probe == Condition::All) => {
+                (Some((**probe).clone()), !can_scan || is_ranked)
             }
             Body::Set(_, Route::Store) => {
                 let has_others =
@@ -306,7 +309,7 @@ impl Job {
                 let matches = match route {
                     Route::Candidates { probe, rest, can_scan } => {
                         let hits = last
-                            .filter(|_| !(*can_scan && *probe == Condition::All))
+                            .filter(|_| !(*can_scan && **probe == Condition::All))
                             .map(|answer| Hits { keys: &answer.keys, changed });
                         run.matches_of(condition, rest, hits)?
                     }
@@ -339,7 +342,7 @@ impl Job {
         let part = if others.is_empty() { page.clone() } else { page.for_part() };
         let beside = (!others.is_empty()).then(|| page_of(run, others, &part, statistics)).transpose()?;
         let pending = self.caller.ask(host, Question::Search(self.caller.search(host, condition.clone(), given, part)));
-        Ok(Stage::Searching { pending, beside, page, condition })
+        Ok(Stage::Searching(Box::new(Searching { pending, beside, page, condition })))
     }
 
     /// The reply to a query that is one traversal.

@@ -28,7 +28,7 @@ fn when_ready(host: &Host, mut work: impl FnMut(&Host, Turn) -> Result<Option<Re
         if !host.sync(turn, false)?.views {
             return Ok(None);
         }
-        host.in_db(host.db(), || Ok(VIEW.write(host)?.redefine(host)))?;
+        host.in_db(host.db(), || VIEW.write(host).map(|mut view| view.redefine(host)))?;
         work(host, turn)
     })
 }
@@ -88,7 +88,6 @@ pub fn set(host: &Host, mut args: Args) -> Result<Reply> {
             Some(rule) if rule.fill.is_some() && !host.is_replica() => Ok(None),
             _ => Ok(Some(Reply::Ok)),
         })
-        .inspect(|reply| reply.is_none().then(|| host.wake_in(1)).unwrap_or_default())
     })
 }
 

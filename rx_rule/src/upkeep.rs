@@ -271,8 +271,7 @@ impl Rules {
     }
 
     fn report_runaway(&mut self, stopped: Slot, cascade: u64, round: u64) {
-        let is_involved =
-            |slot: &Slot| *slot == stopped || self.rules[*slot].wrote_in >= (cascade, round / 2);
+        let is_involved = |slot: &Slot| *slot == stopped || self.rules[*slot].wrote_in >= (cascade, round / 2);
         let slots: Vec<Slot> = self.rules.ids().filter(is_involved).collect();
         let names: Vec<String> = slots.iter().map(|&slot| shown(&self.rules[slot].name)).collect();
         let error = MAX_ROUNDS

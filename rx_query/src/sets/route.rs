@@ -16,8 +16,8 @@ pub enum Route {
     Among(Vec<u32>),
     /// The store names the candidates, which are tested here for the `rest`.
     Candidates {
-        probe: Condition,
-        rest: Condition,
+        probe: Box<Condition>,
+        rest: Box<Condition>,
         /// Whether the vertices and the given sets take in every match, so that the store can be done without.
         can_scan: bool,
     },
@@ -83,8 +83,8 @@ impl Route {
             if let Condition::And(operands) = condition { operands } else { std::slice::from_ref(condition) };
         let rest = Condition::And(conjuncts.iter().filter(|operand| operand.has_givens()).cloned().collect());
         Self::Candidates {
-            probe: superset(program, condition),
-            rest,
+            probe: Box::new(superset(program, condition)),
+            rest: Box::new(rest),
             can_scan: anchors(condition, &|_| true).is_some(),
         }
     }

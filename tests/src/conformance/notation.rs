@@ -55,10 +55,9 @@ impl Names {
             "l" => Typed::List(all(self)?),
             "s" => Typed::Set(all(self)?),
             "p" => Typed::Path(all(self)?),
-            "m" => self.of_json(
-                &serde_json::from_str(inner).with_context(|| format!("cannot read {text}"))?,
-                client,
-            )?,
+            "m" => {
+                self.of_json(&serde_json::from_str(inner).with_context(|| format!("cannot read {text}"))?, client)?
+            }
             "v" => element(Typed::Vertex, self.id(format!("g.V().has('name', '{inner}')"), client)),
             "e" | "vp" => {
                 let (from, (label, to)) = inner

@@ -17,10 +17,15 @@ struct Facts {
 
 impl Facts {
     fn read(folder: &Path) -> Self {
-        let rows = |name| csv::Reader::from_path(folder.join(name)).unwrap().deserialize().map(Result::unwrap).collect::<Vec<Row>>();
+        let rows = |name| {
+            csv::Reader::from_path(folder.join(name)).unwrap().deserialize().map(Result::unwrap).collect::<Vec<Row>>()
+        };
         let (edges, mut routes) = (rows("edges.csv"), HashMap::<_, BTreeMap<_, _>>::new());
         for edge in edges.iter().filter(|edge| edge["~label"] == "route") {
-            routes.entry(edge["~from"].clone()).or_default().insert(edge["~to"].clone(), edge["dist:int"].parse().unwrap());
+            routes
+                .entry(edge["~from"].clone())
+                .or_default()
+                .insert(edge["~to"].clone(), edge["dist:int"].parse().unwrap());
         }
         Self { nodes: rows("nodes.csv"), edges: edges.len(), routes }
     }
@@ -56,7 +61,10 @@ impl Facts {
         assert_eq!([client.query("g.V().count()"), client.query("g.E().count()")], [json!([3749]), json!([57_645])]);
         assert_eq!((self.nodes.len(), self.edges), (3749, 57_645));
         assert_eq!(client.query("g.V().has(code,AMS).out(route).count()"), json!([self.from(amsterdam).count()]));
-        assert_eq!(client.keys("country = NL & runways >= 2"), Client::sorted(&json!(self.ids(|row| row["country:string"] == "NL" && runways(row) >= 2))));
+        assert_eq!(
+            client.keys("country = NL & runways >= 2"),
+            Client::sorted(&json!(self.ids(|row| row["country:string"] == "NL" && runways(row) >= 2)))
+        );
         let large = self.ids(|row| runways(row) >= 6);
         assert!(large.contains(&amsterdam));
         assert_eq!(client.members("^rule:large"), Client::sorted(&json!(large)));
@@ -70,7 +78,15 @@ impl Facts {
 
 fn loaded(mut rig: Rig, folder: &Path) -> Rig {
     let files = ["nodes.csv", "edges.csv"].map(|name| folder.join(name));
-    assert!(crate::cli::mercator().args(["load", "--url", &rig.server.url()]).args(files).output().unwrap().status.success());
+    assert!(
+        crate::cli::mercator()
+            .args(["load", "--url", &rig.server.url()])
+            .args(files)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     rig.ok("RULE.SET large 'hasLabel(airport) & runways >= 6'");
     rig
 }
@@ -96,23 +112,41 @@ fn counts_searches_and_a_rule_hold_through_a_restart_and_on_an_index_server() {
 #[test]
 fn hops_and_shortest_paths_equal_an_independent_computation() {
     let Some(folder) = std::env::var_os("AIR_ROUTES") else { return };
-    let (facts, mut rig, mut rng) = (Facts::read(folder.as_ref()), loaded(Rig::mercator(), folder.as_ref()), fastrand::Rng::with_seed(3));
+    let (facts, mut rig, mut rng) =
+        (Facts::read(folder.as_ref()), loaded(Rig::mercator(), folder.as_ref()), fastrand::Rng::with_seed(3));
     let airports = facts.ids(|row| row["~label"] == "airport");
     for _ in 0..25 {
         let [origin, target] = [0, 1].map(|_| airports[rng.usize(..airports.len())]);
         let mut walks = HashMap::from([(origin, 1u64)]);
         for hops in 1..=3 {
-            let steps: Vec<(&str, u64)> = walks.drain().flat_map(|(id, count)| facts.from(id).map(move |(next, _)| (next.as_str(), count))).collect();
+            let steps: Vec<(&str, u64)> = walks
+                .drain()
+                .flat_map(|(id, count)| facts.from(id).map(move |(next, _)| (next.as_str(), count)))
+                .collect();
             steps.into_iter().for_each(|(next, count)| *walks.entry(next).or_default() += count);
-            assert_eq!(rig.query(&format!("g.V({origin}){}.dedup().count()", ".out(route)".repeat(hops))), json!([walks.len()]));
-            assert_eq!(rig.query(&format!("g.V({origin}).repeat(out(route)).times({hops}).count()")), json!([walks.values().sum::<u64>()]));
+            assert_eq!(
+                rig.query(&format!("g.V({origin}){}.dedup().count()", ".out(route)".repeat(hops))),
+                json!([walks.len()])
+            );
+            assert_eq!(
+                rig.query(&format!("g.V({origin}).repeat(out(route)).times({hops}).count()")),
+                json!([walks.values().sum::<u64>()])
+            );
         }
-        let search = format!("g.V({origin}).shortestPath().with(ShortestPath.target, hasId({target})).with(ShortestPath.edges, outE(route))");
+        let search = format!(
+            "g.V({origin}).shortestPath().with(ShortestPath.target, hasId({target})).with(ShortestPath.edges, outE(route))"
+        );
         for (length, query) in [
             ((|_| 1) as fn(u64) -> u64, format!("{search}.count(local).math('_ - 1').asNumber(GType.INT)")),
-            (|miles| miles, format!("{search}.with(ShortestPath.distance, dist).with(ShortestPath.includeEdges).map(unfold().values(dist).sum())")),
+            (
+                |miles| miles,
+                format!(
+                    "{search}.with(ShortestPath.distance, dist).with(ShortestPath.includeEdges).map(unfold().values(dist).sum())"
+                ),
+            ),
         ] {
-            let expected = facts.distances(origin, length).get(target).map(|&(distance, ways)| vec![distance; ways as usize]);
+            let expected =
+                facts.distances(origin, length).get(target).map(|&(distance, ways)| vec![distance; ways as usize]);
             assert_eq!(rig.query(&query), json!(expected.unwrap_or_default()), "{query}");
         }
     }

@@ -4,7 +4,9 @@ use rx_tests::conformance::{Outcome, Suite};
 
 #[test]
 fn a_scenario_passes_only_with_the_right_typed_results() {
-    let table = |order: &str, rows: &str| format!("the result should be {order}\n      | result |\n      | {} |", rows.replace(' ', " |\n      | "));
+    let table = |order: &str, rows: &str| {
+        format!("the result should be {order}\n      | result |\n      | {} |", rows.replace(' ', " |\n      | "))
+    };
     let error = || "the traversal will raise an error".to_owned();
     let cases = [
         ("g.V().values('age').inject(xx1)", table("ordered", "d[7].l d[30].i"), true),

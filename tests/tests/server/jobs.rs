@@ -12,7 +12,9 @@ fn now(client: &mut Client) -> i64 {
 fn accounts() {
     let mut primary = Rig::start(&bare());
     let now = now(&mut primary);
-    let user = |n: i64| format!("HSET user:{n} name 'Name{n} Smith' tenant t{} plan {} joined {}", n % 3, n % 4, now - n * 3600 - 1800);
+    let user = |n: i64| {
+        format!("HSET user:{n} name 'Name{n} Smith' tenant t{} plan {} joined {}", n % 3, n % 4, now - n * 3600 - 1800)
+    };
     primary.all((0..3000).map(user).chain((0..50).map(|n| format!("HSET login:{n} user user:{}", n % 5))));
     primary.ok("HSET user:7 name 'Zoë Müller-Åberg'");
     primary.all(MODULES.map(|module| format!("MODULE LOAD {}", library(module).unwrap().display())));
@@ -45,13 +47,47 @@ fn accounts() {
 #[test]
 fn a_help_desk() {
     let mut rig = Rig::mercator();
-    rig.all(["HSET user:1 name Ann", "HSET team:desk n 1", "HSET team:it n 1", "HSET team:hr n 1", "HSET queue:print n 1", "HSET queue:net n 1", "HSET queue:pay n 1"]);
-    rig.all(["SADD team:desk:members user:1", "SADD team:it:members team:desk", "SADD team:desk:queues print", "SADD team:it:queues net", "SADD team:hr:queues pay", "SADD muted:1 ticket:5"]);
-    let tickets = [("print", "new", "printer jam in the east wing"), ("net", "waiting", "printer printer offline"), ("pay", "new", "printer"), ("net", "closed", "printer"), ("net", "new", "printer"), ("net", "new", "cable")];
-    rig.all(tickets.iter().zip(1..).map(|((queue, status, text), n)| format!("HSET ticket:{n} queue {queue} status {status} text '{text}'")));
-    rig.all(["G.LINK member FROM team: SET :members", "G.LINK works FROM team: SET :queues TO queue:", "G.LINK in FROM ticket: FIELD queue TO queue:"]);
+    rig.all([
+        "HSET user:1 name Ann",
+        "HSET team:desk n 1",
+        "HSET team:it n 1",
+        "HSET team:hr n 1",
+        "HSET queue:print n 1",
+        "HSET queue:net n 1",
+        "HSET queue:pay n 1",
+    ]);
+    rig.all([
+        "SADD team:desk:members user:1",
+        "SADD team:it:members team:desk",
+        "SADD team:desk:queues print",
+        "SADD team:it:queues net",
+        "SADD team:hr:queues pay",
+        "SADD muted:1 ticket:5",
+    ]);
+    let tickets = [
+        ("print", "new", "printer jam in the east wing"),
+        ("net", "waiting", "printer printer offline"),
+        ("pay", "new", "printer"),
+        ("net", "closed", "printer"),
+        ("net", "new", "printer"),
+        ("net", "new", "cable"),
+    ];
+    rig.all(
+        tickets
+            .iter()
+            .zip(1..)
+            .map(|((queue, status, text), n)| format!("HSET ticket:{n} queue {queue} status {status} text '{text}'")),
+    );
+    rig.all([
+        "G.LINK member FROM team: SET :members",
+        "G.LINK works FROM team: SET :queues TO queue:",
+        "G.LINK in FROM ticket: FIELD queue TO queue:",
+    ]);
     let query = "RXQUERY 'printer & status != closed & g.V(user:1).repeat(in(member)).emit().out(works).in(in) ! set(muted:1)' RANKED WITHCOUNT FACET status";
-    assert_eq!(rig.ok(query), json!({"total": 2, "results": ["ticket:2", "ticket:1"], "next": null, "facets": {"status": {"new": 1, "waiting": 1}}}));
+    assert_eq!(
+        rig.ok(query),
+        json!({"total": 2, "results": ["ticket:2", "ticket:1"], "next": null, "facets": {"status": {"new": 1, "waiting": 1}}})
+    );
     assert_eq!(rig.all(["SREM team:it:members team:desk", query])[1]["results"], json!(["ticket:1"]));
 }
 
@@ -60,11 +96,26 @@ fn orders_to_hold() {
     let setup = mercator().option("appendonly", "yes").option("appendfsync", "always");
     let mut rig = Rig::start(&setup);
     let now = now(&mut rig);
-    let order = |n: u32, customer: &str, total: u32, paid: u8, at: i64| format!("HSET order:{n} customer {customer} total {total} paid {paid} at {at}");
-    rig.all([order(1, "ann", 900, 0, now - 5000), order(2, "ann", 100, 0, now - 5000), order(3, "ann", 900, 1, now - 5000), order(4, "cas", 900, 0, now - 5000)]);
+    let order = |n: u32, customer: &str, total: u32, paid: u8, at: i64| {
+        format!("HSET order:{n} customer {customer} total {total} paid {paid} at {at}")
+    };
+    rig.all([
+        order(1, "ann", 900, 0, now - 5000),
+        order(2, "ann", 100, 0, now - 5000),
+        order(3, "ann", 900, 1, now - 5000),
+        order(4, "cas", 900, 0, now - 5000),
+    ]);
     rig.ok("G.LINK customer FROM order: FIELD customer");
-    rig.load([("ann", "phone"), ("bob", "phone"), ("cas", "tablet")].iter().map(|(who, device)| json!({"subject": who, "predicate": {"type": "uses", "iri": device}, "object": device})).collect());
-    let query = "paid = 0 & total > 500 & at < TIME_SUB(NOW, MINUTES(15)) & out(customer).out(uses).in(uses).has(blocked,1)";
+    rig.load(
+        [("ann", "phone"), ("bob", "phone"), ("cas", "tablet")]
+            .iter()
+            .map(
+                |(who, device)| json!({"subject": who, "predicate": {"type": "uses", "iri": device}, "object": device}),
+            )
+            .collect(),
+    );
+    let query =
+        "paid = 0 & total > 500 & at < TIME_SUB(NOW, MINUTES(15)) & out(customer).out(uses).in(uses).has(blocked,1)";
     rig.call(&["RULE.SET", "hold", query, "ON", "ENTER", "redis(XADD, holds, '*', order, @key)"]).unwrap();
 
     rig.ok("HSET bob blocked 1");
@@ -80,6 +131,9 @@ fn orders_to_hold() {
     replica.all(["REPLICAOF NO ONE", "HSET cas blocked 1", "PEXPIRE ^edge:{bob}phone 20"]);
     eventually("the link has expired", || replica.members("^rule:hold") == "order:4");
     let entries = replica.ok("XRANGE holds - +");
-    assert_eq!(entries.as_array().unwrap().iter().map(|entry| &entry[1][1]).collect::<Vec<_>>(), ["order:1", "order:5", "order:4"]);
+    assert_eq!(
+        entries.as_array().unwrap().iter().map(|entry| &entry[1][1]).collect::<Vec<_>>(),
+        ["order:1", "order:5", "order:4"]
+    );
     replica.check();
 }

@@ -17,7 +17,10 @@ fn edges_lie_dormant_until_their_vertex_returns_or_a_sweep() {
     let mut rig = graph();
     for away in ["DEL b", "SET b text"] {
         rig.ok(away);
-        assert_eq!((rig.keys("g.E()"), rig.keys("g.V(c).in()"), rig.ok("RXINDEX STATUS")["dormant_edges"].clone()), ("^edge:{c}ca".into(), String::new(), json!(2)));
+        assert_eq!(
+            (rig.keys("g.E()"), rig.keys("g.V(c).in()"), rig.ok("RXINDEX STATUS")["dormant_edges"].clone()),
+            ("^edge:{c}ca".into(), String::new(), json!(2))
+        );
         rig.all(["DEL b", "HSET b back 1"]);
         assert_eq!((rig.keys("g.V(a).out()"), rig.query("g.E().count()")), ("b".into(), json!([3])));
     }
@@ -45,11 +48,23 @@ fn rename_takes_the_edges_along() {
     let mut rig = graph();
     let edge = rig.keys("g.V(a).outE()");
     rig.ok(&format!("PEXPIRE {edge} 100000"));
-    let replies = rig.all(["MULTI", "RENAME a x", "RENAME x y", "RXQUERY g.V(c).out().out()", "RXQUERY g.V(y).outE().out(by)", "EXEC"]);
+    let replies = rig.all([
+        "MULTI",
+        "RENAME a x",
+        "RENAME x y",
+        "RXQUERY g.V(c).out().out()",
+        "RXQUERY g.V(y).outE().out(by)",
+        "EXEC",
+    ]);
     assert_eq!(replies[5], json!(["OK", "OK", ["b"], ["c"]]));
     let moved = rig.keys("g.V(y).outE().has(w, 1)");
     assert!(moved.starts_with("^edge:{y}") && rig.ok(&format!("PTTL {moved}")).as_i64().unwrap() > 0);
-    assert_eq!(rig.load(json!({"subject": "y", "predicate": "p", "object": "b", "tertiary": {"predicate": "by", "object": "c"}}))["edges"], 0);
+    assert_eq!(
+        rig.load(
+            json!({"subject": "y", "predicate": "p", "object": "b", "tertiary": {"predicate": "by", "object": "c"}})
+        )["edges"],
+        0
+    );
     // Saving by way of a temporary key overwrites, which never deletes edges.
     rig.all(["HSET tmp n 1", "RENAME tmp y"]);
     assert_eq!((rig.query("g.E().count()"), rig.ok("KEYS *{[ax]}*")), (json!([3]), json!([])));
@@ -62,7 +77,13 @@ fn an_edges_hash_is_the_truth_about_it() {
     rig.all(["HSET ^edge:{b}mine ^from b ^to c ^label q", "HSET ^edge:{c}ca ^to b"]);
     assert_eq!(rig.keys("g.V(b).out(q).out(p)"), "b");
     assert!(rig.members("^links:{b}b").contains("OE ^edge:{c}ca") && !rig.members("^links:{a}a").contains("OE"));
-    rig.all(["DEL ^edge:{b}mine", "HSET ^edge:{x}loop ^from ^edge:{x}loop ^to ^edge:{x}loop ^label self", "G.GET ^edge:{x}loop", "RXQUERY g.E().both().both()", "G.SWEEP"]);
+    rig.all([
+        "DEL ^edge:{b}mine",
+        "HSET ^edge:{x}loop ^from ^edge:{x}loop ^to ^edge:{x}loop ^label self",
+        "G.GET ^edge:{x}loop",
+        "RXQUERY g.E().both().both()",
+        "G.SWEEP",
+    ]);
     assert_eq!(rig.ok("EXISTS ^links:{b}^edge:{b}mine"), 0);
     rig.check();
 }

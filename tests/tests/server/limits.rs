@@ -32,14 +32,27 @@ fn deep_and_long_input_is_answered_or_refused() {
 #[test]
 fn endless_traversals_stop_at_a_limit() {
     let mut rig = Rig::mercator();
-    rig.load(json!([{"subject": "a", "predicate": "p", "object": "b"}, {"subject": "b", "predicate": "p", "object": "a"}]));
+    rig.load(
+        json!([{"subject": "a", "predicate": "p", "object": "b"}, {"subject": "b", "predicate": "p", "object": "a"}]),
+    );
     rig.ok("CONFIG SET rx_query.timeout-ms 300 rx_query.max-memory 32mb");
     let before = rig.used_memory();
     for query in [
-        "g.V(a).repeat(out())", "g.V(a).repeat(out()).times(10000000000)", "g.V(a).repeat(out()).emit().path()", "g.V(a).repeat(both()).times(100).count()",
-        "g.V(a).repeat(both()).times(40)", "g.V(a).repeat(both()).times(40).fold()", "g.V(a).repeat(both()).times(40).path()", "g.inject(1).repeat(fold()).times(100000)",
-        "g.inject(1).repeat(project(a,b)).times(100)", "g.inject(ab).repeat(concat(identity())).times(100)", "g.V(a).repeat(addV(x))", "g.V(a).repeat(out()).times(100000).tree()",
-        "g.V(a).repeat(both()).times(50).addV(x)", "g.V(a).repeat(both()).times(50).redis(INCR,n)", "g.inject([1,2]).repeat(product(identity())).times(10)",
+        "g.V(a).repeat(out())",
+        "g.V(a).repeat(out()).times(10000000000)",
+        "g.V(a).repeat(out()).emit().path()",
+        "g.V(a).repeat(both()).times(100).count()",
+        "g.V(a).repeat(both()).times(40)",
+        "g.V(a).repeat(both()).times(40).fold()",
+        "g.V(a).repeat(both()).times(40).path()",
+        "g.inject(1).repeat(fold()).times(100000)",
+        "g.inject(1).repeat(project(a,b)).times(100)",
+        "g.inject(ab).repeat(concat(identity())).times(100)",
+        "g.V(a).repeat(addV(x))",
+        "g.V(a).repeat(out()).times(100000).tree()",
+        "g.V(a).repeat(both()).times(50).addV(x)",
+        "g.V(a).repeat(both()).times(50).redis(INCR,n)",
+        "g.inject([1,2]).repeat(product(identity())).times(10)",
     ] {
         let error = rig.call(&["RXQUERY", query]).expect_err(query);
         assert!(error.contains("limit") || error.contains("timeout"), "{query}: {error}");
@@ -54,7 +67,8 @@ fn endless_traversals_stop_at_a_limit() {
 
 #[test]
 fn a_limit_on_a_vertex_with_a_million_edges_touches_only_its_own() {
-    let mut rig = Rig::start(&rx_tests::mercator().option("rx_indexer.prefixes", "none").option("rx_query.timeout-ms", "100000"));
+    let mut rig =
+        Rig::start(&rx_tests::mercator().option("rx_indexer.prefixes", "none").option("rx_query.timeout-ms", "100000"));
     let script = "for n = 1, 1000000 do redis.call('HSET', n, 'x', 1) redis.call('SADD', 'hub:fans', n) end redis.call('HSET', 'hub', 'x', 1)";
     rig.call(&["EVAL", script, "0"]).unwrap();
     rig.ok("G.LINK fan FROM hub SET :fans");
@@ -62,7 +76,10 @@ fn a_limit_on_a_vertex_with_a_million_edges_touches_only_its_own() {
     let profile = rig.query("g.V(hub).out().limit(5).profile()");
     assert_eq!((&profile[1]["step"], &profile[1]["traversers"]), (&json!("out()"), &json!(5)));
     let profile = rig.query("g.V(hub).out().in().out().limit(5).profile()");
-    assert!(profile[1]["traversers"].as_i64().unwrap() <= 1_000_000 && profile[4]["traversers"].as_i64().unwrap() <= 1_000_000);
+    assert!(
+        profile[1]["traversers"].as_i64().unwrap() <= 1_000_000
+            && profile[4]["traversers"].as_i64().unwrap() <= 1_000_000
+    );
 }
 
 #[test]
@@ -70,7 +87,8 @@ fn a_triplet_document_cannot_multiply_without_bound() {
     let mut rig = Rig::mercator();
     let many: Vec<String> = (0..3000).map(|n| format!("v{n}")).collect();
     rig.ok("CONFIG SET rx_graphdb.max-memory 20mb");
-    let nested = json!({"subject": {"subject": "a", "predicate": "p", "object": many}, "predicate": "q", "object": many});
+    let nested =
+        json!({"subject": {"subject": "a", "predicate": "p", "object": many}, "predicate": "q", "object": many});
     rig.refuses(&["G.SET", &nested.to_string()], "rx_graphdb.max-memory");
     assert_eq!(rig.ok("DBSIZE"), 0);
 }

@@ -6,14 +6,32 @@ use serde_json::json;
 #[test]
 fn a_field_or_a_set_is_an_edge_in_both_directions_with_nothing_copied() {
     let mut rig = Rig::mercator();
-    rig.all(["HSET order:1 customer 7", "HSET order:2 customer 8", "HSET user:7 n 1", "HSET team:a n 1", "SADD team:a:members 7 8"]);
+    rig.all([
+        "HSET order:1 customer 7",
+        "HSET order:2 customer 8",
+        "HSET user:7 n 1",
+        "HSET team:a n 1",
+        "SADD team:a:members 7 8",
+    ]);
     rig.all(["G.LINK by FROM order: FIELD customer TO user:", "G.LINK has FROM team: SET :members TO user:"]);
     assert_eq!(rig.ok("DBSIZE"), 7);
-    assert_eq!(rig.ok("G.LINKS"), json!([{"label": "by", "from": "order:", "field": "customer", "to": "user:"}, {"label": "has", "from": "team:", "set": ":members", "to": "user:"}]));
+    assert_eq!(
+        rig.ok("G.LINKS"),
+        json!([{"label": "by", "from": "order:", "field": "customer", "to": "user:"}, {"label": "has", "from": "team:", "set": ":members", "to": "user:"}])
+    );
     for (write, orders) in [
-        ("PING", "order:1"), ("HSET user:8 n 1", "order:1 order:2"), ("SREM team:a:members 7", "order:2"), ("HSET order:1 customer 8", "order:1 order:2"), ("HDEL order:2 customer", "order:1"),
-        ("RENAME order:1 order:3", "order:3"), ("RENAME team:a:members other", ""), ("RENAME other team:a:members", "order:3"), ("G.LINK has FROM team: SET :members TO nobody:", ""),
-        ("G.LINK has FROM team: FIELD lead", ""), ("HSET team:a lead user:8", "order:3"), ("G.UNLINK by", ""),
+        ("PING", "order:1"),
+        ("HSET user:8 n 1", "order:1 order:2"),
+        ("SREM team:a:members 7", "order:2"),
+        ("HSET order:1 customer 8", "order:1 order:2"),
+        ("HDEL order:2 customer", "order:1"),
+        ("RENAME order:1 order:3", "order:3"),
+        ("RENAME team:a:members other", ""),
+        ("RENAME other team:a:members", "order:3"),
+        ("G.LINK has FROM team: SET :members TO nobody:", ""),
+        ("G.LINK has FROM team: FIELD lead", ""),
+        ("HSET team:a lead user:8", "order:3"),
+        ("G.UNLINK by", ""),
     ] {
         rig.ok(write);
         assert_eq!(rig.keys("g.V(team:a).out(has).in(by)"), orders, "{write}");
@@ -29,7 +47,10 @@ fn a_large_or_expiring_set_is_followed_and_an_unreadable_one_is_hidden() {
     let mut rig = Rig::mercator();
     rig.all((0..3000).flat_map(|n| [format!("HSET u{n} n 1"), format!("SADD team:set u{n}")]));
     rig.all(["HSET team n 1", "G.LINK has FROM team SET :set", "SREM team:set u0"]);
-    assert_eq!(rig.all(["RXQUERY g.V(team).out().count()", "SREM team:set u1", "RXQUERY g.V(u1,u2).in()"]), [json!([2999]), json!(1), json!(["team"])]);
+    assert_eq!(
+        rig.all(["RXQUERY g.V(team).out().count()", "SREM team:set u1", "RXQUERY g.V(u1,u2).in()"]),
+        [json!([2999]), json!(1), json!(["team"])]
+    );
     rig.ok("ACL SETUSER u on nopass +@all ~team ~u*");
     assert_eq!(rig.another_client().all(["AUTH u x", "RXQUERY g.V(team).out()"])[1], json!([]));
     rig.all(["DEBUG SET-ACTIVE-EXPIRE 0", "PEXPIRE team:set 5", "DEBUG SLEEP 0.01"]);

@@ -5,7 +5,14 @@ use rx_tests::{Client, Rig, bare, mercator, with};
 use serde_json::json;
 
 fn fill(client: &mut Client) {
-    client.all(["HSET ann type person city Delft", "SET note 'from Delft'", "RPUSH log 'left Delft'", "SELECT 3", "HSET far city Delft", "SELECT 0"]);
+    client.all([
+        "HSET ann type person city Delft",
+        "SET note 'from Delft'",
+        "RPUSH log 'left Delft'",
+        "SELECT 3",
+        "HSET far city Delft",
+        "SELECT 0",
+    ]);
 }
 
 fn use_every_module(client: &mut Client) {
@@ -48,7 +55,10 @@ fn a_command_names_the_module_that_it_lacks() {
     rig.fails("RXQUERY a", "rx_index_store module");
     assert_eq!(rig.keys("g.V().has(n,1)"), "a");
     let mut alone = Rig::start(&with(&["rx_graphdb"]));
-    assert_eq!(alone.load(json!({"subject": "a", "predicate": "p", "object": "b"})), json!({"vertices": 2, "edges": 1}));
+    assert_eq!(
+        alone.load(json!({"subject": "a", "predicate": "p", "object": "b"})),
+        json!({"vertices": 2, "edges": 1})
+    );
 }
 
 #[test]
@@ -99,9 +109,18 @@ fn every_command_has_docs_flags_and_key_specs() {
         assert!(rig.ok(&format!("COMMAND DOCS {name}"))[name]["summary"].as_str().unwrap().ends_with('.'), "{name}");
     }
     let docs = rig.ok("COMMAND DOCS rxquery");
-    let sortby = docs["rxquery"]["arguments"].as_array().unwrap().iter().find(|argument| argument["name"] == "sortby").unwrap();
-    assert_eq!((&sortby["flags"], &sortby["arguments"][2]["type"]), (&json!(["optional", "multiple"]), &json!("oneof")));
-    for (name, flag, arity) in [("rxquery_ro", "readonly", -2), ("g.set", "denyoom", 2), ("rxquerystore", "write", -3), ("rule.why", "readonly", 3)] {
+    let sortby =
+        docs["rxquery"]["arguments"].as_array().unwrap().iter().find(|argument| argument["name"] == "sortby").unwrap();
+    assert_eq!(
+        (&sortby["flags"], &sortby["arguments"][2]["type"]),
+        (&json!(["optional", "multiple"]), &json!("oneof"))
+    );
+    for (name, flag, arity) in [
+        ("rxquery_ro", "readonly", -2),
+        ("g.set", "denyoom", 2),
+        ("rxquerystore", "write", -3),
+        ("rule.why", "readonly", 3),
+    ] {
         let info = rig.ok(&format!("COMMAND INFO {name}"));
         assert!(info[0][2].as_array().unwrap().contains(&json!(flag)) && info[0][1] == arity, "{info}");
     }
@@ -140,7 +159,10 @@ fn status_and_info_tell_the_same_and_the_memory_is_the_servers() {
     rig.all(["CONFIG SET rx_indexer.exclude ''".to_owned(), format!("SET big {}", "x".repeat(9000))]);
     let grown = rig.used_memory() - without;
     let status = rig.ok("RXINDEX STATUS");
-    assert_eq!((&status["keys"], &status["terms"], &status["vertices"]), (&json!(20_001), &json!(20_002), &json!(20_000)));
+    assert_eq!(
+        (&status["keys"], &status["terms"], &status["vertices"]),
+        (&json!(20_001), &json!(20_002), &json!(20_000))
+    );
     assert_eq!((&status["building"], &status["backlog"], &status["link"]), (&json!(0), &json!(0), &json!("up")));
     assert!(status["largest_keys"]["big"].as_i64().unwrap() >= 9000);
     assert!(grown > 1_000_000 && status["memory"].as_i64().unwrap() > grown / 2, "{grown} {status}");
@@ -150,7 +172,9 @@ fn status_and_info_tell_the_same_and_the_memory_is_the_servers() {
 #[test]
 fn the_check_finds_a_write_that_nobody_announced_and_reindex_repairs_it() {
     let mut rig = Rig::start(&mercator().modules(&["rx_probe"]).unwrap());
-    rig.load(json!([{"subject": {"iri": "a", "n": 1}, "predicate": {"type": "p", "iri": "e"}, "object": "b"}, {"iri": "c"}]));
+    rig.load(
+        json!([{"subject": {"iri": "a", "n": 1}, "predicate": {"type": "p", "iri": "e"}, "object": "b"}, {"iri": "c"}]),
+    );
     rig.ok("RULE.SET one 'n = 1'");
     rig.check();
     rig.all(["PROBE.SILENT a n 2", "PROBE.SILENT d n 1", "PROBE.SILENT ^edge:{a}e ^to c", "SADD ^links:{c}c junk"]);
@@ -170,5 +194,8 @@ fn the_check_finds_a_write_that_nobody_announced_and_reindex_repairs_it() {
     }
     rig.all(["RXREINDEX", "RXINDEX WAIT"]);
     rig.check();
-    assert_eq!((rig.keys("n = 1"), rig.members("^rule:one"), rig.keys("g.V(a).out()")), ("d".into(), "d".into(), "c".into()));
+    assert_eq!(
+        (rig.keys("n = 1"), rig.members("^rule:one"), rig.keys("g.V(a).out()")),
+        ("d".into(), "d".into(), "c".into())
+    );
 }

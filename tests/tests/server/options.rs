@@ -6,8 +6,12 @@ use serde_json::{Value as Json, json};
 fn shop() -> Rig {
     let mut rig = Rig::mercator();
     rig.all([
-        "HSET p:1 t 'red lamp' price 10 colour red", "HSET p:2 t 'lamp lamp shade' price 9.5 colour blue", "HSET p:3 t 'a very long text about one lamp' price n/a colour red",
-        "HSET p:4 t 'rare lamp' price 10", "HSET p:5 t chair colour red", "HSET p:6 t lamp",
+        "HSET p:1 t 'red lamp' price 10 colour red",
+        "HSET p:2 t 'lamp lamp shade' price 9.5 colour blue",
+        "HSET p:3 t 'a very long text about one lamp' price n/a colour red",
+        "HSET p:4 t 'rare lamp' price 10",
+        "HSET p:5 t chair colour red",
+        "HSET p:6 t lamp",
     ]);
     rig
 }
@@ -32,7 +36,10 @@ fn sorting_puts_numbers_first_and_missing_values_last() {
     // The second form is answered from the keys and not by the index.
     for query in ["lamp", "'lamp & has(t)'"] {
         assert_eq!(rig.ok(&format!("RXQUERY {query} SORTBY price")), json!(["p:2", "p:1", "p:4", "p:3", "p:6"]));
-        assert_eq!(rig.ok(&format!("RXQUERY {query} SORTBY price DESC SORTBY t ASC LIMIT 1 3")), json!(["p:4", "p:1", "p:2"]));
+        assert_eq!(
+            rig.ok(&format!("RXQUERY {query} SORTBY price DESC SORTBY t ASC LIMIT 1 3")),
+            json!(["p:4", "p:1", "p:2"])
+        );
         assert_eq!(rig.ok(&format!("RXQUERY {query} SORTBY $key DESC LIMIT 0 2")), json!(["p:6", "p:4"]));
         assert_eq!(rig.ok(&format!("RXQUERY {query} LIMIT 9 9")), json!([]));
     }
@@ -43,9 +50,18 @@ fn sorting_puts_numbers_first_and_missing_values_last() {
 fn ranking_is_bm25() {
     let mut rig = shop();
     // Each key's words in all fields, and how often it has "lamp" and "rare".
-    let keys: [(&str, f64, [f64; 2]); 5] = [("p:1", 4.0, [1.0, 0.0]), ("p:2", 6.0, [2.0, 0.0]), ("p:3", 10.0, [1.0, 0.0]), ("p:4", 3.0, [1.0, 1.0]), ("p:6", 1.0, [1.0, 0.0])];
+    let keys: [(&str, f64, [f64; 2]); 5] = [
+        ("p:1", 4.0, [1.0, 0.0]),
+        ("p:2", 6.0, [2.0, 0.0]),
+        ("p:3", 10.0, [1.0, 0.0]),
+        ("p:4", 3.0, [1.0, 1.0]),
+        ("p:6", 1.0, [1.0, 0.0]),
+    ];
     let score = |length: f64, frequencies: [f64; 2]| -> f64 {
-        let term = |(frequency, having): (f64, f64)| (1.0 + (6.0 - having + 0.5) / (having + 0.5)).ln() * frequency * 2.2 / (frequency + 1.2 * (0.25 + 0.75 * length / (26.0 / 6.0)));
+        let term = |(frequency, having): (f64, f64)| {
+            (1.0 + (6.0 - having + 0.5) / (having + 0.5)).ln() * frequency * 2.2
+                / (frequency + 1.2 * (0.25 + 0.75 * length / (26.0 / 6.0)))
+        };
         frequencies.into_iter().zip([5.0, 1.0]).map(term).sum()
     };
     for query in ["'lamp rare'", "'(lamp rare) & has(t)'", "'(lamp rare) ! chair'"] {
@@ -63,14 +79,25 @@ fn ranking_is_bm25() {
 #[test]
 fn rows_hold_values_fields_and_highlights() {
     let mut rig = Rig::mercator();
-    rig.all(["HSET h t 'Crème and crème brûlée' n 1 ^x hidden", "SET s creme", "RPUSH l b creme b", r#"SET j '{"a": {"b": ["x", "creme"], "c": 1}}'"#]);
+    rig.all([
+        "HSET h t 'Crème and crème brûlée' n 1 ^x hidden",
+        "SET s creme",
+        "RPUSH l b creme b",
+        r#"SET j '{"a": {"b": ["x", "creme"], "c": 1}}'"#,
+    ]);
     assert_eq!(
         rig.ok("RXQUERY 'creme ! $key = j' SORTBY $key WITHVALUES"),
         json!([{"key": "h", "value": {"t": "Crème and crème brûlée", "n": "1"}}, {"key": "l", "value": ["b", "creme", "b"]}, {"key": "s", "value": "creme"}])
     );
-    assert_eq!(rig.ok("RXQUERY n=1 RETURN 3 n none ^x"), json!([{"key": "h", "fields": {"n": "1", "none": null, "^x": null}}]));
+    assert_eq!(
+        rig.ok("RXQUERY n=1 RETURN 3 n none ^x"),
+        json!([{"key": "h", "fields": {"n": "1", "none": null, "^x": null}}])
+    );
     assert_eq!(rig.ok("RXQUERY a.c=1 RETURN 2 a.b a.c")[0]["fields"], json!({"a.b": ["x", "creme"], "a.c": "1"}));
-    assert_eq!(rig.ok("RXQUERY 'creme & \"creme brulee\" ! (nothing & creme)' HIGHLIGHT t")[0]["highlight"], json!({"t": [[0, 6], [11, 26]]}));
+    assert_eq!(
+        rig.ok("RXQUERY 'creme & \"creme brulee\" ! (nothing & creme)' HIGHLIGHT t")[0]["highlight"],
+        json!({"t": [[0, 6], [11, 26]]})
+    );
     assert_eq!(rig.ok("RXQUERY 'creme & $key = l' HIGHLIGHT $value")[0]["highlight"], json!({"$value": [[0, 5, 1]]}));
 }
 
@@ -78,13 +105,31 @@ fn rows_hold_values_fields_and_highlights() {
 fn totals_and_facets_count_all_matches_in_both_protocols() {
     let mut rig = shop();
     let query = "RXQUERY lamp SORTBY $key LIMIT 4 5 FACET colour FACET $bucket";
-    assert_eq!(rig.ok(query), json!({"total": 5, "results": ["p:6"], "next": null, "facets": {"colour": {"red": 2, "blue": 1}, "$bucket": {"p": 5}}}));
+    assert_eq!(
+        rig.ok(query),
+        json!({"total": 5, "results": ["p:6"], "next": null, "facets": {"colour": {"red": 2, "blue": 1}, "$bucket": {"p": 5}}})
+    );
     let mut resp2 = Client::with_url(&rig.server.url());
-    assert_eq!(resp2.ok(query), json!(["total", 5, "results", ["p:6"], "next", null, "facets", ["colour", ["red", 2, "blue", 1], "$bucket", ["p", 5]]]));
+    assert_eq!(
+        resp2.ok(query),
+        json!([
+            "total",
+            5,
+            "results",
+            ["p:6"],
+            "next",
+            null,
+            "facets",
+            ["colour", ["red", 2, "blue", 1], "$bucket", ["p", 5]]
+        ])
+    );
     assert_eq!(resp2.ok("RXQUERY chair RETURN 1 t"), json!([["key", "p:5", "fields", ["t", "chair"]]]));
     assert_eq!(resp2.query("g.inject(0.1, 0.4f, true, [a: 1])"), json!(["0.1", "0.4", 1, ["a", 1]]));
     rig.ok(r#"HSET p:7 t lamp colour '["red", "red", "green"]'"#);
-    assert_eq!(rig.ok("RXQUERY lamp LIMIT 0 0 FACET colour")["facets"], json!({"colour": {"red": 3, "blue": 1, "green": 1}}));
+    assert_eq!(
+        rig.ok("RXQUERY lamp LIMIT 0 0 FACET colour")["facets"],
+        json!({"colour": {"red": 3, "blue": 1, "green": 1}})
+    );
 }
 
 #[test]
@@ -105,22 +150,35 @@ fn whole_answers_and_pages_miss_nothing() {
         assert_eq!(paged, *expected.as_array().unwrap());
     }
     for _ in 0..20 {
-        let outcome = rig.run("RXQUERY '*o* & group >= 0 & t LIKE \"%m%\"' SORTBY group DESC RANKED WITHCOUNT TIMEOUT 1");
-        assert!(outcome.as_ref().map_or_else(|error| error.contains("timeout after 1 ms"), |reply| reply["total"] == 25_000));
+        let outcome =
+            rig.run("RXQUERY '*o* & group >= 0 & t LIKE \"%m%\"' SORTBY group DESC RANKED WITHCOUNT TIMEOUT 1");
+        assert!(
+            outcome
+                .as_ref()
+                .map_or_else(|error| error.contains("timeout after 1 ms"), |reply| reply["total"] == 25_000)
+        );
     }
 }
 
 #[test]
 fn a_token_is_refused_where_it_would_mislead() {
     let mut rig = shop();
-    let token = |rig: &mut Rig, order: &str| rig.ok(&format!("RXQUERY lamp {order} LIMIT 0 2 WITHCOUNT"))["next"].as_str().unwrap().to_owned();
+    let token = |rig: &mut Rig, order: &str| {
+        rig.ok(&format!("RXQUERY lamp {order} LIMIT 0 2 WITHCOUNT"))["next"].as_str().unwrap().to_owned()
+    };
     let (unsorted, sorted) = (token(&mut rig, ""), token(&mut rig, "SORTBY price"));
     rig.fails(&format!("RXQUERY lamp SORTBY t AFTER {sorted}"), "another order");
     rig.fails("RXQUERY lamp AFTER nonsense", "not one that RXQUERY gave");
     rig.ok("RXREINDEX");
     rig.fails(&format!("RXQUERY lamp AFTER {unsorted}"), "has been rebuilt");
     assert_eq!(rig.ok(&format!("RXQUERY lamp SORTBY price AFTER {sorted}")), json!(["p:4", "p:3", "p:6"]));
-    for (options, cause) in [("LIMIT 0", "missing the count of LIMIT"), ("LIMIT -1 2", "whole number"), ("COUNT WITHVALUES", "WITHCOUNT"), ("COUNT stray", "unexpected argument 'stray'"), ("FORMAT xml", "expected GRAPHSON")] {
+    for (options, cause) in [
+        ("LIMIT 0", "missing the count of LIMIT"),
+        ("LIMIT -1 2", "whole number"),
+        ("COUNT WITHVALUES", "WITHCOUNT"),
+        ("COUNT stray", "unexpected argument 'stray'"),
+        ("FORMAT xml", "expected GRAPHSON"),
+    ] {
         rig.fails(&format!("RXQUERY lamp {options}"), cause);
     }
 }
@@ -141,7 +199,9 @@ fn matches_can_be_stored_and_acted_on() {
     assert_eq!(rig.ok("RXFOREACH red UNLINK $"), 3);
     assert_eq!(rig.keys("*"), "p:2 p:4 p:6");
     rig.fails("RXFOREACH lamp LPUSH $ x", "at the key 'p:2', after 0 of 3 keys");
-    for command in ["FLUSHALL", "CONFIG GET x", "EVAL 'return 1' 0", "BLPOP $ 0", "RXQUERY a", "SHUTDOWN", "SELECT 1", "KEYS *"] {
+    for command in
+        ["FLUSHALL", "CONFIG GET x", "EVAL 'return 1' 0", "BLPOP $ 0", "RXQUERY a", "SHUTDOWN", "SELECT 1", "KEYS *"]
+    {
         rig.fails(&format!("RXFOREACH lamp {command}"), "only data commands");
     }
     rig.fails("RXFOREACH lamp HSET $", "wrong number of arguments");
@@ -154,12 +214,23 @@ fn explain_and_describe_show_the_plan_and_the_fields() {
     let mut rig = shop();
     assert_eq!(
         rig.ok("RXEXPLAIN 'lamp & price < 10'"),
-        json!(["index search", "  intersection (about 2 keys)", "    field 'price' < 10 (about 2 keys, 1 values)", "    word 'lamp' (about 5 keys, 1 terms)"])
+        json!([
+            "index search",
+            "  intersection (about 2 keys)",
+            "    field 'price' < 10 (about 2 keys, 1 values)",
+            "    word 'lamp' (about 5 keys, 1 terms)"
+        ])
     );
     let plan = rig.ok("RXEXPLAIN g.V().has(colour,blue).out().drop()").to_string();
-    assert!(plan.contains("V() [starts from index lookup #1]") && plan.contains("field 'colour' is 'blue' (about 1 keys"), "{plan}");
+    assert!(
+        plan.contains("V() [starts from index lookup #1]") && plan.contains("field 'colour' is 'blue' (about 1 keys"),
+        "{plan}"
+    );
     rig.ok("HSET q:1 at 2024-01-01 price 1");
     assert_eq!(rig.ok("RXDESCRIBE p:")["price"], json!({"keys": 4, "kinds": {"text": 1, "number": 3}}));
-    assert_eq!(rig.ok("RXDESCRIBE q"), json!({"at": {"keys": 1, "kinds": {"time": 1}}, "price": {"keys": 1, "kinds": {"number": 1}}}));
+    assert_eq!(
+        rig.ok("RXDESCRIBE q"),
+        json!({"at": {"keys": 1, "kinds": {"time": 1}}, "price": {"keys": 1, "kinds": {"number": 1}}})
+    );
     assert_eq!(rig.ok("DBSIZE"), 7);
 }

@@ -8,9 +8,14 @@ use serde_json::json;
 
 fn literal(rng: &mut Rng, column: &str) -> String {
     match column {
-        "i" => [i64::MIN + 1, -3, 0, 1, 2, 1 << 53, (1 << 53) + 1, i64::MAX, rng.i64(-20..20)][rng.usize(..9)].to_string(),
+        "i" => {
+            [i64::MIN + 1, -3, 0, 1, 2, 1 << 53, (1 << 53) + 1, i64::MAX, rng.i64(-20..20)][rng.usize(..9)].to_string()
+        }
         "r" => format!("{:?}", f64::from(rng.i32(-12..12)) / 4.0),
-        _ => format!("'{}'", (0..rng.usize(..4)).map(|_| ["a", "b", "B", "é", " ", "abcdefgh"][rng.usize(..6)]).collect::<String>()),
+        _ => format!(
+            "'{}'",
+            (0..rng.usize(..4)).map(|_| ["a", "b", "B", "é", " ", "abcdefgh"][rng.usize(..6)]).collect::<String>()
+        ),
     }
 }
 
@@ -22,11 +27,15 @@ fn condition(rng: &mut Rng, depth: u8) -> (String, String) {
         0..3 => format!("{column} {} {a}", ["=", "==", "!=", "<>", "<", "<=", ">", ">="][rng.usize(..8)]),
         3 => format!("{column} {not}IN ({a}, {b})"),
         4 => format!("{column} {not}BETWEEN {a} AND {b}"),
-        5 => format!("t {not}LIKE '{}'", (0..rng.usize(..4)).map(|_| ["%", "_", "a", "B", "é"][rng.usize(..5)]).collect::<String>()),
+        5 => format!(
+            "t {not}LIKE '{}'",
+            (0..rng.usize(..4)).map(|_| ["%", "_", "a", "B", "é"][rng.usize(..5)]).collect::<String>()
+        ),
         6 => format!("{column} IS {not}NULL"),
         operator => {
             let ((ours, theirs), (more, others)) = (condition(rng, depth - 1), condition(rng, depth - 1));
-            let (word, sql) = [("AND", "AND"), ("OR", "OR"), ("XOR", "<>"), ("NOT", "AND NOT"), ("OR NOT", "OR NOT")][usize::from(operator) % 5];
+            let (word, sql) = [("AND", "AND"), ("OR", "OR"), ("XOR", "<>"), ("NOT", "AND NOT"), ("OR NOT", "OR NOT")]
+                [usize::from(operator) % 5];
             return (format!("({ours} {word} {more})"), format!("({theirs} {sql} {others})"));
         }
     };
@@ -38,26 +47,65 @@ fn random_conditions_orders_and_pages_equal_sqlites() {
     let (mut rig, mut rng, mut matched) = (Rig::mercator(), Rng::with_seed(7), 0);
     for rows in [5, 60, 700] {
         let sqlite = Connection::open_in_memory().unwrap();
-        sqlite.execute_batch("PRAGMA case_sensitive_like = ON; CREATE TABLE rows (key TEXT, i INTEGER, r REAL, t TEXT)").unwrap();
+        sqlite
+            .execute_batch("PRAGMA case_sensitive_like = ON; CREATE TABLE rows (key TEXT, i INTEGER, r REAL, t TEXT)")
+            .unwrap();
         rig.ok("FLUSHALL");
         for row in 0..rows {
             let cells = ["i", "r", "t"].map(|column| (rng.u8(..5) > 0).then(|| literal(&mut rng, column)));
-            let fields: String = ["i", "r", "t"].iter().zip(&cells).filter_map(|(column, cell)| Some(format!(" {column} {}", cell.as_ref()?))).collect();
+            let fields: String = ["i", "r", "t"]
+                .iter()
+                .zip(&cells)
+                .filter_map(|(column, cell)| Some(format!(" {column} {}", cell.as_ref()?)))
+                .collect();
             rig.ok(&format!("HSET k{row} row 1{fields}"));
-            sqlite.execute(&format!("INSERT INTO rows VALUES ('k{row}', {})", cells.map(|cell| cell.unwrap_or("NULL".into())).join(", ")), []).unwrap();
+            sqlite
+                .execute(
+                    &format!(
+                        "INSERT INTO rows VALUES ('k{row}', {})",
+                        cells.map(|cell| cell.unwrap_or("NULL".into())).join(", ")
+                    ),
+                    [],
+                )
+                .unwrap();
         }
         for _ in 0..600 {
             let (ours, theirs) = condition(&mut rng, 2);
             let order = [0, 1].map(|_| (["i", "r", "t"][rng.usize(..3)], ["ASC", "DESC"][rng.usize(..2)]));
             let (skip, take) = (rng.usize(..3).pow(3).to_string(), [1, 10, 1000][rng.usize(..3)].to_string());
             let by = order.map(|(column, direction)| format!("{column} {direction} NULLS LAST")).join(", ");
-            let select = |sql: String| sqlite.prepare(&sql).unwrap().query_map([], |row| row.get::<_, Value>(0)).unwrap().map(Result::unwrap).collect::<Vec<_>>();
-            let keys = select(format!("SELECT key FROM rows WHERE {theirs} ORDER BY {by}, key LIMIT {take} OFFSET {skip}"));
-            let keys: Vec<String> = keys.into_iter().filter_map(|key| if let Value::Text(key) = key { Some(key) } else { None }).collect();
+            let select = |sql: String| {
+                sqlite
+                    .prepare(&sql)
+                    .unwrap()
+                    .query_map([], |row| row.get::<_, Value>(0))
+                    .unwrap()
+                    .map(Result::unwrap)
+                    .collect::<Vec<_>>()
+            };
+            let keys =
+                select(format!("SELECT key FROM rows WHERE {theirs} ORDER BY {by}, key LIMIT {take} OFFSET {skip}"));
+            let keys: Vec<String> =
+                keys.into_iter().filter_map(|key| if let Value::Text(key) = key { Some(key) } else { None }).collect();
             let total = select(format!("SELECT key FROM rows WHERE {theirs}")).len();
             // With a traversal in it, the query is answered from the keys.
             let query = if rng.bool() { ours } else { format!("has(row) & ({ours} | has(none))") };
-            let reply = rig.call(&["RXQUERY", &query, "SORTBY", order[0].0, order[0].1, "SORTBY", order[1].0, order[1].1, "LIMIT", &skip, &take, "WITHCOUNT"]).unwrap();
+            let reply = rig
+                .call(&[
+                    "RXQUERY",
+                    &query,
+                    "SORTBY",
+                    order[0].0,
+                    order[0].1,
+                    "SORTBY",
+                    order[1].0,
+                    order[1].1,
+                    "LIMIT",
+                    &skip,
+                    &take,
+                    "WITHCOUNT",
+                ])
+                .unwrap();
             assert_eq!((&reply["results"], &reply["total"]), (&json!(keys), &json!(total)), "{query} by {by}");
             matched += usize::from(!keys.is_empty());
         }

@@ -17,15 +17,36 @@ fn a_rule_fills_its_set_follows_writes_and_applies_its_write_steps() {
     rig.all(["HSET ann type person age 15", "HSET bob type person age 40", "HSET rex type dog age 3"]);
     rig.ok("RULE.SET minors 'has(type,person).lt(age,21).property(isMinor,Y)' ON EXIT 'properties(isMinor).drop()'");
     assert_eq!((rig.members("^rule:minors"), rig.keys("isMinor = Y")), ("ann".into(), "ann".into()));
-    for (write, members) in [("HSET bob age 20", "ann bob"), ("HINCRBY ann age 10", "bob"), ("HDEL bob isMinor", "bob"), ("RENAME bob cas", "cas"), ("SET cas text", ""), ("HSET rex type person", "rex"), ("DEL rex", "")] {
+    for (write, members) in [
+        ("HSET bob age 20", "ann bob"),
+        ("HINCRBY ann age 10", "bob"),
+        ("HDEL bob isMinor", "bob"),
+        ("RENAME bob cas", "cas"),
+        ("SET cas text", ""),
+        ("HSET rex type person", "rex"),
+        ("DEL rex", ""),
+    ] {
         rig.ok(write);
-        assert_eq!([rig.members("^rule:minors"), rig.keys("isMinor = Y"), rig.keys("rule(minors)")], [members; 3], "{write}");
+        assert_eq!(
+            [rig.members("^rule:minors"), rig.keys("isMinor = Y"), rig.keys("rule(minors)")],
+            [members; 3],
+            "{write}"
+        );
     }
     let listed = &rig.ok("RULE.LIST")[0];
-    assert_eq!((&listed["name"], &listed["size"], &listed["entered"], &listed["exited"], &listed["error"]), (&json!("minors"), &json!(0), &json!(3), &json!(4), &json!(null)));
+    assert_eq!(
+        (&listed["name"], &listed["size"], &listed["entered"], &listed["exited"], &listed["error"]),
+        (&json!("minors"), &json!(0), &json!(3), &json!(4), &json!(null))
+    );
     rig.ok("RULE.SET minors age > 21");
-    assert_eq!((rig.members("^rule:minors"), rig.ok("RULE.GET minors")["query"].clone()), ("ann".into(), json!("age > 21")));
-    assert_eq!(rig.all(["RULE.DEL minors", "RULE.DEL minors", "HSET x age 50", "KEYS ^*", "RULE.GET minors"]), [json!(1), json!(0), json!(1), json!([]), json!(null)]);
+    assert_eq!(
+        (rig.members("^rule:minors"), rig.ok("RULE.GET minors")["query"].clone()),
+        ("ann".into(), json!("age > 21"))
+    );
+    assert_eq!(
+        rig.all(["RULE.DEL minors", "RULE.DEL minors", "HSET x age 50", "KEYS ^*", "RULE.GET minors"]),
+        [json!(1), json!(0), json!(1), json!([]), json!(null)]
+    );
 }
 
 #[test]
@@ -34,9 +55,18 @@ fn a_rule_that_cannot_be_kept_true_is_refused_with_the_reason() {
     rig.all(["RULE.SET a word", "RULE.SET b rule(a)"]);
     let digest = rig.digest();
     for (rule, cause) in [
-        ("r coin(0.5)", "chance"), ("r g.V().sample(1)", "chance"), ("r g.V().limit(3)", "no order()"), ("r has(a).addV(x)", "give it a key"), ("r 'a &'", "at column 4"),
-        ("r rule(none)", "no rule 'none'"), ("a rule(b)", "refers to itself"), ("r a ON ENTER b", "an action is a traversal"), ("r a ON EXIT outt()", "in ON EXIT"),
-        ("r a ON ENTER redis(FLUSHALL)", "only data commands"), ("r 'at > TIME_SUB(UNIX(0), NOW)'", "duration"), ("r a ON ENTER", "one traversal"),
+        ("r coin(0.5)", "chance"),
+        ("r g.V().sample(1)", "chance"),
+        ("r g.V().limit(3)", "no order()"),
+        ("r has(a).addV(x)", "give it a key"),
+        ("r 'a &'", "at column 4"),
+        ("r rule(none)", "no rule 'none'"),
+        ("a rule(b)", "refers to itself"),
+        ("r a ON ENTER b", "an action is a traversal"),
+        ("r a ON EXIT outt()", "in ON EXIT"),
+        ("r a ON ENTER redis(FLUSHALL)", "only data commands"),
+        ("r 'at > TIME_SUB(UNIX(0), NOW)'", "duration"),
+        ("r a ON ENTER", "one traversal"),
     ] {
         rig.fails(&format!("RULE.SET {rule}"), cause);
     }
@@ -48,10 +78,20 @@ fn a_rule_that_cannot_be_kept_true_is_refused_with_the_reason() {
 fn a_change_some_hops_away_moves_keys_that_nobody_wrote() {
     let mut rig = Rig::mercator();
     rig.all(["G.LINK boss FROM e FIELD boss", "HSET e1 boss e2", "HSET e2 boss e3", "HSET e9 n 1", "SADD away e2"]);
-    rig.all(["RULE.SET under repeat(out(boss)).emit().has(vip,1)", "RULE.SET top '* ! out(boss)'", "RULE.SET here 'rule(under) ! out(boss).(set(away))'", "RULE.SET near g.V(e1).out()", "RULE.SET paid outE(pays).has(sum,gt(5))"]);
+    rig.all([
+        "RULE.SET under repeat(out(boss)).emit().has(vip,1)",
+        "RULE.SET top '* ! out(boss)'",
+        "RULE.SET here 'rule(under) ! out(boss).(set(away))'",
+        "RULE.SET near g.V(e1).out()",
+        "RULE.SET paid outE(pays).has(sum,gt(5))",
+    ]);
     let mut expect = |write: &str, sets: [&str; 5]| {
         rig.ok(write);
-        assert_eq!(["under", "top", "here", "near", "paid"].map(|name| rig.members(&format!("^rule:{name}"))), sets, "{write}");
+        assert_eq!(
+            ["under", "top", "here", "near", "paid"].map(|name| rig.members(&format!("^rule:{name}"))),
+            sets,
+            "{write}"
+        );
     };
     expect("PING", ["", "e2 e9", "", "e2", ""]);
     expect("HSET e3 vip 1", ["e1 e2", "e3 e9", "e2", "e2", ""]);
@@ -68,20 +108,34 @@ fn a_change_some_hops_away_moves_keys_that_nobody_wrote() {
 fn a_write_evaluates_only_the_rules_and_keys_that_it_can_affect() {
     let mut rig = Rig::mercator();
     rig.all((0..500).flat_map(|n| [format!("HSET o{n} by c{}", n / 2), format!("HSET c{n} n 1")]));
-    rig.all((0..200).map(|n| format!("RULE.SET r{n} 'kind = order & has(shop, {n})'")).chain(["G.LINK by FROM o FIELD by".into(), "RULE.SET hop 'by IS NOT NULL & out(by).has(bad,1)'".into()]));
+    rig.all(
+        (0..200)
+            .map(|n| format!("RULE.SET r{n} 'kind = order & has(shop, {n})'"))
+            .chain(["G.LINK by FROM o FIELD by".into(), "RULE.SET hop 'by IS NOT NULL & out(by).has(bad,1)'".into()]),
+    );
     let evaluated = |rig: &mut Rig| rig.info("rx_rule", "rx_rule_evaluated").parse::<u32>().unwrap();
     let before = evaluated(&mut rig);
     rig.all(["HSET x kind order shop 7", "HSET c3 bad 1", "RXINDEX WAIT"]);
-    assert_eq!((evaluated(&mut rig) - before, rig.members("^rule:r7"), rig.members("^rule:hop")), (3, "x".into(), "o6 o7".into()));
+    assert_eq!(
+        (evaluated(&mut rig) - before, rig.members("^rule:r7"), rig.members("^rule:hop")),
+        (3, "x".into(), "o6 o7".into())
+    );
 }
 
 #[test]
 fn a_wide_change_and_a_fill_go_in_slices() {
     let mut rig = Rig::mercator();
-    rig.all((0..30_000).map(|n| format!("HSET o{n} by c")).chain(["HSET c bad 1".into(), "G.LINK by FROM o FIELD by".into()]));
+    rig.all(
+        (0..30_000)
+            .map(|n| format!("HSET o{n} by c"))
+            .chain(["HSET c bad 1".into(), "G.LINK by FROM o FIELD by".into()]),
+    );
     rig.ok("RULE.SET r out(by).has(bad,1) ON EXIT redis(INCR,left)");
     assert_eq!(rig.ok("SCARD ^rule:r"), 30_000);
-    assert_eq!(rig.all(["HSET c bad 0", "RXQUERY rule(r) COUNT", "RXINDEX WAIT", "SCARD ^rule:r", "GET left"])[1..], [json!(0), json!("OK"), json!(0), json!("30000")]);
+    assert_eq!(
+        rig.all(["HSET c bad 0", "RXQUERY rule(r) COUNT", "RXINDEX WAIT", "SCARD ^rule:r", "GET left"])[1..],
+        [json!(0), json!("OK"), json!(0), json!("30000")]
+    );
     assert_eq!(rig.all(["MULTI", "RULE.SET all 'by = c'", "SCARD ^rule:all", "EXEC"])[3], json!(["OK", 30_000]));
 }
 
@@ -118,9 +172,20 @@ fn the_clock_wakes_only_the_keys_whose_time_has_come() {
 fn the_set_has_one_owner() {
     let mut rig = Rig::mercator();
     rig.all(["HSET a n 1", "HSET b n 1", &format!("RULE.SET r n=1 {LOG}")]);
-    for tampering in ["DEL ^rule:r", "SREM ^rule:r a", "SADD ^rule:r stranger", "SET ^rule:r text", "EXPIRE ^rule:r 100", "RENAME ^rule:r ^elsewhere"] {
+    for tampering in [
+        "DEL ^rule:r",
+        "SREM ^rule:r a",
+        "SADD ^rule:r stranger",
+        "SET ^rule:r text",
+        "EXPIRE ^rule:r 100",
+        "RENAME ^rule:r ^elsewhere",
+    ] {
         rig.ok(tampering);
-        assert_eq!((rig.members("^rule:r"), rig.ok("TTL ^rule:r"), actions(&mut rig)), ("a b".into(), json!(-1), String::new()), "{tampering}");
+        assert_eq!(
+            (rig.members("^rule:r"), rig.ok("TTL ^rule:r"), actions(&mut rig)),
+            ("a b".into(), json!(-1), String::new()),
+            "{tampering}"
+        );
     }
     rig.all(["MULTI", "DEL ^rule:r", "HSET c n 1", "DEL a", "EXEC"]);
     assert_eq!((actions(&mut rig), rig.members("^rule:r")), ("enter c exit a".into(), "b c".into()));
@@ -146,9 +211,24 @@ fn a_difference_after_a_restart_fires_but_a_lost_set_does_not() {
 #[test]
 fn rules_that_set_each_other_off_stop_at_the_limit() {
     let mut rig = Rig::mercator();
-    rig.all(["RULE.SET ping has(turn,ping).property(turn,pong)", "RULE.SET pong has(turn,pong).property(turn,ping)", "RULE.SET calm n=1", "HSET a turn ping"]);
-    rig.all(["RULE.SET up 'hasId(x).has(n)' ON ENTER 'redis(HINCRBY,y,n,1).redis(HDEL,x,n)'", "RULE.SET down 'hasId(y).has(n)' ON ENTER 'redis(HINCRBY,x,n,1).redis(HDEL,y,n)'", "HSET x n 5", "RXINDEX WAIT"]);
-    for (name, names) in [("ping", "'ping', 'pong' set"), ("pong", "'ping', 'pong' set"), ("up", "rules 'up', 'down' set"), ("down", "rules 'up', 'down' set")] {
+    rig.all([
+        "RULE.SET ping has(turn,ping).property(turn,pong)",
+        "RULE.SET pong has(turn,pong).property(turn,ping)",
+        "RULE.SET calm n=1",
+        "HSET a turn ping",
+    ]);
+    rig.all([
+        "RULE.SET up 'hasId(x).has(n)' ON ENTER 'redis(HINCRBY,y,n,1).redis(HDEL,x,n)'",
+        "RULE.SET down 'hasId(y).has(n)' ON ENTER 'redis(HINCRBY,x,n,1).redis(HDEL,y,n)'",
+        "HSET x n 5",
+        "RXINDEX WAIT",
+    ]);
+    for (name, names) in [
+        ("ping", "'ping', 'pong' set"),
+        ("pong", "'ping', 'pong' set"),
+        ("up", "rules 'up', 'down' set"),
+        ("down", "rules 'up', 'down' set"),
+    ] {
         let error = rig.ok(&format!("RULE.GET {name}"))["error"].to_string();
         assert!(error.contains(names) && error.contains("limit of 32 (rx_rule.max-rounds)"), "{name}: {error}");
     }
@@ -170,7 +250,15 @@ fn a_failing_action_is_shown_and_fails_no_write() {
 fn a_pause_or_full_memory_delays_rules_and_loses_nothing() {
     let mut rig = Rig::mercator();
     let mut replica = rig.replica();
-    rig.all(["HSET a n 1", "HSET b n 1", &format!("RULE.SET r n=1 {LOG}"), "MULTI", "PEXPIRE a 20", "CLIENT PAUSE 60000 WRITE", "EXEC"]);
+    rig.all([
+        "HSET a n 1",
+        "HSET b n 1",
+        &format!("RULE.SET r n=1 {LOG}"),
+        "MULTI",
+        "PEXPIRE a 20",
+        "CLIENT PAUSE 60000 WRITE",
+        "EXEC",
+    ]);
     eventually("the key is due", || rig.ok("RXQUERY_RO rule(r)") == json!(["b"]));
     assert_eq!(rig.members("^rule:r"), "a b");
     rig.ok("CLIENT UNPAUSE");
@@ -186,7 +274,9 @@ fn a_pause_or_full_memory_delays_rules_and_loses_nothing() {
 #[test]
 fn why_shows_each_condition_and_the_path() {
     let mut rig = Rig::mercator();
-    rig.load(json!({"subject": {"iri": "o", "total": 100}, "predicate": "customer", "object": {"iri": "c", "blocked": 1}}));
+    rig.load(
+        json!({"subject": {"iri": "o", "total": 100}, "predicate": "customer", "object": {"iri": "c", "blocked": 1}}),
+    );
     rig.ok("RULE.SET hold 'total > 500 & out(customer).has(blocked,1)'");
     assert_eq!(
         rig.ok("RULE.WHY hold o"),

@@ -16,15 +16,22 @@ fn the_index_lives_on_the_other_server_and_answers_the_same() {
     assert_eq!(rig.ok("RXINDEX STATUS")["keys"], 100);
     rig.check();
     let replies = rig.all(["MULTI", "RXQUERY word", "RXQUERY g.V().has(n,1)", "EXEC"]);
-    assert!(replies[3][0]["error"].as_str().unwrap().contains("needs the index server") && replies[3][1] == json!(["k1"]));
+    assert!(
+        replies[3][0]["error"].as_str().unwrap().contains("needs the index server") && replies[3][1] == json!(["k1"])
+    );
 
     let mut index = rig.index.take().unwrap();
-    assert_eq!((index.ok("DBSIZE"), index.info("rx_index_store", "rx_index_store_data_servers")), (json!(0), "1".into()));
+    assert_eq!(
+        (index.ok("DBSIZE"), index.info("rx_index_store", "rx_index_store_data_servers")),
+        (json!(0), "1".into())
+    );
     let mut second = Rig::start(&index.as_index_for());
     second.ok("SET other word");
     assert_eq!((second.keys("word"), rig.keys("other | w1")), ("other".into(), "k1".into()));
     drop((rig, second));
-    eventually("the departed servers' indexes are dropped", || index.info("rx_index_store", "rx_index_store_data_servers") == "0");
+    eventually("the departed servers' indexes are dropped", || {
+        index.info("rx_index_store", "rx_index_store_data_servers") == "0"
+    });
 }
 
 #[test]
@@ -34,7 +41,9 @@ fn a_write_that_comes_while_a_query_waits_is_part_of_its_moment() {
     let (mut index, mut asker) = (rig.index.take().unwrap(), rig.another_client());
     index.send(&["DEBUG", "SLEEP", "0.5"]);
     asker.send(&["RXFOREACH", "n = 1", "HSET", "$", "seen", "1"]);
-    eventually("the query waits or is done", || rig.info("clients", "blocked_clients") == "1" || rig.ok("HEXISTS c seen") == 1);
+    eventually("the query waits or is done", || {
+        rig.info("clients", "blocked_clients") == "1" || rig.ok("HEXISTS c seen") == 1
+    });
     let was_waiting = rig.all(["MULTI", "HEXISTS c seen", "HSET a n 2", "HSET b n 1", "EXEC"])[4][0] == 0;
     assert_eq!(asker.receive(), Ok(json!(2)));
     assert_eq!(rig.keys("seen = 1"), if was_waiting { "b c" } else { "a c" });
@@ -50,9 +59,13 @@ fn an_index_server_that_is_down_gives_errors_and_is_refilled() {
     rig.fails("RXQUERY word", "the index server is unavailable");
     assert_eq!((rig.members("^rule:r"), rig.keys("g.V().has(t,word)")), ("a b".into(), "a b".into()));
     index.restart(&bare());
-    eventually("the cause is named", || rig.ok("RXINDEX STATUS")["link"].as_str().unwrap().contains("not loaded the rx_index_store module"));
+    eventually("the cause is named", || {
+        rig.ok("RXINDEX STATUS")["link"].as_str().unwrap().contains("not loaded the rx_index_store module")
+    });
     index.restart(&with(&["rx_index_store"]));
-    eventually("the index is back", || rig.run("RXQUERY word SORTBY $key").inspect(|keys| assert_eq!(*keys, json!(["a", "b"]))).is_ok());
+    eventually("the index is back", || {
+        rig.run("RXQUERY word SORTBY $key").inspect(|keys| assert_eq!(*keys, json!(["a", "b"]))).is_ok()
+    });
     rig.check();
 }
 
@@ -64,12 +77,22 @@ fn config_set_moves_the_index_and_the_password_is_kept_but_not_shown() {
     let file = folder.path().join("redis.conf");
     std::fs::write(&file, "").unwrap();
     let mut rig = Rig::start(&mercator().file(&file));
-    rig.all(["SET a word", &format!("CONFIG SET rx_indexer.store redis://:s3cr%2Fet@127.0.0.1:{}", index.server.port), "CONFIG REWRITE"]);
+    rig.all([
+        "SET a word",
+        &format!("CONFIG SET rx_indexer.store redis://:s3cr%2Fet@127.0.0.1:{}", index.server.port),
+        "CONFIG REWRITE",
+    ]);
     assert_eq!(rig.keys("word"), "a");
-    let shown = json!(rig.all(["CONFIG GET rx_indexer.store", "CONFIG GET *", "RXINDEX STATUS", "INFO everything", "SAVE"])).to_string() + &rig.server.log();
+    let shown =
+        json!(rig.all(["CONFIG GET rx_indexer.store", "CONFIG GET *", "RXINDEX STATUS", "INFO everything", "SAVE"]))
+            .to_string()
+            + &rig.server.log();
     assert!(shown.contains("redis://:***@127.0.0.1") && !shown.contains("s3cr"));
     rig.restart(&rx_cli::server::Setup::default().file(&file));
-    assert_eq!((rig.keys("word"), index.info("rx_index_store", "rx_index_store_data_servers")), ("a".into(), "1".into()));
+    assert_eq!(
+        (rig.keys("word"), index.info("rx_index_store", "rx_index_store_data_servers")),
+        ("a".into(), "1".into())
+    );
     rig.all(["CONFIG SET rx_indexer.store ''", "SET b word"]);
     assert_eq!((rig.keys("word"), rig.ok("RXINDEX STATUS")["store"].clone()), ("a b".into(), json!("embedded")));
 }

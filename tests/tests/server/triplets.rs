@@ -17,9 +17,13 @@ fn triplets_become_hashes_and_link_sets_once() {
     ]);
     assert_eq!(rig.load(document.clone()), json!({"vertices": 4, "edges": 3}));
     assert_eq!(rig.ok("HGETALL ann"), json!({"type": "person", "age": "40"}));
-    let [edge, inverse, note] = ["mother_of", "child_of", "recorded_by"].map(|label| rig.keys(&format!("g.E().hasLabel({label})")));
+    let [edge, inverse, note] =
+        ["mother_of", "child_of", "recorded_by"].map(|label| rig.keys(&format!("g.E().hasLabel({label})")));
     assert!(edge.starts_with("^edge:{ann}") && inverse.starts_with("^edge:{bob}") && note.starts_with("^edge:{ann}"));
-    assert_eq!(rig.ok(&format!("HGETALL {edge}")), json!({"^label": "mother_of", "^from": "ann", "^to": "bob", "since": "2010"}));
+    assert_eq!(
+        rig.ok(&format!("HGETALL {edge}")),
+        json!({"^label": "mother_of", "^from": "ann", "^to": "bob", "since": "2010"})
+    );
     assert_eq!(rig.members("^links:{ann}ann"), format!("OE {inverse} SE {edge}"));
     assert_eq!(rig.members(&format!("^links:{{ann}}{edge}")), format!("EO bob ES ann SE {note}"));
     assert_eq!(rig.keys("g.V(ann).outE(mother_of).out(recorded_by)"), "registry");
@@ -53,11 +57,24 @@ fn ends_may_be_arrays_and_nested_triplets_in_json_lines() {
 fn values_keep_their_types() {
     let mut rig = Rig::mercator();
     rig.load(json!({"iri": "v", "text": "12", "int": 12, "long": 5_000_000_000u64, "real": 1.0, "zip": "007", "yes": true, "list": [1, "2"], "map": {"a": 1}, "small": {"@type": "g:Int64", "@value": 1}}));
-    for (name, type_name) in [("text", "STRING"), ("int", "INT"), ("long", "LONG"), ("real", "DOUBLE"), ("zip", "STRING"), ("yes", "BOOLEAN"), ("list", "LIST"), ("map", "MAP"), ("small", "LONG")] {
+    for (name, type_name) in [
+        ("text", "STRING"),
+        ("int", "INT"),
+        ("long", "LONG"),
+        ("real", "DOUBLE"),
+        ("zip", "STRING"),
+        ("yes", "BOOLEAN"),
+        ("list", "LIST"),
+        ("map", "MAP"),
+        ("small", "LONG"),
+    ] {
         assert_eq!(rig.keys(&format!("g.V().has({name}, typeOf(GType.{type_name}))")), "v", "{name}");
     }
     assert_eq!(rig.all(["HGET v text", "HGET v list"]), ["12", "[1,\"2\"]"]);
-    assert_eq!([rig.keys("g.V().has(text, 12L)"), rig.keys("g.V().has(int, '12')"), rig.keys("text = 12 & map.a = 1")], ["", "v", "v"]);
+    assert_eq!(
+        [rig.keys("g.V().has(text, 12L)"), rig.keys("g.V().has(int, '12')"), rig.keys("text = 12 & map.a = 1")],
+        ["", "v", "v"]
+    );
     rig.ok("HSET v text 13");
     assert_eq!(rig.query("g.V().values(text)"), json!([13]));
 }
@@ -73,10 +90,19 @@ fn a_bad_document_names_the_place_and_changes_nothing() {
         (r#"{"subject": "x", "predicate": {"n": 1}, "object": "y"}"#, "the predicate has no type at $[1].predicate"),
         (r#"{"subject": "x", "predicate": "p", "object": ["y", null]}"#, "at $[1].object[1]"),
         (r#"{"subject": "x", "predicate": "p", "objet": "y"}"#, "did you mean 'object'?"),
-        (r#"{"subject": "x", "predicate": "p", "object": "text"}"#, "WRONGTYPE key 'text' is not a hash at $[1].object"),
+        (
+            r#"{"subject": "x", "predicate": "p", "object": "text"}"#,
+            "WRONGTYPE key 'text' is not a hash at $[1].object",
+        ),
         (r#"{"subject": "x", "predicate": "p", "object": "blocked"}"#, "is not a set"),
-        (r#"{"subject": "x", "predicate": "p", "object": "y", "tertiary": [{"predicate": ""}]}"#, "at $[1].tertiary[0].predicate"),
-        (r#"{"subject": "a", "predicate": {"type": "p", "iri": "e"}, "object": "y"}"#, "already exists with other ends"),
+        (
+            r#"{"subject": "x", "predicate": "p", "object": "y", "tertiary": [{"predicate": ""}]}"#,
+            "at $[1].tertiary[0].predicate",
+        ),
+        (
+            r#"{"subject": "a", "predicate": {"type": "p", "iri": "e"}, "object": "y"}"#,
+            "already exists with other ends",
+        ),
         (r#"{"iri": "^rule:x"}"#, "reserved at $[1].iri"),
         (r#"{"iri": "x", "^types": 1}"#, "reserved at $[1].^types"),
         (r#"{"iri": "x", "n": 1e999}"#, "out of range at $[1].n"),

@@ -30,8 +30,12 @@ fn a_traversal_that_fails_leaves_nothing_behind() {
     rig.all(["HSET a n 1", "HSET b n x", "SET text x"]);
     let digest = rig.digest();
     for query in [
-        "g.V().property(m, 1).redis(INCR, count).values(n).sum()", "g.V(a).drop().inject(1).fail()", "g.addV(c, t).addV(text, t)", "g.V(a).property(m, 1).addE(p).to(nobody)",
-        "g.V(a).property(m, 1).property('^label', x)", "g.V(a).property(m, 1).property(v, identity())",
+        "g.V().property(m, 1).redis(INCR, count).values(n).sum()",
+        "g.V(a).drop().inject(1).fail()",
+        "g.addV(c, t).addV(text, t)",
+        "g.V(a).property(m, 1).addE(p).to(nobody)",
+        "g.V(a).property(m, 1).property('^label', x)",
+        "g.V(a).property(m, 1).property(v, identity())",
     ] {
         assert!(rig.call(&["RXQUERY", query]).is_err(), "{query}");
         assert_eq!(rig.digest(), digest, "{query}");
@@ -51,7 +55,15 @@ fn writes_replicate_as_plain_commands() {
     plain.ok(&format!("REPLICAOF 127.0.0.1 {}", rig.server.port));
     rig.wait_for(&mut plain);
     rig.load(json!({"subject": "a", "predicate": "p", "object": ["b", "c"]}));
-    rig.all(["RULE.SET r out(p).property(busy,1)", "RXQUERY g.V(a).addV(x).addE(q).to(b)", "RXQUERY g.V(c).drop()", "RXQUERYSTORE out *", "RXFOREACH * HSET $ n 1", "RENAME a z", "RXINDEX WAIT"]);
+    rig.all([
+        "RULE.SET r out(p).property(busy,1)",
+        "RXQUERY g.V(a).addV(x).addE(q).to(b)",
+        "RXQUERY g.V(c).drop()",
+        "RXQUERYSTORE out *",
+        "RXFOREACH * HSET $ n 1",
+        "RENAME a z",
+        "RXINDEX WAIT",
+    ]);
     rig.wait_for(&mut plain);
     assert_eq!(plain.digest(), rig.digest());
 }
@@ -65,7 +77,10 @@ fn fields_become_edges_and_commands_run_for_each_element() {
     }
     assert_eq!((rig.keys("g.V(delft).out(home_of)"), rig.query("g.E().count()")), ("ann".into(), json!([2])));
     rig.query("g.V(ann).redis(RPUSH, log, @key, @tuple, @city, 1.50, values(age))");
-    assert_eq!(rig.ok("LRANGE log 0 -1"), json!(["ann", r#"{"key":"ann","fields":{"city":"delft","age":40}}"#, "delft", "1.50", "40"]));
+    assert_eq!(
+        rig.ok("LRANGE log 0 -1"),
+        json!(["ann", r#"{"key":"ann","fields":{"city":"delft","age":40}}"#, "delft", "1.50", "40"])
+    );
     rig.fails("RXQUERY g.V().redis(FLUSHALL)", "only data commands");
     assert_eq!(rig.keys("g.mergeV([age: 3]).option(onMatch, [age: 4])"), "bob");
     assert_eq!(rig.keys("age = 4"), "bob");

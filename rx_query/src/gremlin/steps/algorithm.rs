@@ -85,8 +85,11 @@ pub fn options<'t>(
     site.modulators(&["with"]).into_iter().map(|call| option(site, call)).collect()
 }
 
-/// All vertices, and the edges between them as pairs of their places.
-fn whole_graph(run: &Run, edges: &Edges) -> Result<(Vec<NodeId>, Vec<(u32, u32)>)> {
+/// The places of an edge's ends among the vertices.
+type Pair = (u32, u32);
+
+/// All vertices, and the edges between them.
+fn whole_graph(run: &Run, edges: &Edges) -> Result<(Vec<NodeId>, Vec<Pair>)> {
     let (mut vertices, mut pairs) = (Vec::new(), Vec::new());
     run.graph.vertices(None, |node| run.meter.push(&mut vertices, node).map(|()| Flow::More))?;
     run.meter.hold(64 * vertices.len())?;

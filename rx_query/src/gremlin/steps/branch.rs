@@ -69,7 +69,12 @@ fn branches(branches: Vec<Traversal>, pick: impl Fn(&Run, &Traverser) -> Result<
         move |run, state, next| {
             let fed = std::mem::take(&mut state.fed);
             let flow = state.drive(run, next, |progress, sink| {
-                to_finish.iter().zip(progress).zip(fed).filter(|(_, is_fed)| *is_fed).try_for_each(|((branch, progress), _)| branch.finish(run, progress, sink))
+                to_finish
+                    .iter()
+                    .zip(progress)
+                    .zip(fed)
+                    .filter(|(_, is_fed)| *is_fed)
+                    .try_for_each(|((branch, progress), _)| branch.finish(run, progress, sink))
             });
             state.is_stopped = false;
             flow

@@ -68,7 +68,13 @@ fn sorted<T>(
     let mut rows = Vec::new();
     for item in items {
         let key = |(by, order): &(By, Order)| {
-            if *order == Order::Shuffled { Ok(Some(Value::long(fastrand::i64(..)))) } else { take(by, &item).map(|key| key.map(|key| if let Value::Token(token) = key { Value::text(token.name()) } else { key })) }
+            if *order == Order::Shuffled {
+                Ok(Some(Value::long(fastrand::i64(..))))
+            } else {
+                take(by, &item).map(|key| {
+                    key.map(|key| if let Value::Token(token) = key { Value::text(token.name()) } else { key })
+                })
+            }
         };
         if let Some(keys) = criteria.iter().map(key).collect::<Result<Option<Vec<Value>>>>()? {
             run.meter.push(&mut rows, (keys, item))?;

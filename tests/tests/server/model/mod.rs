@@ -44,9 +44,13 @@ fn same<T: PartialEq + std::fmt::Debug>(what: &str, actual: T, expected: T) -> R
 impl History {
     fn new(seed: u64, setup: Setup) -> Self {
         // Small limits put keys on both sides of them.
-        let setup = setup.option("appendonly", "yes").option("rx_indexer.exclude", "x").option("rx_indexer.max-key-elements", "4");
+        let setup = setup
+            .option("appendonly", "yes")
+            .option("rx_indexer.exclude", "x")
+            .option("rx_indexer.max-key-elements", "4");
         let (primary, replica) = (Rig::start(&setup), Rig::start(&setup));
-        let mut history = Self { rng: Rng::with_seed(seed), setup, primary, replica, rules: Vec::new(), steps: Vec::new() };
+        let mut history =
+            Self { rng: Rng::with_seed(seed), setup, primary, replica, rules: Vec::new(), steps: Vec::new() };
         history.attach_replica();
         history.define();
         history
@@ -67,7 +71,19 @@ impl History {
         let (name, query) = (format!("r{number}"), Query::random(&mut self.rng, 2));
         let action = |what: &str| format!("redis(XADD, ^log:{name}, '*', {what}, @key)");
         self.steps.push(format!("RULE.SET {name} {query}"));
-        self.primary.call(&["RULE.SET", &name, &query.to_string(), "ON", "ENTER", &action("enter"), "ON", "EXIT", &action("exit")]).unwrap();
+        self.primary
+            .call(&[
+                "RULE.SET",
+                &name,
+                &query.to_string(),
+                "ON",
+                "ENTER",
+                &action("enter"),
+                "ON",
+                "EXIT",
+                &action("exit"),
+            ])
+            .unwrap();
         let told = strings(&mut self.primary, &["SMEMBERS", &format!("^rule:{name}")]).unwrap();
         self.rules.retain(|rule| rule.name != name);
         self.rules.push(Rule { name, query, told });
@@ -98,15 +114,33 @@ impl History {
                 let lines = match choice {
                     7 => vec!["RXREINDEX".into()],
                     // A reload drops keys that are due without telling the replica, so a scan expires them first.
-                    8 => [2, 1, 0].iter().flat_map(|db| [format!("SELECT {db}"), "SCAN 0 COUNT 1000".into()]).chain(["DEBUG RELOAD".into()]).collect(),
-                    9 => vec!["SWAPDB 0 1".into(), "SELECT 1".into(), writes::random(&mut self.rng), "SWAPDB 1 0".into(), "SELECT 0".into()],
-                    10..40 => ["MULTI".into()].into_iter().chain((0..4).map(|_| writes::random(&mut self.rng))).chain(["EXEC".into()]).collect(),
+                    8 => [2, 1, 0]
+                        .iter()
+                        .flat_map(|db| [format!("SELECT {db}"), "SCAN 0 COUNT 1000".into()])
+                        .chain(["DEBUG RELOAD".into()])
+                        .collect(),
+                    9 => vec![
+                        "SWAPDB 0 1".into(),
+                        "SELECT 1".into(),
+                        writes::random(&mut self.rng),
+                        "SWAPDB 1 0".into(),
+                        "SELECT 0".into(),
+                    ],
+                    10..40 => ["MULTI".into()]
+                        .into_iter()
+                        .chain((0..4).map(|_| writes::random(&mut self.rng)))
+                        .chain(["EXEC".into()])
+                        .collect(),
                     _ => vec![writes::random(&mut self.rng)],
                 };
                 // A write may well meet a key of the wrong type.
                 for line in &lines {
                     let outcome = self.primary.run(line);
-                    assert!(!format!("{outcome:?}").contains("internal error") && !format!("{outcome:?}").contains("at column"), "{line}: {outcome:?}");
+                    assert!(
+                        !format!("{outcome:?}").contains("internal error")
+                            && !format!("{outcome:?}").contains("at column"),
+                        "{line}: {outcome:?}"
+                    );
                 }
                 if lines.iter().any(|line| line.contains("EXPIRE")) {
                     self.primary.ok("DEBUG SLEEP 0.004");
@@ -123,19 +157,36 @@ impl History {
             let log = self.primary.all([format!("XRANGE ^log:{name} - +"), format!("DEL ^log:{name}")]).remove(0);
             for entry in log.as_array().unwrap() {
                 let key = entry[1][1].as_str().unwrap();
-                same(&format!("whether {entry} of {name} is a change"), if entry[1][0] == "enter" { told.insert(key.into()) } else { told.remove(key) }, true)?;
+                same(
+                    &format!("whether {entry} of {name} is a change"),
+                    if entry[1][0] == "enter" { told.insert(key.into()) } else { told.remove(key) },
+                    true,
+                )?;
             }
-            let expected: BTreeSet<String> = query.matches(&world).into_iter().filter(|key| world.is_covered(key)).collect();
+            let expected: BTreeSet<String> =
+                query.matches(&world).into_iter().filter(|key| world.is_covered(key)).collect();
             same(&format!("what the actions of {name} tell"), &*told, &expected)?;
-            same(&format!("the set of {name}"), &strings(&mut self.primary, &["SMEMBERS", &format!("^rule:{name}")])?, &expected)?;
-            same(&format!("rule({name})"), &strings(&mut self.primary, &["RXQUERY", &format!("rule({name})")])?, &expected)?;
+            same(
+                &format!("the set of {name}"),
+                &strings(&mut self.primary, &["SMEMBERS", &format!("^rule:{name}")])?,
+                &expected,
+            )?;
+            same(
+                &format!("rule({name})"),
+                &strings(&mut self.primary, &["RXQUERY", &format!("rule({name})")])?,
+                &expected,
+            )?;
         }
         self.primary.wait_for(&mut self.replica);
         same("the replica's digest", self.replica.digest(), self.primary.digest())?;
         for (role, client) in [("primary", &mut self.primary), ("replica", &mut self.replica)] {
             for _ in 0..3 {
                 let query = Query::random(&mut self.rng, 2);
-                same(&format!("on the {role}, {query}"), strings(client, &["RXQUERY", &format!("{query} | nothing")])?, query.matches(&world))?;
+                same(
+                    &format!("on the {role}, {query}"),
+                    strings(client, &["RXQUERY", &format!("{query} | nothing")])?,
+                    query.matches(&world),
+                )?;
             }
             same(&format!("the edges on the {role}"), client.query("g.E().count()"), json!([world.edges.len()]))?;
             if self.rng.u8(..8) == 0 {
@@ -148,7 +199,9 @@ impl History {
     fn run(&mut self, steps: usize) -> Result<(), String> {
         (0..steps).try_for_each(|_| {
             self.step();
-            self.verify().map_err(|problem| format!("{problem}\nafter:\n{}", self.steps[self.steps.len().saturating_sub(6)..].join("\n")))
+            self.verify().map_err(|problem| {
+                format!("{problem}\nafter:\n{}", self.steps[self.steps.len().saturating_sub(6)..].join("\n"))
+            })
         })
     }
 }
@@ -159,7 +212,10 @@ fn random_histories_agree_with_the_model() {
     for seed in 0..seeds {
         let mut history = History::new(seed, mercator());
         if let Err(problem) = history.run(400) {
-            panic!("seed {seed}: {problem}\nrules: {:#?}", history.rules.iter().map(|rule| format!("{}: {}", rule.name, rule.query)).collect::<Vec<_>>());
+            panic!(
+                "seed {seed}: {problem}\nrules: {:#?}",
+                history.rules.iter().map(|rule| format!("{}: {}", rule.name, rule.query)).collect::<Vec<_>>()
+            );
         }
     }
 }
@@ -176,5 +232,7 @@ fn the_model_and_the_check_catch_an_injected_fault() {
         client.ok("PROBE.SILENT k0 t red");
     }
     assert!(history.primary.ok("RXINDEX CHECK").to_string().contains("key 'k0': is indexed with other content"));
-    eventually("a random query shows the fault", || history.verify().is_err_and(|problem| problem.contains("red") && !problem.contains("the check")));
+    eventually("a random query shows the fault", || {
+        history.verify().is_err_and(|problem| problem.contains("red") && !problem.contains("the check"))
+    });
 }

@@ -36,7 +36,11 @@ impl Hop {
 
     fn from(self, keys: &BTreeSet<String>, world: &World) -> BTreeSet<String> {
         let edges = world.edges.iter().filter(|edge| self.label.is_empty() || edge.label == self.label);
-        edges.map(|edge| if self.is_out { (&edge.from, &edge.to) } else { (&edge.to, &edge.from) }).filter(|(near, _)| keys.contains(*near)).map(|(_, far)| far.clone()).collect()
+        edges
+            .map(|edge| if self.is_out { (&edge.from, &edge.to) } else { (&edge.to, &edge.from) })
+            .filter(|(near, _)| keys.contains(*near))
+            .map(|(_, far)| far.clone())
+            .collect()
     }
 }
 
@@ -51,7 +55,9 @@ impl Query {
             5 => Self::Set,
             6 => Self::EdgeWith(rng.u8(..4)),
             7 => Self::From(pick(rng, KEYS), Hop::random(rng)),
-            8..13 => Self::Leads((0..rng.usize(1..3)).map(|_| Hop::random(rng)).collect(), rng.u8(..4) == 0, inner(rng)),
+            8..13 => {
+                Self::Leads((0..rng.usize(1..3)).map(|_| Hop::random(rng)).collect(), rng.u8(..4) == 0, inner(rng))
+            }
             13 | 14 => Self::Not(inner(rng)),
             _ => Self::Both(pick(rng, &["&", "&", "|", "!", "|&"]), inner(rng), inner(rng)),
         }
@@ -62,15 +68,27 @@ impl Query {
     }
 
     fn holds(&self, key: &str, world: &World) -> bool {
-        let any_word = |test: &dyn Fn(&str) -> bool| world.is_covered(key) && world.texts[key].iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric())).any(test);
+        let any_word = |test: &dyn Fn(&str) -> bool| {
+            world.is_covered(key)
+                && world.texts[key].iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric())).any(test)
+        };
         let start = |key: &str| BTreeSet::from_iter(world.is_vertex(key).then(|| key.to_owned()));
         match self {
             Self::Word(word) => any_word(&|other| other == *word),
             Self::Prefix => any_word(&|word| word.starts_with("gre")),
-            Self::Above(least) => world.is_covered(key) && world.field(key, "n").is_some_and(|n| n.parse::<f64>().unwrap() > f64::from(*least)),
+            Self::Above(least) => {
+                world.is_covered(key)
+                    && world.field(key, "n").is_some_and(|n| n.parse::<f64>().unwrap() > f64::from(*least))
+            }
             Self::Text(text) => world.is_vertex(key) && world.field(key, "t").is_some_and(|t| t == text),
             Self::Set => world.sets.get("set").is_some_and(|members| members.iter().any(|member| member == key)),
-            Self::EdgeWith(n) => world.is_vertex(key) && world.edges.iter().any(|edge| edge.from == key && world.field(&edge.key, "n") == Some(&n.to_string())),
+            Self::EdgeWith(n) => {
+                world.is_vertex(key)
+                    && world
+                        .edges
+                        .iter()
+                        .any(|edge| edge.from == key && world.field(&edge.key, "n") == Some(&n.to_string()))
+            }
             Self::From(origin, hop) => hop.from(&start(origin), world).contains(key),
             Self::Leads(hops, repeats, end) => {
                 let (mut frontier, mut reached) = (start(key), BTreeSet::new());
@@ -110,7 +128,11 @@ impl fmt::Display for Query {
             Self::Leads(hops, repeats, end) => {
                 let hops = hops.iter().map(Hop::to_string).collect::<Vec<_>>().join(".");
                 // The word makes the group a filter, whatever else is in it.
-                if *repeats { write!(f, "repeat({hops}.dedup()).emit().({end} | nothing)") } else { write!(f, "{hops}.({end} | nothing)") }
+                if *repeats {
+                    write!(f, "repeat({hops}.dedup()).emit().({end} | nothing)")
+                } else {
+                    write!(f, "{hops}.({end} | nothing)")
+                }
             }
             Self::Not(inner) => write!(f, "!({inner})"),
             Self::Both(operator, a, b) => write!(f, "(({a}) {operator} ({b}))"),

@@ -33,7 +33,14 @@ fn text(json: &Json) -> String {
 impl World {
     pub fn read(client: &mut Client) -> Self {
         let mut world = Self::default();
-        let keys: Vec<String> = client.ok("KEYS *").as_array().unwrap().iter().map(text).filter(|key| !key.starts_with('^') || key.starts_with("^edge")).collect();
+        let keys: Vec<String> = client
+            .ok("KEYS *")
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(text)
+            .filter(|key| !key.starts_with('^') || key.starts_with("^edge"))
+            .collect();
         for (key, kind) in keys.iter().zip(client.all(keys.iter().map(|key| format!("TYPE {key}")))) {
             let mut list = |command: String| client.ok(&command).as_array().unwrap().iter().map(text).collect();
             match kind.as_str().unwrap() {
@@ -46,7 +53,11 @@ impl World {
                     if fields.is_empty() {
                         continue;
                     }
-                    let values = fields.iter().filter(|(field, _)| !field.starts_with('^')).map(|(_, value)| value.clone()).collect();
+                    let values = fields
+                        .iter()
+                        .filter(|(field, _)| !field.starts_with('^'))
+                        .map(|(_, value)| value.clone())
+                        .collect();
                     world.hashes.insert(key.clone(), fields);
                     world.texts.insert(key.clone(), values)
                 }
@@ -55,20 +66,38 @@ impl World {
             world.keys.insert(key.clone());
         }
         for (key, fields) in &world.hashes {
-            let declared = |label: &str, to: &String| Edge { key: String::new(), from: key.clone(), label: label.into(), to: to.clone() };
+            let declared = |label: &str, to: &String| Edge {
+                key: String::new(),
+                from: key.clone(),
+                label: label.into(),
+                to: to.clone(),
+            };
             let pals = world.sets.get(&format!("{key}:pals")).filter(|_| key.starts_with('k'));
             let edges: Vec<Edge> = match key.starts_with('^') {
-                true => vec![Edge { key: key.clone(), from: fields["^from"].clone(), label: fields["^label"].clone(), to: fields["^to"].clone() }],
-                false => fields.get("ref").map(|to| declared("ref", to)).into_iter().chain(pals.into_iter().flatten().map(|to| declared("pal", to))).collect(),
+                true => vec![Edge {
+                    key: key.clone(),
+                    from: fields["^from"].clone(),
+                    label: fields["^label"].clone(),
+                    to: fields["^to"].clone(),
+                }],
+                false => fields
+                    .get("ref")
+                    .map(|to| declared("ref", to))
+                    .into_iter()
+                    .chain(pals.into_iter().flatten().map(|to| declared("pal", to)))
+                    .collect(),
             };
-            let edges: Vec<Edge> = edges.into_iter().filter(|edge| world.is_there(&edge.from) && world.is_there(&edge.to)).collect();
+            let edges: Vec<Edge> =
+                edges.into_iter().filter(|edge| world.is_there(&edge.from) && world.is_there(&edge.to)).collect();
             world.edges.extend(edges);
         }
         world
     }
 
     fn is_there(&self, key: &str) -> bool {
-        self.hashes.get(key).is_some_and(|fields| !key.starts_with('^') || (self.is_there(&fields["^from"]) && self.is_there(&fields["^to"])))
+        self.hashes.get(key).is_some_and(|fields| {
+            !key.starts_with('^') || (self.is_there(&fields["^from"]) && self.is_there(&fields["^to"]))
+        })
     }
 
     pub fn is_covered(&self, key: &str) -> bool {

@@ -7,16 +7,70 @@ pub const WORDS: &[&str] = &["red", "green", "blue", "grey"];
 
 /// `K` and `J` are keys, `W` and `V` words, `N` a number and `L` a label.
 const TEMPLATES: &[&str] = &[
-    "HSET K t W", "HSET K t 'W V' n N", "HSET K n N", "HSET K n N ref J", "HSET K ref J", "HSETNX K t W", "HINCRBY K n 1", "HINCRBYFLOAT K n 0.5", "HDEL K t", "HDEL K n ref",
-    "HSET K a W b V c 1", "HDEL K a b c", "HPEXPIRE K 1 FIELDS 1 t", "HGETDEL K FIELDS 1 n", "SET K W", "SET K N", "MSET K W J V", "APPEND K ' W'", "INCR K", "GETDEL K", "SETRANGE K 0 W",
-    "RPUSH K W V", "LPOP K", "LSET K 0 W", "LMOVE K J LEFT RIGHT", "LTRIM K 1 -1", "SORT K ALPHA STORE J", "SADD K:pals J", "SREM K:pals J", "SADD set K", "SREM set K", "SUNIONSTORE K set",
-    "ZADD K 1 W", "XADD K * t W", "DEL K", "UNLINK K J", "DEL K", "RENAME K J", "RENAMENX K J", "COPY K J REPLACE", "COPY K J DB 2 REPLACE", "MOVE K 2", "PEXPIRE K 1", "EXPIRE K 1000",
-    "PERSIST K", "PEXPIRE K:pals 1", "EVAL \"local d = redis.call('DUMP', 'K') if d then redis.call('RESTORE', 'J', 0, d, 'REPLACE') end\" 0",
-    "EVAL \"redis.call('DEL', 'K') redis.call('HSET', 'K', 't', 'W')\" 0", "RXFOREACH 'n = N' HSET $ t W", "RXQUERYSTORE set W", "G.SWEEP",
-    r#"G.SET '{"subject": "K", "predicate": "L", "object": {"iri": "J", "n": N}}'"#, r#"G.SET '{"subject": "K", "predicate": {"type": "L", "inverse": "q", "n": N}, "object": "J"}'"#,
-    r#"G.SET '{"subject": "K", "predicate": "L", "object": "J", "tertiary": {"predicate": "L", "object": "k0"}}'"#, "RXQUERY g.V(K).addE(L).to(V(J))", "RXQUERY g.V(K).addE(@ref,L)",
-    "RXQUERY g.V(K).drop()", "RXQUERY g.V(K).outE(L).drop()", "RXQUERY g.V(K).outE(L).property(n,N)", "RXQUERY g.V(K).out(L).hasLabel(vertex).property(t,W)", "RXQUERY g.V().has(n,N).properties(t).drop()",
-    "RXQUERY g.V(K).sideEffect(drop()).addV(K,thing).addE(L).to(V(J))", "RXQUERY g.mergeV([(T.id):K]).property(n,N)", "RXQUERY g.V(K).outE(L).limit(1).redis(PEXPIRE,@key,1)",
+    "HSET K t W",
+    "HSET K t 'W V' n N",
+    "HSET K n N",
+    "HSET K n N ref J",
+    "HSET K ref J",
+    "HSETNX K t W",
+    "HINCRBY K n 1",
+    "HINCRBYFLOAT K n 0.5",
+    "HDEL K t",
+    "HDEL K n ref",
+    "HSET K a W b V c 1",
+    "HDEL K a b c",
+    "HPEXPIRE K 1 FIELDS 1 t",
+    "HGETDEL K FIELDS 1 n",
+    "SET K W",
+    "SET K N",
+    "MSET K W J V",
+    "APPEND K ' W'",
+    "INCR K",
+    "GETDEL K",
+    "SETRANGE K 0 W",
+    "RPUSH K W V",
+    "LPOP K",
+    "LSET K 0 W",
+    "LMOVE K J LEFT RIGHT",
+    "LTRIM K 1 -1",
+    "SORT K ALPHA STORE J",
+    "SADD K:pals J",
+    "SREM K:pals J",
+    "SADD set K",
+    "SREM set K",
+    "SUNIONSTORE K set",
+    "ZADD K 1 W",
+    "XADD K * t W",
+    "DEL K",
+    "UNLINK K J",
+    "DEL K",
+    "RENAME K J",
+    "RENAMENX K J",
+    "COPY K J REPLACE",
+    "COPY K J DB 2 REPLACE",
+    "MOVE K 2",
+    "PEXPIRE K 1",
+    "EXPIRE K 1000",
+    "PERSIST K",
+    "PEXPIRE K:pals 1",
+    "EVAL \"local d = redis.call('DUMP', 'K') if d then redis.call('RESTORE', 'J', 0, d, 'REPLACE') end\" 0",
+    "EVAL \"redis.call('DEL', 'K') redis.call('HSET', 'K', 't', 'W')\" 0",
+    "RXFOREACH 'n = N' HSET $ t W",
+    "RXQUERYSTORE set W",
+    "G.SWEEP",
+    r#"G.SET '{"subject": "K", "predicate": "L", "object": {"iri": "J", "n": N}}'"#,
+    r#"G.SET '{"subject": "K", "predicate": {"type": "L", "inverse": "q", "n": N}, "object": "J"}'"#,
+    r#"G.SET '{"subject": "K", "predicate": "L", "object": "J", "tertiary": {"predicate": "L", "object": "k0"}}'"#,
+    "RXQUERY g.V(K).addE(L).to(V(J))",
+    "RXQUERY g.V(K).addE(@ref,L)",
+    "RXQUERY g.V(K).drop()",
+    "RXQUERY g.V(K).outE(L).drop()",
+    "RXQUERY g.V(K).outE(L).property(n,N)",
+    "RXQUERY g.V(K).out(L).hasLabel(vertex).property(t,W)",
+    "RXQUERY g.V().has(n,N).properties(t).drop()",
+    "RXQUERY g.V(K).sideEffect(drop()).addV(K,thing).addE(L).to(V(J))",
+    "RXQUERY g.mergeV([(T.id):K]).property(n,N)",
+    "RXQUERY g.V(K).outE(L).limit(1).redis(PEXPIRE,@key,1)",
 ];
 
 pub fn pick(rng: &mut Rng, items: &[&'static str]) -> &'static str {
@@ -25,11 +79,22 @@ pub fn pick(rng: &mut Rng, items: &[&'static str]) -> &'static str {
 
 pub fn random(rng: &mut Rng) -> String {
     let number = rng.u8(..4).to_string();
-    let values = [("K", pick(rng, KEYS)), ("J", pick(rng, KEYS)), ("W", pick(rng, WORDS)), ("V", pick(rng, WORDS)), ("N", &number), ("L", pick(rng, &["p", "q"]))];
+    let values = [
+        ("K", pick(rng, KEYS)),
+        ("J", pick(rng, KEYS)),
+        ("W", pick(rng, WORDS)),
+        ("V", pick(rng, WORDS)),
+        ("N", &number),
+        ("L", pick(rng, &["p", "q"])),
+    ];
     let template = pick(rng, TEMPLATES).replace(".V(", ".v(").replace("(V(", "(v(");
     let fill = |piece: &str| {
         let name = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
-        format!("{}{}", values.iter().find(|(known, _)| *known == name).map_or(name, |(_, value)| value), &piece[name.len()..])
+        format!(
+            "{}{}",
+            values.iter().find(|(known, _)| *known == name).map_or(name, |(_, value)| value),
+            &piece[name.len()..]
+        )
     };
     template.split_inclusive(|c: char| !c.is_alphanumeric()).map(fill).collect()
 }

@@ -1,0 +1,112 @@
+//! A load generator that takes as little of the two cores as it can.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
+use anyhow::{Context, Result, bail};
+use rx_cli::server::{Server, Setup};
+
+#[derive(Debug)]
+pub enum Reply {
+    Integer(i64),
+    Text(Vec<u8>),
+    Array(Vec<Reply>),
+}
+
+impl Reply {
+    /// The first integer in it, at any depth.
+    pub fn integer(&self) -> Option<i64> {
+        match self {
+            Self::Integer(number) => Some(*number),
+            Self::Text(_) => None,
+            Self::Array(items) => items.iter().find_map(Self::integer),
+        }
+    }
+
+    pub fn items(&self) -> &[Self] {
+        if let Self::Array(items) = self { items } else { &[] }
+    }
+
+    pub fn text(&self) -> String {
+        if let Self::Text(text) = self { String::from_utf8_lossy(text).into_owned() } else { String::new() }
+    }
+}
+
+/// A command, ready to send.
+pub fn pack(parts: &[impl AsRef<str>]) -> Vec<u8> {
+    let arguments = parts.iter().map(|part| format!("${}\r\n{}\r\n", part.as_ref().len(), part.as_ref()));
+    [format!("*{}\r\n", parts.len())].into_iter().chain(arguments).collect::<String>().into_bytes()
+}
+
+/// A server of its own, and a connection to it.
+pub struct Wire {
+    stream: BufReader<TcpStream>,
+    line: Vec<u8>,
+    _server: Server,
+}
+
+impl Wire {
+    pub fn start(setup: Setup) -> Result<Self> {
+        let server = Server::start(&setup.option("save", ""))?;
+        let stream = TcpStream::connect(("127.0.0.1", server.port))?;
+        stream.set_nodelay(true)?;
+        Ok(Self { stream: BufReader::with_capacity(1 << 16, stream), line: Vec::new(), _server: server })
+    }
+
+    pub fn bare() -> Result<Self> {
+        Self::start(Setup::default())
+    }
+
+    pub fn mercator() -> Result<Self> {
+        Self::start(Setup::mercator()?)
+    }
+
+    pub fn send(&mut self, packed: &[u8]) -> Result<()> {
+        Ok(self.stream.get_mut().write_all(packed)?)
+    }
+
+    pub fn receive(&mut self) -> Result<Reply> {
+        self.line.clear();
+        self.stream.read_until(b'\n', &mut self.line)?;
+        let (kind, rest) = self.line.trim_ascii_end().split_first().context("the server has closed the connection")?;
+        let number = || Ok::<i64, anyhow::Error>(std::str::from_utf8(rest)?.parse()?);
+        Ok(match kind {
+            b':' => Reply::Integer(number()?),
+            b'+' => Reply::Text(rest.to_vec()),
+            b'*' => Reply::Array((0..number()?).map(|_| self.receive()).collect::<Result<_>>()?),
+            b'$' if number()? < 0 => Reply::Array(Vec::new()),
+            b'$' => {
+                let mut text = vec![0; number()? as usize + 2];
+                self.stream.read_exact(&mut text)?;
+                text.truncate(text.len() - 2);
+                Reply::Text(text)
+            }
+            _ => bail!("the server says: {}", String::from_utf8_lossy(rest)),
+        })
+    }
+
+    pub fn call(&mut self, parts: &[impl AsRef<str>]) -> Result<Reply> {
+        self.send(&pack(parts)).and_then(|()| self.receive())
+    }
+
+    /// Sends the commands in pipelines, and heeds only errors.
+    pub fn feed(&mut self, commands: impl IntoIterator<Item = Vec<u8>>) -> Result<()> {
+        commands.into_iter().collect::<Vec<_>>().chunks(256).try_for_each(|chunk| {
+            self.send(&chunk.concat()).and_then(|()| chunk.iter().try_for_each(|_| self.receive().map(drop)))
+        })
+    }
+
+    pub fn info(&mut self, section: &str, field: &str) -> Result<f64> {
+        let info = self.call(&["INFO", section])?.text();
+        Ok(info
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
+            .with_context(|| format!("INFO has no {field}"))?
+            .parse()?)
+    }
+
+    /// The processor time of all the server's threads.
+    pub fn cpu_seconds(&mut self) -> Result<f64> {
+        Ok(self.info("cpu", "used_cpu_sys")? + self.info("cpu", "used_cpu_user")?)
+    }
+}

@@ -1,0 +1,58 @@
+//! WordNet 3.0, by Princeton University, as Debian's wordnet-base has it.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+
+const FOLDER: &str = "/usr/share/wordnet";
+
+pub struct Synset {
+    pub key: String,
+    pub pos: String,
+    pub offset: u32,
+    /// Its words and its gloss, as they stand in the file.
+    pub raw: String,
+    /// The same in lower case with only spaces between the words, so that every product splits it alike.
+    pub text: String,
+    /// The keys that its pointers lead to.
+    pub pointers: BTreeSet<String>,
+}
+
+/// Satellite adjectives share the file, and so the offsets, of the others.
+fn key(pos: &str, offset: &str) -> String {
+    format!("{}:{offset}", pos.replace('s', "a"))
+}
+
+fn synset(line: &str) -> Option<Synset> {
+    let (head, gloss) = line.split_once('|')?;
+    let parts: Vec<&str> = head.split_whitespace().collect();
+    let (words, rest) = parts.get(4..)?.split_at_checked(2 * usize::from_str_radix(parts[3], 16).ok()?)?;
+    let pointers =
+        rest.get(1..)?.chunks(4).take(rest[0].parse().ok()?).map(|pointer| key(pointer[2], pointer[1])).collect();
+    let raw = format!("{} {}", words.iter().step_by(2).copied().collect::<Vec<_>>().join(" "), gloss.trim());
+    let text = raw
+        .to_lowercase()
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ");
+    Some(Synset {
+        key: key(parts[2], parts[0]),
+        pos: parts[2].into(),
+        offset: parts[0].parse().ok()?,
+        raw,
+        text,
+        pointers,
+    })
+}
+
+pub fn read() -> Result<Vec<Synset>> {
+    let mut synsets = Vec::new();
+    for part in ["noun", "verb", "adj", "adv"] {
+        let data = std::fs::read_to_string(format!("{FOLDER}/data.{part}")).context("WordNet is not installed")?;
+        for line in data.lines().filter(|line| !line.starts_with(' ')) {
+            synsets.push(synset(line).with_context(|| format!("cannot read {line}"))?);
+        }
+    }
+    Ok(synsets)
+}
