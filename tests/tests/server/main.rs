@@ -9,6 +9,7 @@ mod jobs;
 mod lifetimes;
 mod limits;
 mod links;
+mod manual;
 mod model;
 mod modules;
 mod options;
