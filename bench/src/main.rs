@@ -1,6 +1,7 @@
 //! The benchmark. Each row runs Mercator and its peers in turns, checks every answer, and gives ratios of medians.
 
 mod contest;
+mod declared;
 mod graph;
 mod rules;
 mod text;
@@ -15,7 +16,7 @@ use clap::Parser;
 
 #[derive(Parser)]
 struct Cli {
-    /// Run only the parts whose names hold this word: exact, writes, text, graph, rules.
+    /// Run only the parts whose names hold this word: exact, writes, text, graph, rules, declared.
     #[arg(long, default_value = "")]
     only: String,
     /// A folder with nodes.csv and edges.csv of air-routes.
@@ -31,6 +32,7 @@ const PARTS: &[Part] = &[
     ("text", |_| text::run()),
     ("graph", |cli| graph::run(cli.air_routes.as_deref())),
     ("rules", |_| rules::run()),
+    ("declared", |_| declared::run()),
 ];
 
 fn main() -> Result<()> {

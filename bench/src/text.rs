@@ -193,9 +193,9 @@ pub fn run() -> Result<()> {
                 Contender::new(
                     PEER,
                     &mut theirs,
-                    queries
-                        .iter()
-                        .map(|(_, query, _)| pack(&["FT.SEARCH", "ix", query, "VERBATIM", "LIMIT", "0", "0"])),
+                    queries.iter().map(|(_, query, _)| {
+                        pack(&["FT.SEARCH", "ix", query, "VERBATIM", "NOCONTENT", "LIMIT", "0", "1"])
+                    }),
                 ),
             ],
         )?;

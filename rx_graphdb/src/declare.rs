@@ -14,22 +14,17 @@ fn definitions(host: &Host, label: &[u8]) -> Result<Vec<LinkDefinition>> {
     if fields.is_empty() { Ok(Vec::new()) } else { LinkDefinition::read(fields) }
 }
 
-/// A prefix may be written as a pattern, `user:*`.
-fn prefix(args: &mut Args, what: &str) -> Result<BString> {
-    args.bytes(what).map(|prefix| prefix.strip_suffix(b"*").unwrap_or(prefix).into())
-}
-
 /// A label may have several definitions. One with the same FROM and source is replaced.
 pub fn link(host: &Host, mut args: Args) -> Result<Reply> {
     host.user()?.check_all_keys(host, "G.LINK")?;
     let label = args.bytes("the label")?;
-    let from = args.expect("FROM").and_then(|()| prefix(&mut args, "the prefix after FROM"))?;
+    let from = args.expect("FROM").and_then(|()| args.prefix("the prefix after FROM"))?;
     let is_set = args.keyword("SET");
     if !is_set && !args.keyword("FIELD") {
         return Err(Error::invalid("expected FIELD or SET after the prefix"));
     }
     let name = BString::from(args.bytes("the field or the suffix")?);
-    let to = if args.keyword("TO") { prefix(&mut args, "the prefix after TO")? } else { BString::default() };
+    let to = if args.keyword("TO") { args.prefix("the prefix after TO")? } else { BString::default() };
     args.finish()?;
     if label.is_empty()
         || name.is_empty()

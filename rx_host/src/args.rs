@@ -1,6 +1,6 @@
 //! Reads a command's arguments from left to right.
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use rx_model::{Error, Result, shown};
 
 pub struct Args<'a>(&'a [&'a [u8]]);
@@ -54,6 +54,19 @@ impl<'a> Args<'a> {
     pub fn query(&mut self, ends: impl Fn(&[&[u8]]) -> bool) -> Result<Vec<u8>> {
         let count = (1..self.0.len()).find(|&at| ends(&self.0[at..])).unwrap_or(self.0.len().max(1));
         Ok(self.take(count as u64, "the query")?.join(&b' '))
+    }
+
+    /// What follows PARAMS: a count, and that many pairs of name and value.
+    pub fn parameters(&mut self) -> Result<impl Iterator<Item = (BString, BString)> + use<'a>> {
+        let count = self.count("the count of PARAMS")?;
+        let pairs =
+            self.take(count.saturating_mul(2), "a name or a value of PARAMS, whose count is that of the pairs")?;
+        Ok(pairs.chunks(2).map(|pair| (pair[0].strip_prefix(b"$").unwrap_or(pair[0]).into(), pair[1].into())))
+    }
+
+    /// The start of keys, which may be written as a pattern, `user:*`.
+    pub fn prefix(&mut self, what: &str) -> Result<BString> {
+        self.bytes(what).map(|prefix| prefix.strip_suffix(b"*").unwrap_or(prefix).into())
     }
 
     pub fn finish(&mut self) -> Result<()> {

@@ -9,7 +9,7 @@ use rx_model::{Error, Result};
 use crate::string::{self, Owned, one_line};
 use crate::{Host, Reply, api};
 
-/// On whose authority a command runs. Writes always replicate as themselves.
+/// On whose authority a command runs. Writes replicate as themselves, unless they are local.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Calling {
     Read,
@@ -17,6 +17,8 @@ pub enum Calling {
     Consequence,
     /// Refused where a client's write would be: on a replica, over `maxmemory`, or when saving fails.
     Checked,
+    /// Is not replicated. The caller undoes it, or replicates another command in its place.
+    Local,
 }
 
 impl Host {
@@ -27,11 +29,27 @@ impl Host {
         arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Reply> {
         let format = match calling {
-            Calling::Read => c"Ev",
+            Calling::Read | Calling::Local => c"Ev",
             Calling::Consequence => c"E!v",
             Calling::Checked => c"E!SMv",
         };
         self.call_with(format, command, arguments)
+    }
+
+    /// Sends a command to the replicas and the log without running it.
+    pub fn replicate(&self, command: &str, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
+        let arguments: Vec<Owned> = arguments.into_iter().map(|argument| Owned::new(argument.as_ref())).collect();
+        // SAFETY: `v` takes an array of strings and its length.
+        let status = unsafe {
+            api!(RedisModule_Replicate)(
+                self.context,
+                one_line(command).as_ptr(),
+                c"v".as_ptr(),
+                arguments.as_ptr(),
+                arguments.len(),
+            )
+        };
+        crate::module::checked(status, "to replicate a command")
     }
 
     /// `format` has flags, among them `E`, and then `v`.
@@ -67,6 +85,11 @@ unsafe fn read(reply: *mut RedisModuleCallReply) -> Result<Reply> {
         let mut length = 0;
         let mut bytes = || string::slice(api!(RedisModule_CallReplyStringPtr)(reply, &mut length).cast(), &length);
         Ok(match api!(RedisModule_CallReplyType)(reply) as isize {
+            raw::REDISMODULE_REPLY_STRING
+                if bytes() == b"OK" && *api!(RedisModule_CallReplyProto)(reply, &mut 0).cast::<u8>() == b'+' =>
+            {
+                Reply::Ok
+            }
             raw::REDISMODULE_REPLY_STRING => Reply::bytes(bytes()),
             raw::REDISMODULE_REPLY_INTEGER => Reply::Integer(api!(RedisModule_CallReplyInteger)(reply)),
             raw::REDISMODULE_REPLY_ERROR => return Err(Error::Server(bytes().to_str_lossy().into_owned())),

@@ -39,6 +39,9 @@ pub fn serve_view(view: &Locked<impl View + Default>, host: &Host, message: &[u8
                         selected = db;
                         host.select(db);
                     }
+                    if let Change::Key { key, .. } = change {
+                        crate::notice_entries(key);
+                    }
                     view.follow(host, change)?;
                 }
             }

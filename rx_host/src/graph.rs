@@ -1,10 +1,12 @@
 //! Makes the writes of a graph transaction.
 
+use bstr::BString;
+use rx_model::protocol::UNIQUENESS;
 use rx_model::stored::layout::is_reserved;
 use rx_model::stored::{Plan, Write};
 use rx_model::{Error, Result};
 
-use crate::{Calling, Host, User};
+use crate::{Calling, Host, Peer, User};
 
 impl Host {
     /// Makes all the writes or none. Without a user they are the consequence of an earlier write.
@@ -13,6 +15,7 @@ impl Host {
         if let Some(user) = user {
             self.permit(plan, user)?;
         }
+        self.check_uniqueness(plan)?;
         // Only the first write can be refused.
         self.call(
             if user.is_some() { Calling::Checked } else { Calling::Consequence },
@@ -22,6 +25,19 @@ impl Host {
         plan.writes[1..]
             .iter()
             .try_for_each(|write| self.call(Calling::Consequence, write.command, &write.arguments).map(drop))
+    }
+
+    /// A unique index would refuse a write only when its turn came.
+    fn check_uniqueness(&self, plan: &Plan) -> Result<()> {
+        static STORE: Peer = Peer::new(UNIQUENESS);
+        let writes = || plan.writes.iter().filter(|write| write.command != "SADD" && !is_reserved(&write.arguments[0]));
+        if plan.writes.len() > 1 && writes().next().is_some() {
+            let ask = |writes: Vec<(&str, &[BString])>| STORE.call::<bool>(self, &writes);
+            if STORE.require(self).is_ok() && ask(Vec::new())? {
+                ask(writes().map(|write| (write.command, &write.arguments[..])).collect())?;
+            }
+        }
+        Ok(())
     }
 
     fn permit(&self, plan: &Plan, user: &User) -> Result<()> {

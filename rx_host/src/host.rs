@@ -88,6 +88,11 @@ impl Host {
         if self.select(db) { work() } else { Err(Error::invalid(format!("there is no database {db}"))) }
     }
 
+    /// [`Self::in_db`] for work that cannot fail.
+    pub fn visit<T>(&self, db: u32, work: impl FnOnce() -> T) -> Result<T> {
+        self.in_db(db, || Ok(work()))
+    }
+
     /// The numbers of the databases that hold keys.
     pub fn databases(&self) -> Vec<u32> {
         let size = |db| self.in_db(db, || Ok((db, self.db_size()))).ok();

@@ -151,7 +151,8 @@ impl Key<'_> {
             }
             bytes <= max_bytes
         });
-        (bytes <= max_bytes).then_some(elements)
+        let entries = self.host.attach_entries(self.name.bytes(), document, max_bytes.checked_sub(bytes)?)?;
+        Some(elements + entries)
     }
 
     /// Closes the key and asks the server for the first deadline of a field after `now`. Gives none if no field is left.

@@ -10,7 +10,9 @@ use rx_model::{Error, Result};
 
 use crate::guard::{guard, guard_event};
 use crate::string::one_line;
-use crate::{Command, Event, Export, Host, Level, Notification, NumberSetting, Reply, TextSetting, Watch, api};
+use crate::{
+    Command, Diversion, Event, Export, Host, Level, Notification, NumberSetting, Reply, TextSetting, Watch, api,
+};
 
 /// Named figures, for INFO and for a status command.
 type Report = Vec<(String, Reply)>;
@@ -26,6 +28,7 @@ pub struct Module {
     pub on_event: fn(&Host, Event) -> Result<()>,
     /// Called once [`Host::watch_keys`] has been.
     pub on_key: Option<fn(&Host, Notification) -> Result<()>>,
+    pub divert: Option<Diversion>,
     pub info: Option<fn(&Host) -> Result<Report>>,
 }
 
@@ -40,6 +43,7 @@ impl Module {
             watch: &[],
             on_event: |_, _| Ok(()),
             on_key: None,
+            divert: None,
             info: None,
         }
     }
@@ -140,6 +144,9 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
         crate::valkey::register(host)?;
     }
     // The server does not take back a subscription when a load fails, so these come last.
+    if module.divert.is_some() {
+        crate::divert::register(host);
+    }
     module.watch.iter().for_each(|&watch| host.watch(watch));
     DETACHED.store(unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(host.context) }, Relaxed);
     Ok(())

@@ -20,6 +20,8 @@ pub enum Reply {
     Keys(KeyList),
     /// A flat array on RESP2.
     Map(Vec<(Reply, Reply)>),
+    /// An error among the elements of an array.
+    Failed(Box<Error>),
     /// The client is blocked and gets its reply later.
     Later,
 }
@@ -66,6 +68,7 @@ impl std::fmt::Display for Reply {
         let joined = |parts: Vec<String>| parts.join(",");
         match self {
             Self::Ok | Self::Null | Self::Later => Ok(()),
+            Self::Failed(error) => error.fmt(f),
             Self::Bool(truth) => u8::from(*truth).fmt(f),
             Self::Integer(number) => number.fmt(f),
             Self::Double(number) => number.fmt(f),
@@ -99,6 +102,7 @@ impl Host {
         unsafe {
             match reply {
                 Reply::Later => 0,
+                Reply::Failed(error) => return self.send_error(error),
                 Reply::Ok => api!(RedisModule_ReplyWithSimpleString)(context, c"OK".as_ptr()),
                 Reply::Null => api!(RedisModule_ReplyWithNull)(context),
                 Reply::Bool(truth) => api!(RedisModule_ReplyWithBool)(context, (*truth).into()),

@@ -1,6 +1,6 @@
 //! The caller's permissions. The module API does not apply them by itself.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 
 use bstr::{BString, ByteSlice};
 use redis_module::raw::RedisModuleUser;
@@ -120,11 +120,27 @@ impl User {
         command: &str,
         arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Reply> {
-        let Some(name) = &self.name else { return host.call(crate::Calling::Checked, command, arguments) };
+        self.call_with(host, [c"E!SMv", c"E!SMCv"], command, arguments)
+    }
+
+    /// Runs a read-only Redis Function. No script may be running.
+    pub fn call_function(&self, host: &Host, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Reply> {
+        self.call_with(host, [c"Ev", c"ECv"], "FCALL_RO", arguments)
+    }
+
+    /// The second format is the one that checks permissions.
+    fn call_with(
+        &self,
+        host: &Host,
+        formats: [&CStr; 2],
+        command: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Reply> {
+        let Some(name) = &self.name else { return host.call_with(formats[0], command, arguments) };
         let user = Handle::find(&Owned::new(name))?;
         // SAFETY: the context lets go of the user before the handle is freed.
         unsafe { api!(RedisModule_SetContextUser)(host.context, user.0) };
-        let reply = crate::guard(|| host.call_with(c"E!SMCv", command, arguments));
+        let reply = crate::guard(|| host.call_with(formats[1], command, arguments));
         unsafe { api!(RedisModule_SetContextUser)(host.context, std::ptr::null()) };
         reply
     }

@@ -71,7 +71,10 @@ fn figures(host: &Host, feed: &Feed, status: Option<StoreStatus>) -> Result<Vec<
     let store = status.or_else(|| feed.store.status(host).ok()).unwrap_or_default();
     let (memory, views): (Vec<_>, Vec<_>) =
         feed.views.figures(host)?.into_iter().partition(|(name, _)| name == "memory");
-    let memory = store.memory + rx_host::allocated_bytes() + memory.iter().map(|(_, bytes)| bytes).sum::<u64>();
+    // A store in this server is one of the views.
+    let memory = if feed.store.is_remote() { store.memory } else { 0 }
+        + rx_host::allocated_bytes()
+        + memory.iter().map(|(_, bytes)| bytes).sum::<u64>();
     let build = feed.scan.as_ref().filter(|scan| scan.purpose != Purpose::Check);
     let link = match feed.store.is_in_step(host) {
         Ok(true) => "up".to_owned(),

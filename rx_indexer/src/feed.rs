@@ -118,7 +118,14 @@ impl Feed {
         if self.views.batch.len() >= BATCH_BYTES {
             self.views.deliver(host)?;
         }
-        if self.store.batch.len() >= BATCH_BYTES { self.store.send(host) } else { Ok(()) }
+        if self.store.batch.len() >= BATCH_BYTES {
+            self.store.send(host)?;
+        }
+        // The 2i entries of a key are part of its document.
+        match rx_host::notice_entries(key).filter(|_| occasion.cause != Cause::Check) {
+            Some(owner) => self.publish(host, db, owner, now, Occasion { may_have_field_deadlines: true, ..occasion }),
+            None => Ok(()),
+        }
     }
 
     /// Publishes all that has been written, and says whether anything had.
@@ -162,7 +169,7 @@ impl Feed {
         self.reader.watchlists.follow(event);
         self.definitions.follow(event);
         match (event, &mut self.scan) {
-            (Change::Expired { .. } | Change::Evicted { .. } | Change::Renamed { .. }, _) => {
+            (Change::Expired { .. } | Change::Deleted { .. } | Change::Evicted { .. } | Change::Renamed { .. }, _) => {
                 return event.append_to(&mut self.views.batch);
             }
             (&Change::Swapped(a, b), Some(scan)) => scan.swapped(a, b),

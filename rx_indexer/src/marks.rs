@@ -38,6 +38,9 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
     match event {
         b"expired" => inbox.marks.announce(&Change::Expired { db, key: key.as_bstr() }),
         b"evicted" if is_reserved(key) => inbox.marks.announce(&Change::Evicted { db, key: key.as_bstr() }),
+        b"del" | b"evicted" | b"move_from" if !is_reserved(key) => {
+            inbox.marks.announce(&Change::Deleted { db, key: key.as_bstr() })
+        }
         b"hexpire" | b"restore" => inbox.marks.may_bring_field_deadlines = true,
         b"rename_from" => inbox.renamed_from = key.into(),
         b"rename_to" => {

@@ -5,7 +5,7 @@ use rx_host::{Host, Peer};
 use rx_model::Result;
 use rx_model::protocol::{Figures, Moment, VIEWS, ViewRequest, Wants};
 
-static PEERS: [Peer; 3] = [Peer::new(VIEWS[0]), Peer::new(VIEWS[1]), Peer::new(VIEWS[2])];
+static PEERS: [Peer; 4] = [Peer::new(VIEWS[0]), Peer::new(VIEWS[1]), Peer::new(VIEWS[2]), Peer::new(VIEWS[3])];
 
 #[derive(Default)]
 pub struct Views {

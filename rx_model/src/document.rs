@@ -27,6 +27,7 @@ impl Kind {
 }
 
 /// A string, hash or list as pairs of field and value, packed in one buffer. Reserved fields are left out.
+/// The 2i entries of its key follow, each under `^` and its name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Document<Bytes = BString> {
     pub kind: Kind,
@@ -50,6 +51,11 @@ impl Document {
             pack(&mut self.packed, value);
         }
     }
+
+    pub fn attach(&mut self, name: &[u8], term: &[u8]) {
+        pack(&mut self.packed, &[b"^", name].concat());
+        pack(&mut self.packed, term);
+    }
 }
 
 impl<Bytes: AsRef<[u8]>> Document<Bytes> {
@@ -69,6 +75,10 @@ impl<Bytes: AsRef<[u8]>> Document<Bytes> {
     /// Calls `visit` with the role, field and text of each stored value, and of all that is inside JSON.
     pub fn entries(&self, mut visit: impl FnMut(Role, &[u8], &[u8])) {
         for (field, value) in self.pairs() {
+            if let Some(name) = field.strip_prefix(b"^") {
+                visit(Role::Attached, name, value);
+                continue;
+            }
             let Some(json) = container(field, value) else {
                 visit(Role::Plain, field, value);
                 continue;
@@ -105,18 +115,20 @@ pub enum Role {
     Leaf,
     /// An object or array inside JSON. It only makes its field present.
     Branch,
+    /// A term of a 2i entry.
+    Attached,
 }
 
 impl Role {
-    pub const ALL: [Self; 4] = [Self::Plain, Self::Json, Self::Leaf, Self::Branch];
+    pub const ALL: [Self; 5] = [Self::Plain, Self::Json, Self::Leaf, Self::Branch, Self::Attached];
 
     /// Whether the entry has words and a place in ranges, sorting and facets.
     pub fn is_scalar(self) -> bool {
-        matches!(self, Self::Plain | Self::Leaf)
+        matches!(self, Self::Plain | Self::Leaf | Self::Attached)
     }
 
     pub fn is_stored(self) -> bool {
-        matches!(self, Self::Plain | Self::Json)
+        matches!(self, Self::Plain | Self::Json | Self::Attached)
     }
 }
 

@@ -24,7 +24,7 @@ pub enum Error {
     Denied(String),
     #[error("WRONGTYPE key {key} is not a {wanted}")]
     WrongType { key: String, wanted: String },
-    /// The server's own error, with its code.
+    /// The server's own error with its code, or one whose whole text clients rely on.
     #[error("{0}")]
     Server(String),
     #[error("ERR internal error: {0}")]

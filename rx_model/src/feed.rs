@@ -23,6 +23,11 @@ pub enum Change<'a> {
         db: u32,
         key: &'a BStr,
     },
+    /// A key that is not reserved was deleted, evicted or moved away. Its state follows.
+    Deleted {
+        db: u32,
+        key: &'a BStr,
+    },
     /// The server evicted a reserved key. Its state follows.
     Evicted {
         db: u32,
@@ -97,9 +102,11 @@ impl Change<'_> {
     /// The database of a change to a key.
     pub fn db(&self) -> Option<u32> {
         match self {
-            Self::Key { db, .. } | Self::Expired { db, .. } | Self::Evicted { db, .. } | Self::Renamed { db, .. } => {
-                Some(*db)
-            }
+            Self::Key { db, .. }
+            | Self::Expired { db, .. }
+            | Self::Deleted { db, .. }
+            | Self::Evicted { db, .. }
+            | Self::Renamed { db, .. } => Some(*db),
             _ => None,
         }
     }

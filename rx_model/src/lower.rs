@@ -222,7 +222,7 @@ impl Lowering<'_> {
 
     fn value(&self, operand: &Operand) -> Result<Value> {
         if let Operand::Time(at, function, arguments) = operand {
-            return self.time(*at, *function, arguments);
+            return self.time(*at, *function, arguments).map(Value::Time);
         }
         let text = self.bytes(operand)?;
         let number = match operand {
@@ -234,7 +234,15 @@ impl Lowering<'_> {
         Ok(number.map_or(Value::Text(text), Value::Number))
     }
 
-    fn time(&self, at: At, function: TimeFunction, arguments: &[Operand]) -> Result<Value> {
+    /// The text of an operand. That of a time is its Unix seconds.
+    pub fn spelled(&self, operand: &Operand) -> Result<BString> {
+        match operand {
+            Operand::Time(at, function, arguments) => Ok(self.time(*at, *function, arguments)?.to_string().into()),
+            _ => self.bytes(operand),
+        }
+    }
+
+    fn time(&self, at: At, function: TimeFunction, arguments: &[Operand]) -> Result<Number> {
         let argument = |index: usize| -> Result<f64> {
             match self.value(&arguments[index])? {
                 Value::Number(number) | Value::Time(number) => Ok(number.approximate()),
@@ -259,7 +267,7 @@ impl Lowering<'_> {
         if !seconds.is_finite() {
             return Err(self.error(at, "the time is out of range").into());
         }
-        Ok(Value::Time(Number::Real(seconds)))
+        Ok(Number::Real(seconds))
     }
 }
 

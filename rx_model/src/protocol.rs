@@ -36,11 +36,30 @@ pub const STORE_LINK: Service = Service { module: "rx_indexer", name: c"rx_index
 pub const STORE: Service = Service { module: "rx_index_store", name: c"rx_index_store.store" };
 /// Takes a [`RuleRequest`].
 pub const RULE_ENGINE: Service = Service { module: "rx_query", name: c"rx_query.rules" };
+/// Takes the writes that a transaction is about to make, as `Vec<(String, Vec<BString>)>`, and fails if one would
+/// break a unique index. Replies whether the selected database has any such index.
+pub const UNIQUENESS: Service = Service { module: "rx_index_store", name: c"rx_index_store.uniqueness" };
+/// Takes nothing, and replies with [`QueryLimits`].
+pub const QUERY_LIMITS: Service = Service { module: "rx_query", name: c"rx_query.limits" };
+pub const STORE_VIEW: Service = Service { module: "rx_index_store", name: c"rx_index_store.view" };
 pub const QUERY_VIEW: Service = Service { module: "rx_query", name: c"rx_query.view" };
 pub const GRAPHDB_VIEW: Service = Service { module: "rx_graphdb", name: c"rx_graphdb.view" };
 pub const RULE_VIEW: Service = Service { module: "rx_rule", name: c"rx_rule.view" };
 /// Each takes a [`ViewRequest`]. Rules read the adjacency, so it hears of a change first.
-pub const VIEWS: [Service; 3] = [QUERY_VIEW, GRAPHDB_VIEW, RULE_VIEW];
+pub const VIEWS: [Service; 4] = [QUERY_VIEW, STORE_VIEW, GRAPHDB_VIEW, RULE_VIEW];
+
+/// The settings of rx_query that bind every query.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct QueryLimits {
+    pub timeout_ms: u64,
+    pub memory: u64,
+    pub text_bytes: u64,
+    pub nesting: u64,
+}
+
+impl QueryLimits {
+    pub const DEFAULT: Self = Self { timeout_ms: 5000, memory: 512 << 20, text_bytes: 1 << 20, nesting: 128 };
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum IndexerRequest {

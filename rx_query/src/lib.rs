@@ -17,7 +17,7 @@ mod settings;
 mod view;
 
 use rx_host::{Command, Export, KeyUse, Module};
-use rx_model::protocol::{QUERY_VIEW, RULE_ENGINE};
+use rx_model::protocol::{QUERY_LIMITS, QUERY_VIEW, RULE_ENGINE};
 
 macro_rules! with_options {
     ($usage:literal) => {
@@ -82,7 +82,11 @@ rx_host::module!(Module {
             run: commands::describe,
         },
     ],
-    exports: &[Export::new(QUERY_VIEW, view::serve), Export::new(RULE_ENGINE, rules::serve)],
+    exports: &[
+        Export::new(QUERY_VIEW, view::serve),
+        Export::new(RULE_ENGINE, rules::serve),
+        Export::new(QUERY_LIMITS, settings::serve)
+    ],
     numbers: &[
         &settings::TIMEOUT_MS,
         &settings::MAX_MEMORY,

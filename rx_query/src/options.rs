@@ -110,18 +110,7 @@ impl Options {
                 "HIGHLIGHT" => options.highlights.push(args.bytes("the field of HIGHLIGHT")?.into()),
                 "WITHCOUNT" => options.with_count = true,
                 "FACET" => options.facets.push(args.bytes("the field of FACET")?.into()),
-                "PARAMS" => {
-                    let count = args.count("the count of PARAMS")?;
-                    let pairs = args.take(
-                        count.saturating_mul(2),
-                        "a name or a value of PARAMS, whose count is that of the pairs",
-                    )?;
-                    options.parameters.extend(
-                        pairs
-                            .chunks(2)
-                            .map(|pair| (pair[0].strip_prefix(b"$").unwrap_or(pair[0]).into(), pair[1].into())),
-                    );
-                }
+                "PARAMS" => options.parameters.extend(args.parameters()?),
                 "TIMEOUT" => options.timeout_ms = Some(args.count("TIMEOUT")?).filter(|&milliseconds| milliseconds > 0),
                 _ => options.graphson = args.expect("GRAPHSON").map(|()| true)?,
             }

@@ -7,6 +7,7 @@ use rx_model::condition::{Condition, Field};
 use rx_model::document::{Document, Kind, Role};
 use rx_model::plain::Analysis;
 use rx_model::search::{Answer, Detail};
+use rx_model::stored::layout::is_reserved;
 use rx_model::{Meter, Result};
 
 use crate::options::{Options, Token};
@@ -69,9 +70,10 @@ fn row(
 }
 
 fn whole(document: &Document) -> Reply {
-    let mut values = document.pairs().map(|(_, value)| value);
+    let pairs = || document.pairs().filter(|(field, _)| !is_reserved(field));
+    let mut values = pairs().map(|(_, value)| value);
     match document.kind {
-        Kind::Hash => Reply::map(document.pairs().map(|(field, value)| (field, Reply::bytes(value)))),
+        Kind::Hash => Reply::map(pairs().map(|(field, value)| (field, Reply::bytes(value)))),
         Kind::List => Reply::lines(values),
         _ => Reply::optional(values.next()),
     }

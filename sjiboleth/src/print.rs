@@ -62,7 +62,8 @@ impl Printer {
             Expr::InField(field, inner) => {
                 self.put("@").quoted(b'`', field).put(":");
                 match **inner {
-                    Expr::Word(..) | Expr::Phrase(_) | Expr::Parameter(..) => self.expr(inner),
+                    Expr::Word(_, ref word) if !word.starts_with(b"[") && !word.starts_with(b"{") => self.expr(inner),
+                    Expr::Phrase(_) | Expr::Parameter(..) => self.expr(inner),
                     _ => self.put("(").expr(inner).put(")"),
                 }
             }

@@ -113,8 +113,10 @@ impl Index {
         for value in self.keys[key].values.iter().map(|&value| self.value(value)).filter(|value| value.role.is_stored())
         {
             let field = self.fields.name(value.field);
-            if content.wants(field) {
-                document.push(field, value.text);
+            match value.role {
+                _ if !content.wants(field) => {}
+                Role::Attached => document.attach(field, value.text),
+                _ => document.push(field, value.text),
             }
         }
         document

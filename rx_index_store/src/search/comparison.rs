@@ -33,8 +33,9 @@ impl<'a> ComparisonPlan<'a> {
             Test::OneOf { texts, numbers: wanted } => {
                 meter.tick(30 * (texts.len() + wanted.len()))?;
                 let mut name = Vec::new();
-                for (text, role) in
-                    texts.iter().flat_map(|text| [Role::Plain, Role::Json, Role::Leaf].map(|role| (text, role)))
+                for (text, role) in texts
+                    .iter()
+                    .flat_map(|text| [Role::Plain, Role::Json, Role::Leaf, Role::Attached].map(|role| (text, role)))
                 {
                     ValueName { field, role, text }.write(&mut name);
                     values.extend(index.values.find(&name));

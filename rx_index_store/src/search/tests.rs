@@ -56,6 +56,9 @@ fn document(rng: &mut Rng) -> Document {
     for field in &FIELDS[..if document.kind == Kind::String { 1 } else { rng.usize(1..5) }] {
         document.push(if document.kind == Kind::Hash { field } else { "$value" }.as_bytes(), value(rng).as_bytes());
     }
+    if rng.u8(..4) == 0 {
+        document.attach(b"g", value(rng).as_bytes());
+    }
     document
 }
 

@@ -14,10 +14,13 @@ pub const TYPE: &[u8] = b"type";
 
 const EDGE: &[u8] = b"^edge:{";
 const LINKS: &[u8] = b"^links:{";
+const ENTRIES: &[u8] = b"^2i:{";
+const ROWS: &[u8] = b"^rows:{";
 pub const RULE_SET: &[u8] = b"^rule:";
 pub const DEFINITION: &[u8] = b"^def:";
 pub const RULE_DEFINITION: &[u8] = b"^def:rule:";
 pub const LINK_DEFINITION: &[u8] = b"^def:link:";
+pub const INDEX_DEFINITIONS: &[u8] = b"^def:indexes";
 
 pub fn is_reserved(name: &[u8]) -> bool {
     name.first() == Some(&b'^')
@@ -60,6 +63,33 @@ pub fn links_key(owner: &[u8]) -> BString {
 /// The key that a link set belongs to.
 pub fn links_owner(key: &[u8]) -> Option<&[u8]> {
     Some(key.strip_prefix(LINKS)?.split_once_str("}")?.1)
+}
+
+pub fn entries_key(owner: &[u8]) -> BString {
+    [ENTRIES, &tag(owner), b"}", owner].concat().into()
+}
+
+/// The key that a set of 2i entries belongs to.
+pub fn entries_owner(key: &[u8]) -> Option<&[u8]> {
+    Some(key.strip_prefix(ENTRIES)?.split_once_str("}")?.1)
+}
+
+/// A 2i entry as a member of its set. A name holds no space.
+pub fn entry(name: &[u8], term: &[u8]) -> BString {
+    [name, b" ", term].concat().into()
+}
+
+pub fn split_entry(member: &[u8]) -> Option<(&[u8], &[u8])> {
+    member.split_once_str(" ")
+}
+
+pub fn rows_key(index: &[u8]) -> BString {
+    [ROWS, &tag(index), b"}", index].concat().into()
+}
+
+/// The index that a hash of rows belongs to.
+pub fn rows_owner(key: &[u8]) -> Option<&[u8]> {
+    Some(key.strip_prefix(ROWS)?.split_once_str("}")?.1)
 }
 
 /// The four directed links of an edge.

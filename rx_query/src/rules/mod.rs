@@ -35,7 +35,10 @@ fn handle(host: &Host, request: RuleRequest, meter: &Meter) -> Result<Vec<u8>> {
             rules.insert(rule, standing);
             encoded(Ok(traits))
         }
-        RuleRequest::Forget { rule } => encoded(Ok(rules.remove(&rule)).map(drop)),
+        RuleRequest::Forget { rule } => {
+            rules.remove(&rule);
+            encoded(Ok(()))
+        }
         RuleRequest::Linked { changed, follow } => encoded(Ok(reach::linked(
             &mut VIEW.write(host)?.databases.entry(host.db()).or_default().adjacency,
             &changed,

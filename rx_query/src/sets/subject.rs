@@ -97,6 +97,7 @@ impl Run<'_> {
         let mut document = Document::new(Kind::Hash);
         if let Some(written) = self.graph.written_fields(key) {
             written.iter().for_each(|(field, value)| document.push(field, value));
+            self.graph.host.attach_entries(key, &mut document, usize::MAX);
             return Ok(document);
         }
         let Some(opened) = self.graph.host.open(key).filter(|opened| opened.kind.is_document()) else {
@@ -115,6 +116,7 @@ impl Run<'_> {
                 });
             }
         }
+        self.graph.host.attach_entries(key, &mut document, usize::MAX);
         outcome.map(|()| document)
     }
 

@@ -18,6 +18,11 @@ fn accounts() {
     primary.all((0..3000).map(user).chain((0..50).map(|n| format!("HSET login:{n} user user:{}", n % 5))));
     primary.ok("HSET user:7 name 'Zoë Müller-Åberg'");
     primary.all(MODULES.map(|module| format!("MODULE LOAD {}", library(module).unwrap().display())));
+    primary.all([
+        "HSET user:1 email Ann@Example.org",
+        "IDX.CREATE email TYPE HASH PREFIX user: UNIQUE SCHEMA email STRING NOCASE",
+    ]);
+    primary.fails("HSET user:2 email ann@example.ORG", "Unique index violation: email");
     assert_eq!(primary.ok("RXQUERY @name:$q PARAMS 1 q 'zoe muller'"), json!(["user:7"]));
 
     let mut expected: Vec<i64> = (0..720).filter(|n| n % 3 == 1).collect();
@@ -36,6 +41,7 @@ fn accounts() {
     primary.wait_for(&mut replica);
     primary.ok(&format!("FAILOVER TO 127.0.0.1 {}", replica.server.port));
     eventually("the replica has taken over", || replica.info("replication", "role") == "master");
+    replica.fails("HSET user:3 email ANN@example.org", "Unique index violation: email");
     replica.ok("HSET login:new user user:2");
     assert_eq!((replica.keys("user = user:2"), replica.keys("aberg")), ("login:new".into(), "user:7".into()));
     replica.check();

@@ -4,6 +4,7 @@ mod access;
 mod air_routes;
 mod cli;
 mod conformance;
+mod declared;
 mod feed;
 mod jobs;
 mod lifetimes;

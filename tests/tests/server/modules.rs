@@ -104,7 +104,8 @@ fn another_module_can_query_and_add_a_function() {
 fn every_command_has_docs_flags_and_key_specs() {
     let mut rig = Rig::mercator();
     let names = "rxquery rxquery_ro rxquerystore rxforeach rxexplain rxdescribe rxindex|status rxindex|wait rxindex|check rxreindex rxstore.call \
-                 g.set g.get g.link g.unlink g.links g.sweep rule.set rule.del rule.list rule.get rule.why";
+                 g.set g.get g.link g.unlink g.links g.sweep rule.set rule.del rule.list rule.get rule.why \
+                 idx.create idx.select idx.into reji.create reji.keys rx2i.put rx2i.query rx2i.mapreduce rxunique.hash";
     for name in names.split_whitespace() {
         assert!(rig.ok(&format!("COMMAND DOCS {name}"))[name]["summary"].as_str().unwrap().ends_with('.'), "{name}");
     }

@@ -6,8 +6,11 @@ use rusqlite::types::Value;
 use rx_tests::Rig;
 use serde_json::json;
 
-fn literal(rng: &mut Rng, column: &str) -> String {
-    match column {
+/// The first letter of a column says what it holds.
+pub fn literal(rng: &mut Rng, column: &str) -> String {
+    match &column[..1] {
+        "n" => rng.u8(..9).to_string(),
+        "b" => rng.u8(..2).to_string(),
         "i" => {
             [i64::MIN + 1, -3, 0, 1, 2, 1 << 53, (1 << 53) + 1, i64::MAX, rng.i64(-20..20)][rng.usize(..9)].to_string()
         }
@@ -20,20 +23,21 @@ fn literal(rng: &mut Rng, column: &str) -> String {
 }
 
 /// The same condition for Mercator and for SQLite, where a comparison with NULL must be made false.
-fn condition(rng: &mut Rng, depth: u8) -> (String, String) {
-    let column = ["i", "r", "t"][rng.usize(..3)];
+pub fn condition(rng: &mut Rng, columns: &[&str], depth: u8) -> (String, String) {
+    let column = columns[rng.usize(..columns.len())];
     let (a, b, not) = (literal(rng, column), literal(rng, column), ["", "NOT "][rng.usize(..2)]);
     let test = match rng.u8(..if depth == 0 { 7 } else { 14 }) {
         0..3 => format!("{column} {} {a}", ["=", "==", "!=", "<>", "<", "<=", ">", ">="][rng.usize(..8)]),
         3 => format!("{column} {not}IN ({a}, {b})"),
         4 => format!("{column} {not}BETWEEN {a} AND {b}"),
-        5 => format!(
-            "t {not}LIKE '{}'",
+        5 if column.starts_with('t') => format!(
+            "{column} {not}LIKE '{}'",
             (0..rng.usize(..4)).map(|_| ["%", "_", "a", "B", "é"][rng.usize(..5)]).collect::<String>()
         ),
-        6 => format!("{column} IS {not}NULL"),
+        5 | 6 => format!("{column} IS {not}NULL"),
         operator => {
-            let ((ours, theirs), (more, others)) = (condition(rng, depth - 1), condition(rng, depth - 1));
+            let ((ours, theirs), (more, others)) =
+                (condition(rng, columns, depth - 1), condition(rng, columns, depth - 1));
             let (word, sql) = [("AND", "AND"), ("OR", "OR"), ("XOR", "<>"), ("NOT", "AND NOT"), ("OR NOT", "OR NOT")]
                 [usize::from(operator) % 5];
             return (format!("({ours} {word} {more})"), format!("({theirs} {sql} {others})"));
@@ -70,7 +74,7 @@ fn random_conditions_orders_and_pages_equal_sqlites() {
                 .unwrap();
         }
         for _ in 0..600 {
-            let (ours, theirs) = condition(&mut rng, 2);
+            let (ours, theirs) = condition(&mut rng, &["i", "r", "t"], 2);
             let order = [0, 1].map(|_| (["i", "r", "t"][rng.usize(..3)], ["ASC", "DESC"][rng.usize(..2)]));
             let (skip, take) = (rng.usize(..3).pow(3).to_string(), [1, 10, 1000][rng.usize(..3)].to_string());
             let by = order.map(|(column, direction)| format!("{column} {direction} NULLS LAST")).join(", ");

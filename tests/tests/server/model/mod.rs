@@ -4,6 +4,7 @@
 //! queries must equal a scan of it, each rule's set must equal its query, and the actions must spell out each set's
 //! history exactly. MODEL_SEEDS runs more histories.
 
+mod declared;
 mod queries;
 mod world;
 mod writes;
@@ -46,7 +47,7 @@ impl History {
         // Small limits put keys on both sides of them.
         let setup = setup
             .option("appendonly", "yes")
-            .option("rx_indexer.exclude", "x")
+            .option("rx_indexer.exclude", "x,doc:")
             .option("rx_indexer.max-key-elements", "4");
         let (primary, replica) = (Rig::start(&setup), Rig::start(&setup));
         let mut history =
@@ -63,6 +64,7 @@ impl History {
 
     fn define(&mut self) {
         self.primary.all(["G.LINK ref FROM '' FIELD ref", "G.LINK pal FROM k SET :pals"]);
+        self.primary.all(declared::DEFINITIONS);
         self.rules.clear();
         (0..5).for_each(|number| self.set_rule(number));
     }
@@ -188,9 +190,10 @@ impl History {
                     query.matches(&world),
                 )?;
             }
+            declared::verify(client, &world).map_err(|problem| format!("on the {role}, {problem}"))?;
             same(&format!("the edges on the {role}"), client.query("g.E().count()"), json!([world.edges.len()]))?;
             if self.rng.u8(..8) == 0 {
-                same(&format!("the check on the {role}"), client.ok("RXINDEX CHECK"), json!([]))?;
+                same(&format!("the check on the {role}"), declared::differences(client, &world), Vec::new())?;
             }
         }
         Ok(())

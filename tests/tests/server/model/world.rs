@@ -39,7 +39,7 @@ impl World {
             .unwrap()
             .iter()
             .map(text)
-            .filter(|key| !key.starts_with('^') || key.starts_with("^edge"))
+            .filter(|key| !key.starts_with('^') || ["^edge", "^rows", "^2i"].iter().any(|kind| key.starts_with(kind)))
             .collect();
         for (key, kind) in keys.iter().zip(client.all(keys.iter().map(|key| format!("TYPE {key}")))) {
             let mut list = |command: String| client.ok(&command).as_array().unwrap().iter().map(text).collect();
@@ -65,7 +65,7 @@ impl World {
             };
             world.keys.insert(key.clone());
         }
-        for (key, fields) in &world.hashes {
+        for (key, fields) in world.hashes.iter().filter(|(key, _)| !key.starts_with("^rows")) {
             let declared = |label: &str, to: &String| Edge {
                 key: String::new(),
                 from: key.clone(),
@@ -101,7 +101,7 @@ impl World {
     }
 
     pub fn is_covered(&self, key: &str) -> bool {
-        self.texts.contains_key(key) && !key.starts_with(['x', '^'])
+        self.texts.contains_key(key) && !key.starts_with(['x', 'd', '^'])
     }
 
     pub fn is_vertex(&self, key: &str) -> bool {

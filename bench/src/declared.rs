@@ -1,0 +1,54 @@
+//! A declared index against a sorted set that the application keeps, and what uniqueness costs a write.
+
+use anyhow::Result;
+
+use crate::contest::{Contender, PIPELINE, contest};
+use crate::wire::{Reply, Wire, pack};
+use crate::writes::{KEYS, rewriting};
+
+const ROWS: usize = 1_000_000;
+const QUERIES: usize = 50_000;
+
+/// The sum of the numbers in the ids, if there are ten.
+fn checksum(reply: &Reply) -> Option<i64> {
+    let numbers = reply.items().iter().map(|id| id.text().strip_prefix("id")?.parse::<i64>().ok());
+    numbers.sum::<Option<i64>>().filter(|_| reply.items().len() == 10)
+}
+
+pub fn run() -> Result<()> {
+    let (mut ours, mut theirs) = (Wire::mercator()?, Wire::bare()?);
+    let rows = || (0..ROWS).map(|n| n * 7919 % ROWS).map(|n| (format!("id{n}"), n.to_string()));
+    ours.call(&["IDX.CREATE", "scores", "SCHEMA", "INT64"])?;
+    ours.feed(rows().map(|(id, score)| pack(&["IDX.INSERT", "scores", &id, &score])))?;
+    theirs.feed(rows().map(|(id, score)| pack(&["ZADD", "scores", &score, &id])))?;
+    let low = |query: usize| query * 104_729 % (ROWS - 10);
+    let bounds = || (0..QUERIES).map(|query| (low(query).to_string(), (low(query) + 9).to_string()));
+    let selects =
+        bounds().map(|(low, high)| pack(&["IDX.SELECT", "scores", "WHERE", &format!("$1 >= {low} AND $1 <= {high}")]));
+    let ranges = bounds().map(|(low, high)| pack(&["ZRANGEBYSCORE", "scores", &low, &high]));
+    contest(
+        "Ten rows of a million",
+        PIPELINE,
+        |query| 10 * low(query) as i64 + 45,
+        &mut [
+            Contender::new("IDX.SELECT", &mut ours, selects).answer(checksum),
+            Contender::new("ZRANGEBYSCORE", &mut theirs, ranges).answer(checksum),
+        ],
+    )?;
+
+    let (mut unique, mut plain) = (Wire::mercator()?, Wire::mercator()?);
+    unique.call(
+        &"IDX.CREATE people TYPE HASH PREFIX user: UNIQUE SCHEMA name STRING city STRING age INT32"
+            .split(' ')
+            .collect::<Vec<_>>(),
+    )?;
+    contest(
+        "HSET, pipelined",
+        PIPELINE,
+        |_| 0,
+        &mut [
+            rewriting("under a unique index", &mut unique, KEYS / 4, true),
+            rewriting("under none", &mut plain, KEYS / 4, true),
+        ],
+    )
+}

@@ -1,0 +1,135 @@
+//! The declared indexes of one database.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Instant;
+
+use bstr::{BString, ByteSlice};
+use rx_host::{Cursor, Host};
+use rx_model::stored::Keys;
+use rx_model::stored::layout::INDEX_DEFINITIONS;
+use rx_model::timetable::Timetable;
+use rx_model::{Error, Result, shown};
+
+use super::engine::ordered::Ordered;
+use super::engine::schema::{Definition, Source};
+use super::entries;
+use super::index::{Index, Standing};
+use super::record::{Record, problem};
+
+#[derive(Default)]
+pub struct Catalog {
+    pub indexes: BTreeMap<BString, Index>,
+    /// The definitions that this release cannot read.
+    pub unreadable: BTreeMap<BString, Error>,
+    /// The 2i entries of all keys.
+    pub entries: Ordered,
+    /// The feed wakes only for the deadlines that other views need.
+    deadlines: Timetable,
+}
+
+impl Catalog {
+    pub fn get(&self, name: &[u8]) -> Result<&Index> {
+        self.indexes.get(name.as_bstr()).filter(|index| index.is_stored()).ok_or_else(|| {
+            match self.unreadable.get(name.as_bstr()) {
+                Some(error) => Error::invalid(format!("the index {} is unusable: {}", shown(name), problem(error))),
+                None => Error::Server("Index not found".into()),
+            }
+        })
+    }
+
+    pub fn get_mut(&mut self, name: &[u8]) -> Result<&mut Index> {
+        self.get(name)?;
+        Ok(self.indexes.get_mut(name.as_bstr()).expect("the index was just found"))
+    }
+
+    /// The stored unique indexes of keys.
+    pub fn unique(&self) -> impl Iterator<Item = &Index> + Clone {
+        self.indexes
+            .values()
+            .filter(|index| index.definition.unique && index.is_stored() && index.definition.source != Source::Raw)
+    }
+
+    pub fn is_building(&self) -> bool {
+        self.indexes.values().any(|index| index.build.is_some())
+    }
+
+    /// Takes up the stored definitions. An index whose definition is the same keeps its rows.
+    pub fn read_definitions(&mut self, host: &Host) {
+        let mut known = std::mem::take(&mut self.indexes);
+        self.unreadable.clear();
+        for (name, text) in host.all_fields(INDEX_DEFINITIONS) {
+            match (Definition::read(&text), known.remove(&name)) {
+                (Ok(definition), Some(mut index)) if *index.definition == definition => {
+                    index.standing = Standing::Stored;
+                    self.indexes.insert(name, index);
+                }
+                (Ok(definition), _) => {
+                    _ = self.indexes.insert(name.clone(), Index::new(name, Rc::new(definition), Standing::Stored))
+                }
+                (Err(error), _) => _ = self.unreadable.insert(name, error),
+            }
+        }
+        self.indexes.extend(known.into_iter().filter(|(_, index)| !index.is_stored()));
+    }
+
+    /// Makes every row of a key equal to what the key holds.
+    pub fn refresh(&mut self, host: &Host, key: &[u8]) {
+        let covering = || self.indexes.values().filter(|index| index.covers(key));
+        let has_entries = self.entries.contains(key);
+        if covering().next().is_none() && !has_entries {
+            return self.deadlines.set(key, None);
+        }
+        let record = Record::read(host, key, covering().map(|index| &*index.definition));
+        let mut is_row = has_entries;
+        for index in self.indexes.values_mut().filter(|index| index.covers(key)) {
+            let row = record.row(key, &index.definition);
+            is_row |= !row.tuples.is_empty();
+            index.put(key, row);
+        }
+        if has_entries && record == Record::Missing {
+            self.entries.put(key, &Default::default());
+        }
+        // The feed follows the deadline of every hash.
+        let may_be_missed = is_row && matches!(record, Record::Text(_) | Record::Other);
+        self.deadlines.set(key, may_be_missed.then(|| host.open(key)?.deadline()).flatten());
+    }
+
+    pub fn refresh_entries(&mut self, host: &Host, key: &[u8]) {
+        self.entries.put(key, &entries::tuples(host, key));
+        self.refresh(host, key);
+    }
+
+    /// Drops the rows of the keys that are past their deadlines.
+    pub fn catch_up(&mut self, host: &Host) {
+        let now = host.now();
+        let due: Vec<BString> = std::iter::from_fn(|| self.deadlines.pop_due(now)).collect();
+        due.iter().for_each(|key| self.refresh(host, key));
+    }
+
+    /// Drops the drafts whose clients have gone.
+    pub fn drop_abandoned(&mut self) {
+        self.indexes
+            .retain(|_, index| !matches!(&index.standing, Standing::Draft(client) if client.strong_count() == 0));
+    }
+
+    /// Goes on with the builds.
+    pub fn build(&mut self, host: &Host, until: Instant) {
+        self.drop_abandoned();
+        // The unique ones come first, since writes wait for them.
+        while let Some(index) =
+            self.indexes.values_mut().filter(|index| index.build.is_some()).max_by_key(|index| index.definition.unique)
+        {
+            if index.is_listed() {
+                index.build_from_list(host);
+            } else if let Some((keys, has_more)) = index.build.as_ref().map(|cursor: &Cursor| cursor.keys(host)) {
+                index.build.take_if(|_| !has_more);
+                let definition = index.definition.clone();
+                keys.iter().filter(|key| definition.may_cover(key)).for_each(|key| self.refresh(host, key));
+            }
+            if Instant::now() > until {
+                break;
+            }
+        }
+    }
+}

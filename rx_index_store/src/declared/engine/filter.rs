@@ -1,0 +1,141 @@
+//! A WHERE clause, as a test of a row's cells.
+
+use rx_model::glob::Glob;
+use rx_model::lower::Lowering;
+use rx_model::plain::any;
+use rx_model::text::fold_case;
+use rx_model::{Error, Meter, Result, shown};
+use sjiboleth::{Comparator, Expr, Field, Operand, Predicate};
+
+use super::intervals::{Intervals, LOWEST_VALUE};
+use super::schema::{Definition, Type};
+use super::tuple::{self, END, NULL, Value, past};
+
+pub enum Filter {
+    /// The cell of this column is one of these.
+    Within(usize, Intervals),
+    Like {
+        column: usize,
+        glob: Glob,
+        folds: bool,
+    },
+    Not(Box<Filter>),
+    And(Vec<Filter>),
+    Or(Vec<Filter>),
+    Xor(Vec<Filter>),
+}
+
+impl Filter {
+    pub fn new(definition: &Definition, lowering: &Lowering, expr: &Expr) -> Result<Self> {
+        let each = |operands: &[Expr]| -> Result<Vec<Self>> {
+            operands.iter().map(|operand| Self::new(definition, lowering, operand)).collect()
+        };
+        Ok(match expr {
+            Expr::All => Self::And(Vec::new()),
+            Expr::Compare(field, predicate) => {
+                Self::comparison(definition, lowering, column(definition, field)?, predicate)?
+            }
+            Expr::Not(inner) => Self::new(definition, lowering, inner)?.not(),
+            Expr::And { include, exclude } => {
+                Self::And(each(include)?.into_iter().chain(each(exclude)?.into_iter().map(Self::not)).collect())
+            }
+            Expr::Or(operands) => Self::Or(each(operands)?),
+            Expr::Xor(operands) => Self::Xor(each(operands)?),
+            Expr::Word(at, word) => {
+                let problem = format!("WHERE takes comparisons of columns, not the bare word {}", shown(word));
+                return Err(lowering
+                    .error(*at, problem)
+                    .hint("quote a value that has spaces, or search for words with RXQUERY")
+                    .into());
+            }
+            _ => {
+                return Err(Error::invalid(
+                    "WHERE takes comparisons of columns: words, sets and traversals need RXQUERY",
+                ));
+            }
+        })
+    }
+
+    fn not(self) -> Self {
+        match self {
+            Self::Within(column, cells) => Self::Within(column, cells.complement()),
+            other => Self::Not(Box::new(other)),
+        }
+    }
+
+    fn comparison(definition: &Definition, lowering: &Lowering, column: usize, predicate: &Predicate) -> Result<Self> {
+        let described = &definition.columns[column];
+        let cell = |operand: &Operand| {
+            let cell = described.operand(&lowering.spelled(operand)?)?;
+            lowering.meter.hold(64 + 2 * cell.len()).map(|()| cell)
+        };
+        let within = |ranges: Vec<_>| Self::Within(column, Intervals::new(ranges));
+        let (negated, filter) = match predicate {
+            Predicate::Null { negated } => (*negated, within(vec![Intervals::point(vec![NULL])])),
+            Predicate::Order(comparator, operand) => {
+                let cell = cell(operand)?;
+                let range = match comparator {
+                    Comparator::Equal | Comparator::NotEqual => Intervals::point(cell),
+                    Comparator::Less => LOWEST_VALUE.into()..cell,
+                    Comparator::LessOrEqual => LOWEST_VALUE.into()..past(&cell),
+                    Comparator::Greater => past(&cell)..vec![END],
+                    Comparator::GreaterOrEqual => cell..vec![END],
+                };
+                (*comparator == Comparator::NotEqual, within(vec![range]))
+            }
+            Predicate::In { negated, values } => {
+                (*negated, within(values.iter().map(|value| cell(value).map(Intervals::point)).collect::<Result<_>>()?))
+            }
+            Predicate::Between { negated, low, high } => (*negated, within(vec![cell(low)?..past(&cell(high)?)])),
+            Predicate::Like { .. } if described.kind != Type::String => {
+                return Err(Error::invalid(format!(
+                    "LIKE needs a STRING, and the column {} is {}",
+                    shown(&described.name.0),
+                    described.kind.name()
+                )));
+            }
+            Predicate::Like { negated, ignore_case, pattern } => {
+                let (pattern, folds) = (lowering.bytes(pattern)?, *ignore_case && !described.nocase);
+                lowering.meter.hold(16 * pattern.len())?;
+                let glob =
+                    if folds || described.nocase { Glob::like(&fold_case(&pattern)) } else { Glob::like(&pattern) };
+                let prefix = if folds { Vec::new() } else { glob.prefix() };
+                let end = tuple::successor(&prefix).map_or(vec![END], |next| tuple::texts(&[&next]));
+                let starts = within(vec![tuple::texts(&[&prefix])..end]);
+                let is_range = glob.is_prefix() && !folds;
+                (*negated, if is_range { starts } else { Self::And(vec![starts, Self::Like { column, glob, folds }]) })
+            }
+        };
+        Ok(if negated { Self::And(vec![Self::Within(column, Intervals::values()), filter.not()]) } else { filter })
+    }
+
+    pub fn holds(&self, cells: &[&[u8]], meter: &Meter) -> Result<bool> {
+        meter.tick(2)?;
+        Ok(match self {
+            Self::Within(column, allowed) => allowed.contains(cells[*column]),
+            Self::Like { column, glob, folds } => {
+                meter.tick(cells[*column].len())?;
+                let Value::Text(text) = tuple::value(cells[*column]) else { return Ok(false) };
+                glob.matches(&if *folds { fold_case(&text) } else { text }, meter)?
+            }
+            Self::Not(inner) => !inner.holds(cells, meter)?,
+            Self::And(operands) => !any(operands, |operand| Ok(!operand.holds(cells, meter)?))?,
+            Self::Or(operands) => any(operands, |operand| operand.holds(cells, meter))?,
+            Self::Xor(operands) => {
+                operands.iter().try_fold(false, |odd, operand| operand.holds(cells, meter).map(|holds| odd ^ holds))?
+            }
+        })
+    }
+}
+
+fn column(definition: &Definition, field: &Field) -> Result<usize> {
+    let name = match field {
+        Field::Named(name) => name.to_vec(),
+        Field::Special(_, name) => [b"$", &name[..]].concat(),
+    };
+    let numbered = || (0..definition.columns.len()).find(|at| name == format!("${}", at + 1).as_bytes());
+    definition.column(&name).or_else(numbered).ok_or_else(|| {
+        let known: Vec<String> = definition.columns.iter().map(|column| shown(&column.name.0)).collect();
+        Error::invalid(format!("unknown column {}: the index has {}", shown(&name), known.join(", ")))
+    })
+}

@@ -1,0 +1,8 @@
+//! One ordered index, its schema, and the planning of conditions on it.
+
+pub mod filter;
+mod intervals;
+pub mod ordered;
+pub mod plan;
+pub mod schema;
+pub mod tuple;

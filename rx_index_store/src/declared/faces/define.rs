@@ -1,0 +1,128 @@
+//! Creating and dropping indexes.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use bstr::BString;
+use rx_host::{Args, Calling, Host, Reply, SLICE, Turn};
+use rx_model::stored::layout::{INDEX_DEFINITIONS, is_reserved, rows_key};
+use rx_model::{Error, Result, shown};
+
+use super::caller::{Caller, Needs, is_ready};
+use crate::declared::engine::schema::{Column, Definition, Escaped, Source, Type};
+use crate::declared::index::{Index, Standing};
+use crate::declared::unique;
+use crate::declared::view::VIEW;
+
+/// IDX.CREATE
+pub fn create(host: &Host, mut args: Args) -> Result<Reply> {
+    let name = args.bytes("the name")?;
+    let (mut source, mut prefix, mut is_unique) = (Source::Raw, None, false);
+    loop {
+        if args.keyword("TYPE") {
+            source = args.expect("HASH").map(|()| Source::Hash)?;
+        } else if args.keyword("PREFIX") {
+            prefix = Some(args.prefix("the prefix")?);
+        } else if args.keyword("UNIQUE") {
+            is_unique = true;
+        } else {
+            break args.expect("SCHEMA")?;
+        }
+    }
+    let mut columns = Vec::new();
+    while !args.is_empty() {
+        let name = if source == Source::Raw {
+            format!("${}", columns.len() + 1).into()
+        } else {
+            args.bytes("a field")?.into()
+        };
+        let kind =
+            Type::parse(args.bytes(&format!("the type of {}", shown(&name)))?).map_err(|error| match source {
+                Source::Raw => Error::Server(format!("{error}. Named fields need TYPE HASH")),
+                _ => error,
+            })?;
+        columns.push(Column { name: Escaped(name), kind, nocase: args.keyword("NOCASE") });
+    }
+    build(host, name, Definition::new(source, prefix, is_unique, columns), |index| {
+        let pairs = index.rows.duplicates().take(5).map(|(id, holder)| format!("{} and {}", shown(holder), shown(id)));
+        match pairs.collect::<Vec<_>>().join("; ") {
+            pairs if pairs.is_empty() => Ok(Reply::Ok),
+            pairs => {
+                Err(Error::Server(format!("{} (keys with the same value: {pairs})", unique::violation(&index.name))))
+            }
+        }
+    })
+}
+
+fn check_permission(host: &Host, caller: &Caller, name: &[u8], source: Option<Source>) -> Result<()> {
+    if source == Some(Source::Raw) {
+        caller.check_write(host, name)
+    } else {
+        caller.user.check_all_keys(host, "defining an index of keys")
+    }
+}
+
+/// Builds an index while only its client waits, and stores its definition if `conclude` accepts it.
+pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Index) -> Result<Reply>) -> Result<Reply> {
+    let caller = Caller::new(host)?;
+    check_permission(host, &caller, name, Some(definition.source))?;
+    definition.validate()?;
+    if name.is_empty() || is_reserved(name) {
+        return Err(Error::invalid("an index needs a name, and names that begin with ^ are reserved"));
+    }
+    if definition.unique && definition.source != Source::Raw {
+        unique::check_grants(host, &definition)?;
+    }
+    let (name, definition, client) = (BString::from(name), Rc::new(definition), Rc::new(()));
+    host.run_task(move |host, turn| {
+        // The build has no time limit unless it holds the server.
+        let wait = || if turn == Turn::Inline { caller.keep_waiting() } else { Ok(None) };
+        if !is_ready(host, turn, &Needs::default())? || (turn == Turn::Resumed && host.is_paused()) {
+            return wait();
+        }
+        let mut view = VIEW.write(host)?;
+        let catalog = view.catalog(host);
+        let is_own =
+            |index: &Index| matches!(&index.standing, Standing::Draft(owner) if owner.as_ptr() == Rc::as_ptr(&client));
+        catalog.drop_abandoned();
+        let index = catalog
+            .indexes
+            .entry(name.clone())
+            .or_insert_with(|| Index::new(name.clone(), definition.clone(), Standing::Draft(Rc::downgrade(&client))));
+        if !is_own(index) || catalog.unreadable.contains_key(&name) {
+            return Err(Error::Server("Index already exists".into()));
+        }
+        // The feed gives turns only to the builds that it knows of.
+        catalog.build(host, Instant::now() + SLICE);
+        let index = &catalog.indexes[&name];
+        if index.build.is_some() {
+            rx_host::wake();
+            return wait();
+        }
+        let stored = index.require_complete().and_then(|()| conclude(index)).and_then(|reply| {
+            host.call(Calling::Checked, "HSET", [INDEX_DEFINITIONS, &name, definition.text().as_bytes()]).map(|_| reply)
+        });
+        let reply = stored.inspect_err(|_| _ = catalog.indexes.remove(&name))?;
+        drop(view);
+        host.sync(Turn::First, false).map(|_| Some(reply))
+    })
+}
+
+/// IDX.DROP and REJI.DROP
+pub fn drop_index(host: &Host, mut args: Args) -> Result<Reply> {
+    let name = args.bytes("the name")?;
+    host.sync(Turn::First, false)?;
+    let source = {
+        let mut view = VIEW.write(host)?;
+        let catalog = view.catalog(host);
+        if catalog.unreadable.contains_key(bstr::BStr::new(name)) {
+            None
+        } else {
+            Some(catalog.get(name)?.definition.source)
+        }
+    };
+    check_permission(host, &Caller::new(host)?, name, source)?;
+    host.call(Calling::Checked, "HDEL", [INDEX_DEFINITIONS, name])?;
+    host.call(Calling::Consequence, "UNLINK", [rows_key(name)])?;
+    host.sync(Turn::First, false).map(|_| Reply::Ok)
+}

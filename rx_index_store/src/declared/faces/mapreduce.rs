@@ -1,0 +1,90 @@
+//! RX2I.MAPREDUCE: the matches of a lookup, through Redis Functions or built-in phases.
+
+use bstr::BString;
+use foldhash::HashSet;
+use rx_host::{Args, Host, Reply};
+use rx_model::document::Kind;
+use rx_model::number::Number;
+use rx_model::{Error, Result, shown};
+
+use super::caller::{Caller, when_ready};
+use super::lookup::{Lookup, needs};
+use super::proxied::size;
+
+/// What a key holds, as its own read command gives it.
+pub fn value(host: &Host, caller: &Caller, key: &[u8]) -> Result<Reply> {
+    let (command, more): (_, &[&[u8]]) = match host.open(key).map(|key| key.kind) {
+        Some(Kind::String) => ("GET", &[]),
+        Some(Kind::Hash) => ("HGETALL", &[]),
+        Some(Kind::List) => ("LRANGE", &[b"0", b"-1"]),
+        Some(Kind::Set) => ("SMEMBERS", &[]),
+        Some(Kind::SortedSet) => ("ZRANGE", &[b"0", b"-1", b"WITHSCORES"]),
+        _ => return Ok(Reply::Null),
+    };
+    caller.user.call(host, command, [key].iter().chain(more))
+}
+
+pub fn run(host: &Host, args: Args) -> Result<Reply> {
+    let needs = needs(args.rest());
+    when_ready(host, args, needs, |host, caller, mut args| {
+        let lookup = Lookup::parse(&mut args, |rest| rest.len() % 2 == 0)?;
+        let map = args.expect("MAP").and_then(|()| args.bytes("the function after MAP"))?;
+        let reduce = args.keyword("REDUCE").then(|| args.bytes("the function after REDUCE")).transpose()?;
+        args.finish()?;
+        let (mut keys, mut seen, mut results) = (Vec::new(), HashSet::default(), Vec::new());
+        lookup.each(host, caller, |_, _, key| {
+            keys.extend(seen.insert(key.to_vec()).then(|| key.to_vec()));
+            caller.meter.hold(128 + 2 * key.len()).map(|()| true)
+        })?;
+        for key in keys {
+            let mapped = match map {
+                b"values" => vec![value(host, caller, &key)?],
+                function => match caller.user.call_function(host, [function, b"1", &key])? {
+                    Reply::Array(items) => items,
+                    Reply::Null => Vec::new(),
+                    one => vec![one],
+                },
+            };
+            caller.meter.hold(mapped.iter().map(size).sum()).and_then(|()| caller.meter.check())?;
+            results.extend(mapped);
+        }
+        match reduce {
+            None => Ok(Reply::Array(results)),
+            Some(function) => reduced(host, caller, function, results),
+        }
+    })
+}
+
+fn reduced(host: &Host, caller: &Caller, function: &[u8], mut results: Vec<Reply>) -> Result<Reply> {
+    if function == b"count" {
+        return Ok(Reply::count(results.len()));
+    }
+    let text = |result: &Reply| match result {
+        Reply::Bytes(text) => Ok(text.clone()),
+        Reply::Integer(number) => Ok(BString::from(number.to_string())),
+        _ => Err(Error::invalid(format!(
+            "{} takes strings and numbers, but the map phase gave something else",
+            shown(function)
+        ))),
+    };
+    let texts: Vec<BString> = results.iter().map(text).collect::<Result<_>>()?;
+    match function {
+        b"sum" => texts.iter().try_fold(Number::Integer(0), add).map(|sum| match sum {
+            Number::Integer(sum) => sum.try_into().map_or_else(|_| Reply::bytes(sum.to_string()), Reply::Integer),
+            Number::Real(sum) => Reply::Double(sum),
+        }),
+        b"sort" => {
+            let rank = |text: BString| Number::parse(&text).ok_or(text);
+            results.sort_by_cached_key(|result| text(result).ok().map(rank));
+            Ok(Reply::Array(results))
+        }
+        _ => caller.user.call_function(host, [function, b"0"].into_iter().chain(texts.iter().map(|text| &text[..]))),
+    }
+}
+
+fn add(sum: Number, text: &BString) -> Result<Number> {
+    let number =
+        Number::parse(text).ok_or_else(|| Error::invalid(format!("sum needs numbers, not {}", shown(text))))?;
+    let exact = if let (Number::Integer(a), Number::Integer(b)) = (sum, number) { a.checked_add(b) } else { None };
+    Ok(exact.map_or(Number::Real(sum.approximate() + number.approximate()), Number::Integer))
+}

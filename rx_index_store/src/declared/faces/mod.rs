@@ -1,0 +1,12 @@
+//! The commands of the declared indexes.
+
+pub(super) mod caller;
+pub mod define;
+pub mod describe;
+pub mod lookup;
+pub mod mapreduce;
+pub mod proxied;
+pub mod reji;
+pub mod riak;
+pub mod rows;
+pub mod select;

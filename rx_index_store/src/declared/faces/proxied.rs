@@ -1,0 +1,130 @@
+//! IDX.FROM and IDX.INTO, which run a command for each key.
+
+use bstr::{BString, ByteSlice};
+use rx_host::{Args, Calling, Host, Proxy, Reply};
+use rx_model::document::Kind;
+use rx_model::search::KeyList;
+use rx_model::{Error, Result, shown};
+
+use super::caller::{Caller, Needs, when_ready};
+use super::rows::edit;
+use super::select::Selection;
+use crate::declared::catalog::Catalog;
+use crate::declared::engine::schema::Source;
+use crate::declared::unique::{self, Trial};
+use crate::declared::view::VIEW;
+
+const WRITES: [&str; 8] = ["HSET", "HMSET", "HSETNX", "HINCRBY", "HINCRBYFLOAT", "HDEL", "DEL", "UNLINK"];
+
+fn with_key<'a>(template: &[&'a [u8]], key: &'a [u8]) -> Vec<&'a [u8]> {
+    template.iter().map(|&argument| if argument == b"$" { key } else { argument }).collect()
+}
+
+/// About the memory that a reply takes.
+pub fn size(reply: &Reply) -> usize {
+    match reply {
+        Reply::Bytes(bytes) => 64 + bytes.len(),
+        Reply::Array(items) => 64 + items.iter().map(size).sum::<usize>(),
+        _ => 64,
+    }
+}
+
+pub fn from(host: &Host, args: Args) -> Result<Reply> {
+    let needs = Needs::index(args.rest()[0]);
+    when_ready(host, args, needs, |host, caller, mut args| {
+        let keys = {
+            let mut view = VIEW.write(host)?;
+            let index = view.catalog(host).get(args.bytes("the name")?)?;
+            args.expect("WHERE")?;
+            Selection::parse(host, caller, index, &mut args, false)?.ids(caller, index)?
+        };
+        let Proxy(command) = Proxy::reading(host, args.bytes("the command")?, args.rest().len())?;
+        let mut replies = Vec::new();
+        for key in keys.iter() {
+            let arguments = with_key(args.rest(), key);
+            caller.user.check(host, &command, &arguments)?;
+            let reply = caller.user.call(host, &command, arguments).unwrap_or_else(|error| Reply::Failed(error.into()));
+            caller.meter.hold(key.len() + size(&reply)).and_then(|()| caller.meter.check())?;
+            replies.extend([Reply::bytes(key), reply]);
+        }
+        Ok(Reply::Array(replies))
+    })
+}
+
+pub fn into(host: &Host, args: Args) -> Result<Reply> {
+    let needs = Needs::index(args.rest()[0]).writing();
+    when_ready(host, args, needs, |host, caller, args| {
+        let mut written = 0;
+        edit(host, |catalog| write(host, caller, catalog, args).map(|count| written = count))
+            .map(|()| Reply::count(written))
+    })
+}
+
+fn write(host: &Host, caller: &Caller, catalog: &mut Catalog, mut args: Args) -> Result<usize> {
+    let name = args.bytes("the name")?;
+    let index = catalog.get(name)?;
+    if index.definition.source != Source::Hash {
+        return Err(Error::invalid(format!("IDX.INTO needs a hash index, and {} is none", shown(name))));
+    }
+    let matches = args
+        .keyword("WHERE")
+        .then(|| Selection::parse(host, caller, index, &mut args, false)?.ids(caller, index))
+        .transpose()?;
+    let (given, template) = (args.bytes("the command")?.to_str_lossy().to_uppercase(), args.rest());
+    let Some(command) = WRITES.into_iter().find(|known| *known == given) else {
+        return Err(Error::invalid(format!("IDX.INTO takes {}, not {}", WRITES.join(", "), shown(given))));
+    };
+    let deletes = matches!(command, "DEL" | "UNLINK");
+    let is_complete = match command {
+        "HSET" | "HMSET" => template.len() >= 3 && template.len() % 2 == 1,
+        "HDEL" => template.len() >= 2,
+        _ if deletes => template.len() == 1 || (template.len() > 1 && matches.is_none()),
+        _ => template.len() == 3,
+    };
+    if !is_complete {
+        return Err(Error::invalid(format!("wrong number of arguments for {command}")));
+    } else if matches.is_some() && template[0] != b"$" {
+        return Err(Error::invalid("after WHERE, the command's key must be $"));
+    }
+    let named: KeyList = template[..if deletes { template.len() } else { 1 }].iter().collect();
+    let calls: Vec<Vec<&[u8]>> = match &matches {
+        Some(keys) => keys
+            .iter()
+            .map(|key| caller.meter.hold(16 * template.len()).map(|()| with_key(template, key)))
+            .collect::<Result<_>>()?,
+        None if deletes => named.iter().map(|key| vec![key]).collect(),
+        None => vec![template.to_vec()],
+    };
+
+    let mut trial = Trial::new(host, catalog, host.db());
+    trial.joining = Some(name);
+    for arguments in &calls {
+        let key = arguments[0];
+        caller
+            .meter
+            .hold(256 + arguments.iter().map(|argument| argument.len()).sum::<usize>())
+            .and_then(|()| caller.meter.check())?;
+        caller.user.check(host, command, arguments)?;
+        if !index.definition.may_cover(key) {
+            return Err(Error::invalid(format!("the key {} is outside the index {}", shown(key), shown(name))));
+        } else if !deletes && host.open(key).is_some_and(|key| key.kind != Kind::Hash) {
+            return Err(Error::wrong_type(key, "hash"));
+        }
+        unique::stage(&mut trial, command, arguments)?;
+    }
+    trial.verify()?;
+
+    let (index, mut written) = (catalog.get_mut(name)?, 0);
+    for (at, arguments) in calls.iter().enumerate() {
+        // Only the first write can be refused.
+        let reply = host.call(if at == 0 { Calling::Checked } else { Calling::Consequence }, command, arguments)?;
+        written += usize::from(reply != Reply::Integer(0) || matches!(command, "HSET" | "HINCRBY"));
+        let key = BString::from(arguments[0]);
+        match (index.is_listed(), index.members.contains(&key)) {
+            (true, true) if deletes => index.remove(host, &[key])?,
+            (true, false) if host.open(&key).is_some() => index.insert(host, &key, &[])?,
+            _ => {}
+        }
+    }
+    Ok(written)
+}

@@ -1,0 +1,139 @@
+//! The REJI commands: indexes on strings that hold JSON.
+
+use bstr::BString;
+use rx_host::{Args, Calling, Host, Reply};
+use rx_model::stored::layout::is_reserved;
+use rx_model::{Error, Result, shown};
+use serde::Deserialize;
+
+use super::caller::{Caller, Needs, when_ready};
+use super::define::build;
+use super::proxied::size;
+use crate::declared::engine::schema::{Column, Definition, Escaped, Source, Type};
+use crate::declared::unique;
+use crate::declared::view::VIEW;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Described {
+    name: BString,
+    columns: Vec<BString>,
+    #[serde(default)]
+    unique: serde_json::Value,
+    #[serde(default)]
+    prefix: BString,
+}
+
+pub fn create(host: &Host, mut args: Args) -> Result<Reply> {
+    let first = args.bytes("the definition")?;
+    let (name, mut columns, mut is_unique, mut prefix) = if args.is_empty() {
+        let Described { name, columns, unique, prefix } = serde_json::from_slice(first)
+            .map_err(|error| Error::invalid(format!("the definition is not valid: {error}")))?;
+        let is_unique = match unique.as_str().map_or_else(|| unique.to_string(), str::to_lowercase).as_str() {
+            "true" => true,
+            "false" | "null" => false,
+            _ => return Err(Error::invalid("\"unique\" must be true or false")),
+        };
+        (name, columns, is_unique, Args::new(&[&prefix]).prefix("the prefix")?)
+    } else {
+        (first.into(), Vec::new(), false, BString::default())
+    };
+    while !args.is_empty() {
+        if args.keyword("UNIQUE") {
+            is_unique = true;
+        } else if args.keyword("PREFIX") {
+            prefix = args.prefix("the prefix")?;
+        } else {
+            args.expect("COLUMNS")?;
+            columns.extend(std::iter::from_fn(|| args.optional()).map(BString::from));
+        }
+    }
+    let columns = columns.into_iter().map(|name| Column { name: Escaped(name), kind: Type::String, nocase: false });
+    build(host, &name, Definition::new(Source::Json, Some(prefix), is_unique, columns.collect()), |index| {
+        Ok(Reply::lines(index.rows.duplicates().map(|(key, _)| key).collect::<std::collections::BTreeSet<_>>()))
+    })
+}
+
+fn unreserved(key: &[u8]) -> Result<&[u8]> {
+    if is_reserved(key) { Err(Error::invalid("names that begin with ^ are reserved")) } else { Ok(key) }
+}
+
+fn store(host: &Host, caller: &Caller, mut args: Args, condition: &[&[u8]]) -> Result<Reply> {
+    let (key, json) = (unreserved(args.bytes("the key")?)?, args.bytes("the record")?);
+    let lifetime = if args.keyword("EX") { vec![b"EX", args.bytes("the seconds")?] } else { Vec::new() };
+    args.finish()?;
+    match unique::call(host, &caller.user, &[&[b"SET", key, json], condition, &lifetime].concat())? {
+        Reply::Null => Err(Error::Server("Key is not unique".into())),
+        _ => Ok(Reply::Ok),
+    }
+}
+
+pub fn put(host: &Host, args: Args) -> Result<Reply> {
+    when_ready(host, args, Needs::default().writing(), |host, caller, args| store(host, caller, args, &[]))
+}
+
+pub fn put_new(host: &Host, args: Args) -> Result<Reply> {
+    when_ready(host, args, Needs::default().writing(), |host, caller, args| store(host, caller, args, &[b"NX"]))
+}
+
+/// The keys of the records with a value for each column.
+fn find(host: &Host, caller: &Caller, mut args: Args) -> Result<Vec<Vec<u8>>> {
+    let mut view = VIEW.write(host)?;
+    let index = view.catalog(host).get(args.bytes("the name")?)?;
+    let definition = &index.definition;
+    if definition.source != Source::Json {
+        return Err(Error::invalid(format!("{} is no JSON index: use IDX.SELECT", shown(&index.name))));
+    }
+    let mut cells = vec![None; definition.columns.len()];
+    while let Some(name) = args.optional() {
+        let at = definition
+            .column(name)
+            .ok_or_else(|| Error::invalid(format!("the index has no column {}", shown(name))))?;
+        let cell = definition.columns[at].operand(args.bytes(&format!("the value of {}", shown(name)))?)?;
+        if cells[at].replace(cell).is_some() {
+            return Err(Error::invalid(format!("the column {} is given twice", shown(name))));
+        }
+    }
+    if let Some(at) = cells.iter().position(Option::is_none) {
+        return Err(Error::invalid(format!("missing the column {}", shown(&definition.columns[at].name.0))));
+    }
+    index.require_complete()?;
+    let (tuple, mut keys): (Vec<u8>, _) = (cells.into_iter().flatten().flatten().collect(), Vec::new());
+    for key in index.rows.holders(&tuple).take(if definition.unique { 1 } else { usize::MAX }) {
+        caller.meter.hold(640 + key.len())?;
+        keys.extend(caller.sees(Source::Json, &key)?.then_some(key));
+    }
+    Ok(keys)
+}
+
+pub fn keys(host: &Host, args: Args) -> Result<Reply> {
+    let needs = Needs::index(args.rest()[0]);
+    when_ready(host, args, needs, |host, caller, args| find(host, caller, args).map(Reply::lines))
+}
+
+pub fn get(host: &Host, args: Args) -> Result<Reply> {
+    let needs = Needs::index(args.rest()[0]);
+    when_ready(host, args, needs, |host, caller, args| {
+        let record = |key| {
+            caller.user.call(host, "GET", [key]).and_then(|record| caller.meter.hold(size(&record)).map(|()| record))
+        };
+        find(host, caller, args)?.into_iter().map(record).collect::<Result<_>>().map(Reply::Array)
+    })
+}
+
+fn delete_all(host: &Host, caller: &Caller, keys: &[impl AsRef<[u8]>]) -> Result<Reply> {
+    if !keys.is_empty() {
+        caller.user.check(host, "DEL", keys)?;
+        host.call(Calling::Checked, "DEL", keys)?;
+    }
+    Ok(Reply::Ok)
+}
+
+pub fn delete(host: &Host, args: Args) -> Result<Reply> {
+    let needs = Needs::index(args.rest()[0]).writing();
+    when_ready(host, args, needs, |host, caller, args| delete_all(host, caller, &find(host, caller, args)?))
+}
+
+pub fn delete_keys(host: &Host, args: Args) -> Result<Reply> {
+    delete_all(host, &Caller::new(host)?, &args.rest().iter().map(|key| unreserved(key)).collect::<Result<Vec<_>>>()?)
+}

@@ -1,0 +1,127 @@
+//! Uniqueness against plain writes.
+//!
+//! A write that a unique index may cover is diverted to a wrapper ([`writes`] says which). The wrapper works out what
+//! the write would leave ([`effect`]), tries that against the indexes ([`trial`]), and only then runs it. It may be
+//! called in the middle of a rule or a traversal, so it never asks the feed to catch up: it updates the indexes
+//! itself, and reads a key again before that key refuses another.
+
+mod effect;
+mod grants;
+mod trial;
+mod writes;
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use bstr::BString;
+pub(super) use effect::stage;
+pub(super) use grants::check_grants;
+use rx_host::{Args, Diversion, Host, Locked, Reply, Responder, SLICE, Turn, User};
+use rx_model::feed::Databases;
+use rx_model::{Error, Meter, Result, protocol, shown};
+pub(super) use trial::{Trial, violation};
+use writes::Write;
+
+use super::catalog::Catalog;
+use super::engine::schema::Definition;
+use super::faces::caller::Caller;
+use super::view::VIEW;
+
+/// The unique indexes of all databases, since a command is diverted before its database is known.
+static WATCHED: Locked<Vec<Rc<Definition>>> = Locked::new();
+
+pub(super) fn watch(host: &Host, catalogs: &Databases<Catalog>) -> Result<()> {
+    *WATCHED.write(host)? = catalogs.values().flat_map(Catalog::unique).map(|index| index.definition.clone()).collect();
+    Ok(())
+}
+
+pub const DIVERSION: Diversion = Diversion {
+    may_apply: |host, name| WATCHED.read(host).is_ok_and(|watched| !watched.is_empty()) && Write::find(name).is_some(),
+    wrapper: |host, command| {
+        let watched = WATCHED.read(host)?;
+        let write = Write::of(command).filter(|write| watched.iter().any(|index| write.concerns(index, &command[1..])));
+        // What a primary took is never refused.
+        Ok(write.filter(|_| !host.is_replica() && !host.is_loading()).map(|write| write.family.wrapper()))
+    },
+};
+
+/// Whether the unique indexes of the selected database have all their rows. A caller that cannot wait builds them.
+fn is_ready(host: &Host, turn: Turn) -> Result<bool> {
+    let mut view = VIEW.write(host)?;
+    let catalog = view.catalog(host);
+    let is_building = |catalog: &Catalog| catalog.unique().any(|index| index.build.is_some());
+    if turn == Turn::Inline && is_building(catalog) {
+        catalog.build(host, Instant::now() + SLICE);
+    }
+    Ok(!is_building(catalog))
+}
+
+/// The handler of the wrappers.
+pub fn wrapped(host: &Host, args: Args) -> Result<Reply> {
+    let command = args.rest();
+    let problem =
+        || Error::invalid(format!("{} with these arguments is no write that an index checks", shown(command[0])));
+    let (write, user) = (Write::of(command).ok_or_else(problem)?, host.user()?);
+    user.check(host, write.name, &command[1..])?;
+    let db = write.database(&command[1..]).unwrap_or(host.db());
+    if host.visit(db, || ()).is_err() {
+        // The server refuses it in its own words.
+        return user.call(host, write.name, &command[1..]);
+    }
+    if host.in_db(db, || is_ready(host, Turn::First))? {
+        return run(host, &user, write, db, &command[1..]);
+    }
+    let (caller, arguments): (_, Vec<BString>) =
+        (Caller::new(host)?, command[1..].iter().map(|&argument| argument.into()).collect());
+    host.run_task(move |host, turn| {
+        if !host.in_db(db, || is_ready(host, turn))? || (turn == Turn::Resumed && host.is_paused()) {
+            return caller.keep_waiting();
+        }
+        run(host, &caller.user, write, db, &arguments.iter().map(|argument| &argument[..]).collect::<Vec<_>>())
+            .map(Some)
+    })
+}
+
+/// Runs a write unless it would break a unique index of `db`, the database that it writes to.
+fn run(host: &Host, user: &User, write: &Write, db: u32, arguments: &[&[u8]]) -> Result<Reply> {
+    {
+        let mut view = VIEW.write(host)?;
+        let mut trial = Trial::new(host, view.catalogs.entry(db).or_default(), db);
+        if write.name != "RESTORE" {
+            stage(&mut trial, write.name, arguments)?;
+            trial.verify()?;
+        }
+    }
+    let reply = user.call(host, write.name, arguments)?;
+    let mut view = VIEW.write(host)?;
+    host.visit(db, || write.targets(arguments).for_each(|key| view.catalog(host).refresh(host, key))).map(|()| reply)
+}
+
+/// A write for a command of this module, whose own calls are not diverted. The indexes must be ready.
+pub(super) fn call(host: &Host, user: &User, command: &[&[u8]]) -> Result<Reply> {
+    let write = Write::of(command).ok_or_else(|| Error::Internal("an unknown write".into()))?;
+    user.check(host, write.name, &command[1..])?;
+    run(host, user, write, host.db(), &command[1..])
+}
+
+/// Tries the writes of a graph transaction, one after the other, as the wrappers will meet them.
+pub fn serve(host: &Host, message: &[u8], responder: Responder) {
+    let try_all = || {
+        let writes: Vec<(String, Vec<BString>)> = protocol::decode(message)?;
+        if VIEW.write(host)?.catalog(host).unique().next().is_none() {
+            return Ok(false);
+        }
+        let meter: Meter = Caller::meter(host)?.0;
+        while !is_ready(host, Turn::Inline)? {
+            meter.check().map_err(|error| error.during(|| "while a unique index is building".into()))?;
+        }
+        let mut view = VIEW.write(host)?;
+        let mut trial = Trial::new(host, view.catalog(host), host.db());
+        for (command, arguments) in &writes {
+            stage(&mut trial, command, &arguments.iter().map(|argument| &argument[..]).collect::<Vec<_>>())?;
+            trial.verify()?;
+        }
+        Ok(true)
+    };
+    responder.send(try_all());
+}

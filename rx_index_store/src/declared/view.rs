@@ -1,0 +1,247 @@
+//! Keeps the catalogs in step with the feed.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use bstr::{BString, ByteSlice};
+use rx_host::{Event, Host, Level, Locked, Responder, SLICE};
+use rx_model::Result;
+use rx_model::feed::{Cause, Change, Databases, Differences, State};
+use rx_model::protocol::{Figures, Moment, Wants};
+use rx_model::shown;
+use rx_model::stored::layout::{self, INDEX_DEFINITIONS};
+
+use super::catalog::Catalog;
+use super::{entries, unique};
+
+pub(super) static VIEW: Locked<View> = Locked::new();
+
+pub fn serve(host: &Host, message: &[u8], responder: Responder) {
+    rx_host::serve_view(&VIEW, host, message, responder);
+}
+
+/// A write is checked without waiting for the feed, so the catalogs follow a flush or a swap at once.
+pub fn on_event(host: &Host, event: Event) -> Result<()> {
+    let change = match event {
+        Event::Flushed(db) => Change::Flushed(db),
+        Event::Swapped(a, b) => Change::Swapped(a, b),
+        _ => return Ok(()),
+    };
+    let mut view = VIEW.write(host)?;
+    view.catalogs.follow(&change);
+    unique::watch(host, &view.catalogs)
+}
+
+/// A write that follows from a plain command.
+enum Job {
+    /// The key's entries end.
+    Gone(BString),
+    Renamed(BString, BString),
+    /// The key leaves the indexes that list it.
+    Expired(BString),
+}
+
+#[derive(Default)]
+pub(super) struct View {
+    pub catalogs: Databases<Catalog>,
+    jobs: Databases<VecDeque<Job>>,
+    /// Whether the feed has shown every key, and so every set of entries.
+    is_built: bool,
+    differences: Differences,
+}
+
+impl View {
+    /// The catalog of the selected database.
+    pub fn catalog(&mut self, host: &Host) -> &mut Catalog {
+        self.catalogs.entry(host.db()).or_default()
+    }
+
+    fn follow_reserved(&mut self, host: &Host, db: u32, key: &[u8], cause: Cause) -> Result<Option<Job>> {
+        let catalog = self.catalogs.entry(db).or_default();
+        if let Some(owner) = layout::entries_owner(key).filter(|owner| !layout::is_reserved(owner)) {
+            if cause == Cause::Check {
+                self.check(host, db, owner);
+            } else {
+                catalog.refresh_entries(host, owner);
+            }
+            // A crash can come between the end of a key and that of its entries.
+            let is_orphan = matches!(cause, Cause::Scan | Cause::Repair) && host.open(owner).is_none();
+            return Ok(is_orphan.then(|| Job::Gone(owner.into())));
+        } else if let Some(index) = layout::rows_owner(key)
+            .and_then(|name| catalog.indexes.get_mut(name.as_bstr()))
+            .filter(|index| index.is_listed())
+        {
+            let name = format!("index {}", shown(&index.name));
+            match cause {
+                Cause::Write => index.follow_list(),
+                Cause::Check if index.build.is_none() => {
+                    index.check_list(host, |id| self.differences.note(&name, db, id, "differs from its stored row"))
+                }
+                _ => {}
+            }
+        } else if key == INDEX_DEFINITIONS && cause == Cause::Write {
+            catalog.read_definitions(host);
+            unique::watch(host, &self.catalogs)?;
+        }
+        Ok(None)
+    }
+
+    fn check(&mut self, host: &Host, db: u32, key: &[u8]) {
+        let catalog = self.catalogs.entry(db).or_default();
+        catalog.catch_up(host);
+        for index in catalog.indexes.values_mut().filter(|index| index.covers(key) && index.build.is_none()) {
+            let row = index.read(host, key);
+            if !index.rows.confirm(key, &row.tuples) {
+                self.differences.note(&format!("index {}", shown(&index.name)), db, key, "differs from its row");
+            }
+        }
+        if !catalog.entries.confirm(key, &entries::tuples(host, key)) {
+            self.differences.note("2i", db, key, "differs from its entries");
+        }
+    }
+
+    fn has_entries(&self) -> bool {
+        !self.is_built
+            || self.catalogs.values().any(|catalog| catalog.entries.len() > 0)
+            || self.jobs.values().any(|jobs| !jobs.is_empty())
+    }
+
+    fn queue(&mut self, host: &Host, db: u32, job: Job) {
+        // A replica gets these writes from its primary.
+        if !host.is_replica() {
+            self.jobs.entry(db).or_default().push_back(job);
+        }
+    }
+}
+
+impl Job {
+    fn run(self, host: &Host, catalog: &mut Catalog) -> Result<()> {
+        match self {
+            Self::Gone(key) => entries::end(host, &key),
+            Self::Renamed(from, to) => entries::carry(host, &from, &to),
+            Self::Expired(key) if host.open(&key).is_some() => Ok(()),
+            Self::Expired(key) => {
+                let keys = std::slice::from_ref(&key);
+                catalog
+                    .indexes
+                    .values_mut()
+                    .filter(|index| index.members.contains(&key))
+                    .try_for_each(|index| index.remove(host, keys))
+            }
+        }
+    }
+}
+
+impl rx_host::View for View {
+    fn follow(&mut self, host: &Host, change: Change) -> Result<()> {
+        match change {
+            Change::Key { db, key, cause, .. } if layout::is_reserved(key) => {
+                self.follow_reserved(host, db, key, cause)?.into_iter().for_each(|job| self.queue(host, db, job));
+            }
+            Change::Key { db, key, cause: Cause::Check, .. } => self.check(host, db, key),
+            Change::Key { db, key, cause: Cause::Write, state } => {
+                let Some(catalog) = self.catalogs.get_mut(&db) else { return Ok(()) };
+                // The key may have come after its entries, as it does on a replica that had masked it.
+                if catalog.entries.len() > 0 && state != State::Missing && !catalog.entries.contains(key) {
+                    catalog.refresh_entries(host, key);
+                } else {
+                    catalog.refresh(host, key);
+                }
+            }
+            Change::Expired { db, key } | Change::Deleted { db, key } => {
+                if self.has_entries() {
+                    self.queue(host, db, Job::Gone(key.into()));
+                }
+                let is_member = |catalog: &Catalog| catalog.indexes.values().any(|index| index.members.contains(key));
+                if matches!(change, Change::Expired { .. }) && self.catalogs.get(&db).is_some_and(is_member) {
+                    self.queue(host, db, Job::Expired(key.into()));
+                }
+            }
+            Change::Renamed { db, from, to } if self.has_entries() && !layout::is_reserved(to) => {
+                self.queue(host, db, Job::Renamed(from.into(), to.into()));
+            }
+            Change::Reset(_) => {
+                (self.catalogs, self.is_built) = Default::default();
+                for db in host.databases() {
+                    host.visit(db, || self.catalog(host).read_definitions(host))?;
+                }
+                unique::watch(host, &self.catalogs)?;
+            }
+            Change::Built => self.is_built = true,
+            Change::CheckBegins => {
+                self.differences = Differences::default();
+                for catalog in self.catalogs.values_mut() {
+                    catalog.entries.begin_check();
+                    catalog.indexes.values_mut().for_each(|index| index.rows.begin_check());
+                }
+            }
+            _ => _ = self.jobs.follow(&change),
+        }
+        Ok(())
+    }
+
+    fn react(&mut self, host: &Host, moment: Moment) -> Result<()> {
+        if host.is_replica() {
+            self.jobs.clear();
+        }
+        for (db, jobs) in host.may_write().then(|| self.jobs.drain()).into_iter().flatten() {
+            let catalog = self.catalogs.entry(db).or_default();
+            for error in jobs.into_iter().filter_map(|job| host.in_db(db, || job.run(host, catalog)).err()) {
+                Level::Warning.log(&format!("the entries or rows of a key could not be written: {error}"));
+            }
+        }
+        let until = Instant::now() + SLICE;
+        for (&db, catalog) in
+            self.catalogs.iter_mut().filter(|(_, catalog)| moment == Moment::Turn && catalog.is_building())
+        {
+            host.visit(db, || catalog.build(host, until))?;
+            // Clients that wait for the build may have had their turn.
+            rx_host::wake();
+        }
+        Ok(())
+    }
+
+    fn wants(&self, host: &Host) -> Wants {
+        let has_jobs = self.jobs.values().any(|jobs| !jobs.is_empty());
+        let now = has_jobs && host.may_write();
+        Wants {
+            always: false,
+            now,
+            soon: now || self.catalogs.values().any(Catalog::is_building),
+            delayed: has_jobs && !now,
+        }
+    }
+
+    fn figures(&self) -> Figures {
+        let indexes =
+            || self.catalogs.values().flat_map(|catalog| catalog.indexes.values()).filter(|index| index.is_stored());
+        let with_entries = self.catalogs.values().map(|catalog| catalog.entries.len()).sum();
+        let figures = [
+            ("declared_indexes", indexes().count()),
+            ("declared_rows", indexes().map(|index| index.rows.len()).sum()),
+            ("keys_with_2i", with_entries),
+        ];
+        figures.map(|(name, count)| (name.into(), count as u64)).into()
+    }
+
+    fn end_check(&mut self, host: &Host) -> Result<Vec<String>> {
+        for (&db, catalog) in self.catalogs.iter_mut() {
+            host.visit(db, || catalog.catch_up(host))?;
+            catalog
+                .entries
+                .unseen()
+                .for_each(|key| self.differences.note("2i", db, key, "has entries but does not exist"));
+            for index in catalog.indexes.values() {
+                let mut note = |id: &[u8], problem: &str| {
+                    self.differences.note(&format!("index {}", shown(&index.name)), db, id, problem)
+                };
+                index.rows.unseen().for_each(|id| note(id, "is a row but does not exist"));
+                index.left_out.iter().for_each(|(id, flaw)| note(id, &super::record::problem(flaw)));
+                for (id, holder) in index.is_stored().then(|| index.rows.duplicates()).into_iter().flatten() {
+                    note(&id, &format!("has the same unique value as {}", shown(holder)));
+                }
+            }
+        }
+        Ok(self.differences.take())
+    }
+}
