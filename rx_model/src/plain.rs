@@ -51,11 +51,26 @@ pub struct Analysis(pub Vec<Entry>);
 
 impl Analysis {
     pub fn new(document: &Document<impl AsRef<[u8]>>) -> Self {
-        let mut entries = Vec::new();
+        let mut analysis = Self::default();
+        analysis.refill(document);
+        analysis
+    }
+
+    /// Takes another document apart, in the buffers of the last.
+    pub fn refill(&mut self, document: &Document<impl AsRef<[u8]>>) {
+        let mut count = 0;
         document.entries(|role, field, text| {
-            entries.push(Entry { role, field: field.into(), text: text.into() });
+            match self.0.get_mut(count) {
+                Some(entry) => {
+                    entry.role = role;
+                    field.clone_into(&mut entry.field);
+                    text.clone_into(&mut entry.text);
+                }
+                None => self.0.push(Entry { role, field: field.into(), text: text.into() }),
+            }
+            count += 1;
         });
-        Self(entries)
+        self.0.truncate(count);
     }
 
     pub fn field<'a>(&'a self, name: &[u8]) -> impl Iterator<Item = &'a Entry> {

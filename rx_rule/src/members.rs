@@ -4,6 +4,7 @@ use bstr::BString;
 use rx_host::{Calling, Host, Reply};
 use rx_model::Result;
 use rx_model::protocol::RuleRequest;
+use smallvec::SmallVec;
 
 use crate::fill::Fill;
 use crate::rule::{ENGINE, Rules, Slot};
@@ -30,6 +31,11 @@ impl Stored {
         [Self::Empty, Self::Filled].into_iter().find(is_stored).unwrap_or_default()
     }
 }
+
+/// The keys that have left a set, and those that have entered it.
+pub type Unwritten<'k> = [SmallVec<[&'k [u8]; 8]>; 2];
+
+const COMMANDS: [&str; 2] = ["SREM", "SADD"];
 
 impl Rules {
     pub fn has_member(&self, slot: Slot, key: &[u8]) -> bool {
@@ -92,7 +98,15 @@ impl Rules {
     }
 
     /// Makes the key a member or none. Says whether that is a change, for which actions are due.
-    pub fn set_member(&mut self, host: &Host, slot: Slot, key: &[u8], is_member: bool) -> bool {
+    /// The plain set may be left to the caller, through `unwritten`.
+    pub fn set_member<'k>(
+        &mut self,
+        host: &Host,
+        slot: Slot,
+        key: &'k [u8],
+        is_member: bool,
+        unwritten: Option<&mut Unwritten<'k>>,
+    ) -> bool {
         let (known, fill) =
             (self.members.find(key).filter(|&id| self.members[id].contains(&slot)), self.rules[slot].fill);
         match (known, is_member) {
@@ -107,11 +121,21 @@ impl Rules {
             _ => return false,
         }
         let is_lost = self.rules[slot].repair.as_ref().is_some_and(|repair| repair.is_waiting());
-        let has_changed = !is_lost && self.write_set(host, slot, if is_member { "SADD" } else { "SREM" }, [key]);
+        let has_changed = !is_lost
+            && match unwritten.filter(|_| fill.is_none()) {
+                Some(unwritten) => (unwritten[usize::from(is_member)].push(key), true).1,
+                None => self.write_set(host, slot, COMMANDS[usize::from(is_member)], [key]),
+            };
         let is_change = fill.is_none() || (fill == Some(Fill::Reconciling) && has_changed);
         let counters = &mut self.rules[slot].counters;
         *if is_member { &mut counters.entered } else { &mut counters.exited } += u64::from(is_change);
         is_change
+    }
+
+    pub fn write_changes(&mut self, host: &Host, slot: Slot, unwritten: Unwritten) {
+        for (command, keys) in COMMANDS.into_iter().zip(unwritten).filter(|(_, keys)| !keys.is_empty()) {
+            self.write_set(host, slot, command, keys);
+        }
     }
 
     pub fn act(&mut self, host: &Host, slot: Slot, key: &[u8], entered: bool) {

@@ -120,6 +120,7 @@ pub type Touches = SmallVec<[(Slot, Option<bool>); 2]>;
 
 #[derive(Default)]
 pub struct Rules {
+    pub scratch: crate::upkeep::Scratch,
     pub rules: Names<Rule>,
     pub guards: Guards,
     /// Each key that is a member, with the rules that it is a member of.

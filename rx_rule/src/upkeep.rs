@@ -1,6 +1,6 @@
 //! From written keys to the keys that must be evaluated, and their evaluation.
 
-use std::cell::LazyCell;
+use std::cell::RefCell;
 use std::time::Instant;
 
 use bstr::{BStr, BString};
@@ -10,10 +10,11 @@ use rx_model::feed::State;
 use rx_model::plain::{Analysis, Subject};
 use rx_model::protocol::{Moment, RuleRequest, Verdict};
 use rx_model::search::KeyList;
-use rx_model::{Error, Limits, Meter, Result, shown};
+use rx_model::{Error, Meter, Result, shown};
 use smallvec::SmallVec;
 
 use crate::MAX_ROUNDS;
+use crate::members::Unwritten;
 use crate::rule::{ENGINE, Rules, Slot, Touches};
 
 /// The most keys, beyond those that a client wrote, that a rule evaluates before the client has its reply.
@@ -22,6 +23,9 @@ const AT_ONCE: usize = 2000;
 const BATCH: usize = 128;
 /// A guard that takes more work than this is left to rx_query, which has the time limit of a query.
 const GUARD_WORK: u64 = 100_000;
+
+/// The buffers of a larger document are not kept.
+const KEPT_BYTES: usize = 1024;
 
 /// Rules that write set off other rules, round after round.
 #[derive(Default)]
@@ -34,9 +38,21 @@ pub struct Cascade {
     pub wrote_in: Option<u64>,
 }
 
-struct Written<'a, Make>(&'a [u8], LazyCell<Analysis, Make>);
+/// What testing the guards needs, kept from one write to the next.
+pub struct Scratch {
+    analysis: RefCell<Analysis>,
+    meter: Meter,
+}
 
-impl<Make: FnOnce() -> Analysis> Subject for Written<'_, Make> {
+impl Default for Scratch {
+    fn default() -> Self {
+        Self { analysis: RefCell::default(), meter: Meter::unlimited() }
+    }
+}
+
+struct Written<'a>(&'a [u8], &'a Analysis);
+
+impl Subject for Written<'_> {
     fn key(&self) -> &[u8] {
         self.0
     }
@@ -46,7 +62,7 @@ impl<Make: FnOnce() -> Analysis> Subject for Written<'_, Make> {
     }
 
     fn analysis(&self) -> Result<&Analysis> {
-        Ok(&self.1)
+        Ok(self.1)
     }
 
     fn is_given(&self, _: u32) -> Result<bool> {
@@ -69,12 +85,15 @@ impl Rules {
         }
         slots.sort_unstable();
         slots.dedup();
-        let (subject, meter) =
-            (Written(key, LazyCell::new(|| Analysis::new(document))), Meter::new(Limits::new(u64::MAX, u64::MAX)));
+        let (mut kept, mut large, meter) =
+            (self.scratch.analysis.borrow_mut(), Analysis::default(), &self.scratch.meter);
+        let analysis = if document.size() <= KEPT_BYTES { &mut *kept } else { &mut large };
+        analysis.refill(document);
+        let subject = Written(key, analysis);
         meter.allow(GUARD_WORK);
         let touch = |slot: Slot| {
             let traits = self.rules[slot].traits.as_ref()?;
-            Some((slot, traits.guard.holds(&subject, &meter).ok().filter(|&holds| traits.is_exact || !holds)))
+            Some((slot, traits.guard.holds(&subject, meter).ok().filter(|&holds| traits.is_exact || !holds)))
         };
         slots.into_iter().filter_map(touch).collect()
     }
@@ -243,12 +262,14 @@ impl Rules {
             None => {}
         }
         let mut tested = verdict.members.into_iter().zip(verdict.wakes);
+        // Without actions to keep in step with, the set is written once for the whole batch.
+        let mut unwritten = (!has_actions).then(Unwritten::default);
         for (key, known) in keys {
             let (is_member, wake) = if known.is_some() { (known, None) } else { tested.next().unwrap_or_default() };
             self.rules[slot].counters.evaluated += 1;
             self.rules[slot].wakes.set(key, wake);
             if let Some(is_member) = is_member
-                && self.set_member(host, slot, key, is_member)
+                && self.set_member(host, slot, key, is_member, unwritten.as_mut())
                 && has_actions
             {
                 verdict.has_written = true;
@@ -257,6 +278,7 @@ impl Rules {
                 }
             }
         }
+        unwritten.into_iter().for_each(|unwritten| self.write_changes(host, slot, unwritten));
         let rule = &mut self.rules[slot];
         if rule.wakes.first().is_some() || rule.retry_at.is_some() {
             self.active.insert(slot);

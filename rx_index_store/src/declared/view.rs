@@ -47,6 +47,7 @@ pub(super) struct View {
     jobs: Databases<VecDeque<Job>>,
     /// Whether the feed has shown every key, and so every set of entries.
     is_built: bool,
+    has_seen_entries: bool,
     differences: Differences,
 }
 
@@ -59,6 +60,7 @@ impl View {
     fn follow_reserved(&mut self, host: &Host, db: u32, key: &[u8], cause: Cause) -> Result<Option<Job>> {
         let catalog = self.catalogs.entry(db).or_default();
         if let Some(owner) = layout::entries_owner(key).filter(|owner| !layout::is_reserved(owner)) {
+            self.has_seen_entries = true;
             if cause == Cause::Check {
                 self.check(host, db, owner);
             } else {
@@ -100,10 +102,9 @@ impl View {
         }
     }
 
-    fn has_entries(&self) -> bool {
-        !self.is_built
-            || self.catalogs.values().any(|catalog| catalog.entries.len() > 0)
-            || self.jobs.values().any(|jobs| !jobs.is_empty())
+    /// A key's row may go before its expiry is announced, so the rows cannot tell.
+    fn may_have_entries(&self) -> bool {
+        !self.is_built || self.has_seen_entries
     }
 
     fn queue(&mut self, host: &Host, db: u32, job: Job) {
@@ -149,7 +150,7 @@ impl rx_host::View for View {
                 }
             }
             Change::Expired { db, key } | Change::Deleted { db, key } => {
-                if self.has_entries() {
+                if self.may_have_entries() {
                     self.queue(host, db, Job::Gone(key.into()));
                 }
                 let is_member = |catalog: &Catalog| catalog.indexes.values().any(|index| index.members.contains(key));
@@ -157,11 +158,11 @@ impl rx_host::View for View {
                     self.queue(host, db, Job::Expired(key.into()));
                 }
             }
-            Change::Renamed { db, from, to } if self.has_entries() && !layout::is_reserved(to) => {
+            Change::Renamed { db, from, to } if self.may_have_entries() && !layout::is_reserved(to) => {
                 self.queue(host, db, Job::Renamed(from.into(), to.into()));
             }
             Change::Reset(_) => {
-                (self.catalogs, self.is_built) = Default::default();
+                (self.catalogs, self.is_built, self.has_seen_entries) = Default::default();
                 for db in host.databases() {
                     host.visit(db, || self.catalog(host).read_definitions(host))?;
                 }
