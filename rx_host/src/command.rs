@@ -27,6 +27,14 @@ pub struct Command {
 pub enum KeyUse {
     Read,
     Overwrite,
+    /// The first argument is a command, and the second the key that it writes.
+    Wrapped,
+}
+
+impl KeyUse {
+    fn place(self) -> usize {
+        usize::from(matches!(self, Self::Wrapped))
+    }
 }
 
 impl Command {
@@ -121,10 +129,11 @@ unsafe fn describe(
         if let Some(key) = command.key {
             specs[0].flags = u64::from(match key {
                 KeyUse::Read => raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS,
+                KeyUse::Wrapped => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE,
                 KeyUse::Overwrite => raw::REDISMODULE_CMD_KEY_OW | raw::REDISMODULE_CMD_KEY_UPDATE,
             });
             specs[0].begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
-            specs[0].bs.index.pos = names;
+            specs[0].bs.index.pos = names + key.place() as c_int;
         }
         let mut kept = Kept::default();
         let (least, is_fixed) = usage::arity(arguments);
@@ -134,7 +143,7 @@ unsafe fn describe(
             since: c"0.1.0".as_ptr(),
             arity: (names + least) * if is_fixed { 1 } else { -1 },
             key_specs: if command.key.is_some() { specs.as_mut_ptr() } else { null_mut() },
-            args: kept.arguments(arguments, command.key.is_some()),
+            args: kept.arguments(arguments, command.key.map(KeyUse::place)),
             ..std::mem::zeroed()
         };
         checked(api!(RedisModule_SetCommandInfo)(handle, &info), command.usage)?;
@@ -160,18 +169,18 @@ impl Kept {
         self.texts[self.texts.len() - 1].as_ptr()
     }
 
-    fn arguments(&mut self, arguments: &[usage::Argument], first_is_key: bool) -> *mut raw::RedisModuleCommandArg {
+    fn arguments(&mut self, arguments: &[usage::Argument], key_at: Option<usize>) -> *mut raw::RedisModuleCommandArg {
         if arguments.is_empty() {
             return null_mut();
         }
         // SAFETY: all zeroes is a valid C struct.
         let mut list = vec![unsafe { std::mem::zeroed::<raw::RedisModuleCommandArg>() }; arguments.len() + 1];
         for (index, (argument, described)) in arguments.iter().zip(&mut list).enumerate() {
-            let is_key = first_is_key && index == 0;
+            let is_key = key_at == Some(index);
             described.name = self.text(&argument.name.to_lowercase());
             described.key_spec_index = if is_key { 0 } else { -1 };
             described.flags = c_int::from(argument.is_optional) | c_int::from(argument.is_repeated) << 1;
-            described.subargs = self.arguments(&argument.parts, false);
+            described.subargs = self.arguments(&argument.parts, None);
             described.type_ = match argument.shape {
                 _ if is_key => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY,
                 usage::Shape::Value => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_STRING,

@@ -33,6 +33,11 @@ impl Host {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE)
     }
 
+    /// Whether the running command comes from this server's primary.
+    pub fn is_replicated(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICATED)
+    }
+
     /// Whether CLIENT PAUSE, a failover or a shutdown forbids writing for now.
     pub fn is_paused(&self) -> bool {
         unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }

@@ -123,6 +123,16 @@ impl User {
         self.call_with(host, [c"E!SMv", c"E!SMCv"], command, arguments)
     }
 
+    /// Runs a command in place of the one that the server has just admitted, so `maxmemory` has had its say.
+    pub fn pass_on(
+        &self,
+        host: &Host,
+        command: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Reply> {
+        self.call_with(host, [c"E!v", c"E!Cv"], command, arguments)
+    }
+
     /// Runs a read-only Redis Function. No script may be running.
     pub fn call_function(&self, host: &Host, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Reply> {
         self.call_with(host, [c"Ev", c"ECv"], "FCALL_RO", arguments)

@@ -1,5 +1,7 @@
 //! What a key holds, and the entries that queries see in it.
 
+use std::borrow::Cow;
+
 use bstr::{BStr, BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -149,8 +151,23 @@ fn container(field: &[u8], value: &[u8]) -> Option<Json> {
         }
     }
     let start = value.trim_ascii_start().first()?;
-    let json = matches!(start, b'{' | b'[').then(|| serde_json::from_slice(value))?.ok()?;
+    let json = matches!(start, b'{' | b'[').then(|| serde_json::from_slice(&whole_characters(value)))?.ok()?;
     (path_bytes(&json, field.len()) <= 256 * value.len()).then_some(json)
+}
+
+/// JSON may escape half of a surrogate pair, as when text was cut within an emoji. That half reads as U+FFFD.
+fn whole_characters(json: &[u8]) -> Cow<'_, [u8]> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix(b"\\u")?.to_str().ok()?, 16).ok();
+    let (mut mended, mut next) = (Cow::Borrowed(json), 0);
+    while let Some(at) = json.get(next..).and_then(|rest| Some(next + rest.find_byte(b'\\')?)) {
+        next = at + 2;
+        match (unit(at), unit(at + 6)) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => next = at + 12,
+            (Some(0xD800..0xE000), _) => mended.to_mut()[at + 2..at + 6].copy_from_slice(b"fffd"),
+            _ => {}
+        }
+    }
+    mended
 }
 
 /// `at_root` is set in a string or list, whose members' paths have no field name in front.

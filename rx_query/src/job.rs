@@ -104,7 +104,7 @@ pub enum Body {
 
 pub struct Job {
     pub caller: Caller,
-    query: Query,
+    query: Rc<Query>,
     options: Options,
     action: Option<Action>,
     is_read_only: bool,
@@ -157,7 +157,7 @@ impl Job {
     ) -> Result<Self> {
         Ok(Self {
             caller: Caller::new(host, options.timeout_ms)?,
-            query: Query::parse(text)?,
+            query: crate::parsed::query(host, text)?,
             options,
             action,
             is_read_only,

@@ -9,6 +9,7 @@ mod explain;
 mod gremlin;
 mod job;
 mod options;
+mod parsed;
 mod program;
 mod render;
 mod rules;

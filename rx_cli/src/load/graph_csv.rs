@@ -196,6 +196,12 @@ pub fn read(mut input: impl BufRead, sink: &mut Sink) -> Result<()> {
         if row.len() < header.names.len() && row.iter().any(|cell| cell.contains('\n')) {
             bail!("line {line}: a quote is opened and not closed");
         }
+        ensure!(
+            row.len() > 1 || header.names.len() == 1,
+            "line {line}: {:?} has one cell where the header has {}: remove a note, or add the empty cells",
+            &row[0],
+            header.names.len()
+        );
         sink.push(("line", line), &header.record(&row).with_context(|| format!("line {line}"))?)?;
     }
     Ok(())

@@ -75,12 +75,21 @@ impl Catalog {
 
     /// Makes every row of a key equal to what the key holds.
     pub fn refresh(&mut self, host: &Host, key: &[u8]) {
+        self.follow(host, key, true);
+    }
+
+    /// The feed knows that a hash is gone as soon as all its fields are due, which may be before the server does.
+    pub fn follow(&mut self, host: &Host, key: &[u8], may_exist: bool) {
         let covering = || self.indexes.values().filter(|index| index.covers(key));
         let has_entries = self.entries.contains(key);
         if covering().next().is_none() && !has_entries {
             return self.deadlines.set(key, None);
         }
-        let record = Record::read(host, key, covering().map(|index| &*index.definition));
+        let record = if may_exist {
+            Record::read(host, key, covering().map(|index| &*index.definition))
+        } else {
+            Record::Missing
+        };
         let mut is_row = has_entries;
         for index in self.indexes.values_mut().filter(|index| index.covers(key)) {
             let row = record.row(key, &index.definition);

@@ -12,7 +12,7 @@ use rx_model::{Error, Result};
 
 use super::engine::ordered::Ordered;
 use super::engine::schema::{Definition, Source};
-use super::record::{Record, Row, left_out};
+use super::record::{Record, Row};
 
 /// How an index comes to exist.
 pub enum Standing {
@@ -58,10 +58,6 @@ impl Index {
 
     pub fn covers(&self, key: &[u8]) -> bool {
         self.definition.may_cover(key) && (!self.is_listed() || self.members.contains(key.as_bstr()))
-    }
-
-    pub fn require_complete(&self) -> Result<()> {
-        self.left_out.first_key_value().map_or(Ok(()), |(id, flaw)| Err(left_out(id, flaw)))
     }
 
     pub fn put(&mut self, id: &[u8], Row { tuples, flaw }: Row) {

@@ -4,6 +4,7 @@ use bstr::{BString, ByteSlice};
 use rx_host::Host;
 use rx_model::document::{Document, Kind, Role, VALUE_FIELD};
 use rx_model::{Error, Result};
+use serde::de::IgnoredAny;
 use smallvec::smallvec;
 
 use super::engine::ordered::Tuples;
@@ -35,6 +36,11 @@ pub fn may_be_json(text: &[u8]) -> bool {
     matches!(text.trim_ascii(), [b'{', .., b'}'] | [b'[', .., b']'])
 }
 
+/// Takes only as long as the first value is, so a log of JSON lines is soon turned away.
+fn is_json(text: &[u8]) -> bool {
+    may_be_json(text) && serde_json::from_slice::<IgnoredAny>(text).is_ok()
+}
+
 impl Record {
     /// Reads as much of a key as these indexes need.
     pub fn read<'a>(host: &Host, key: &[u8], mut definitions: impl Iterator<Item = &'a Definition>) -> Self {
@@ -54,7 +60,7 @@ impl Record {
                 let mut json = BString::default();
                 if definitions.any(|definition| definition.source == Source::Json) {
                     opened.each(|_, text| {
-                        json.extend_from_slice(if may_be_json(text) { text } else { b"" });
+                        json.extend_from_slice(if is_json(text) { text } else { b"" });
                         true
                     });
                 }
@@ -110,13 +116,18 @@ impl Row {
     fn of_json(definition: &Definition, text: &[u8]) -> Self {
         let (mut document, mut columns) = (Document::new(Kind::String), vec![Vec::new(); definition.columns.len()]);
         document.push(VALUE_FIELD, text);
+        let mut is_read = false;
         document.entries(|role, path, value| {
+            is_read |= role == Role::Json;
             if let Some(at) = definition.column(path).filter(|_| role == Role::Leaf) {
                 let mut cell = Vec::new();
                 definition.columns[at].push(&mut cell, value);
                 columns[at].push(cell);
             }
         });
+        if !is_read && text.is_utf8() && is_json(text) {
+            return Self { flaw: Some(Error::invalid("its JSON nests too deeply")), ..Self::default() };
+        }
         for cells in &mut columns {
             cells.sort_unstable();
             cells.dedup();

@@ -20,11 +20,12 @@ pub fn serve(host: &Host, message: &[u8], responder: Responder) {
     rx_host::serve_view(&VIEW, host, message, responder);
 }
 
-/// A write is checked without waiting for the feed, so the catalogs follow a flush or a swap at once.
+/// A write is checked without waiting for the feed, so the catalogs follow a flush, a swap or a load at once.
 pub fn on_event(host: &Host, event: Event) -> Result<()> {
     let change = match event {
         Event::Flushed(db) => Change::Flushed(db),
         Event::Swapped(a, b) => Change::Swapped(a, b),
+        Event::LoadingEnded | Event::ModuleLoaded => return VIEW.write(host)?.read_definitions(host),
         _ => return Ok(()),
     };
     let mut view = VIEW.write(host)?;
@@ -55,6 +56,13 @@ impl View {
     /// The catalog of the selected database.
     pub fn catalog(&mut self, host: &Host) -> &mut Catalog {
         self.catalogs.entry(host.db()).or_default()
+    }
+
+    fn read_definitions(&mut self, host: &Host) -> Result<()> {
+        for db in host.databases() {
+            host.visit(db, || self.catalog(host).read_definitions(host))?;
+        }
+        unique::watch(host, &self.catalogs)
     }
 
     fn follow_reserved(&mut self, host: &Host, db: u32, key: &[u8], cause: Cause) -> Result<Option<Job>> {
@@ -146,7 +154,7 @@ impl rx_host::View for View {
                 if catalog.entries.len() > 0 && state != State::Missing && !catalog.entries.contains(key) {
                     catalog.refresh_entries(host, key);
                 } else {
-                    catalog.refresh(host, key);
+                    catalog.follow(host, key, state != State::Missing);
                 }
             }
             Change::Expired { db, key } | Change::Deleted { db, key } => {
@@ -163,10 +171,7 @@ impl rx_host::View for View {
             }
             Change::Reset(_) => {
                 (self.catalogs, self.is_built, self.has_seen_entries) = Default::default();
-                for db in host.databases() {
-                    host.visit(db, || self.catalog(host).read_definitions(host))?;
-                }
-                unique::watch(host, &self.catalogs)?;
+                self.read_definitions(host)?;
             }
             Change::Built => self.is_built = true,
             Change::CheckBegins => {

@@ -121,7 +121,14 @@ impl Compiler<'_> {
     fn outside(&mut self, expr: &Expr) -> Result<Condition> {
         let given = match expr {
             Expr::Rule(name) => return self.rule(self.lowering.bytes(name)?),
-            Expr::Set(key) => Given::Members(self.lowering.bytes(key)?),
+            Expr::Set(key) => {
+                let key = self.lowering.bytes(key)?;
+                // Rules that read each other's plain sets could change them in turn without end.
+                match key.strip_prefix(layout::RULE_SET).filter(|_| !self.tally.open_rules.is_empty()) {
+                    Some(name) => return self.rule(name.into()),
+                    None => Given::Members(key),
+                }
+            }
             Expr::Traversal(traversal) => self.given_traversal(traversal)?,
             _ => unreachable!("the lowering handles all else itself"),
         };

@@ -141,6 +141,7 @@ fn a_broken_file_names_the_place_and_says_what_was_loaded() {
         (b"[{\"iri\": \"g\"},\n {\"iri\" 1}]", "line 2 column 9. Loaded before that: 1 records"),
         (b"{\"iri\": \"h\"}\n{\"subject\": 1}", "record 2: the triplet has no predicate"),
         (b" \n", "empty"),
+        (b"~id,a\n```\n", "line 2: \"```\" has one cell"),
         (b"<html/>", "not GraphML"),
         (b"<graphml><node id='i'/>", "ends before"),
         (b"~id,a,b\nj,\"open,1\nk,2,3\n", "line 2: a quote is opened"),

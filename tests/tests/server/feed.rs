@@ -173,7 +173,10 @@ fn a_replica_that_is_behind_hides_what_is_due_and_loses_nothing() {
     let mut primary = Rig::mercator();
     primary.all(["HSET a t word", "HSET b t word"]);
     let mut replica = primary.replica();
-    primary.ok("PEXPIRE a 700");
+    // The stream may begin a second after the replica has loaded.
+    primary.ok("HSET b n 1");
+    primary.wait_for(&mut replica);
+    primary.ok("PEXPIRE a 1500");
     primary.wait_for(&mut replica);
     replica.ok("CLIENT PAUSE 60000 WRITE");
     assert_eq!(primary.ok("PERSIST a"), 1);

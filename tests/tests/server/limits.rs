@@ -119,3 +119,12 @@ fn the_stores_command_survives_garbage() {
     rig.fails("RXSTORE.CALL 999 x", "different releases");
     assert_eq!(rig.keys("word"), "a");
 }
+
+#[test]
+fn a_query_that_was_seen_before_meets_the_limits_and_parameters_of_now() {
+    let mut rig = Rig::mercator();
+    let replies = rig.all(["MSET a x b y", "RXQUERY ((($w))) PARAMS 1 w x", "RXQUERY ((($w))) PARAMS 1 w y"]);
+    assert_eq!(replies[1..], [json!(["a"]), json!(["b"])]);
+    rig.ok("CONFIG SET rx_query.max-nesting 2");
+    rig.fails("RXQUERY ((($w))) PARAMS 1 w x", "rx_query.max-nesting");
+}

@@ -297,3 +297,12 @@ fn rules_belong_to_their_database() {
     rig.all(["FLUSHDB", "HSET c n 1", "RXINDEX WAIT"]);
     assert_eq!((rig.ok("RULE.LIST"), rig.ok("DBSIZE")), (json!([]), json!(1)));
 }
+
+#[test]
+fn a_rule_cannot_depend_on_itself_through_a_plain_set() {
+    let mut rig = Rig::mercator();
+    rig.fails("RULE.SET a 'k = 1 ! set(^rule:a)'", "refers to itself");
+    rig.all(["RULE.SET a 'k = 1'", "RULE.SET b set(^rule:a)", "HSET x k 1"]);
+    rig.fails("RULE.SET a 'k = 1 ! set(^rule:b)'", "refers to itself");
+    assert_eq!(rig.members("^rule:b"), "x");
+}

@@ -66,23 +66,33 @@ impl Ordered {
         if self.confirm(id, tuples) {
             return;
         }
-        for entry in self.rows.remove(id).into_iter().flat_map(|row| row.entries) {
+        let (kept, lost): (Vec<_>, _) = self
+            .rows
+            .remove(id)
+            .into_iter()
+            .flat_map(|row| row.entries)
+            .partition(|entry| tuples.binary_search_by(|tuple| tuple[..].cmp(tuple_of(entry))).is_ok());
+        for entry in lost {
             self.entries.remove(&entry[..]);
             self.recount(tuple_of(&entry));
         }
-        if tuples.is_empty() {
-            if self.rows.capacity() > 4 * self.rows.len() + 64 {
-                self.rows.shrink_to_fit();
-            }
-            return;
+        let mut kept = kept.into_iter().peekable();
+        let entries: SmallVec<_> = tuples
+            .iter()
+            .map(|tuple| kept.next_if(|entry| tuple_of(entry) == tuple).unwrap_or_else(|| self.add(tuple, id)))
+            .collect();
+        if !entries.is_empty() {
+            self.rows.insert(id.into(), Row { entries, seen_in: self.check });
+        } else if self.rows.capacity() > 4 * self.rows.len() + 64 {
+            self.rows.shrink_to_fit();
         }
-        let entries: SmallVec<[Arc<[u8]>; 1]> =
-            tuples.iter().map(|tuple| [&tuple[..], &[END], id].concat().into()).collect();
-        for (entry, tuple) in entries.iter().zip(tuples) {
-            self.entries.insert(entry.clone());
-            self.recount(tuple);
-        }
-        self.rows.insert(id.into(), Row { entries, seen_in: self.check });
+    }
+
+    fn add(&mut self, tuple: &[u8], id: &[u8]) -> Arc<[u8]> {
+        let entry: Arc<[u8]> = [tuple, &[END], id].concat().into();
+        self.entries.insert(entry.clone());
+        self.recount(tuple);
+        entry
     }
 
     fn recount(&mut self, tuple: &[u8]) {

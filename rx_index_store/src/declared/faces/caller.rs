@@ -10,6 +10,7 @@ use rx_model::{Error, Limits, Meter, Result};
 use crate::declared::catalog::Catalog;
 use crate::declared::engine::schema::Source;
 use crate::declared::index::Index;
+use crate::declared::record::left_out;
 use crate::declared::view::VIEW;
 
 pub struct Caller {
@@ -68,6 +69,21 @@ impl Caller {
         self.user.check(host, "HSET", [key, b"", b""])
     }
 
+    /// Fails if the index lacks a row that the caller may know of.
+    pub fn require_complete(&self, index: &Index) -> Result<()> {
+        for (id, flaw) in &index.left_out {
+            if self.sees(index.definition.source, id)? {
+                return Err(left_out(id, flaw));
+            }
+        }
+        Ok(())
+    }
+
+    /// For a build, which has no time limit unless the wait holds the server.
+    pub fn keep_waiting_if_blocked(&self, turn: Turn) -> Result<Option<Reply>> {
+        if turn == Turn::Inline { self.keep_waiting() } else { Ok(None) }
+    }
+
     /// Whether the caller may know of a row.
     pub fn sees(&self, source: Source, id: &[u8]) -> Result<bool> {
         Ok(source == Source::Raw || self.user.access.allows(id, &self.meter)?)
@@ -93,7 +109,15 @@ pub fn is_ready(host: &Host, turn: Turn, needs: &Needs) -> Result<bool> {
     }
     catalog.catch_up(host);
     let is_built = is_built(catalog);
-    Ok(has_all_keys && is_built && !(needs.writes && turn == Turn::Resumed && host.is_paused()))
+    Ok(has_all_keys && is_built && (!needs.writes || may_write(host, turn)?))
+}
+
+/// What the server checked when the command arrived may have changed while it waited.
+pub fn may_write(host: &Host, turn: Turn) -> Result<bool> {
+    if turn == Turn::Resumed && host.is_replica() {
+        return Err(Error::Server("READONLY the server became a replica while the command waited".into()));
+    }
+    Ok(turn != Turn::Resumed || !host.is_paused())
 }
 
 /// Runs a command's handler once the indexes are ready. The handler gets the same arguments.
@@ -111,8 +135,6 @@ pub fn when_ready(
     host.run_task(move |host, turn| {
         if !is_ready(host, turn, &needs)? {
             return caller.keep_waiting();
-        } else if needs.writes && turn == Turn::Resumed && host.is_replica() {
-            return Err(Error::Server("READONLY the server became a replica while the command waited".into()));
         }
         handle(host, &caller, Args::new(&arguments.iter().map(|argument| &argument[..]).collect::<Vec<_>>())).map(Some)
     })

@@ -8,7 +8,7 @@ use rx_host::{Args, Calling, Host, Reply, SLICE, Turn};
 use rx_model::stored::layout::{INDEX_DEFINITIONS, is_reserved, rows_key};
 use rx_model::{Error, Result, shown};
 
-use super::caller::{Caller, Needs, is_ready};
+use super::caller::{Caller, Needs, is_ready, may_write};
 use crate::declared::engine::schema::{Column, Definition, Escaped, Source, Type};
 use crate::declared::index::{Index, Standing};
 use crate::declared::unique;
@@ -75,10 +75,8 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
     }
     let (name, definition, client) = (BString::from(name), Rc::new(definition), Rc::new(()));
     host.run_task(move |host, turn| {
-        // The build has no time limit unless it holds the server.
-        let wait = || if turn == Turn::Inline { caller.keep_waiting() } else { Ok(None) };
-        if !is_ready(host, turn, &Needs::default())? || (turn == Turn::Resumed && host.is_paused()) {
-            return wait();
+        if !is_ready(host, turn, &Needs::default())? || !may_write(host, turn)? {
+            return caller.keep_waiting_if_blocked(turn);
         }
         let mut view = VIEW.write(host)?;
         let catalog = view.catalog(host);
@@ -97,9 +95,9 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
         let index = &catalog.indexes[&name];
         if index.build.is_some() {
             rx_host::wake();
-            return wait();
+            return caller.keep_waiting_if_blocked(turn);
         }
-        let stored = index.require_complete().and_then(|()| conclude(index)).and_then(|reply| {
+        let stored = caller.require_complete(index).and_then(|()| conclude(index)).and_then(|reply| {
             host.call(Calling::Checked, "HSET", [INDEX_DEFINITIONS, &name, definition.text().as_bytes()]).map(|_| reply)
         });
         let reply = stored.inspect_err(|_| _ = catalog.indexes.remove(&name))?;

@@ -16,7 +16,7 @@ pub fn card(host: &Host, args: Args) -> Result<Reply> {
     when_ready(host, args, needs, |host, caller, args| {
         let mut view = VIEW.write(host)?;
         let index = view.catalog(host).get(args.rest()[0])?;
-        caller.check_read(index).and_then(|()| index.require_complete())?;
+        caller.check_read(index).and_then(|()| caller.require_complete(index))?;
         if caller.user.access.is_all() {
             return Ok(Reply::count(index.rows.len()));
         }

@@ -19,6 +19,9 @@ use crate::declared::view::VIEW;
 /// The index of all keys that have a bucket. It is built when `$bucket` or `$key` is first asked for.
 const ALL_KEYS: &[u8] = b"^keys";
 
+/// The longest regex, and the longest term that one is tried on.
+const MAX_MATCHED: usize = 4096;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Over {
     Entries,
@@ -106,13 +109,24 @@ fn pattern(text: &[u8]) -> Result<Regex> {
             cause.to_string().lines().last().unwrap_or_default()
         ))
     };
-    if text.len() > 4096 {
-        return Err(problem(&"it is over the limit of 4096 bytes"));
+    if text.len() > MAX_MATCHED {
+        return Err(problem(&format!("it is over the limit of {MAX_MATCHED} bytes")));
     }
     RegexBuilder::new(text.to_str().map_err(|error| problem(&error))?)
         .size_limit(1 << 20)
         .build()
         .map_err(|error| problem(&error))
+}
+
+/// One match cannot be interrupted, and can take the size of the regex times that of the term.
+fn matches(regex: &Regex, term: &[u8], key: &[u8], caller: &Caller) -> Result<bool> {
+    if term.len() > MAX_MATCHED {
+        return Err(Error::invalid(format!(
+            "a term of {} is over the limit of {MAX_MATCHED} bytes for MATCH",
+            shown(key)
+        )));
+    }
+    caller.meter.tick(16 * term.len()).map(|()| regex.is_match(term))
 }
 
 pub fn query(host: &Host, args: Args) -> Result<Reply> {
@@ -142,7 +156,7 @@ pub fn query(host: &Host, args: Args) -> Result<Reply> {
         let (mut results, mut last, mut token) = (Vec::new(), Vec::new(), None);
         lookup.each(host, caller, |entry, term, key| {
             if let Some(regex) = &regex
-                && !caller.meter.tick(16 * term.len()).map(|()| regex.is_match(term))?
+                && !matches(regex, term, key, caller)?
             {
                 return Ok(true);
             } else if Some(results.len() as u64) == limit {

@@ -97,7 +97,7 @@ fn find(host: &Host, caller: &Caller, mut args: Args) -> Result<Vec<Vec<u8>>> {
     if let Some(at) = cells.iter().position(Option::is_none) {
         return Err(Error::invalid(format!("missing the column {}", shown(&definition.columns[at].name.0))));
     }
-    index.require_complete()?;
+    caller.require_complete(index)?;
     let (tuple, mut keys): (Vec<u8>, _) = (cells.into_iter().flatten().flatten().collect(), Vec::new());
     for key in index.rows.holders(&tuple).take(if definition.unique { 1 } else { usize::MAX }) {
         caller.meter.hold(640 + key.len())?;

@@ -46,7 +46,7 @@ fn listed<'a>(host: &Host, caller: &Caller, catalog: &'a Catalog, name: &[u8], i
 
 pub fn insert(host: &Host, args: Args) -> Result<Reply> {
     let (name, id) = (args.rest()[0], args.rest()[1]);
-    if host.is_loading() || host.is_replica() {
+    if host.is_loading() || host.is_replicated() {
         let values = owned(&args.rest()[2..]);
         return replay(
             host,
@@ -102,7 +102,7 @@ fn check_member(host: &Host, catalog: &Catalog, index: &Index, key: &[u8], value
 
 pub fn delete(host: &Host, args: Args) -> Result<Reply> {
     let name = args.rest()[0];
-    if host.is_loading() || host.is_replica() {
+    if host.is_loading() || host.is_replicated() {
         let ids = owned(&args.rest()[1..]);
         return replay(host, name, |index| index.remove(host, &ids), || remove_rows(host, name, &ids).map(drop));
     }

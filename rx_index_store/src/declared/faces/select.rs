@@ -66,7 +66,7 @@ impl Selection {
 
     /// Visits the ids in index order, for as long as `visit` returns true.
     fn each(&self, caller: &Caller, index: &Index, mut visit: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
-        index.require_complete()?;
+        caller.require_complete(index)?;
         let (source, mut seen) = (index.definition.source, HashSet::default());
         let mut test = |mut entry: &[u8]| {
             let cells: SmallVec<[&[u8]; 4]> = std::iter::from_fn(|| tuple::take_cell(&mut entry)).collect();

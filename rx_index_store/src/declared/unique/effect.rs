@@ -5,8 +5,9 @@
 
 use bstr::BString;
 use rx_host::{Calling, Host};
-use rx_model::Result;
 use rx_model::document::Kind;
+use rx_model::{Error, Result};
+use serde::de::IgnoredAny;
 
 use super::trial::Trial;
 use super::writes::pairs;
@@ -79,6 +80,10 @@ fn stage_fields(trial: &mut Trial, key: &[u8], changes: impl DoubleEndedIterator
     trial.stage(key, Record::Hash(fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect()));
 }
 
+fn require_free(host: &Host) -> Result<()> {
+    host.open(SCRATCH).map_or(Ok(()), |_| Err(Error::invalid("the key ^scratch is reserved: rename or delete it")))
+}
+
 /// Runs the command with the scratch key at `place`, and reads the outcome before the key is deleted.
 fn on_scratch<T>(host: &Host, command: &str, arguments: &[&[u8]], place: usize, read: impl FnOnce() -> T) -> Result<T> {
     let arguments = arguments.iter().enumerate().map(|(at, &argument)| if at == place { SCRATCH } else { argument });
@@ -92,6 +97,7 @@ fn rehearse_on_hash(host: &Host, command: &str, arguments: &[&[u8]]) -> Result<V
         let hash = host.open(key).filter(|hash| hash.kind == Kind::Hash);
         arguments[1..].iter().map(|&field| (field.into(), hash.as_ref().and_then(|hash| hash.field(field)))).collect()
     };
+    require_free(host)?;
     if host.open(arguments[0]).is_some() {
         let present = values(arguments[0]).into_iter().filter_map(|(field, value)| Some([field, value?])).flatten();
         host.call(Calling::Local, "HSET", [SCRATCH.into(), "^".into(), "".into()].into_iter().chain(present))?;
@@ -101,6 +107,7 @@ fn rehearse_on_hash(host: &Host, command: &str, arguments: &[&[u8]]) -> Result<V
 
 fn rehearse(trial: &mut Trial, command: &str, arguments: &[&[u8]], place: usize) -> Result<()> {
     let (host, key) = (trial.host, arguments[place]);
+    require_free(host)?;
     match host.open(key).map(|key| key.kind).filter(|_| command != "BITOP") {
         Some(Kind::String) => host.call(Calling::Local, "COPY", [key, SCRATCH, b"REPLACE"]).map(drop)?,
         Some(_) => host.call(Calling::Local, "HSET", [SCRATCH, b"^", b""]).map(drop)?,
@@ -114,6 +121,11 @@ fn rehearse(trial: &mut Trial, command: &str, arguments: &[&[u8]], place: usize)
     Ok(())
 }
 
+/// Whether `more` could complete the first JSON value of `text`, or only adds space behind it.
+fn is_open(text: &[u8], more: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(text).map_or_else(|error| error.is_eof(), |_| more.trim_ascii().is_empty())
+}
+
 /// Keeps a log or a bitmap from being copied on each write. JSON has brackets at its ends, and no NUL.
 fn could_become_json(host: &Host, command: &str, arguments: &[&[u8]]) -> bool {
     let (changed, mut could) = (2 * arguments[1..].iter().map(|argument| argument.len()).sum::<usize>(), true);
@@ -122,7 +134,9 @@ fn could_become_json(host: &Host, command: &str, arguments: &[&[u8]]) -> bool {
             let ends = [text.trim_ascii(), arguments[1].trim_ascii()];
             let ends = [ends.iter().find_map(|part| part.first()), ends.iter().rev().find_map(|part| part.last())];
             could = match command {
-                "APPEND" => may_be_json(&ends.map(|end| end.copied().unwrap_or_default())),
+                "APPEND" => {
+                    may_be_json(&ends.map(|end| end.copied().unwrap_or_default())) && is_open(text, arguments[1])
+                }
                 _ => text.iter().take(changed + 4096).filter(|byte| !(b'\t'..=0xF4).contains(*byte)).count() <= changed,
             };
             true

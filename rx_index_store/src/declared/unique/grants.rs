@@ -19,7 +19,7 @@ pub fn check_grants(host: &Host, index: &Definition) -> Result<()> {
         };
         let (keys, mut missing) = (sample_keys(&line, &prefix), Vec::new());
         for write in WRITES {
-            let wrapper = write.family.wrapper();
+            let wrapper = write.wrapper();
             let is_allowed = |key: &BString| {
                 let argument = |&sample: &&'static str| match sample {
                     "k" => &key[..],
@@ -29,7 +29,8 @@ pub fn check_grants(host: &Host, index: &Definition) -> Result<()> {
                 let arguments: Vec<&[u8]> = write.sample.iter().map(argument).collect();
                 write.concerns(index, &arguments) && may_run(write.name, &arguments)
             };
-            if !missing.contains(&wrapper) && !may_run(wrapper, &[b"x"]) && keys.iter().any(is_allowed) {
+            let is_locked_out = |key: &BString| !may_run(wrapper, &[write.name.as_bytes(), key]) && is_allowed(key);
+            if !missing.contains(&wrapper) && keys.iter().any(is_locked_out) {
                 missing.push(wrapper);
             }
         }

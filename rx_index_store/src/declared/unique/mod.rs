@@ -20,11 +20,11 @@ use rx_host::{Args, Diversion, Host, Locked, Reply, Responder, SLICE, Turn, User
 use rx_model::feed::Databases;
 use rx_model::{Error, Meter, Result, protocol, shown};
 pub(super) use trial::{Trial, violation};
-use writes::Write;
+use writes::{KEY_WRAPPER, Write};
 
 use super::catalog::Catalog;
 use super::engine::schema::Definition;
-use super::faces::caller::Caller;
+use super::faces::caller::{Caller, may_write};
 use super::view::VIEW;
 
 /// The unique indexes of all databases, since a command is diverted before its database is known.
@@ -35,23 +35,26 @@ pub(super) fn watch(host: &Host, catalogs: &Databases<Catalog>) -> Result<()> {
     Ok(())
 }
 
+/// It does not see what another view writes while this module has the feed catch up. Rules never write then, and
+/// rx_graphdb writes only reserved keys.
 pub const DIVERSION: Diversion = Diversion {
     may_apply: |host, name| WATCHED.read(host).is_ok_and(|watched| !watched.is_empty()) && Write::find(name).is_some(),
     wrapper: |host, command| {
         let watched = WATCHED.read(host)?;
         let write = Write::of(command).filter(|write| watched.iter().any(|index| write.concerns(index, &command[1..])));
         // What a primary took is never refused.
-        Ok(write.filter(|_| !host.is_replica() && !host.is_loading()).map(|write| write.family.wrapper()))
+        Ok(write.filter(|_| !host.is_replica() && !host.is_loading()).map(Write::wrapper))
     },
 };
 
-/// Whether the unique indexes of the selected database have all their rows. A caller that cannot wait builds them.
+/// Whether the unique indexes of the selected database have all their rows. A caller that waits helps to build them.
 fn is_ready(host: &Host, turn: Turn) -> Result<bool> {
     let mut view = VIEW.write(host)?;
     let catalog = view.catalog(host);
     let is_building = |catalog: &Catalog| catalog.unique().any(|index| index.build.is_some());
-    if turn == Turn::Inline && is_building(catalog) {
+    if turn != Turn::First && is_building(catalog) {
         catalog.build(host, Instant::now() + SLICE);
+        rx_host::wake();
     }
     Ok(!is_building(catalog))
 }
@@ -74,8 +77,8 @@ pub fn wrapped(host: &Host, args: Args) -> Result<Reply> {
     let (caller, arguments): (_, Vec<BString>) =
         (Caller::new(host)?, command[1..].iter().map(|&argument| argument.into()).collect());
     host.run_task(move |host, turn| {
-        if !host.in_db(db, || is_ready(host, turn))? || (turn == Turn::Resumed && host.is_paused()) {
-            return caller.keep_waiting();
+        if !host.in_db(db, || is_ready(host, turn))? || !may_write(host, turn)? {
+            return caller.keep_waiting_if_blocked(turn);
         }
         run(host, &caller.user, write, db, &arguments.iter().map(|argument| &argument[..]).collect::<Vec<_>>())
             .map(Some)
@@ -92,7 +95,12 @@ fn run(host: &Host, user: &User, write: &Write, db: u32, arguments: &[&[u8]]) ->
             trial.verify()?;
         }
     }
-    let reply = user.call(host, write.name, arguments)?;
+    // RENAME frees memory, so its wrapper is admitted even when COPY would not be.
+    let reply = if write.wrapper() == KEY_WRAPPER {
+        user.call(host, write.name, arguments)
+    } else {
+        user.pass_on(host, write.name, arguments)
+    }?;
     let mut view = VIEW.write(host)?;
     host.visit(db, || write.targets(arguments).for_each(|key| view.catalog(host).refresh(host, key))).map(|()| reply)
 }

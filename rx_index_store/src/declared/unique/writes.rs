@@ -3,24 +3,20 @@
 use bstr::ByteSlice;
 
 use crate::declared::engine::schema::{Definition, Source};
+use crate::declared::record::may_be_json;
 
-/// Each has a wrapper in the ACL categories of its commands.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Family {
+#[derive(Clone, Copy)]
+enum Family {
     Hash,
     String,
     Key,
 }
 
-impl Family {
-    pub fn wrapper(self) -> &'static str {
-        ["rxunique.hash", "rxunique.string", "rxunique.key"][self as usize]
-    }
-}
+pub const KEY_WRAPPER: &str = "rxunique.key";
 
 pub struct Write {
     pub name: &'static str,
-    pub family: Family,
+    family: Family,
     /// The shortest valid arguments, with `k` for a key and `f` for a field.
     pub sample: &'static [&'static str],
     /// Whether there may be more.
@@ -58,6 +54,9 @@ pub const WRITES: &[Write] = &[
     write("RESTORE", Family::Key, &["k", "0", "x"], true),
 ];
 
+/// The string commands whose arguments do not hold the whole new value.
+const EDITS: [&str; 5] = ["APPEND", "SETRANGE", "SETBIT", "BITFIELD", "BITOP"];
+
 pub fn number<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
     text.to_str().ok()?.parse().ok()
 }
@@ -84,6 +83,16 @@ impl Write {
         })
     }
 
+    /// The wrappers of hashes and strings declare the first argument as a key, so that the server checks its ACL
+    /// as early as it would have.
+    pub fn wrapper(&self) -> &'static str {
+        match self.family {
+            Family::Hash => "rxunique.hash",
+            Family::String if self.sample[0] == "k" => "rxunique.string",
+            _ => KEY_WRAPPER,
+        }
+    }
+
     /// The keys that get new content.
     pub fn targets<'a>(&self, arguments: &'a [&'a [u8]]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let keys = match self.name {
@@ -107,10 +116,8 @@ impl Write {
         let fields = || arguments[1..].iter().step_by(if self.name == "HSETEX" { 1 } else { 2 });
         let may_set = match (self.family, index.source) {
             (Family::Hash, Source::Hash) => fields().any(|field| index.column(field).is_some()),
-            (Family::String, Source::Json)
-                if self.name.contains("SET") && self.sample.contains(&"{}") && self.name != "SETRANGE" =>
-            {
-                arguments.iter().any(|text| crate::declared::record::may_be_json(text))
+            (Family::String, Source::Json) if !EDITS.contains(&self.name) => {
+                arguments.iter().any(|text| may_be_json(text))
             }
             (Family::String, Source::Json) | (Family::Key, _) => true,
             _ => false,

@@ -64,6 +64,8 @@ fn a_replica_gets_each_row_as_a_command() {
     assert_eq!(early.digest(), primary.digest());
     assert!(early.info("commandstats", "cmdstat_idx.insert").starts_with("calls=5,"));
     assert!(!early.ok("INFO commandstats").to_string().contains("rxunique"));
+    early.all(["CONFIG SET replica-read-only no", "ACL SETUSER limited on nopass ~pub:* +@all", "AUTH limited any"]);
+    early.fails("IDX.INSERT raw z x 1", "NOPERM");
 }
 
 #[test]

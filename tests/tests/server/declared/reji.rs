@@ -61,6 +61,9 @@ fn columns_are_paths_and_arrays_under_a_prefix() {
     let many = json!((0..100).collect::<Vec<_>>());
     rig.call(&["SET", "b:wide", &json!({"author": {"id": many}, "tags": many}).to_string()]).unwrap();
     rig.fails("REJI.KEYS both tags 1 author.id 1", "'b:wide' cannot be indexed");
+    let mut limited = rig.another_client();
+    limited.all(["ACL SETUSER limited on nopass ~b:? +@all", "AUTH limited any"]);
+    assert_eq!(limited.ok("REJI.KEYS both tags y author.id 9007199254740993"), json!(["b:1"]));
     rig.ok("DEL b:wide");
     rig.check();
 }

@@ -50,6 +50,8 @@ fn entries_are_found_by_term_range_bucket_and_key() {
     ] {
         rig.fails(line, cause);
     }
+    rig.ok(&format!("RX2I.PUT users:long v INDEX t_bin {}", "a".repeat(5000)));
+    rig.fails("RX2I.QUERY users t_bin a b MATCH a", "limit of 4096 bytes");
     rig.check();
 }
 
@@ -142,4 +144,21 @@ fn matches_feed_functions() {
     rig.all(["SET secret 1", "ACL SETUSER limited on nopass ~n:* +@all", "AUTH limited any"]);
     assert_eq!(rig.ok("RX2I.MAPREDUCE n $bucket n MAP twice REDUCE sum"), 238);
     assert!(rig.run("RX2I.MAPREDUCE n t_bin x MAP peek").is_err());
+}
+
+#[test]
+fn a_diverted_write_between_a_rename_and_the_feed_loses_no_entry() {
+    let mut rig = Rig::mercator();
+    rig.all([
+        "REJI.CREATE j UNIQUE PREFIX u: COLUMNS e",
+        "RX2I.PUT u:3 v INDEX t_int 2",
+        "MULTI",
+        "RENAME u:3 u:1",
+        "SET u:3 {} XX",
+        "EXEC",
+    ]);
+    assert_eq!(rig.ok("RX2I.QUERY u t_int 0 9"), json!(["u:1"]));
+    rig.all(["MULTI", "DEL u:1", "COPY none u:1", "SET u:1 new", "EXEC"]);
+    assert_eq!(rig.ok("RX2I.GET u:1")["indexes"], json!({}));
+    rig.check();
 }

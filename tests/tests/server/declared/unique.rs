@@ -187,3 +187,70 @@ fn only_covered_writes_are_diverted_and_no_user_is_locked_out() {
     rig.all(["IDX.DROP email", "CONFIG RESETSTAT", "HSET u:3 email a"]);
     assert!(!rig.ok("INFO commandstats").to_string().contains("rxunique"));
 }
+
+#[test]
+fn a_hash_with_an_old_duplicate_can_still_be_written() {
+    let mut rig = with_indexes();
+    rig.ok("EVAL \"return redis.call('RESTORE', 'u:2', 0, redis.call('DUMP', 'u:1'))\" 0");
+    assert_eq!(rig.all(["HSET u:2 seat 3", "HSETNX u:2 email other", "IDX.INTO seat HSET u:2 age 3"]), [0, 0, 1]);
+    rig.fails("HSET u:3 email a@x", "Unique index violation: email");
+}
+
+#[test]
+fn unusual_json_does_not_get_past_an_index() {
+    let mut rig = with_indexes();
+    rig.refuses(&["SET", "b:2", r#"{"n": 1, "cut": "\\ud83d \ud83d\ude00 \ud83d"}"#], "Unique index violation: isbn");
+    rig.call(&["SET", "b:2", r#"{"n": "\\ud83d \ud83d\ude00 \ud83d"}"#]).unwrap();
+    assert_eq!(rig.call(&["REJI.KEYS", "isbn", "n", "\\ud83d \u{1f600} \u{fffd}"]), Ok(json!(["b:2"])));
+    let deep = format!(r#"{{"n": 1, "z": {}{}}}"#, "[".repeat(200), "]".repeat(200));
+    rig.refuses(&["SET", "b:3", &deep], "nests too deeply");
+
+    let long = json!({"n": (2..50_000).collect::<Vec<_>>()}).to_string();
+    assert_eq!([0, 1].map(|_| rig.call(&["SET", "b:4", &long])), [Ok("OK".into()), Ok("OK".into())]);
+    rig.all(["APPEND b:log {}", "APPEND b:log {}", "CONFIG RESETSTAT", "APPEND b:log {}"]);
+    assert!(!rig.ok("INFO commandstats").to_string().contains("cmdstat_copy"));
+}
+
+#[test]
+fn a_write_right_behind_a_load_is_checked() {
+    let mut rig = with_indexes();
+    rig.send(&["DEBUG", "RELOAD"]);
+    rig.send(&["HSET", "u:2", "email", "a@x"]);
+    assert_eq!([rig.receive(), rig.receive()], [Ok("OK".into()), Err("Unique index violation: email".into())]);
+}
+
+#[test]
+fn a_diverted_write_is_admitted_as_the_plain_one_would_be() {
+    let mut rig = with_indexes();
+    rig.ok("CONFIG SET maxmemory 1");
+    rig.fails("HSET u:2 email b", "OOM");
+    rig.fails("COPY u:1 u:3 DB 1", "OOM");
+    assert_eq!(
+        rig.call(&["EVAL", "#!lua flags=allow-oom\nreturn redis.call('HSET', 'u:2', 'email', 'b')", "0"]),
+        Ok(json!(1))
+    );
+    rig.all(["RENAME u:2 u:3", "CONFIG SET maxmemory 0", "SET ^scratch mine"]);
+    rig.fails("HINCRBY u:1 row 1", "^scratch is reserved");
+    rig.all(["ACL SETUSER limited on nopass ~pub:* +@all", "AUTH limited any", "MULTI", "SET pub:1 x"]);
+    rig.fails("HSET u:4 email c", "NOPERM");
+    rig.fails("EXEC", "EXECABORT");
+}
+
+#[test]
+fn an_expired_field_is_null_and_its_value_is_free() {
+    let mut rig = with_indexes();
+    if rig.has_command("HPEXPIRE") {
+        rig.all([
+            "DEBUG SET-ACTIVE-EXPIRE 0",
+            "HSET u:2 email b",
+            "HPEXPIRE u:2 20 FIELDS 1 email",
+            "HPEXPIRE u:1 20 FIELDS 1 email",
+        ]);
+        rig.ok("DEBUG SLEEP 0.05");
+        assert_eq!(
+            rig.all(["IDX.SELECT email WHERE *", "IDX.SELECT email WHERE 'email IS NULL'"]),
+            [json!(["u:1"]), json!(["u:1"])]
+        );
+        assert_eq!(rig.ok("HSET u:3 email a@x"), 1);
+    }
+}
