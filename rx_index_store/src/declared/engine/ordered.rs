@@ -3,36 +3,39 @@
 use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Included};
 use std::ops::Range;
-use std::sync::Arc;
 
 use crossbeam_skiplist::SkipSet;
 use foldhash::HashMap;
 use rx_model::Result;
 use smallvec::SmallVec;
 
-use super::tuple::{END, has_null, split};
+use super::tuple::{END, has_null};
 
 /// The cells of each of a row's entries, sorted and distinct. A row with several values in a column has several.
 pub type Tuples = SmallVec<[Vec<u8>; 1]>;
 
+/// A short entry lies in its node, which halves the cache misses of a search.
+type Entry = SmallVec<[u8; 40]>;
+
 struct Row {
-    entries: SmallVec<[Arc<[u8]>; 1]>,
+    tuples: SmallVec<[Box<[u8]>; 1]>,
     /// The last check that met the row, or during which it was written.
     seen_in: u32,
 }
 
 #[derive(Default)]
 pub struct Ordered {
-    entries: SkipSet<Arc<[u8]>>,
+    entries: SkipSet<Entry>,
     rows: HashMap<Box<[u8]>, Row>,
     /// In a unique index, the tuples without NULL that several rows have.
     contested: Option<BTreeSet<Vec<u8>>>,
     check: u32,
 }
 
-fn tuple_of(entry: &[u8]) -> &[u8] {
-    let (tuple, _) = split(entry);
-    &tuple[..tuple.len() - 1]
+fn entry(tuple: &[u8], id: &[u8]) -> Entry {
+    let mut entry = Entry::with_capacity(tuple.len() + 1 + id.len());
+    [tuple, &[END], id].iter().for_each(|part| entry.extend_from_slice(part));
+    entry
 }
 
 impl Ordered {
@@ -58,7 +61,7 @@ impl Ordered {
     pub fn confirm(&mut self, id: &[u8], tuples: &Tuples) -> bool {
         let Some(row) = self.rows.get_mut(id) else { return tuples.is_empty() };
         row.seen_in = self.check;
-        row.entries.iter().map(|entry| tuple_of(entry)).eq(tuples.iter().map(|tuple| &tuple[..]))
+        row.tuples.iter().map(|tuple| &tuple[..]).eq(tuples.iter().map(|tuple| &tuple[..]))
     }
 
     /// Replaces a row. Without tuples it is removed.
@@ -66,33 +69,26 @@ impl Ordered {
         if self.confirm(id, tuples) {
             return;
         }
-        let (kept, lost): (Vec<_>, _) = self
-            .rows
-            .remove(id)
-            .into_iter()
-            .flat_map(|row| row.entries)
-            .partition(|entry| tuples.binary_search_by(|tuple| tuple[..].cmp(tuple_of(entry))).is_ok());
-        for entry in lost {
-            self.entries.remove(&entry[..]);
-            self.recount(tuple_of(&entry));
+        let old = self.rows.get_mut(id).map(|row| std::mem::take(&mut row.tuples)).unwrap_or_default();
+        for lost in old.iter().filter(|old| tuples.binary_search_by(|tuple| tuple[..].cmp(old)).is_err()) {
+            self.entries.remove(&entry(lost, id));
+            if self.contested.as_ref().is_some_and(|contested| contested.contains(&lost[..])) {
+                self.recount(lost);
+            }
         }
-        let mut kept = kept.into_iter().peekable();
-        let entries: SmallVec<_> = tuples
-            .iter()
-            .map(|tuple| kept.next_if(|entry| tuple_of(entry) == tuple).unwrap_or_else(|| self.add(tuple, id)))
-            .collect();
-        if !entries.is_empty() {
-            self.rows.insert(id.into(), Row { entries, seen_in: self.check });
-        } else if self.rows.capacity() > 4 * self.rows.len() + 64 {
+        for gained in tuples.iter().filter(|tuple| old.binary_search_by(|old| old[..].cmp(tuple)).is_err()) {
+            self.entries.insert(entry(gained, id));
+            self.recount(gained);
+        }
+        let row = Row { tuples: tuples.iter().map(|tuple| tuple[..].into()).collect(), seen_in: self.check };
+        match self.rows.get_mut(id) {
+            Some(_) if tuples.is_empty() => _ = self.rows.remove(id),
+            Some(known) => *known = row,
+            None => _ = self.rows.insert(id.into(), row),
+        }
+        if self.rows.capacity() > 4 * self.rows.len() + 64 {
             self.rows.shrink_to_fit();
         }
-    }
-
-    fn add(&mut self, tuple: &[u8], id: &[u8]) -> Arc<[u8]> {
-        let entry: Arc<[u8]> = [tuple, &[END], id].concat().into();
-        self.entries.insert(entry.clone());
-        self.recount(tuple);
-        entry
     }
 
     fn recount(&mut self, tuple: &[u8]) {
@@ -104,7 +100,7 @@ impl Ordered {
 
     /// The ids of the rows with this tuple, the smallest first.
     pub fn holders(&self, tuple: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-        let start: Arc<[u8]> = [tuple, &[END]].concat().into();
+        let start = entry(tuple, b"");
         let entries = self.entries.range(start.clone()..);
         entries.map_while(move |entry| entry.value().strip_prefix(&start[..]).map(<[u8]>::to_vec))
     }
