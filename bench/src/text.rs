@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
-use rx_cli::server::Setup;
+use rx_cli::server::{Server, Setup};
 
 use crate::contest::{Contender, PIPELINE, contest, print_figures};
 use crate::wire::{Reply, Wire, pack};
 use crate::wordnet::{self, Synset};
 
 const REDISEARCH: &str = "/usr/lib/redis/modules/redisearch.so";
+const SPLIT: &str = "with an index server";
 const PEER: &str = "RediSearch 1.2.2";
 
 /// A query for Mercator, the same for RediSearch, and its number of matches.
@@ -129,6 +130,8 @@ pub fn run() -> Result<()> {
     let synsets = wordnet::read()?;
     let (mut ours, mut bare) = (Wire::mercator()?, Wire::bare()?);
     let mut theirs = Wire::start(Setup::default().option("loadmodule", REDISEARCH).argument("SAFEMODE"))?;
+    let index_server = Server::start(&Setup::default().modules(&["rx_index_store"])?.option("save", ""))?;
+    let mut split = Wire::start(Setup::mercator()?.option("rx_indexer.store", index_server.url()))?;
     let (flush, hsets) = (pack(&["FLUSHALL"]), || synsets.iter().map(|synset| hset(synset, &synset.text)));
     let create = pack(&[
         "FT.CREATE",
@@ -165,7 +168,8 @@ pub fn run() -> Result<()> {
         PIPELINE,
         |_| 3,
         &mut [
-            Contender::new("Mercator", &mut ours, hsets()).before([flush.clone(), wait.clone()]).last(wait),
+            Contender::new("Mercator", &mut ours, hsets()).before([flush.clone(), wait.clone()]).last(wait.clone()),
+            Contender::new(SPLIT, &mut split, hsets()).before([flush.clone(), wait.clone()]).last(wait),
             Contender::new(PEER, &mut theirs, adds)
                 .before([flush.clone(), create])
                 .answer(|reply| (reply.text() == "OK").then_some(3)),
@@ -190,6 +194,7 @@ pub fn run() -> Result<()> {
                     &mut ours,
                     queries.iter().cycle().take(30_000).map(|(query, ..)| pack(&["RXQUERY", query, "COUNT"])),
                 ),
+                Contender::new(SPLIT, &mut split, queries.iter().map(|(query, ..)| pack(&["RXQUERY", query, "COUNT"]))),
                 Contender::new(
                     PEER,
                     &mut theirs,

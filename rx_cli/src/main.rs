@@ -1,14 +1,12 @@
 //! The command line.
 
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use redis::IntoConnectionInfo;
-use rx_cli::server::Setup;
-use rx_cli::{demo, load};
+use rx_cli::{demo, load, serve};
 
 /// Search, indexes, graph traversals and rules over ordinary Redis keys.
 #[derive(Parser)]
@@ -27,6 +25,9 @@ enum Action {
         /// Where the data is kept between runs.
         #[arg(long, default_value = "mercator-data")]
         dir: PathBuf,
+        /// Keep the automatic index in a second server, on a free port.
+        #[arg(long)]
+        split: bool,
         /// Further options for the server, as in: -- --maxmemory 1gb
         #[arg(last = true)]
         options: Vec<String>,
@@ -41,19 +42,8 @@ enum Action {
     },
     /// Show a search, a traversal and a rule on a temporary server.
     Demo,
-}
-
-fn serve(port: u16, dir: PathBuf, options: Vec<String>) -> Result<()> {
-    std::fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
-    // Two servers that append to one log would ruin it. The lock passes to the server with the open file.
-    let lock = std::fs::File::create(dir.join("mercator.lock"))
-        .with_context(|| format!("cannot write in {}", dir.display()))?;
-    lock.try_lock().with_context(|| format!("another server is using {}", dir.display()))?;
-    let setup = Setup::mercator()?.option("appendonly", "yes");
-    let mut command = setup.command(port, &dir)?;
-    eprintln!("Mercator is starting on 127.0.0.1:{port}, with its data in {}. Ctrl-C stops it.", dir.display());
-    // The server takes this process's place, so that it gets the signals itself.
-    Err(command.args(options).stdin(lock).exec()).context("cannot start the server")
+    #[command(hide = true)]
+    KeepIndexServer { dir: PathBuf },
 }
 
 fn connect(url: &str) -> Result<redis::Connection> {
@@ -70,7 +60,8 @@ fn connect(url: &str) -> Result<redis::Connection> {
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().action {
-        Action::Serve { port, dir, options } => serve(port, dir, options),
+        Action::Serve { port, dir, split, options } => serve::run(port, &dir, split, &options),
+        Action::KeepIndexServer { dir } => serve::keep_index_server(&dir),
         Action::Load { url, files } => connect(&url).and_then(|mut connection| {
             files.iter().try_for_each(|file| {
                 load::file(&mut connection, file).map(|summary| println!("{}: {summary}", file.display()))

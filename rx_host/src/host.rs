@@ -48,9 +48,13 @@ impl Host {
         !self.is_replica() && !self.is_loading() && !self.is_paused()
     }
 
+    pub fn is_over_maxmemory(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_OOM)
+    }
+
     /// Whether memory is over `maxmemory` with no eviction to make room.
     pub fn is_full(&self) -> bool {
-        self.has_flag(raw::REDISMODULE_CTX_FLAGS_OOM) && !self.has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT)
+        self.is_over_maxmemory() && !self.has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT)
     }
 
     /// False in MULTI, in a script and under another module's call.

@@ -62,8 +62,13 @@ pub fn call(host: &Host, mut args: Args) -> Result<Reply> {
     if !host.can_block() {
         return Err(Error::invalid("RXSTORE.CALL cannot run in MULTI or a script"));
     }
+    let message = args.bytes("the message")?;
+    // No policy can evict part of an index. The data server ends the connection, which frees its own.
+    if host.is_over_maxmemory() && matches!(protocol::decode(message)?, StoreRequest::Apply { .. }) {
+        return Err(Error::Server("OOM the index does not fit in its maxmemory".into()));
+    }
     let (pending, responder) = Pending::<()>::new();
-    serve(host, Some(host.client_id()), args.bytes("the message")?, responder);
+    serve(host, Some(host.client_id()), message, responder);
     host.run_task(move |_, _| Ok(pending.encoded(Duration::ZERO).map(|reply| Reply::Bytes(reply.into()))))
 }
 

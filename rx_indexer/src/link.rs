@@ -18,6 +18,9 @@ use url::Url;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
+/// Each attempt on a full server reads many keys in vain, so the interval doubles up to this.
+const LONGEST_RETRY_INTERVAL: Duration = Duration::from_secs(16);
+const FULL: &str = "the index does not fit in its maxmemory";
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 /// How long a full queue may hold up the main thread before the session is given up.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -88,7 +91,7 @@ fn broken(cause: impl std::fmt::Display) -> Error {
 }
 
 fn run(client: &Client, receiver: &Receiver<Message>, shared: &Mutex<Shared>) {
-    let mut logged = None;
+    let (mut logged, mut interval) = (None, RETRY_INTERVAL);
     for session in 1.. {
         let Err(error) = guard(|| serve(client, session, receiver, shared)) else { return };
         if logged.replace(error.clone()).as_ref() != Some(&error) {
@@ -96,8 +99,9 @@ fn run(client: &Client, receiver: &Receiver<Message>, shared: &Mutex<Shared>) {
         }
         shared.lock().session = Err(error.clone());
         wake();
+        interval = if error == broken(FULL) { LONGEST_RETRY_INTERVAL.min(2 * interval) } else { RETRY_INTERVAL };
         loop {
-            match receiver.recv_timeout(RETRY_INTERVAL) {
+            match receiver.recv_timeout(interval) {
                 Ok(message) => message.responder.into_iter().for_each(|responder| responder.fail(error.clone())),
                 Err(RecvTimeoutError::Timeout) => break,
                 Err(RecvTimeoutError::Disconnected) => return,
@@ -148,6 +152,7 @@ fn exchange(connection: &mut Connection, messages: Vec<Message>, shared: &Mutex<
     }
     let replies = pipeline.query::<Vec<redis::Value>>(connection).map_err(|error| match error.to_string() {
         cause if cause.contains("unknown command") => broken("it has not loaded the rx_index_store module"),
+        cause if cause.contains("maxmemory") => broken(FULL),
         cause => broken(cause),
     });
     let mut outcome = replies.as_ref().map(drop).map_err(Error::clone);

@@ -31,11 +31,12 @@ impl Drop for Serving {
     }
 }
 
-fn serve(port: u16, dir: &Path) -> (Serving, Client) {
+fn serve(port: u16, dir: &Path, options: &[&str]) -> (Serving, Client) {
     let child = Serving(
         mercator()
             .args(["serve", "--port", &port.to_string(), "--dir"])
             .arg(dir)
+            .args(options)
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
@@ -55,14 +56,25 @@ fn serve(port: u16, dir: &Path) -> (Serving, Client) {
 fn serve_keeps_its_data_and_listens_on_loopback_only() {
     let (folder, port) = (tempfile::tempdir().unwrap(), rx_cli::server::free_port().unwrap());
     let dir = folder.path().join("my data");
-    let (first, mut client) = serve(port, &dir);
+    let (first, mut client) = serve(port, &dir, &[]);
     client.all(["HSET a t word", "RULE.SET r word"]);
     assert_eq!(client.ok("CONFIG GET bind"), json!({"bind": "127.0.0.1"}));
     let second = mercator().args(["serve", "--port", &port.to_string(), "--dir"]).arg(&dir).output().unwrap();
     assert!(!second.status.success() && String::from_utf8_lossy(&second.stderr).contains("another server is using"));
     drop(first);
-    let (_again, mut client) = serve(port, &dir);
+    let (_again, mut client) = serve(port, &dir, &[]);
     assert_eq!(client.keys("rule(r)"), "a");
+}
+
+#[test]
+fn serve_starts_an_index_server_that_ends_with_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (serving, mut client) = serve(rx_cli::server::free_port().unwrap(), folder.path(), &["--split"]);
+    assert_eq!(client.all(["HSET a t word", "RXQUERY word"])[1], json!(["a"]));
+    let url = client.ok("CONFIG GET rx_indexer.store")["rx_indexer.store"].as_str().unwrap().to_owned();
+    assert_eq!(Client::new(&url).info("rx_index_store", "rx_index_store_data_servers"), "1");
+    drop(serving);
+    eventually("the index server has ended", || redis::Client::open(&url[..]).unwrap().get_connection().is_err());
 }
 
 #[test]

@@ -96,3 +96,21 @@ fn config_set_moves_the_index_and_the_password_is_kept_but_not_shown() {
     rig.all(["CONFIG SET rx_indexer.store ''", "SET b word"]);
     assert_eq!((rig.keys("word"), rig.ok("RXINDEX STATUS")["store"].clone()), ("a b".into(), json!("embedded")));
 }
+
+#[test]
+fn a_full_index_server_is_named_and_writes_go_on() {
+    let mut rig = Rig::split();
+    let mut index = rig.index.take().unwrap();
+    let limit = index.info("memory", "used_memory").parse::<u64>().unwrap() + 1_000_000;
+    index.ok(&format!("CONFIG SET maxmemory {limit}"));
+    rig.all((0..60_000).map(|n| format!("HSET k{n} t 'word w{n}'")));
+    eventually("the cause is named", || {
+        let count = rig.run("RXQUERY word COUNT").inspect(|count| assert_eq!(*count, 60_000));
+        rig.ok("HSET k0 t word");
+        count.is_err_and(|error| error.contains("does not fit in its maxmemory"))
+    });
+    index.ok("CONFIG SET maxmemory 0");
+    eventually("the index is back", || {
+        rig.run("RXQUERY word COUNT").inspect(|count| assert_eq!(*count, 60_000)).is_ok()
+    });
+}

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use queries::Query;
 use rx_cli::server::Setup;
-use rx_tests::{Client, Rig, eventually, mercator};
+use rx_tests::{Client, Rig, eventually, mercator, with};
 use serde_json::json;
 use world::World;
 
@@ -219,6 +219,41 @@ fn random_histories_agree_with_the_model() {
                 "seed {seed}: {problem}\nrules: {:#?}",
                 history.rules.iter().map(|rule| format!("{}: {}", rule.name, rule.query)).collect::<Vec<_>>()
             );
+        }
+    }
+}
+
+#[test]
+fn random_histories_agree_while_the_index_server_fails() {
+    let alone = with(&["rx_index_store"]);
+    let mut index = Rig::start(&alone);
+    let mut history = History::new(100, mercator().option("rx_indexer.store", index.server.url()));
+    for round in 0..24 {
+        history.run(8).unwrap_or_else(|problem| panic!("round {round}: {problem}"));
+        let is_down = round % 4 == 0;
+        match round % 4 {
+            0 => index.server.kill().unwrap(),
+            1 => _ = index.ok("CLIENT PAUSE 100"),
+            2 => _ = index.ok("FLUSHALL"),
+            _ => _ = index.ok("CLIENT KILL TYPE normal"),
+        }
+        for _ in 0..3 {
+            let line = writes::random(&mut history.rng);
+            // These writes follow each other unseen, so none may make a key come and go by itself.
+            if !line.contains("EXPIRE") {
+                history.steps.push(format!("{line}: {:?}", history.primary.run(&line)));
+            }
+            let query = Query::random(&mut history.rng, 2);
+            match strings(&mut history.primary, &["RXQUERY", &format!("{query} | nothing")]) {
+                Ok(keys) => assert_eq!(keys, query.matches(&World::read(&mut history.primary)), "{query}"),
+                Err(error) => assert!(error.contains("the index server is unavailable"), "{error}"),
+            }
+        }
+        if is_down {
+            index.restart(&alone);
+        }
+        for server in [&mut history.primary, &mut history.replica] {
+            eventually("the link is back", || server.run("RXINDEX WAIT").is_ok());
         }
     }
 }
