@@ -27,6 +27,29 @@ pub struct Key {
     /// The number of words.
     pub length: u32,
     kind: Kind,
+    /// Has the bit of each term that occurs more than once, and perhaps others.
+    repeats: u16,
+}
+
+impl Key {
+    fn bit(term: u32) -> u16 {
+        1 << (term % u16::BITS)
+    }
+
+    /// Lets ranking count most terms without reading the key's values.
+    pub fn may_repeat(&self, term: u32) -> bool {
+        self.repeats & Self::bit(term) != 0
+    }
+
+    fn note_repeats<'a>(&mut self, terms: impl Iterator<Item = &'a u32>) {
+        let mut seen = [false; 509];
+        self.repeats = 0;
+        for &term in terms {
+            if std::mem::replace(&mut seen[term as usize % seen.len()], true) {
+                self.repeats |= Self::bit(term);
+            }
+        }
+    }
 }
 
 #[derive(Default)]

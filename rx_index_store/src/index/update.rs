@@ -86,6 +86,7 @@ impl Index {
         self.unseen.remove(key);
         let length = values.iter().map(|&value| self.values[value].terms.len() as u32).sum();
         self.words = self.words + u64::from(length) - u64::from(std::mem::replace(&mut self.keys[key].length, length));
+        self.keys[key].note_repeats(values.iter().flat_map(|&value| &self.values[value].terms));
         let old = std::mem::replace(&mut self.keys[key].values, values);
         let mut scratch = std::mem::take(&mut self.scratch);
         let Scratch { lost_values, lost_terms, lost_fields, .. } = &mut scratch;

@@ -86,7 +86,7 @@ impl Rows for Matches<'_> {
         let clauses = self.clauses.iter().enumerate().filter(|(_, (_, having))| having.contains(row));
         clauses
             .map(|(clause, (plan, _))| {
-                Ok(self.scorer.score(clause, plan.frequency(self.index, row, u32::MAX, self.meter)?, length))
+                Ok(self.scorer.score(clause, plan.frequency_in_match(self.index, row, self.meter)?, length))
             })
             .try_fold(0.0, |sum, score: Result<f64>| Ok(sum + score?))
     }

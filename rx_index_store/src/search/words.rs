@@ -61,6 +61,14 @@ impl<'a> WordsPlan<'a> {
         }
     }
 
+    /// How often the words occur in a key that is known to have them.
+    pub fn frequency_in_match(&self, index: &Index, key: u32, meter: &Meter) -> Result<u32> {
+        match &self.positions[..] {
+            [terms] if terms.len() == 1 && !index.keys[key].may_repeat(terms[0]) => Ok(1),
+            _ => self.frequency(index, key, u32::MAX, meter),
+        }
+    }
+
     /// How often the words occur in the key, counted up to `enough`.
     pub fn frequency(&self, index: &Index, key: u32, enough: u32, meter: &Meter) -> Result<u32> {
         let mut count = 0;

@@ -106,6 +106,13 @@ fn best(rows: &impl Rows, page: &Page, wanted: usize, meter: &Meter) -> Result<V
     let mut place = Place::default();
     for row in rows.rows_from(0) {
         meter.tick(6 * order.len())?;
+        // Most rows of a ranking lose on their score alone.
+        if let ([by, ..], true) = (order, is_cut)
+            && by.field().is_none()
+            && by.compare(&Rank::<&[u8]>::Number(Number::Real(rows.score(row)?)), &kept[wanted - 1].0.ranks[0]).is_gt()
+        {
+            continue;
+        }
         locate(rows, row, order, &mut place)?;
         let is_past = page.after.as_ref().is_some_and(|after| place.compare(after, order).is_le());
         if is_past || (is_cut && place.compare(&kept[wanted - 1].0, order).is_gt()) {

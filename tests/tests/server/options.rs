@@ -234,3 +234,25 @@ fn explain_and_describe_show_the_plan_and_the_fields() {
     );
     assert_eq!(rig.ok("DBSIZE"), 7);
 }
+
+#[test]
+fn the_best_of_many_rewritten_keys_are_those_that_bm25_picks() {
+    let (mut rig, mut rng) = (Rig::mercator(), fastrand::Rng::with_seed(3));
+    let mut texts: Vec<Vec<u8>> = vec![Vec::new(); 300];
+    for key in (0..900).map(|write| write % 300) {
+        texts[key] = (0..rng.usize(2..12)).map(|_| rng.u8(..40)).collect();
+        let words: Vec<String> = texts[key].iter().map(|word| format!("w{word}")).collect();
+        rig.ok(&format!("HSET k{key:03} a {} b '{}'", words[0], words[1..].join(" ")));
+    }
+    let average = texts.iter().map(Vec::len).sum::<usize>() as f64 / 300.0;
+    for word in 0..40 {
+        let score = |key: &usize| {
+            let frequency = texts[*key].iter().filter(|other| **other == word).count() as f64;
+            frequency / (frequency + 1.2 * (0.25 + 0.75 * texts[*key].len() as f64 / average))
+        };
+        let mut keys: Vec<usize> = (0..300).collect();
+        keys.sort_by(|a, b| score(b).total_cmp(&score(a)));
+        let best: Vec<String> = keys[..5].iter().map(|key| format!("k{key:03}")).collect();
+        assert_eq!(rig.ok(&format!("RXQUERY w{word} RANKED LIMIT 0 5")), json!(best), "w{word}");
+    }
+}
