@@ -78,6 +78,21 @@ impl Key<'_> {
         unsafe { api!(RedisModule_ValueLength)(self.handle) }
     }
 
+    /// The length, less the fields of a small hash that are due and that the server has not removed yet.
+    pub fn live_length(&self) -> usize {
+        const SMALL: usize = 128;
+        let may_be_due = |first: Option<i64>| first.is_some_and(|first| first <= self.host.now());
+        if self.kind != Kind::Hash || !self.first_field_deadline().is_none_or(may_be_due) {
+            return self.length();
+        }
+        let mut live = 0;
+        self.each(|_, _| {
+            live += 1;
+            live < SMALL
+        });
+        if live < SMALL { live } else { self.length() }
+    }
+
     /// Unix milliseconds.
     pub fn deadline(&self) -> Option<i64> {
         Some(unsafe { api!(RedisModule_GetAbsExpire)(self.handle) }).filter(|&deadline| deadline >= 0)
@@ -167,10 +182,11 @@ impl Key<'_> {
         drop(self);
         let deadline = |reply| if let Reply::Integer(deadline) = reply { Some(deadline) } else { None };
         let deadlines = host.call(Calling::Read, "HPEXPIRETIME", arguments).ok()?.into_items();
-        // A field that stays has the deadline -1.
-        let left: Vec<i64> =
-            deadlines.into_iter().filter_map(deadline).filter(|&deadline| deadline == -1 || deadline >= now).collect();
-        (!left.is_empty()).then(|| left.into_iter().filter(|&deadline| deadline >= now).min())
+        let deadlines: Vec<i64> = deadlines.into_iter().filter_map(deadline).collect();
+        // A field that stays has the deadline -1. One that is due may still be shown, since the server's clock stands
+        // still during a command, and then the hash must be read again.
+        let next = deadlines.iter().filter(|&&deadline| deadline >= 0).map(|&deadline| deadline.max(now)).min();
+        deadlines.iter().any(|&deadline| deadline == -1 || deadline >= now).then_some(next)
     }
 }
 
@@ -183,7 +199,8 @@ impl Drop for Key<'_> {
 
 impl Keys for Host {
     fn describe(&self, key: &[u8]) -> Option<(Kind, usize)> {
-        self.open(key).map(|key| (key.kind, key.length()))
+        let key = self.open(key)?;
+        Some((key.kind, key.live_length())).filter(|&described| described != (Kind::Hash, 0))
     }
 
     fn fields<const N: usize>(&self, key: &[u8], names: [&[u8]; N]) -> [Option<BString>; N] {

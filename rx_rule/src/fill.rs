@@ -179,7 +179,8 @@ impl Rules {
                 .filter(|key| key.kind.is_document())
                 .map(|key| key.read(&mut document, SMALL_KEY_BYTES))
             {
-                None => continue,
+                // A hash whose fields are all due has no elements.
+                None | Some(Some(0)) => continue,
                 Some(Some(_)) => self.touches(key, &document, std::iter::empty()),
                 Some(None) => progress.slots.iter().map(|slot| (slot, None)).collect(),
             };

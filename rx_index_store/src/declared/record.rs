@@ -52,9 +52,9 @@ impl Record {
                 let columns = definitions
                     .filter(|definition| definition.source == Source::Hash)
                     .flat_map(|definition| &definition.columns);
-                Self::Hash(
-                    columns.filter_map(|column| Some((column.name.0.clone(), opened.field(&column.name.0)?))).collect(),
-                )
+                let fields: Vec<_> =
+                    columns.filter_map(|column| Some((column.name.0.clone(), opened.field(&column.name.0)?))).collect();
+                if fields.is_empty() && opened.live_length() == 0 { Self::Missing } else { Self::Hash(fields) }
             }
             Kind::String => {
                 let mut json = BString::default();

@@ -8,6 +8,7 @@ use rx_host::{Calling, Reply};
 use rx_model::condition::{Condition, Field};
 use rx_model::document::{Document, Kind};
 use rx_model::plain::{Analysis, Subject};
+use rx_model::stored::Keys;
 use rx_model::stored::layout::is_reserved;
 use rx_model::{Error, Result, shown};
 
@@ -79,7 +80,14 @@ impl Run<'_> {
         if self.graph.is_written(key) {
             return Ok(self.graph.find(key)?.map(|_| Kind::Hash));
         }
-        Ok(self.graph.access.allows(key, self.meter)?.then(|| self.graph.host.open(key).map(|key| key.kind)).flatten())
+        let kind = self.graph.access.allows(key, self.meter)?.then(|| self.graph.host.open(key).map(|key| key.kind));
+        Ok(match kind.flatten() {
+            // The server may keep a hash for a while after its last field is due. It is no vertex then.
+            Some(Kind::Hash) if self.graph.vertex(key)?.is_none() => {
+                self.graph.host.describe(key).map(|(kind, _)| kind)
+            }
+            other => other,
+        })
     }
 
     /// Whether the key is a string, hash or list in scope that the user may read.

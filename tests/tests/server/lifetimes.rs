@@ -87,3 +87,24 @@ fn an_edges_hash_is_the_truth_about_it() {
     assert_eq!(rig.ok("EXISTS ^links:{b}^edge:{b}mine"), 0);
     rig.check();
 }
+
+#[test]
+fn a_hash_whose_last_field_is_due_is_gone_before_the_server_removes_it() {
+    let mut rig = Rig::mercator();
+    if rig.has_command("HPEXPIRE") {
+        rig.all([
+            "DEBUG SET-ACTIVE-EXPIRE 0",
+            "HSET a t x",
+            "SADD both a",
+            "HPEXPIRE a 5 FIELDS 1 t",
+            "DEBUG SLEEP 0.02",
+        ]);
+        rig.all(["RULE.SET r 'n IS NULL'", "IDX.CREATE i TYPE HASH PREFIX a SCHEMA n INT32"]);
+        assert_eq!(
+            (rig.keys("set(both)"), rig.members("^rule:r"), rig.ok("IDX.CARD i")),
+            (String::new(), String::new(), json!(0))
+        );
+        assert_eq!(rig.load(json!({"subject": "a", "predicate": "p", "object": "b"}))["vertices"], 2);
+        assert_eq!(rig.keys("g.V(b).in(p)"), "a");
+    }
+}
