@@ -113,6 +113,10 @@ impl History {
                 self.set_rule(number);
             }
             choice => {
+                // A reload also drops due fields without telling the replica, and only the server's timer expires those.
+                if choice == 8 && self.primary.has_command("HPEXPIRE") {
+                    std::thread::sleep(std::time::Duration::from_millis(400));
+                }
                 let lines = match choice {
                     7 => vec!["RXREINDEX".into()],
                     // A reload drops keys that are due without telling the replica, so a scan expires them first.
