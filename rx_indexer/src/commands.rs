@@ -79,7 +79,7 @@ fn figures(host: &Host, feed: &Feed, status: Option<StoreStatus>) -> Result<Vec<
     let link = match feed.store.is_in_step(host) {
         Ok(true) => "up".to_owned(),
         Ok(false) => "connecting".to_owned(),
-        Err(error) => format!("down: {}", error.to_string().trim_start_matches("ERR ")),
+        Err(error) => format!("down: {}", error.problem()),
     };
     let percent =
         build.map_or(if feed.is_current { 100 } else { 0 }, |scan| (100 * scan.seen / scan.expected.max(1)).min(99));

@@ -47,6 +47,11 @@ impl Error {
         Self::WrongType { key: shown(key), wanted: wanted.into() }
     }
 
+    /// The text without the general code `ERR`, for where the error is part of another message.
+    pub fn problem(&self) -> String {
+        self.to_string().trim_start_matches("ERR ").into()
+    }
+
     /// Says what a timeout or a limit interrupted. Other errors pass unchanged.
     pub fn during(self, activity: impl FnOnce() -> String) -> Self {
         match self {

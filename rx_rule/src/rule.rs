@@ -74,7 +74,7 @@ pub struct Rule {
 impl Rule {
     pub fn fail(&mut self, error: &Error) {
         self.counters.failures += 1;
-        let text = error.to_string().trim_start_matches("ERR ").to_owned();
+        let text = error.problem();
         // A rule that fails on every write must not flood the log.
         if self.counters.failures.is_power_of_two() {
             Level::Warning.log(&format!("rule {}: {text}", shown(&self.name)));

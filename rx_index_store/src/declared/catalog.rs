@@ -15,7 +15,7 @@ use super::engine::ordered::Ordered;
 use super::engine::schema::{Definition, Source};
 use super::entries;
 use super::index::{Index, Standing};
-use super::record::{Record, problem};
+use super::record::Record;
 
 #[derive(Default)]
 pub struct Catalog {
@@ -32,7 +32,7 @@ impl Catalog {
     pub fn get(&self, name: &[u8]) -> Result<&Index> {
         self.indexes.get(name.as_bstr()).filter(|index| index.is_stored()).ok_or_else(|| {
             match self.unreadable.get(name.as_bstr()) {
-                Some(error) => Error::invalid(format!("the index {} is unusable: {}", shown(name), problem(error))),
+                Some(error) => Error::invalid(format!("the index {} is unusable: {}", shown(name), error.problem())),
                 None => Error::Server("Index not found".into()),
             }
         })

@@ -160,10 +160,5 @@ impl Row {
 }
 
 pub fn left_out(id: &[u8], flaw: &Error) -> Error {
-    Error::invalid(format!("{} cannot be indexed: {}", rx_model::shown(id.as_bstr()), problem(flaw)))
-}
-
-/// An error's text without its code.
-pub fn problem(flaw: &Error) -> String {
-    flaw.to_string().trim_start_matches("ERR ").into()
+    Error::invalid(format!("{} cannot be indexed: {}", rx_model::shown(id.as_bstr()), flaw.problem()))
 }

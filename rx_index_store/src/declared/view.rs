@@ -242,7 +242,7 @@ impl rx_host::View for View {
                     self.differences.note(&format!("index {}", shown(&index.name)), db, id, problem)
                 };
                 index.rows.unseen().for_each(|id| note(id, "is a row but does not exist"));
-                index.left_out.iter().for_each(|(id, flaw)| note(id, &super::record::problem(flaw)));
+                index.left_out.iter().for_each(|(id, flaw)| note(id, &flaw.problem()));
                 for (id, holder) in index.is_stored().then(|| index.rows.duplicates()).into_iter().flatten() {
                     note(&id, &format!("has the same unique value as {}", shown(holder)));
                 }

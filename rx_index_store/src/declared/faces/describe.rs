@@ -5,7 +5,6 @@ use rx_model::Result;
 
 use super::caller::{Needs, when_ready};
 use crate::declared::engine::schema::{Column, Source};
-use crate::declared::record::problem;
 use crate::declared::view::VIEW;
 
 /// The most keys that IDX.INFO names for each kind of fault.
@@ -56,7 +55,7 @@ pub fn info(host: &Host, args: Args) -> Result<Reply> {
             ])
         };
         let [mistyped, left_out] = [&index.mistyped, &index.left_out]
-            .map(|flaws| Reply::map(flaws.iter().take(LISTED).map(|(id, flaw)| (id, Reply::bytes(problem(flaw))))));
+            .map(|flaws| Reply::map(flaws.iter().take(LISTED).map(|(id, flaw)| (id, Reply::bytes(flaw.problem())))));
         Ok(Reply::map([
             ("name", Reply::bytes(&index.name)),
             ("type", Reply::bytes(format!("{:?}", definition.source).to_lowercase())),
