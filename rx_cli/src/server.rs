@@ -88,7 +88,8 @@ pub struct Server {
     pub dir: TempDir,
 }
 
-fn spawn(setup: &Setup, port: u16, dir: &Path) -> Result<Child> {
+/// Returns once the server takes connections. Its log goes to `server.log` in its folder.
+pub fn spawn(setup: &Setup, port: u16, dir: &Path) -> Result<Child> {
     let log = std::fs::File::options().create(true).append(true).open(dir.join("server.log"))?;
     let mut child = setup
         .command(port, dir)?

@@ -41,6 +41,7 @@ pub fn set(host: &Host, mut args: Args) -> Result<Reply> {
     let admit = |key: &[u8], size: usize| {
         MAX_MEMORY.check(size, "the working memory")?;
         meter.tick(100).map_err(own_limit)?;
+        host.claim(key)?;
         if layout::is_reserved(key) { Ok(()) } else { user.check_read(key) }
     };
     let mut loader = Loader { keys: host, admit: &admit, transaction: Transaction::default(), vertices: 0, edges: 0 };
@@ -95,7 +96,7 @@ pub fn sweep(host: &Host, _: Args) -> Result<Reply> {
         let until = Instant::now() + SLICE;
         while Instant::now() < until {
             match open.pop() {
-                Some(edge) if is_visible(host, &edge, |_| Ok(true))? => {}
+                Some(edge) if !host.is_settled(&edge) || is_visible(host, &edge, |_| Ok(true))? => {}
                 Some(edge) => deleted += u64::from(delete_edge(host, &edge, &mut open)?),
                 None if has_more => {
                     let keys;

@@ -2,6 +2,7 @@
 
 use bstr::BString;
 use rx_host::{Args, Calling, Host, Reply};
+use rx_model::cluster::cross_slot;
 use rx_model::stored::layout::{self, LINK_DEFINITION};
 use rx_model::stored::{Keys, LinkDefinition, LinkSource};
 use rx_model::{Error, Result};
@@ -34,6 +35,11 @@ pub fn link(host: &Host, mut args: Args) -> Result<Reply> {
             "the label and the field or suffix cannot be empty, and names that begin with ^ are reserved",
         ));
     }
+    if rx_host::is_cluster() && (layout::hash_tag(&from).is_none() || layout::hash_tag(&from) != layout::hash_tag(&to))
+    {
+        return Err(cross_slot("unless FROM and TO have the same hash tag, this would link keys"));
+    }
+    host.claim(label)?;
     let definition =
         LinkDefinition { from, source: if is_set { LinkSource::Set(name) } else { LinkSource::Field(name) }, to };
     catch_up(host)?;

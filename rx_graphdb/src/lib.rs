@@ -7,7 +7,7 @@ mod links;
 mod neighbourhood;
 mod triplets;
 
-use rx_host::{Command, Export, KeyUse, Module, NumberSetting};
+use rx_host::{Command, Export, KeyUse, Module, NumberSetting, Spread};
 use rx_model::lower::MAX_DEPTH;
 use rx_model::protocol::GRAPHDB_VIEW;
 
@@ -24,6 +24,7 @@ rx_host::module!(Module {
             flags: c"write deny-oom",
             categories: c"write hash slow",
             key: None,
+            spread: Spread::OneSlot,
             run: commands::set,
         },
         Command {
@@ -32,6 +33,7 @@ rx_host::module!(Module {
             flags: c"readonly",
             categories: c"read hash slow",
             key: Some(KeyUse::Read),
+            spread: Spread::OneSlot,
             run: commands::get,
         },
         Command {
@@ -40,6 +42,7 @@ rx_host::module!(Module {
             flags: c"write deny-oom",
             categories: c"write slow dangerous",
             key: None,
+            spread: Spread::Defining,
             run: declare::link,
         },
         Command {
@@ -48,6 +51,7 @@ rx_host::module!(Module {
             flags: c"write",
             categories: c"write slow dangerous",
             key: None,
+            spread: Spread::Defining,
             run: declare::unlink
         },
         Command {
@@ -56,6 +60,7 @@ rx_host::module!(Module {
             flags: c"readonly",
             categories: c"read slow",
             key: None,
+            spread: Spread::OneSlot,
             run: declare::list
         },
         Command {
@@ -64,6 +69,7 @@ rx_host::module!(Module {
             flags: c"write",
             categories: c"write slow dangerous",
             key: None,
+            spread: Spread::Led(|lead| Box::pin(lead.sum_of_shards())),
             run: commands::sweep
         },
     ],

@@ -127,6 +127,8 @@ impl rx_host::View for View {
                 None
             }
             Change::Key { key, cause, .. } if !layout::is_reserved(key) || cause == Cause::Scan => None,
+            // Part of a moving slot is elsewhere. Its links are mended when it has settled.
+            Change::Key { key, .. } | Change::Expired { key, .. } if !host.is_settled(key) => None,
             Change::Key { db, key, cause: Cause::Check, .. } => {
                 self.suspects.extend(
                     (self.suspects.len() < 10_000 && !mending(host, key, true).is_empty()).then(|| (db, key.into())),
@@ -134,7 +136,7 @@ impl rx_host::View for View {
                 None
             }
             Change::Key { key, cause, .. } => {
-                (!mending(host, key, cause == Cause::Repair).is_empty()).then(|| Job::Mend(key.into()))
+                (!mending(host, key, cause != Cause::Write).is_empty()).then(|| Job::Mend(key.into()))
             }
             Change::Expired { key, .. } => host.open(&layout::links_key(key)).map(|_| Job::Expired(key.into())),
             Change::Renamed { from, to, .. } => (!layout::is_reserved(to) || layout::edge_id(to).is_some())

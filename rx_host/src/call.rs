@@ -21,6 +21,10 @@ pub enum Calling {
     Local,
 }
 
+fn owned(arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> impl Iterator<Item = Owned> {
+    arguments.into_iter().map(|argument| Owned::new(argument.as_ref()))
+}
+
 impl Host {
     pub fn call(
         &self,
@@ -33,12 +37,20 @@ impl Host {
             Calling::Consequence => c"E!v",
             Calling::Checked => c"E!SMv",
         };
-        self.call_with(format, command, arguments)
+        let mut arguments = arguments.into_iter();
+        let key = arguments.next();
+        let key = key.as_ref().map(|key| self.placed(key.as_ref()).ok_or(Error::Unsettled)).transpose()?;
+        self.call_owned(format, command, key.iter().map(|key| Owned::new(key)).chain(owned(arguments)).collect())
+    }
+
+    /// Deletes a key by the name that the server has for it, as [`Self::open_as_named`] takes it.
+    pub fn delete_as_named(&self, key: &[u8]) -> Result<()> {
+        self.call_with(c"E!v", "UNLINK", [key]).map(drop)
     }
 
     /// Sends a command to the replicas and the log without running it.
     pub fn replicate(&self, command: &str, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
-        let arguments: Vec<Owned> = arguments.into_iter().map(|argument| Owned::new(argument.as_ref())).collect();
+        let arguments: Vec<Owned> = owned(arguments).collect();
         // SAFETY: `v` takes an array of strings and its length.
         let status = unsafe {
             api!(RedisModule_Replicate)(
@@ -59,7 +71,10 @@ impl Host {
         command: &str,
         arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Reply> {
-        let arguments: Vec<Owned> = arguments.into_iter().map(|argument| Owned::new(argument.as_ref())).collect();
+        self.call_owned(format, command, owned(arguments).collect())
+    }
+
+    fn call_owned(&self, format: &CStr, command: &str, arguments: Vec<Owned>) -> Result<Reply> {
         // SAFETY: `v` takes an array of strings and its length. The reply is read and then freed.
         unsafe {
             let reply = api!(RedisModule_Call)(

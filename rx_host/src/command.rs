@@ -8,7 +8,7 @@ use rx_model::Result;
 
 use crate::module::{checked, module};
 use crate::string::{self, one_line};
-use crate::{Args, Host, Reply, api, guard, usage};
+use crate::{Args, Host, Reply, Spread, api, guard, usage};
 
 pub struct Command {
     /// The name and the arguments, as the manual gives them: `G.GET key [depth]`. Two names in capitals make a
@@ -20,6 +20,7 @@ pub struct Command {
     pub categories: &'static CStr,
     /// What it does to its first argument, if that is a key.
     pub key: Option<KeyUse>,
+    pub spread: Spread,
     pub run: fn(&Host, Args) -> Result<Reply>,
 }
 
@@ -38,6 +39,14 @@ impl KeyUse {
 }
 
 impl Command {
+    pub(crate) fn has_flag(&self, flag: &str) -> bool {
+        self.flags.to_bytes().split(|&byte| byte == b' ').any(|known| known == flag.as_bytes())
+    }
+
+    pub(crate) fn may_write(&self) -> bool {
+        self.has_flag("write") || self.has_flag("may-replicate")
+    }
+
     /// The name, the subcommand's name, and the usage of the arguments.
     fn parts(&self) -> (&'static str, Option<&'static str>, &'static str) {
         let first = |text: &'static str| text.split_once(' ').unwrap_or((text, ""));
@@ -74,6 +83,10 @@ unsafe fn run(index: usize, host: &Host, argv: &[*mut RedisModuleString]) {
         let names = 1 + usize::from(command.parts().1.is_some());
         let arguments: Vec<&[u8]> =
             argv.iter().skip(names).map(|&argument| unsafe { string::bytes(argument) }).collect();
+        // What comes from a primary or a log has been decided already.
+        if crate::is_cluster() && !host.is_replicated() && !host.is_loading() {
+            return crate::cluster::dispatch(host, index, command, &arguments);
+        }
         (command.run)(host, Args::new(&arguments))
     });
     crate::guard::guard_event(|| {

@@ -30,14 +30,18 @@ pub(crate) fn register(host: &Host) {
 
 unsafe extern "C" fn filter(command: *mut RedisModuleCommandFilterCtx) {
     guard_event(|| {
-        let Some(diversion) = module().divert.filter(|_| !own_context().is_null()) else { return Ok(()) };
+        if own_context().is_null() {
+            return Ok(());
+        }
         // SAFETY: a filter runs under the lock. The indexes are below the count, and the server takes over the name.
         unsafe {
             let host = Host::new(own_context());
             let argument = |index| string::bytes(api!(RedisModule_CommandFilterArgGet)(command, index));
-            if !(diversion.may_apply)(&host, argument(0)) {
+            let name = argument(0);
+            module().on_command.inspect(|hear| hear(&host, name));
+            let Some(diversion) = module().divert.filter(|diversion| (diversion.may_apply)(&host, name)) else {
                 return Ok(());
-            }
+            };
             let arguments: Vec<&[u8]> = (0..api!(RedisModule_CommandFilterArgsCount)(command)).map(argument).collect();
             if let Some(wrapper) = (diversion.wrapper)(&host, &arguments)? {
                 api!(RedisModule_CommandFilterArgInsert)(

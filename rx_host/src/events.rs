@@ -20,7 +20,8 @@ pub enum Event {
     LoadingBegan,
     LoadingEnded,
     ModuleLoaded,
-    Promoted,
+    /// The server's role has changed, or slots have moved by atomic migration.
+    Regrouped,
     Disconnected {
         client: u64,
     },
@@ -41,6 +42,9 @@ pub enum Watch {
     Modules = raw::REDISMODULE_EVENT_MODULE_CHANGE,
     Role = raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
     Clients = raw::REDISMODULE_EVENT_CLIENT_CHANGE,
+    /// Atomic slot migration. Each number means something else on the other server, which only makes a false alarm.
+    RedisMigrations = 18,
+    ValkeyMigrations = 19,
 }
 
 /// A key was written. The handler must not write, nor keep a borrow that reading a key could meet again.
@@ -110,9 +114,7 @@ unsafe extern "C" fn announced(
             ) => Event::LoadingEnded,
             (raw::REDISMODULE_EVENT_LOADING, _) => Event::LoadingBegan,
             (raw::REDISMODULE_EVENT_MODULE_CHANGE, raw::REDISMODULE_SUBEVENT_MODULE_LOADED) => Event::ModuleLoaded,
-            (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, raw::REDISMODULE_EVENT_REPLROLECHANGED_NOW_MASTER) => {
-                Event::Promoted
-            }
+            (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED | 18 | 19, _) => Event::Regrouped,
             (raw::REDISMODULE_EVENT_CLIENT_CHANGE, raw::REDISMODULE_SUBEVENT_CLIENT_CHANGE_DISCONNECTED) => {
                 Event::Disconnected { client: (*data.cast::<raw::RedisModuleClientInfo>()).id }
             }
@@ -122,6 +124,9 @@ unsafe extern "C" fn announced(
     };
     guard_event(|| (module().on_event)(&host, event));
     if event == Event::BeforeSleep {
+        if crate::is_cluster() {
+            guard_event(|| crate::cluster::turn(&host));
+        }
         guard_event(|| crate::task::resume(&host));
     }
 }

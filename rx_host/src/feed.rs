@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use rx_model::Result;
 use rx_model::feed::{Change, changes};
-use rx_model::protocol::{self, Figures, INDEXER, IndexerRequest, Moment, Readiness, ViewRequest, Wants};
+use rx_model::protocol::{
+    self, Figures, INDEXER, IndexerRequest, Moment, QUERY_LIMITS, QueryLimits, Readiness, ViewRequest, Wants,
+};
 
 use crate::{Host, Locked, Peer, Responder, Turn};
 
@@ -39,8 +41,10 @@ pub fn serve_view(view: &Locked<impl View + Default>, host: &Host, message: &[u8
                         selected = db;
                         host.select(db);
                     }
-                    if let Change::Key { key, .. } = change {
-                        crate::notice_entries(key);
+                    match &change {
+                        Change::Key { key, .. } => _ = crate::notice_entries(key),
+                        Change::Membership(membership) => host.set_membership((**membership).clone())?,
+                        _ => {}
                     }
                     view.follow(host, change)?;
                 }
@@ -63,7 +67,19 @@ static FEED: Peer = Peer::new(INDEXER);
 impl Host {
     /// Publishes the writes so far. `contents` takes in the large keys that were put off.
     pub fn sync(&self, turn: Turn, contents: bool) -> Result<Readiness> {
-        FEED.call(self, &IndexerRequest::Sync { contents, build_us: turn.patience(SLICE).as_micros() as u64 })
+        let build_us = turn.patience(SLICE).as_micros() as u64;
+        let readiness = FEED.call(self, &IndexerRequest::Sync { contents, build_us })?;
+        self.part.iter().try_for_each(|part| part.check(&self.membership())).map(|()| readiness)
+    }
+
+    pub(crate) fn look_at_cluster(&self) -> Result<()> {
+        FEED.call(self, &IndexerRequest::LookAtCluster)
+    }
+
+    /// The settings of rx_query, which bind the queries of every module.
+    pub fn query_limits(&self) -> Result<QueryLimits> {
+        static QUERY: Peer = Peer::new(QUERY_LIMITS);
+        if QUERY.require(self).is_ok() { QUERY.call(self, &()) } else { Ok(QueryLimits::DEFAULT) }
     }
 
     /// Lets the views react now.

@@ -42,7 +42,7 @@ impl Host {
 
     fn permit(&self, plan: &Plan, user: &User) -> Result<()> {
         if self.is_full() && plan.writes.iter().any(|write| matches!(write.command, "HSET" | "SADD")) {
-            return Err(Error::Server("OOM command not allowed when used memory > 'maxmemory'.".into()));
+            return Err(Error::out_of_memory());
         }
         if !user.is_restricted() {
             return Ok(());

@@ -12,13 +12,15 @@ use crate::string::one_line;
 /// Proof that this thread holds the server's lock.
 pub struct Host {
     pub(crate) context: *mut RedisModuleCtx,
+    /// Set while a handler runs for a lead, in place of a client.
+    pub(crate) part: Option<std::rc::Rc<crate::cluster::Part>>,
 }
 
 // SAFETY, for each call in this block: the context is valid for as long as the host is.
 impl Host {
     /// `context` must be that of the running callback.
     pub(crate) unsafe fn new(context: *mut RedisModuleCtx) -> Self {
-        Self { context }
+        Self { context, part: None }
     }
 
     pub(crate) fn has_flag(&self, flags: u32) -> bool {
@@ -38,9 +40,9 @@ impl Host {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICATED)
     }
 
-    /// Whether CLIENT PAUSE, a failover or a shutdown forbids writing for now.
+    /// Whether CLIENT PAUSE, a failover, a shutdown or a cluster that is down forbids writing for now.
     pub fn is_paused(&self) -> bool {
-        unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }
+        (unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }) || (crate::is_cluster() && self.membership().is_down)
     }
 
     /// Whether this is a primary that may write of its own accord.
@@ -59,11 +61,12 @@ impl Host {
 
     /// False in MULTI, in a script and under another module's call.
     pub fn can_block(&self) -> bool {
-        !self.has_flag(
-            raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
-                | raw::REDISMODULE_CTX_FLAGS_LUA
-                | raw::REDISMODULE_CTX_FLAGS_MULTI,
-        )
+        self.part.is_some()
+            || !self.has_flag(
+                raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
+                    | raw::REDISMODULE_CTX_FLAGS_LUA
+                    | raw::REDISMODULE_CTX_FLAGS_MULTI,
+            )
     }
 
     pub fn client_id(&self) -> u64 {

@@ -24,6 +24,11 @@ pub struct Key<'a> {
 impl Host {
     /// Opening a key that is past its deadline expires it, which notifies the indexer at once.
     pub fn open(&self, key: &[u8]) -> Option<Key<'_>> {
+        self.open_as_named(&self.placed(key)?)
+    }
+
+    /// Takes the name of a definition or a rule set as the server has it, with the tag of its slot.
+    pub fn open_as_named(&self, key: &[u8]) -> Option<Key<'_>> {
         let quiet =
             raw::REDISMODULE_OPEN_KEY_NOTOUCH | raw::REDISMODULE_OPEN_KEY_NOSTATS | raw::REDISMODULE_OPEN_KEY_NONOTIFY;
         let name = Owned::new(key);
@@ -171,7 +176,8 @@ impl Key<'_> {
     }
 
     /// Closes the key and asks the server for the first deadline of a field after `now`. Gives none if no field is left.
-    pub fn next_field_deadline(self, now: i64) -> Option<Option<i64>> {
+    /// A node of a cluster can ask only about the slots that it serves.
+    pub fn next_field_deadline(self, now: i64) -> rx_model::Result<Option<Option<i64>>> {
         let mut arguments: Vec<BString> = vec![self.name.bytes().into(), "FIELDS".into(), BString::default()];
         self.each(|field, _| {
             arguments.push(field.into());
@@ -181,12 +187,12 @@ impl Key<'_> {
         let host = self.host;
         drop(self);
         let deadline = |reply| if let Reply::Integer(deadline) = reply { Some(deadline) } else { None };
-        let deadlines = host.call(Calling::Read, "HPEXPIRETIME", arguments).ok()?.into_items();
+        let deadlines = host.call(Calling::Read, "HPEXPIRETIME", arguments)?.into_items();
         let deadlines: Vec<i64> = deadlines.into_iter().filter_map(deadline).collect();
         // A field that stays has the deadline -1. One that is due may still be shown, since the server's clock stands
         // still during a command, and then the hash must be read again.
         let next = deadlines.iter().filter(|&&deadline| deadline >= 0).map(|&deadline| deadline.max(now)).min();
-        deadlines.iter().any(|&deadline| deadline == -1 || deadline >= now).then_some(next)
+        Ok(deadlines.iter().any(|&deadline| deadline == -1 || deadline >= now).then_some(next))
     }
 }
 

@@ -11,6 +11,7 @@
 mod allocator;
 mod args;
 mod call;
+mod cluster;
 mod command;
 mod divert;
 mod entries;
@@ -35,6 +36,7 @@ mod valkey;
 pub use allocator::{Allocator, allocated_bytes};
 pub use args::Args;
 pub use call::Calling;
+pub use cluster::{Lead, Leading, Slotwise, Spread, is_cluster};
 pub use command::{Command, KeyUse};
 pub use divert::Diversion;
 pub use entries::notice_entries;

@@ -17,6 +17,8 @@ use crate::{
 /// Named figures, for INFO and for a status command.
 type Report = Vec<(String, Reply)>;
 
+type OnNote = fn(&Host, &[u8], &[u8]) -> Result<()>;
+
 /// All that a module offers. [`module!`](crate::module!) makes it the library's entry point.
 pub struct Module {
     pub name: &'static std::ffi::CStr,
@@ -28,6 +30,10 @@ pub struct Module {
     pub on_event: fn(&Host, Event) -> Result<()>,
     /// Called once [`Host::watch_keys`] has been.
     pub on_key: Option<fn(&Host, Notification) -> Result<()>>,
+    /// Hears the name of every command when it arrives, except of the module's own calls.
+    pub on_command: Option<fn(&Host, &[u8])>,
+    /// Gets what [`Host::tell`] has sent, with the id of the sending node.
+    pub on_note: Option<OnNote>,
     pub divert: Option<Diversion>,
     pub info: Option<fn(&Host) -> Result<Report>>,
 }
@@ -43,6 +49,8 @@ impl Module {
             watch: &[],
             on_event: |_, _| Ok(()),
             on_key: None,
+            on_command: None,
+            on_note: None,
             divert: None,
             info: None,
         }
@@ -116,9 +124,6 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
     if unsafe { raw::RedisModule_GetModuleUserACLString }.is_none() {
         return Err(Error::invalid("Mercator needs Redis 7.0.6 or later, or Valkey"));
     }
-    if host.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER) {
-        return Err(Error::invalid("Mercator does not run in cluster mode, where one node's answer would be partial"));
-    }
     if arguments > 0 {
         return Err(Error::invalid(format!(
             "there are no load arguments: use settings, as in `{}.name value`",
@@ -129,7 +134,8 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
     // Having no data type, the modules are indifferent to how an RDB is read.
     let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
         | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
-        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED;
+        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
+        | crate::valkey::options();
     // SAFETY: the context is that of the load, where these calls belong.
     unsafe {
         api!(RedisModule_SetModuleOptions)(host.context, options as c_int);
@@ -144,9 +150,10 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
         crate::valkey::register(host)?;
     }
     // The server does not take back a subscription when a load fails, so these come last.
-    if module.divert.is_some() {
+    if module.divert.is_some() || module.on_command.is_some() {
         crate::divert::register(host);
     }
+    crate::cluster::register(host);
     module.watch.iter().for_each(|&watch| host.watch(watch));
     DETACHED.store(unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(host.context) }, Relaxed);
     Ok(())

@@ -2,16 +2,18 @@
 
 use bstr::{BString, ByteSlice};
 use rx_model::search::KeyList;
-use rx_model::{Error, Result};
+use rx_model::{Error, Result, protocol};
 
 use crate::string::one_line;
 use crate::{Host, api};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Reply {
     Ok,
     Null,
     Bool(bool),
+    /// 0 or 1 on every protocol.
+    Flag(bool),
     Integer(i64),
     Double(f64),
     Bytes(BString),
@@ -47,10 +49,55 @@ impl Reply {
         Self::Keys(lines.into_iter().collect())
     }
 
+    /// A part's answer in a form that only its lead reads.
+    pub fn packed(value: &impl serde::Serialize) -> Self {
+        Self::Bytes(protocol::encode(value).into())
+    }
+
+    pub fn unpack<T: serde::de::DeserializeOwned>(self) -> Result<T> {
+        protocol::decode(if let Self::Bytes(bytes) = &self { bytes } else { b"" })
+    }
+
+    /// Adds up the numbers of two replies of one shape, and joins the maps and the lists of names in them.
+    pub fn plus(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Integer(a), Self::Integer(b)) => Self::Integer(a + b),
+            (Self::Null, other) => other,
+            (Self::Array(a), Self::Array(b)) => Self::Array(a.into_iter().zip(b).map(|(a, b)| a.plus(b)).collect()),
+            (Self::Keys(mut keys), Self::Keys(more)) => {
+                keys.extend(more.iter());
+                Self::Keys(keys)
+            }
+            (Self::Map(a), Self::Map(b)) => {
+                let mut entries: indexmap::IndexMap<Vec<u8>, (Self, Self)> = indexmap::IndexMap::new();
+                for (name, value) in a.into_iter().chain(b) {
+                    let (_, sum) = entries.entry(protocol::encode(&name)).or_insert((name, Self::Null));
+                    *sum = std::mem::replace(sum, Self::Null).plus(value);
+                }
+                Self::Map(entries.into_values().collect())
+            }
+            (first, _) => first,
+        }
+    }
+
+    pub fn sum(parts: Vec<Self>) -> Self {
+        parts.into_iter().fold(Self::Null, Self::plus)
+    }
+
+    /// About the memory that it takes.
+    pub fn size(&self) -> usize {
+        64 + match self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Array(items) => items.iter().map(Self::size).sum(),
+            _ => 0,
+        }
+    }
+
     /// The elements of an array, or the keys and values of a map in turn.
     pub fn into_items(self) -> Vec<Self> {
         match self {
             Self::Array(items) => items,
+            Self::Keys(keys) => keys.iter().map(Self::bytes).collect(),
             Self::Map(entries) => entries.into_iter().flat_map(<[Self; 2]>::from).collect(),
             _ => Vec::new(),
         }
@@ -69,7 +116,7 @@ impl std::fmt::Display for Reply {
         match self {
             Self::Ok | Self::Null | Self::Later => Ok(()),
             Self::Failed(error) => error.fmt(f),
-            Self::Bool(truth) => u8::from(*truth).fmt(f),
+            Self::Bool(truth) | Self::Flag(truth) => u8::from(*truth).fmt(f),
             Self::Integer(number) => number.fmt(f),
             Self::Double(number) => number.fmt(f),
             Self::Bytes(bytes) => bytes.fmt(f),
@@ -106,6 +153,7 @@ impl Host {
                 Reply::Ok => api!(RedisModule_ReplyWithSimpleString)(context, c"OK".as_ptr()),
                 Reply::Null => api!(RedisModule_ReplyWithNull)(context),
                 Reply::Bool(truth) => api!(RedisModule_ReplyWithBool)(context, (*truth).into()),
+                Reply::Flag(truth) => api!(RedisModule_ReplyWithLongLong)(context, (*truth).into()),
                 Reply::Integer(number) => api!(RedisModule_ReplyWithLongLong)(context, *number),
                 // Redis 7.0 would print 17 digits.
                 Reply::Double(number)

@@ -147,9 +147,8 @@ unsafe extern "C" fn set_text(
 ) -> c_int {
     let setting = unsafe { &*data.cast::<TextSetting>() };
     let Err(error) = guard(|| (setting.set)(unsafe { string::bytes(value) })) else { return 0 };
-    let message = error.to_string();
     // The server frees the message.
-    unsafe { *problem = std::mem::ManuallyDrop::new(Owned::new(message.trim_start_matches("ERR ").as_bytes())).0 };
+    unsafe { *problem = std::mem::ManuallyDrop::new(Owned::new(error.problem().as_bytes())).0 };
     1
 }
 

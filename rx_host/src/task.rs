@@ -27,7 +27,7 @@ impl Turn {
     }
 }
 
-type Task = Box<dyn FnMut(&Host, Turn) -> Result<Option<Reply>>>;
+pub(crate) type Task = Box<dyn FnMut(&Host, Turn) -> Result<Option<Reply>>>;
 
 struct Parked {
     client: *mut RedisModuleBlockedClient,
@@ -50,6 +50,10 @@ impl Host {
                 None if turn == Turn::First => break,
                 None => {}
             }
+        }
+        if let Some(part) = &self.part {
+            part.task.replace(Some(Box::new(task)));
+            return Ok(Reply::Later);
         }
         let mut parked = PARKED.write(self)?;
         self.watch(Watch::Loop);

@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, c_int};
 
+use std::rc::Rc;
+
 use bstr::{BString, ByteSlice};
 use redis_module::raw::RedisModuleUser;
 use rx_model::access::Access;
@@ -14,8 +16,24 @@ use crate::{Host, Reply, api};
 #[derive(Clone, Default)]
 pub struct User {
     /// None for the server itself, and for a user whom nothing restricts.
-    name: Option<BString>,
+    identity: Option<Identity>,
     pub access: Access,
+}
+
+#[derive(Clone)]
+enum Identity {
+    Named(BString),
+    /// Made from the rules that another node has for its caller. The nodes of a cluster do not share their users.
+    Copied(Rc<Handle>),
+}
+
+impl Identity {
+    fn handle(&self) -> Result<Rc<Handle>> {
+        match self {
+            Self::Named(name) => Handle::find(&Owned::new(name)).map(Rc::new),
+            Self::Copied(handle) => Ok(handle.clone()),
+        }
+    }
 }
 
 /// A reference to one of the server's users. It must not outlive the callback, since the user may be deleted.
@@ -31,7 +49,7 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        // SAFETY: this frees the reference, and not the user.
+        // SAFETY: of one of the server's users, this frees only the reference.
         unsafe { api!(RedisModule_FreeModuleUser)(self.0) };
     }
 }
@@ -39,16 +57,34 @@ impl Drop for Handle {
 impl Host {
     /// The user of the running command.
     pub fn user(&self) -> Result<User> {
+        if let Some(part) = &self.part {
+            return Ok(part.user.clone());
+        }
+        let user = |(name, rules): (BString, BString)| User {
+            identity: Some(Identity::Named(name)),
+            access: Access::from_rules(&rules),
+        };
+        Ok(self.restricted_user()?.map(user).unwrap_or_default())
+    }
+
+    /// The rules of the running command's user, for [`User::with_rules`]. They hold no password.
+    pub(crate) fn acl_rules(&self) -> Result<Option<BString>> {
+        let kept = |rules: BString| bstr::join(" ", rules.split_str(" ").filter(|rule| !rule.starts_with(b"#")));
+        Ok(self.restricted_user()?.map(|(_, rules)| kept(rules).into()))
+    }
+
+    /// The name and the rules of the running command's user, if anything restricts it.
+    fn restricted_user(&self) -> Result<Option<(BString, BString)>> {
         // SAFETY: the context is valid, and each string that comes back is the caller's to free.
         unsafe {
             let connected = Owned::adopt(api!(RedisModule_GetClientUserNameById)(self.context, self.client_id()));
             let current =
                 || self.has_user().then(|| Owned::adopt(api!(RedisModule_GetCurrentUserName)(self.context)))?;
-            let Some(name) = connected.or_else(current) else { return Ok(User::default()) };
+            let Some(name) = connected.or_else(current) else { return Ok(None) };
             let rules = Owned::adopt(api!(RedisModule_GetModuleUserACLString)(Handle::find(&name)?.0));
             let rules = rules.as_ref().map_or(&b""[..], Owned::bytes);
             let is_free = [&b" ~* &* +@all"[..], b" ~* &* alldbs +@all"].iter().any(|all| rules.ends_with(all));
-            Ok(User { name: (!is_free).then(|| name.bytes().into()), access: Access::from_rules(rules) })
+            Ok((!is_free).then(|| (name.bytes().into(), rules.into())))
         }
     }
 
@@ -67,8 +103,31 @@ impl Host {
 }
 
 impl User {
+    pub(crate) fn with_rules(rules: Option<&[u8]>) -> Result<Self> {
+        let Some(rules) = rules else { return Ok(Self::default()) };
+        let refused = || Error::Denied("this user's ACL rules cannot be passed to another node".into());
+        // The server splits them as it does a line of its configuration.
+        let quoted =
+            |rule: &[u8]| format!("\"{}\"", rule.iter().map(|byte| format!("\\x{byte:02x}")).collect::<String>());
+        let line = crate::string::one_line(&rules.split_str(" ").map(quoted).collect::<Vec<_>>().join(" "));
+        // SAFETY: the user is this module's own, and its handle frees it.
+        unsafe {
+            let handle = Handle(api!(RedisModule_CreateModuleUser)(c"caller".as_ptr()));
+            if api!(RedisModule_SetModuleUserACLString)(
+                std::ptr::null_mut(),
+                handle.0,
+                line.as_ptr(),
+                std::ptr::null_mut(),
+            ) != 0
+            {
+                return Err(refused());
+            }
+            Ok(Self { identity: Some(Identity::Copied(Rc::new(handle))), access: Access::from_rules(rules) })
+        }
+    }
+
     pub fn check_read(&self, key: &[u8]) -> Result<()> {
-        if self.access.allows(key, &Meter::unlimited())? {
+        if self.access.permits(key, &Meter::unlimited())? {
             return Ok(());
         }
         Err(Error::Denied(format!("this user may not read the key {}", shown(key))))
@@ -76,7 +135,7 @@ impl User {
 
     /// For what tells of every key.
     pub fn check_read_all(&self, action: &str) -> Result<()> {
-        if self.access.is_all() {
+        if self.access.permits_all() {
             Ok(())
         } else {
             Err(Error::Denied(format!("{action} needs permission to read all keys")))
@@ -86,22 +145,22 @@ impl User {
     /// For definitions and rebuilds, which act on every key.
     pub fn check_all_keys(&self, host: &Host, action: &str) -> Result<()> {
         let may_write = |key| self.check(host, "HSET", [key, "field", "value"]).is_ok();
-        if self.access.is_all() && may_write("") && may_write("^def:any key") {
+        if self.access.permits_all() && may_write("") && may_write("^def:any key") {
             return Ok(());
         }
         Err(Error::Denied(format!("{action} needs permission to read and write all keys")))
     }
 
     pub fn is_restricted(&self) -> bool {
-        self.name.is_some()
+        self.identity.is_some()
     }
 
     /// Whether the user could run this command itself.
     pub fn check(&self, _: &Host, command: &str, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
-        let Some(name) = &self.name else { return Ok(()) };
+        let Some(identity) = &self.identity else { return Ok(()) };
         let mut argv = vec![Owned::new(command.as_bytes())];
         argv.extend(arguments.into_iter().map(|argument| Owned::new(argument.as_ref())));
-        let user = Handle::find(&Owned::new(name))?;
+        let user = identity.handle()?;
         // SAFETY: the array has that many strings. Callers pass a number of arguments that the command accepts.
         if unsafe {
             api!(RedisModule_ACLCheckCommandPermissions)(user.0, argv.as_mut_ptr().cast(), argv.len() as c_int)
@@ -146,8 +205,8 @@ impl User {
         command: &str,
         arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Reply> {
-        let Some(name) = &self.name else { return host.call_with(formats[0], command, arguments) };
-        let user = Handle::find(&Owned::new(name))?;
+        let Some(identity) = &self.identity else { return host.call_with(formats[0], command, arguments) };
+        let user = identity.handle()?;
         // SAFETY: the context lets go of the user before the handle is freed.
         unsafe { api!(RedisModule_SetContextUser)(host.context, user.0) };
         let reply = crate::guard(|| host.call_with(formats[1], command, arguments));

@@ -36,6 +36,12 @@ pub(crate) fn detect(host: &Host) {
     }
 }
 
+/// Valkey refuses atomic slot migration unless every module has this option. On Redis the bit means something else.
+pub(crate) fn options() -> u32 {
+    const HANDLES_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
+    if VERSION.load(Relaxed) >= 0x09_00_00 { HANDLES_ATOMIC_SLOT_MIGRATION } else { 0 }
+}
+
 /// The selected database, where the usual call cannot be trusted.
 pub(crate) fn selected_in_transaction(host: &Host) -> Option<u32> {
     (VERSION.load(Relaxed) >= 0x09_01_00 && host.has_flag(raw::REDISMODULE_CTX_FLAGS_MULTI)).then(|| {

@@ -11,9 +11,9 @@ mod service;
 mod source;
 mod worker;
 
-use declared::faces::{define, describe, lookup, mapreduce, proxied, reji, riak, rows, select};
+use declared::faces::{define, describe, gathered, lookup, mapreduce, proxied, reji, riak, rows, select};
 use declared::{unique, view};
-use rx_host::{Command, Export, KeyUse, Module, Watch};
+use rx_host::{Command, Export, KeyUse, Module, Spread, Watch};
 use rx_model::protocol::{STORE, STORE_VIEW, UNIQUENESS};
 
 rx_host::module!(Module {
@@ -37,6 +37,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write slow",
         key: None,
+        spread: Spread::Defining,
         run: define::create,
     },
     Command {
@@ -45,6 +46,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write",
         categories: c"write slow",
         key: None,
+        spread: Spread::Defining,
         run: define::drop_index,
     },
     Command {
@@ -53,6 +55,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write slow",
         key: None,
+        spread: Spread::OneSlot,
         run: rows::insert,
     },
     Command {
@@ -61,6 +64,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write",
         categories: c"write slow",
         key: None,
+        spread: Spread::OneSlot,
         run: rows::delete,
     },
     Command {
@@ -69,6 +73,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly",
         categories: c"read slow",
         key: None,
+        spread: Spread::Led(|lead| Box::pin(gathered::select(lead))),
         run: select::select,
     },
     Command {
@@ -77,6 +82,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly",
         categories: c"read slow",
         key: None,
+        spread: Spread::OneSlot,
         run: select::explain,
     },
     Command {
@@ -85,6 +91,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly",
         categories: c"read slow",
         key: None,
+        spread: Spread::Led(|lead| Box::pin(gathered::from(lead))),
         run: proxied::from,
     },
     Command {
@@ -93,6 +100,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write slow",
         key: None,
+        spread: Spread::OneSlot,
         run: proxied::into,
     },
     Command {
@@ -101,6 +109,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly",
         categories: c"read slow",
         key: None,
+        spread: Spread::Led(|lead| Box::pin(gathered::select(lead))),
         run: describe::card,
     },
     Command {
@@ -109,6 +118,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly",
         categories: c"read slow",
         key: None,
+        spread: Spread::OneSlot,
         run: describe::list,
     },
     Command {
@@ -117,6 +127,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly",
         categories: c"read slow",
         key: None,
+        spread: Spread::Led(|lead| Box::pin(lead.sum_of_shards())),
         run: describe::info,
     },
     Command {
@@ -125,6 +136,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write slow",
         key: None,
+        spread: Spread::Defining,
         run: reji::create,
     },
     Command {
@@ -133,6 +145,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write",
         categories: c"write slow",
         key: None,
+        spread: Spread::Defining,
         run: define::drop_index,
     },
     Command {
@@ -141,6 +154,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
+        spread: Spread::OneSlot,
         run: reji::put,
     },
     Command {
@@ -149,6 +163,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
+        spread: Spread::OneSlot,
         run: reji::put_new,
     },
     Command {
@@ -157,6 +172,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly",
         categories: c"read slow",
         key: None,
+        spread: Spread::Led(|lead| Box::pin(gathered::select(lead))),
         run: reji::keys,
     },
     Command {
@@ -165,6 +181,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly",
         categories: c"read slow",
         key: None,
+        spread: Spread::Led(|lead| Box::pin(gathered::records(lead))),
         run: reji::get,
     },
     Command {
@@ -173,6 +190,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write",
         categories: c"write slow",
         key: None,
+        spread: Spread::Led(|lead| Box::pin(gathered::delete(lead))),
         run: reji::delete,
     },
     Command {
@@ -181,6 +199,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write",
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
+        spread: Spread::OneSlot,
         run: reji::delete_keys,
     },
     Command {
@@ -189,6 +208,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
+        spread: Spread::OneSlot,
         run: riak::put,
     },
     Command {
@@ -197,6 +217,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write slow",
         key: None,
+        spread: Spread::OneSlot,
         run: riak::post,
     },
     Command {
@@ -205,6 +226,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
+        spread: Spread::OneSlot,
         run: riak::add,
     },
     Command {
@@ -213,6 +235,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write",
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
+        spread: Spread::OneSlot,
         run: riak::remove,
     },
     Command {
@@ -221,6 +244,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly",
         categories: c"read slow",
         key: Some(KeyUse::Read),
+        spread: Spread::OneSlot,
         run: riak::get,
     },
     Command {
@@ -229,6 +253,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly",
         categories: c"read slow",
         key: None,
+        spread: Spread::Led(|lead| Box::pin(lookup::lead(lead))),
         run: lookup::query,
     },
     Command {
@@ -237,6 +262,7 @@ const COMMANDS: &[Command] = &[
         flags: c"readonly deny-script",
         categories: c"read slow scripting",
         key: None,
+        spread: Spread::Led(|lead| Box::pin(mapreduce::lead(lead))),
         run: mapreduce::run,
     },
     Command {
@@ -245,6 +271,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write hash fast",
         key: Some(KeyUse::Wrapped),
+        spread: Spread::InPlace,
         run: unique::wrapped,
     },
     Command {
@@ -253,6 +280,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write deny-oom",
         categories: c"write string fast",
         key: Some(KeyUse::Wrapped),
+        spread: Spread::InPlace,
         run: unique::wrapped,
     },
     Command {
@@ -261,6 +289,7 @@ const COMMANDS: &[Command] = &[
         flags: c"write",
         categories: c"write keyspace fast",
         key: None,
+        spread: Spread::InPlace,
         run: unique::wrapped,
     },
     Command {
@@ -269,6 +298,7 @@ const COMMANDS: &[Command] = &[
         flags: c"no-monitor no-slowlog deny-script allow-stale",
         categories: c"slow dangerous",
         key: None,
+        spread: Spread::Here,
         run: service::call,
     },
 ];

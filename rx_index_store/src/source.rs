@@ -1,8 +1,7 @@
 //! The indexes of one data server, as a view of its feed.
 
-use rx_model::feed::{Cause, Change, Databases, Differences, State, changes};
+use rx_model::feed::{Cause, Change, Databases, Differences, Settings, State, changes};
 use rx_model::protocol::{Question, encode_ok};
-use rx_model::text::Language;
 use rx_model::{Error, Meter, Result};
 
 use crate::index::Index;
@@ -11,7 +10,7 @@ use crate::search;
 #[derive(Default)]
 pub struct Source {
     indexes: Databases<Index>,
-    language: Option<Language>,
+    settings: Settings,
     differences: Differences,
     /// Why the indexes cannot be trusted.
     failure: Option<Error>,
@@ -36,7 +35,10 @@ impl Source {
         for change in changes(batch) {
             match change? {
                 Change::Key { db, key, state, cause } => {
-                    let index = self.indexes.entry(db).or_insert_with(|| Index::new(self.language));
+                    let index = self
+                        .indexes
+                        .entry(db)
+                        .or_insert_with(|| Index::new(self.settings.language, self.settings.is_cluster));
                     match (state, cause) {
                         (State::Deferred(_), _) => index.mark_seen(key),
                         (state, Cause::Check) => {
@@ -57,7 +59,7 @@ impl Source {
                 change => {
                     self.indexes.follow(&change);
                     if let Change::Reset(settings) = change {
-                        self.language = settings.language;
+                        self.settings = settings;
                     }
                 }
             }
@@ -68,7 +70,7 @@ impl Source {
     /// The encoded reply.
     pub fn answer(&self, question: &Question, meter: &Meter) -> Result<Vec<u8>> {
         self.failure.clone().map_or(Ok(()), Err)?;
-        let empty = std::cell::LazyCell::new(|| Index::new(None));
+        let empty = std::cell::LazyCell::new(|| Index::new(None, false));
         let index = |db: &u32| self.indexes.get(db).unwrap_or_else(|| &empty);
         Ok(match question {
             Question::Search(search) => encode_ok(&search::answer(index(&search.db), search, meter)?),

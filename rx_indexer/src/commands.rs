@@ -97,6 +97,7 @@ fn figures(host: &Host, feed: &Feed, status: Option<StoreStatus>) -> Result<Vec<
             Reply::bytes(if feed.store.is_remote() { crate::settings::shown_store() } else { "embedded".into() }),
         ),
         ("link", Reply::bytes(link)),
+        ("lag_ms", Reply::count(feed.store.lag().as_millis())),
     ];
     Ok(own
         .into_iter()
@@ -113,7 +114,7 @@ fn has_settled(host: &Host, turn: Turn) -> Result<bool> {
         if turn == Turn::Inline {
             feed.settle(host, Moment::Turn)?;
         }
-        Ok((readiness, feed.views.any(|wants| wants.soon || wants.now || wants.delayed)))
+        Ok((readiness, feed.is_busy()))
     })?;
     let store =
         readiness.store.or_else(|error| if let Error::MissingModule(_) = error { Ok(true) } else { Err(error) })?;

@@ -35,6 +35,10 @@ impl Definitions {
         }
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = (u32, BString)> {
+        self.copies.iter().flat_map(|(&db, copies)| copies.keys().map(move |key| (db, key.clone())))
+    }
+
     /// Whether a key of the selected database is to be published. The views never hear that a definition was evicted.
     pub fn admit(&mut self, host: &Host, db: u32, key: &[u8]) -> bool {
         if !key.starts_with(DEFINITION) {

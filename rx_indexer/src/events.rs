@@ -38,6 +38,7 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
         Event::ModuleLoaded if with_feed(host, |feed| Ok(feed.views.len() != Views::find(host).len()))? => {
             rebuild(host)?
         }
+        Event::Regrouped => INBOX.write(host)?.may_have_regrouped = true,
         Event::Configured => with_feed(host, |feed| feed.reconfigure(host))?,
         _ => {}
     }
@@ -63,6 +64,7 @@ pub fn control(host: &Host, message: &[u8], responder: Responder) {
             responder.send(with_feed(host, |feed| feed.sync(host, contents, Duration::from_micros(build_us))));
         }
         Ok(IndexerRequest::Settle(moment)) => responder.send(with_feed(host, |feed| feed.settle(host, moment))),
+        Ok(IndexerRequest::LookAtCluster) => responder.send(with_feed(host, |feed| feed.look_at_cluster(host))),
         Err(error) => responder.fail(error),
     }
 }
@@ -70,4 +72,8 @@ pub fn control(host: &Host, message: &[u8], responder: Responder) {
 pub fn ask_store(host: &Host, request: &[u8], responder: Responder) {
     // A failure is logged, and the dropped responder tells the caller.
     let _ = with_feed(host, |feed| feed.store.ask(host, request, responder));
+}
+
+pub fn on_note(host: &Host, sender: &[u8], note: &[u8]) -> Result<()> {
+    with_feed(host, |feed| Ok(feed.agreement.hear(host, sender, note)))?
 }

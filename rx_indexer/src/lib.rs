@@ -4,6 +4,7 @@
 //! asks, the key is read ([`reader`]) and what it holds is published ([`feed`]): to the other modules at once, on
 //! this thread, and to the store in batches, for its own thread or its own server ([`store`], [`link`]).
 
+mod agreement;
 mod commands;
 mod definitions;
 mod events;
@@ -13,10 +14,12 @@ mod marks;
 mod reader;
 mod scan;
 mod settings;
+mod shard;
 mod store;
+mod tls;
 mod views;
 
-use rx_host::{Command, Export, Module, Watch};
+use rx_host::{Command, Export, Module, Spread, Watch};
 use rx_model::protocol::{INDEXER, STORE_LINK};
 
 rx_host::module!(Module {
@@ -27,6 +30,7 @@ rx_host::module!(Module {
             flags: c"",
             categories: c"slow",
             key: None,
+            spread: Spread::Here,
             run: commands::status,
         },
         Command {
@@ -35,6 +39,7 @@ rx_host::module!(Module {
             flags: c"may-replicate",
             categories: c"slow blocking",
             key: None,
+            spread: Spread::Here,
             run: commands::wait,
         },
         Command {
@@ -43,6 +48,7 @@ rx_host::module!(Module {
             flags: c"readonly",
             categories: c"read slow dangerous",
             key: None,
+            spread: Spread::Here,
             run: commands::check,
         },
         Command {
@@ -51,15 +57,27 @@ rx_host::module!(Module {
             flags: c"",
             categories: c"slow dangerous",
             key: None,
+            spread: Spread::Here,
             run: commands::reindex,
         },
     ],
     exports: &[Export::new(INDEXER, events::control), Export::new(STORE_LINK, events::ask_store)],
     numbers: &[&settings::MAX_KEY_BYTES, &settings::MAX_KEY_ELEMENTS],
     texts: &[&settings::PREFIXES, &settings::EXCLUDE, &settings::LANGUAGE, &settings::STORE, &settings::STORE_PASSWORD],
-    watch: &[Watch::Loop, Watch::Flushes, Watch::Swaps, Watch::Loading, Watch::Modules],
+    watch: &[
+        Watch::Loop,
+        Watch::Flushes,
+        Watch::Swaps,
+        Watch::Loading,
+        Watch::Modules,
+        Watch::Role,
+        Watch::RedisMigrations,
+        Watch::ValkeyMigrations
+    ],
     on_event: events::on_event,
     on_key: Some(marks::on_key),
+    on_command: Some(marks::on_command),
+    on_note: Some(events::on_note),
     info: Some(commands::info),
     ..Module::named(c"rx_indexer")
 });

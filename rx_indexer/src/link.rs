@@ -2,18 +2,21 @@
 //!
 //! Each connection is a session. The index server keeps one index for each, and drops it when the connection
 //! closes. So after any fault there is a new session, which the feed fills from the keys.
+//!
+//! A reply may rightly take as long as a query may. So a second thread pings the server, to tell a slow query from a
+//! server that hangs. Queries fail while it does, but the session outlives a short stall.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
-use redis::{Client, Connection};
+use redis::{Client, Connection, RedisResult};
 use rx_host::{Level, Responder, guard, wake};
 use rx_model::backlog::{Backlog, Room};
 use rx_model::protocol::{self, StoreRequest, StoreStatus, VERSION};
 use rx_model::{Error, Result};
-use url::Url;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -21,25 +24,39 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 /// Each attempt on a full server reads many keys in vain, so the interval doubles up to this.
 const LONGEST_RETRY_INTERVAL: Duration = Duration::from_secs(16);
 const FULL: &str = "the index does not fit in its maxmemory";
+const SILENT: &str = "it does not answer";
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
-/// How long a full queue may hold up the main thread before the session is given up.
+const PING_INTERVAL: Duration = Duration::from_millis(100);
+/// How long a ping may take, and how long a full queue may hold up the main thread before the session is given up.
 const PATIENCE: Duration = Duration::from_secs(1);
 const PIPELINE_DEPTH: usize = 64;
 
 struct Message {
     session: u64,
     request: Vec<u8>,
-    /// None where the reply is a [`StoreStatus`] for the link itself.
-    responder: Option<Responder>,
+    /// The number of its responder, or none where the reply is a [`StoreStatus`] for the link itself.
+    question: Option<u64>,
+    queued_at: Instant,
     _room: Option<Room>,
+}
+
+impl Message {
+    fn new(session: u64, request: Vec<u8>) -> Self {
+        Self { session, request, question: None, queued_at: Instant::now(), _room: None }
+    }
 }
 
 struct Shared {
     session: Result<Option<u64>>,
     status: StoreStatus,
+    is_silent: bool,
+    /// When the oldest message that has no reply yet was queued.
+    oldest: Option<Instant>,
+    questions: u64,
+    responders: BTreeMap<u64, Responder>,
 }
 
-/// Dropping it ends the thread.
+/// Dropping it ends the threads.
 pub struct Link {
     sender: Sender<Message>,
     shared: Arc<Mutex<Shared>>,
@@ -47,20 +64,29 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn open(url: &Url) -> Result<Self> {
-        let client = Client::open(url.as_str()).map_err(broken)?;
+    pub fn open(client: Result<Client>) -> Result<Self> {
         let (sender, receiver) = crossbeam_channel::unbounded();
-        let shared = Arc::new(Mutex::new(Shared { session: Ok(None), status: StoreStatus::default() }));
+        let shared = Arc::new(Mutex::new(Shared {
+            session: client.as_ref().map(|_| None).map_err(Error::clone),
+            status: StoreStatus::default(),
+            is_silent: false,
+            oldest: None,
+            questions: 0,
+            responders: BTreeMap::new(),
+        }));
         let link = Self { sender, shared: shared.clone(), backlog: Arc::default() };
-        std::thread::Builder::new()
-            .name("rx_link".into())
-            .spawn(move || run(&client, &receiver, &shared))
-            .map_err(broken)?;
+        if let Ok(client) = client {
+            let (pinging, watched) = (client.clone(), Arc::downgrade(&shared));
+            let thread = |name: &str| std::thread::Builder::new().name(name.into());
+            thread("rx_ping").spawn(move || watch(&pinging, &watched)).map_err(broken)?;
+            thread("rx_link").spawn(move || run(&client, &receiver, &shared)).map_err(broken)?;
+        }
         Ok(link)
     }
 
     pub fn session(&self) -> Result<Option<u64>> {
-        self.shared.lock().session.clone()
+        let shared = self.shared.lock();
+        shared.session.clone().and_then(|session| if shared.is_silent { Err(broken(SILENT)) } else { Ok(session) })
     }
 
     pub fn status(&self) -> StoreStatus {
@@ -68,26 +94,70 @@ impl Link {
         StoreStatus { backlog: self.backlog.bytes() as u64, ..status }
     }
 
+    /// How long the oldest change or query has waited for the index server.
+    pub fn lag(&self) -> Duration {
+        self.shared.lock().oldest.map(|then| then.elapsed()).unwrap_or_default()
+    }
+
     pub fn apply(&self, session: u64, request: Vec<u8>) {
-        if self.session() != Ok(Some(session)) {
-            return;
-        }
-        match self.backlog.reserve(request.len(), PATIENCE) {
-            Some(room) => drop(self.sender.send(Message { session, request, responder: None, _room: Some(room) })),
-            None => self.shared.lock().session = Err(Error::Link("it does not keep up with the writes".into())),
+        let patience = match &*self.shared.lock() {
+            shared if shared.session != Ok(Some(session)) => return,
+            Shared { is_silent: true, .. } => Duration::ZERO,
+            _ => PATIENCE,
+        };
+        match self.backlog.reserve(request.len(), patience) {
+            Some(room) => drop(self.sender.send(Message { _room: Some(room), ..Message::new(session, request) })),
+            None => self.shared.lock().session = Err(broken("it does not keep up with the writes")),
         }
     }
 
     pub fn ask(&self, session: u64, request: Vec<u8>, responder: Responder) {
-        match self.session() {
-            Ok(_) => drop(self.sender.send(Message { session, request, responder: Some(responder), _room: None })),
-            Err(error) => responder.fail(error),
+        if let Err(error) = self.session() {
+            return responder.fail(error);
         }
+        let mut shared = self.shared.lock();
+        shared.questions += 1;
+        let question = shared.questions;
+        shared.responders.insert(question, responder);
+        drop(self.sender.send(Message { question: Some(question), ..Message::new(session, request) }));
     }
 }
 
-fn broken(cause: impl std::fmt::Display) -> Error {
+pub fn broken(cause: impl std::fmt::Display) -> Error {
     Error::Link(cause.to_string())
+}
+
+fn respond(shared: &Mutex<Shared>, message: &Message, reply: Result<Vec<u8>>) {
+    let responder = message.question.and_then(|question| shared.lock().responders.remove(&question));
+    responder.into_iter().zip([reply]).for_each(|(responder, reply)| responder.send_result(reply));
+}
+
+fn connect(client: &Client, reply_timeout: Duration) -> RedisResult<Connection> {
+    let connection = client.get_connection_with_timeout(CONNECT_TIMEOUT.min(reply_timeout))?;
+    connection.set_read_timeout(Some(reply_timeout))?;
+    connection.set_write_timeout(Some(reply_timeout)).map(|()| connection)
+}
+
+fn watch(client: &Client, shared: &Weak<Mutex<Shared>>) {
+    let mut kept = None;
+    while let Some(shared) = shared.upgrade() {
+        let ping = |mut connection: Connection| {
+            // An error reply is a sign of life too.
+            connection.send_packed_command(&redis::cmd("PING").get_packed_command())?;
+            connection.recv_response().map(|_| connection)
+        };
+        let pinged = kept.take().map_or_else(|| connect(client, PATIENCE), Ok).and_then(ping);
+        let is_silent = pinged.as_ref().is_err_and(redis::RedisError::is_timeout);
+        if std::mem::replace(&mut shared.lock().is_silent, is_silent) != is_silent {
+            wake();
+        }
+        if is_silent {
+            let responders = std::mem::take(&mut shared.lock().responders);
+            responders.into_values().for_each(|responder| responder.fail(broken(SILENT)));
+        }
+        std::thread::sleep(if pinged.is_ok() || is_silent { PING_INTERVAL } else { PATIENCE });
+        kept = pinged.ok();
+    }
 }
 
 fn run(client: &Client, receiver: &Receiver<Message>, shared: &Mutex<Shared>) {
@@ -102,7 +172,7 @@ fn run(client: &Client, receiver: &Receiver<Message>, shared: &Mutex<Shared>) {
         interval = if error == broken(FULL) { LONGEST_RETRY_INTERVAL.min(2 * interval) } else { RETRY_INTERVAL };
         loop {
             match receiver.recv_timeout(interval) {
-                Ok(message) => message.responder.into_iter().for_each(|responder| responder.fail(error.clone())),
+                Ok(message) => respond(shared, &message, Err(error.clone())),
                 Err(RecvTimeoutError::Timeout) => break,
                 Err(RecvTimeoutError::Disconnected) => return,
             }
@@ -112,17 +182,8 @@ fn run(client: &Client, receiver: &Receiver<Message>, shared: &Mutex<Shared>) {
 
 /// Returns without an error only when the link has been dropped.
 fn serve(client: &Client, session: u64, receiver: &Receiver<Message>, shared: &Mutex<Shared>) -> Result<()> {
-    let mut connection = client.get_connection_with_timeout(CONNECT_TIMEOUT).map_err(broken)?;
-    connection
-        .set_read_timeout(Some(REPLY_TIMEOUT))
-        .and(connection.set_write_timeout(Some(REPLY_TIMEOUT)))
-        .map_err(broken)?;
-    let heartbeat = || Message {
-        session,
-        request: protocol::encode(&StoreRequest::Status { settled: false }),
-        responder: None,
-        _room: None,
-    };
+    let mut connection = connect(client, REPLY_TIMEOUT).map_err(explain)?;
+    let heartbeat = || Message::new(session, protocol::encode(&StoreRequest::Status { settled: false }));
     exchange(&mut connection, vec![heartbeat()], shared)?;
     shared.lock().session = Ok(Some(session));
     wake();
@@ -134,14 +195,20 @@ fn serve(client: &Client, session: u64, receiver: &Receiver<Message>, shared: &M
         };
         let messages = [first].into_iter().chain(receiver.try_iter()).take(PIPELINE_DEPTH);
         let (current, stale): (Vec<_>, Vec<_>) = messages.partition(|message| message.session == session);
-        stale
-            .into_iter()
-            .filter_map(|message| message.responder)
-            .for_each(|responder| responder.fail(broken("the connection was lost")));
+        stale.iter().for_each(|message| respond(shared, message, Err(broken("the connection was lost"))));
         if !current.is_empty() {
             exchange(&mut connection, current, shared)?;
         }
         shared.lock().session.clone()?;
+    }
+}
+
+fn explain(error: redis::RedisError) -> Error {
+    match error.to_string() {
+        _ if error.is_timeout() => broken(SILENT),
+        cause if cause.contains("unknown command") => broken("it has not loaded the rx_index_store module"),
+        cause if cause.contains("maxmemory") => broken(FULL),
+        cause => broken(cause),
     }
 }
 
@@ -150,23 +217,21 @@ fn exchange(connection: &mut Connection, messages: Vec<Message>, shared: &Mutex<
     for message in &messages {
         pipeline.cmd("RXSTORE.CALL").arg(VERSION).arg(&message.request[..]);
     }
-    let replies = pipeline.query::<Vec<redis::Value>>(connection).map_err(|error| match error.to_string() {
-        cause if cause.contains("unknown command") => broken("it has not loaded the rx_index_store module"),
-        cause if cause.contains("maxmemory") => broken(FULL),
-        cause => broken(cause),
-    });
+    shared.lock().oldest = messages.first().map(|message| message.queued_at);
+    let replies = pipeline.query::<Vec<redis::Value>>(connection).map_err(explain);
+    shared.lock().oldest = None;
     let mut outcome = replies.as_ref().map(drop).map_err(Error::clone);
-    for (index, message) in messages.into_iter().enumerate() {
-        let reply = outcome.clone().and_then(|()| match replies.as_ref().ok().and_then(|replies| replies.get(index)) {
+    let mut replies = replies.into_iter().flatten();
+    for message in messages {
+        let reply = outcome.clone().and_then(|()| match replies.next() {
             Some(redis::Value::BulkString(reply)) => Ok(reply),
             _ => Err(broken("its reply is not one of rx_index_store")),
         });
-        match (message.responder, reply) {
-            (Some(responder), reply) => responder.send_result(reply.cloned()),
-            (None, reply) => {
-                let status = reply.and_then(|reply| protocol::decode::<Result<StoreStatus>>(reply)?.map_err(broken));
-                outcome = status.map(|status| shared.lock().status = status);
-            }
+        if message.question.is_some() {
+            respond(shared, &message, reply);
+        } else {
+            let status = reply.and_then(|reply| protocol::decode::<Result<StoreStatus>>(&reply)?.map_err(broken));
+            outcome = status.map(|status| shared.lock().status = status);
         }
     }
     outcome

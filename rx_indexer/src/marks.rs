@@ -10,7 +10,7 @@ use hashbrown::hash_table::Entry;
 use rx_host::{Host, Locked, Notification};
 use rx_model::Result;
 use rx_model::feed::Change;
-use rx_model::stored::layout::is_reserved;
+use rx_model::stored::layout::{DEFINITION, is_reserved};
 
 /// Apart from the feed, because reading a key for the feed can expire it, and so notify.
 pub static INBOX: Locked<Inbox> = Locked::new();
@@ -25,7 +25,18 @@ pub struct Inbox {
     pub is_attended: bool,
     /// Whether this transaction has its job.
     pub has_job: bool,
+    /// Whether something has happened by which slots come or go.
+    pub may_have_regrouped: bool,
+    /// Whether the running command is MIGRATE, which announces the keys that it moves as deleted.
+    is_migrating: bool,
     renamed_from: BString,
+}
+
+pub fn on_command(host: &Host, name: &[u8]) {
+    if let Ok(mut inbox) = INBOX.write(host) {
+        inbox.is_migrating = name.eq_ignore_ascii_case(b"MIGRATE");
+        inbox.may_have_regrouped |= name.eq_ignore_ascii_case(b"CLUSTER");
+    }
 }
 
 pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Result<()> {
@@ -35,7 +46,10 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
         return Ok(());
     }
     let inbox = &mut *inbox;
+    let is_transfer = matches!(event, b"restore" | b"key_trimmed") || (inbox.is_migrating && event == b"del");
+    inbox.may_have_regrouped |= is_transfer || key.starts_with(DEFINITION);
     match event {
+        b"del" if is_transfer => {}
         b"expired" => inbox.marks.announce(&Change::Expired { db, key: key.as_bstr() }),
         b"evicted" if is_reserved(key) => inbox.marks.announce(&Change::Evicted { db, key: key.as_bstr() }),
         b"del" | b"evicted" | b"move_from" if !is_reserved(key) => {
@@ -48,7 +62,8 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
         }
         _ => {}
     }
-    inbox.marks.mark(db, key, !matches!(event, b"hset" | b"hdel" | b"hincrby" | b"hincrbyfloat"));
+    let may_have_field_deadlines = !matches!(event, b"hset" | b"hdel" | b"hincrby" | b"hincrbyfloat");
+    inbox.marks.mark(db, key, Signs { may_have_field_deadlines, is_transfer });
     if inbox.is_eager && !inbox.has_job {
         inbox.has_job = host.after_writes();
     }
@@ -61,7 +76,15 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
 struct Mark {
     db: u32,
     key: Range<usize>,
-    may_have_field_deadlines: bool,
+    signs: Signs,
+}
+
+/// What the events of a marked key have told.
+#[derive(Clone, Copy)]
+pub struct Signs {
+    pub may_have_field_deadlines: bool,
+    /// Whether it came from another server, or went to one.
+    pub is_transfer: bool,
 }
 
 /// The marked keys, each once, and the events that came with them.
@@ -86,20 +109,20 @@ impl Marks {
         self.marks.is_empty() && self.events.is_empty()
     }
 
-    fn mark(&mut self, db: u32, key: &[u8], may_have_field_deadlines: bool) {
+    fn mark(&mut self, db: u32, key: &[u8], signs: Signs) {
         let hash = self.hasher.hash_one(key);
         let is_same = |&(_, index): &(u64, usize)| {
             self.marks[index].db == db && self.names[self.marks[index].key.clone()] == *key
         };
         match self.table.entry(hash, is_same, |&(hash, _)| hash) {
-            Entry::Occupied(known) => self.marks[known.get().1].may_have_field_deadlines |= may_have_field_deadlines,
+            Entry::Occupied(known) => {
+                let known = &mut self.marks[known.get().1].signs;
+                known.may_have_field_deadlines |= signs.may_have_field_deadlines;
+                known.is_transfer |= signs.is_transfer;
+            }
             Entry::Vacant(place) => {
                 place.insert((hash, self.marks.len()));
-                self.marks.push(Mark {
-                    db,
-                    key: self.names.len()..self.names.len() + key.len(),
-                    may_have_field_deadlines,
-                });
+                self.marks.push(Mark { db, key: self.names.len()..self.names.len() + key.len(), signs });
                 self.names.extend_from_slice(key);
             }
         }
@@ -114,9 +137,9 @@ impl Marks {
         }
     }
 
-    /// Each key with its database, and whether its fields may have got deadlines.
-    pub fn iter(&self) -> impl Iterator<Item = (u32, &[u8], bool)> {
-        self.marks.iter().map(|mark| (mark.db, &self.names[mark.key.clone()], mark.may_have_field_deadlines))
+    /// Each key with its database.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &[u8], Signs)> {
+        self.marks.iter().map(|mark| (mark.db, &self.names[mark.key.clone()], mark.signs))
     }
 
     /// Keeps the buffers, unless a burst has made them large.

@@ -23,6 +23,8 @@ pub struct Watchlist {
     /// The next deadline of a key or of one of its fields.
     deadlines: Timetable,
     with_field_deadlines: HashSet<BString>,
+    /// The hashes whose fields' deadlines are unknown, since they were read in a slot that this node did not serve.
+    unasked: HashSet<BString>,
     /// When a large key may be read again without a query asking for it.
     resting: Timetable,
     /// The resting keys that have been written.
@@ -117,9 +119,10 @@ impl Reader {
         let field_deadline = match (kind == Kind::Hash).then(|| opened.first_field_deadline()) {
             Some(Some(first)) if first.is_none_or(|first| first >= now) => first,
             Some(known) if can_ask && (known.is_some() || must_ask) => match opened.next_field_deadline(now) {
-                Some(next) => next,
+                Ok(Some(next)) => next,
+                Err(_) => (list.unasked.insert(key.into()), None).1,
                 // All its fields are due, so the hash is gone, though the server may not have noticed.
-                None => return (State::Missing, Cause::Write),
+                Ok(None) => return (State::Missing, Cause::Write),
             },
             _ => None,
         };
@@ -137,6 +140,14 @@ impl Reader {
             let rested = || std::iter::from_fn(|| list.resting.pop_due(now)).find(|key| list.deferred.contains(key));
             Some((db, due.or_else(rested)?))
         })
+    }
+
+    /// The keys that can now be asked for the deadlines of their fields.
+    pub fn take_unasked(&mut self, host: &Host) -> Vec<(u32, BString)> {
+        let lists = self.watchlists.iter_mut().filter(|(_, list)| !list.unasked.is_empty() && !host.is_paused());
+        lists
+            .flat_map(|(&db, list)| list.unasked.extract_if(|key| host.is_settled(key)).map(move |key| (db, key)))
+            .collect()
     }
 
     pub fn deferred(&self) -> Vec<(u32, BString)> {
@@ -163,6 +174,9 @@ impl Watchlist {
         self.deadlines.set(key, deadline);
         if !self.with_field_deadlines.is_empty() {
             self.with_field_deadlines.remove(key.as_bstr());
+        }
+        if !self.unasked.is_empty() {
+            self.unasked.remove(key.as_bstr());
         }
         if !self.large.is_empty() && self.large.remove(key.as_bstr()).is_some() {
             self.resting.set(key, None);

@@ -83,12 +83,12 @@ fn set_store(text: &[u8]) -> Result<()> {
         texts.store = None;
         return Ok(());
     }
-    let invalid = || Error::invalid("expected redis://[user:password@]host:port, or nothing for this server");
+    let invalid = || Error::invalid("expected redis[s]://[user:password@]host:port, or nothing for this server");
     let mut url = text
         .to_str()
         .ok()
         .and_then(|text| Url::parse(text).ok())
-        .filter(|url| url.scheme() == "redis")
+        .filter(|url| matches!(url.scheme(), "redis" | "rediss"))
         .ok_or_else(invalid)?;
     url.as_str().into_connection_info().map_err(|_| invalid())?;
     if let Some(password) = url.password().filter(|password| *password != MASK) {
@@ -124,7 +124,7 @@ impl Configuration {
             let _ = url.set_password(Some(&texts.password));
         }
         Self {
-            settings: Settings { scope, language: Language::named(&texts.language) },
+            settings: Settings { scope, language: Language::named(&texts.language), is_cluster: rx_host::is_cluster() },
             max_bytes: MAX_KEY_BYTES.get() as usize,
             max_elements: MAX_KEY_ELEMENTS.get() as usize,
             store,

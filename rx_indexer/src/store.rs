@@ -33,7 +33,7 @@ impl Store {
         if self.link.is_none() && self.session.is_some() {
             EMBEDDED.call::<StoreStatus>(host, &StoreRequest::Apply { number: 0, changes: b"".as_bstr() })?;
         }
-        *self = Self { link: url.map(Link::open).transpose()?, ..Self::default() };
+        *self = Self { link: url.map(|url| Link::open(crate::tls::client(host, url))).transpose()?, ..Self::default() };
         Ok(())
     }
 
@@ -100,6 +100,10 @@ impl Store {
         self.link
             .as_ref()
             .map_or_else(|| EMBEDDED.call(host, &StoreRequest::Status { settled: false }), |link| Ok(link.status()))
+    }
+
+    pub fn lag(&self) -> Duration {
+        self.link.as_ref().map(Link::lag).unwrap_or_default()
     }
 
     /// A build keeps well below the capacity, so that it never makes a writer wait.

@@ -3,15 +3,18 @@
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::Share;
 use crate::glob::Glob;
+use crate::plain::any;
 use crate::stored::layout::is_reserved;
 use crate::{Meter, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub enum Access {
-    #[default]
-    All,
-    Patterns(Vec<Glob>),
+pub struct Access {
+    /// None where the caller may read all keys.
+    patterns: Option<Vec<Glob>>,
+    /// In a cluster, the keys that this shard answers for.
+    pub share: Option<Share>,
 }
 
 impl Access {
@@ -21,25 +24,31 @@ impl Access {
             let rule = rule.strip_prefix(b"(").unwrap_or(rule);
             [&b"~"[..], b"%R~", b"%RW~"].iter().find_map(|mark| rule.strip_prefix(*mark))
         });
-        if readable.clone().any(|pattern| pattern == b"*") {
-            return Self::All;
-        }
-        Self::Patterns(readable.map(Glob::redis).collect())
+        let reads_all = readable.clone().any(|pattern| pattern == b"*");
+        Self { patterns: (!reads_all).then(|| readable.map(Glob::redis).collect()), share: None }
+    }
+
+    pub fn permits_all(&self) -> bool {
+        self.patterns.is_none()
     }
 
     pub fn is_all(&self) -> bool {
-        matches!(self, Self::All)
+        self.permits_all() && self.share.is_none()
     }
 
+    /// Whether the caller may read the key.
+    pub fn permits(&self, key: &[u8], meter: &Meter) -> Result<bool> {
+        let Some(patterns) = &self.patterns else { return Ok(true) };
+        any(patterns, |pattern| meter.tick(3).and_then(|()| pattern.matches(key, meter)))
+    }
+
+    pub fn shares(&self, key: &[u8]) -> bool {
+        self.share.as_ref().is_none_or(|share| share.contains(key))
+    }
+
+    /// Whether the key can be part of the answer.
     pub fn allows(&self, key: &[u8], meter: &Meter) -> Result<bool> {
-        let Self::Patterns(patterns) = self else { return Ok(true) };
-        for pattern in patterns {
-            meter.tick(3)?;
-            if pattern.matches(key, meter)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        Ok(self.shares(key) && self.permits(key, meter)?)
     }
 }
 

@@ -29,6 +29,11 @@ pub enum Error {
     Server(String),
     #[error("ERR internal error: {0}")]
     Internal(String),
+    #[error("TRYAGAIN the slot is being moved")]
+    Unsettled,
+    /// A shard cannot answer until the node that leads the query has found out what this message asks for.
+    #[error("ERR this needs keys of other shards")]
+    Needs(Vec<u8>),
     /// Work on the main thread ran out of its allowance and starts over on another thread.
     #[error("ERR the query is too costly for the main thread")]
     Costly,
@@ -41,6 +46,10 @@ impl Error {
 
     pub fn limit(what: &str, limit: u64, setting: &str) -> Self {
         Self::Limit { what: what.into(), limit, setting: setting.into() }
+    }
+
+    pub fn out_of_memory() -> Self {
+        Self::Server("OOM command not allowed when used memory > 'maxmemory'.".into())
     }
 
     pub fn wrong_type(key: &[u8], wanted: &str) -> Self {

@@ -4,6 +4,7 @@ use bstr::BStr;
 use serde::{Deserialize, Serialize};
 
 use crate::access::Scope;
+use crate::cluster::Membership;
 use crate::document::{Document, Kind};
 use crate::text::Language;
 use crate::{Result, protocol};
@@ -47,12 +48,15 @@ pub enum Change<'a> {
     Built,
     /// RXINDEX CHECK begins. Every key follows with [`Cause::Check`].
     CheckBegins,
+    /// This node's place in the cluster has changed.
+    Membership(Box<Membership>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub scope: Scope,
     pub language: Option<Language>,
+    pub is_cluster: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,12 +94,21 @@ pub struct Ends<Bytes> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cause {
     Write,
+    /// The key came or went with its slot, or its slot has just settled here. The cluster holds what it held before.
+    Move,
     /// A build found the key.
     Scan,
     /// RXREINDEX found the key. What is stored about it in other keys is to be put right too.
     Repair,
     /// Nothing changed. A view compares the state with its own.
     Check,
+}
+
+impl Cause {
+    /// Whether the key may hold something else than the views last heard.
+    pub fn is_news(self) -> bool {
+        matches!(self, Self::Write | Self::Move)
+    }
 }
 
 impl Change<'_> {

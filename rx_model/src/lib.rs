@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod backlog;
+pub mod cluster;
 pub mod condition;
 pub mod document;
 mod error;

@@ -13,8 +13,8 @@ use crate::search::{KeyList, Search};
 use crate::stored::RuleDefinition;
 use crate::{Error, Limits, Result};
 
-/// Changes whenever a message does. Both transports refuse a peer of another version.
-pub const VERSION: u32 = 1;
+/// Changes whenever a message does. Every transport refuses a peer of another version.
+pub const VERSION: u32 = 2;
 
 /// A table that one module exports for the others.
 #[derive(Clone, Copy)]
@@ -68,6 +68,8 @@ pub enum IndexerRequest {
     Sync { contents: bool, build_us: u64 },
     /// Lets the views react now. Replies with `()`.
     Settle(Moment),
+    /// Reads the cluster's state afresh and publishes it. Replies with `()`.
+    LookAtCluster,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,6 +79,8 @@ pub struct Readiness {
     /// Whether the store has been sent every key.
     pub store: Result<bool>,
     pub is_remote: bool,
+    /// Whether a view has background work left.
+    pub is_busy: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

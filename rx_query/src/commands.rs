@@ -1,24 +1,27 @@
 //! The handlers of the query commands.
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use rx_host::{Args, Host, Pending, Proxy, Reply, User};
 use rx_model::protocol::Question;
 use rx_model::search::{FieldSummary, KeyList};
-use rx_model::stored::layout::is_reserved;
+use rx_model::stored::layout::unreserved;
 use rx_model::stored::{Plan, Write};
 use rx_model::{Error, Result, shown};
 
-use crate::job::{Caller, Job};
+use crate::caller::Caller;
+use crate::job::Job;
 use crate::options::Options;
+use crate::sets::KeySet;
+use crate::shard::{Brief, Want};
 
 pub fn query(host: &Host, mut args: Args) -> Result<Reply> {
     let (text, options) = Options::with_query(&mut args)?;
-    Job::new(host, text, options, None, false)?.run(host)
+    Job::new(host, text, options, None, false, host.input()?)?.run(host)
 }
 
 pub fn query_read_only(host: &Host, mut args: Args) -> Result<Reply> {
     let (text, options) = Options::with_query(&mut args)?;
-    Job::new(host, text, options, None, true)?.run(host)
+    Job::new(host, text, options, None, true, host.input()?)?.run(host)
 }
 
 fn only_selecting(options: Options) -> Result<Options> {
@@ -28,18 +31,19 @@ fn only_selecting(options: Options) -> Result<Options> {
     Ok(options)
 }
 
-pub fn store(host: &Host, mut args: Args) -> Result<Reply> {
+/// The destination, the query and its options.
+pub fn store_arguments(mut args: Args) -> Result<(BString, Vec<u8>, Options)> {
+    let destination = unreserved(args.bytes("the destination")?, "the destination")?.into();
+    let (text, options) = Options::with_query(&mut args)?;
+    Ok((destination, text, only_selecting(options)?))
+}
+
+pub fn store(host: &Host, args: Args) -> Result<Reply> {
     /// Keeps each command of the replication stream small.
     const MEMBERS_PER_COMMAND: usize = 10_000;
-    let destination = BString::from(args.bytes("the destination")?);
-    if is_reserved(&destination) {
-        return Err(Error::invalid(format!(
-            "{} cannot be the destination: names that begin with ^ are reserved",
-            shown(destination)
-        )));
-    }
-    let (text, options) = Options::with_query(&mut args)?;
+    let (destination, text, options) = store_arguments(args)?;
     let write = move |host: &Host, user: &User, keys: &KeyList| {
+        host.claim(&destination)?;
         let members: Vec<BString> = keys.iter().map(BString::from).collect();
         let adds = members
             .chunks(MEMBERS_PER_COMMAND)
@@ -47,15 +51,33 @@ pub fn store(host: &Host, mut args: Args) -> Result<Reply> {
         let writes = [Write { command: "DEL", arguments: vec![destination.clone()] }].into_iter().chain(adds).collect();
         host.commit(&Plan { writes, ends: Vec::new() }, Some(user)).map(|()| Reply::count(members.len()))
     };
-    Job::new(host, text, only_selecting(options)?, Some(Box::new(write)), true)?.run(host)
+    match host.input()? {
+        Some(Brief { want: Want::Store(keys), .. }) => write(host, &host.user()?, &keys),
+        brief => Job::new(host, text, options, Some(Box::new(write)), true, brief)?.run(host),
+    }
+}
+
+/// The query and its options.
+pub fn for_each_arguments(args: &mut Args) -> Result<(Vec<u8>, Options)> {
+    Ok((args.bytes("the query")?.to_vec(), only_selecting(Options::parse(args)?)?))
 }
 
 pub fn for_each(host: &Host, mut args: Args) -> Result<Reply> {
-    let text = args.bytes("the query")?.to_vec();
-    let options = only_selecting(Options::parse(&mut args)?)?;
+    let (text, mut options) = for_each_arguments(&mut args)?;
     let Proxy(command) = Proxy::new(host, args.bytes("the command")?, args.rest().len())?;
     let template: Vec<BString> = args.rest().iter().map(|&argument| argument.into()).collect();
+    let (brief, mut chosen) = (host.input::<Brief>()?, None);
+    match brief.as_ref().map(|brief| &brief.want) {
+        Some(Want::Actions(keys)) => {
+            (chosen, options.limit) =
+                (keys.as_ref().map(|keys| keys.iter().map(BString::from).collect::<KeySet>()), None)
+        }
+        Some(_) => options.count = options.limit.is_none(),
+        None => {}
+    }
     let run = move |host: &Host, user: &User, keys: &KeyList| {
+        let is_chosen = |key: &&[u8]| chosen.as_ref().is_none_or(|chosen| chosen.contains(key.as_bstr()));
+        let keys: Vec<&[u8]> = keys.iter().filter(is_chosen).collect();
         let arguments = |key| template.iter().map(move |argument| if argument == "$" { key } else { &argument[..] });
         keys.iter().try_for_each(|key| user.check(host, &command, arguments(key)))?;
         for (done, key) in keys.iter().enumerate() {
@@ -65,7 +87,7 @@ pub fn for_each(host: &Host, mut args: Args) -> Result<Reply> {
         }
         Ok(Reply::count(keys.len()))
     };
-    Job::new(host, text, options, Some(Box::new(run)), true)?.run(host)
+    Job::new(host, text, options, Some(Box::new(run)), true, brief)?.run(host)
 }
 
 pub fn describe(host: &Host, mut args: Args) -> Result<Reply> {

@@ -20,14 +20,14 @@ struct Section {
 
 pub fn command(host: &Host, mut args: Args) -> Result<Reply> {
     let (text, options) = Options::with_query(&mut args)?;
-    let (job, mut sections) = (Job::new(host, text, options, None, false)?, Vec::new());
+    let (job, mut sections) = (Job::new(host, text, options, None, false, None)?, Vec::new());
     host.run_task(move |host, turn| {
         let caller = &job.caller;
         if sections.is_empty() {
             let Some(store) = caller.sync(host, turn, true)? else { return Ok(None) };
             let (program, body) = job.compile(host, true)?;
             // Estimates would tell a restricted user of keys that it may not read.
-            let has_estimates = store == Ok(true) && caller.user.access.is_all();
+            let has_estimates = store == Ok(true) && caller.user.access.permits_all();
             let sets = || vec![KeyList::default(); program.givens.len()];
             sections = plan(&program, &body, |condition| {
                 has_estimates.then(|| {

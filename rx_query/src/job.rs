@@ -9,93 +9,29 @@ use std::rc::Rc;
 
 use bstr::BString;
 use roaring::RoaringBitmap;
-use rx_host::{Host, Peer, Pending, Reply, SLICE, Turn, User};
+use rx_host::{Host, Pending, Reply, Turn, User};
 use rx_model::condition::Condition;
-use rx_model::protocol::{Moment, Question, Readiness, STORE_LINK, StoreRequest};
-use rx_model::search::{Answer, KeyList, Page, Search, Statistics};
-use rx_model::{Error, Meter, Result};
+use rx_model::protocol::{Moment, Question};
+use rx_model::search::{Answer, KeyList, Page, Statistics};
+use rx_model::{Error, Result};
 use sjiboleth::Expr;
 
+use crate::caller::Caller;
 use crate::gremlin::compile::Purpose;
 use crate::gremlin::pipeline::{Flow, Traversal};
 use crate::gremlin::run::{Run, add_bulk};
 use crate::options::Options;
 use crate::program::Program;
+use crate::render;
 use crate::sets::compile::{Context, Query};
 use crate::sets::page_of;
 use crate::sets::route::{Hits, Route};
+use crate::shard::{Brief, PartialPage, Want};
 use crate::view::{Journal, VIEW};
-use crate::{render, settings};
-
-static STORE: Peer = Peer::new(STORE_LINK);
+use rx_model::stored::layout::Slot;
 
 /// What to do with the matches instead of replying with them.
 pub type Action = Box<dyn Fn(&Host, &User, &KeyList) -> Result<Reply>>;
-
-/// What every command that needs the feed has.
-pub struct Caller {
-    pub user: User,
-    pub meter: Meter,
-}
-
-impl Caller {
-    pub fn new(host: &Host, timeout_ms: Option<u64>) -> Result<Self> {
-        Ok(Self { meter: settings::meter(timeout_ms), user: host.user()? })
-    }
-
-    /// Publishes the writes so far. Gives none while a build is under way. Otherwise it says whether the store
-    /// can be asked: now, later, or not at all.
-    pub fn sync(&self, host: &Host, turn: Turn, contents: bool) -> Result<Option<Result<bool>>> {
-        if turn == Turn::Resumed {
-            self.meter.resume();
-        }
-        let Readiness { views, store, is_remote } = host.sync(turn, contents)?;
-        let mut view = VIEW.write(host)?;
-        view.has_deferred &= !contents;
-        let is_ready = views && view.catch_up(host, SLICE);
-        self.meter.resume();
-        if !is_ready {
-            if views {
-                rx_host::wake();
-            }
-            return self.keep_waiting();
-        }
-        let is_out_of_reach = is_remote && turn == Turn::Inline;
-        Ok(Some(if is_out_of_reach {
-            Err(Error::invalid("this query needs the index server, which cannot be asked in MULTI or a script"))
-        } else {
-            store
-        }))
-    }
-
-    pub fn keep_waiting<T>(&self) -> Result<Option<T>> {
-        self.meter.check().map(|()| None).map_err(|error| error.during(|| "while the index is building".into()))
-    }
-
-    pub fn ask<T>(&self, host: &Host, question: Question) -> Pending<T> {
-        STORE.send(host, &StoreRequest::Ask(question))
-    }
-
-    pub fn search(&self, host: &Host, condition: Condition, given: Vec<KeyList>, page: Page) -> Box<Search> {
-        Box::new(Search {
-            db: host.db(),
-            condition,
-            given,
-            access: self.user.access.clone(),
-            page,
-            limits: self.meter.remaining(),
-        })
-    }
-
-    pub fn receive<T: serde::de::DeserializeOwned>(&self, pending: &Pending<T>, turn: Turn) -> Result<Option<T>> {
-        match pending.poll(turn.patience(self.meter.time_left()))? {
-            None if self.meter.time_left().is_zero() => {
-                Err(self.meter.timeout().during(|| "while waiting for the index".into()))
-            }
-            reply => Ok(reply),
-        }
-    }
-}
 
 pub enum Body {
     Traversal(Traversal),
@@ -108,6 +44,8 @@ pub struct Job {
     options: Options,
     action: Option<Action>,
     is_read_only: bool,
+    /// In a cluster, what the lead wants of this shard.
+    brief: Option<Brief>,
 }
 
 /// One question to the store before the run.
@@ -154,13 +92,16 @@ impl Job {
         options: Options,
         action: Option<Action>,
         is_read_only: bool,
+        brief: Option<Brief>,
     ) -> Result<Self> {
+        let action = action.filter(|_| brief.as_ref().is_none_or(|brief| matches!(brief.want, Want::Actions(_))));
         Ok(Self {
             caller: Caller::new(host, options.timeout_ms)?,
             query: crate::parsed::query(host, text)?,
             options,
             action,
             is_read_only,
+            brief,
         })
     }
 
@@ -195,10 +136,38 @@ impl Job {
                 let Some(answer) = self.caller.receive(pending, turn)? else { return Ok(None) };
                 self.caller.meter.resume();
                 let answer = beside.take().into_iter().fold(answer, |answer, beside| answer.merge(beside, page));
-                render::answer(answer, &self.options, condition, &self.caller.meter)
-                    .map(|reply| Some(Stage::Done(reply)))
+                self.reply(answer, condition, None).map(|reply| Some(Stage::Done(reply)))
             }
             Stage::Done(_) => Ok(None),
+        }
+    }
+
+    fn want(&self) -> Option<&Want> {
+        self.brief.as_ref().map(|brief| &brief.want)
+    }
+
+    fn reply(&self, answer: Answer, condition: &Condition, unwritten: Option<Slot>) -> Result<Reply> {
+        match self.brief {
+            Some(_) => Ok(Reply::packed(&PartialPage { answer, condition: condition.clone(), unwritten })),
+            None => render::answer(answer, &self.options, condition, &self.caller.meter),
+        }
+    }
+
+    /// The page to work out. A shard's is only a step towards the one that the client wants.
+    fn page(&self, body: &mut Body) -> Page {
+        let Body::Set(condition, _) = body else { return Page::default() };
+        let page = self.options.page(condition);
+        let Some(Brief { want, statistics, .. }) = &self.brief else { return page };
+        match want {
+            Want::Page { .. } | Want::Actions(_) => Page { statistics: statistics.clone(), ..page.for_part() },
+            Want::Statistics => {
+                *body = Body::Set(Condition::NOTHING, Route::Store);
+                Page { ranking: page.ranking, ..Page::default() }
+            }
+            _ => {
+                *body = Body::Traversal(Traversal::default());
+                Page::default()
+            }
         }
     }
 
@@ -213,8 +182,11 @@ impl Job {
             rule: None,
             explains,
         };
+        let wants_keys = self.action.is_some()
+            || self.options.needs_keys()
+            || self.brief.as_ref().is_some_and(|brief| brief.wants_keys);
         self.query.compile(context, |compiler, expr| match expr {
-            Expr::Traversal(traversal) if traversal.rooted && self.action.is_none() && !self.options.needs_keys() => {
+            Expr::Traversal(traversal) if traversal.rooted && !wants_keys => {
                 compiler.traversal(&traversal.steps, true).map(Body::Traversal)
             }
             _ if self.options.graphson => {
@@ -235,12 +207,12 @@ impl Job {
     fn prepare(&self, host: &Host, turn: Turn) -> Result<Option<Stage>> {
         let caller = &self.caller;
         let Some(mut store) = caller.sync(host, turn, false)? else { return Ok(None) };
-        let (program, body) = self.compile(host, false)?;
+        let (program, mut body) = self.compile(host, false)?;
         if self.is_read_only && program.changes_keys() {
             return Err(Error::invalid("this query has write steps: only RXQUERY runs those"));
         }
-        let page = if let Body::Set(condition, _) = &body { self.options.page(condition) } else { Page::default() };
-        let is_ranked = page.ranking.as_ref().is_some_and(|words| !words.is_empty());
+        let page = self.page(&mut body);
+        let is_ranked = page.ranking.as_ref().is_some_and(|words| !words.is_empty()) && page.statistics.is_none();
         // The last probe, and whether the query cannot do without the store.
         let (last, needs_store) = match &body {
             Body::Set(_, Route::Candidates { probe, can_scan, .. }) if !(*can_scan && **probe == Condition::All) => {
@@ -277,7 +249,7 @@ impl Job {
     }
 
     fn execute(&self, host: &Host, turn: Turn, prepared: &mut Prepared) -> Result<Option<Stage>> {
-        let Self { caller, options, .. } = self;
+        let caller = &self.caller;
         let Prepared { program, body, page, probes, journal } = prepared;
         let writes = program.changes_keys() || self.action.is_some();
         let mut changed = Vec::new();
@@ -301,9 +273,23 @@ impl Job {
         let (last, probes) = probes.split_last().map_or((None, &[][..]), |(last, probes)| (last.answer(), probes));
         run.candidates =
             probes.iter().map(|probe| probe.answer().map(|answer| candidates(&run, &answer.keys, &changed))).collect();
-        let statistics = last.map(|answer| answer.statistics.clone()).unwrap_or_default();
+        let statistics =
+            page.statistics.as_ref().or(last.map(|answer| &answer.statistics)).cloned().unwrap_or_default();
+        if let Some(brief) = &self.brief {
+            run.follow(brief)?;
+            if let Some(reply) = run.errand(&brief.want)? {
+                return Ok(Some(Stage::Done(reply)));
+            }
+        }
+        let mut unwritten = None;
         let reply = match body {
-            Body::Traversal(traversal) => self.results(&run, traversal)?,
+            Body::Traversal(traversal) => {
+                let reply = self.results(&run, traversal)?;
+                if self.brief.is_some() && program.changes_keys() {
+                    run.written_slot()?.into_iter().try_for_each(|slot| run.graph.confine(slot))?;
+                }
+                reply
+            }
             Body::Set(condition, Route::Store) => return self.search(&run, condition, page, &statistics).map(Some),
             Body::Set(condition, route) => {
                 let matches = match route {
@@ -317,13 +303,16 @@ impl Job {
                     Route::Store => unreachable!("the arm above takes it"),
                 };
                 let answer = page_of(&run, matches, page, &statistics)?;
+                if let (Some(Want::Page { commit }), true) = (self.want(), program.changes_keys()) {
+                    unwritten = run.written_slot()?.filter(|slot| Some(*slot) != *commit);
+                }
                 match &self.action {
                     Some(action) => action(host, &caller.user, &answer.keys)?,
-                    None => render::answer(answer, options, condition, &caller.meter)?,
+                    None => self.reply(answer, condition, unwritten)?,
                 }
             }
         };
-        if program.changes_keys() {
+        if program.changes_keys() && unwritten.is_none() {
             run.commit(Some(&caller.user))?;
         }
         drop(run);

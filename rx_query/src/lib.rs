@@ -4,10 +4,12 @@
 //! tell, and does the rest on the keys ([`sets`]) and on the adjacency ([`gremlin`]) in one atomic stretch.
 
 mod adjacency;
+mod caller;
 mod commands;
 mod explain;
 mod gremlin;
 mod job;
+mod lead;
 mod options;
 mod parsed;
 mod program;
@@ -15,9 +17,10 @@ mod render;
 mod rules;
 mod sets;
 mod settings;
+mod shard;
 mod view;
 
-use rx_host::{Command, Export, KeyUse, Module};
+use rx_host::{Command, Export, KeyUse, Module, Spread};
 use rx_model::protocol::{QUERY_LIMITS, QUERY_VIEW, RULE_ENGINE};
 
 macro_rules! with_options {
@@ -40,6 +43,7 @@ rx_host::module!(Module {
             flags: c"may-replicate",
             categories: c"read slow",
             key: None,
+            spread: Spread::Led(|lead| Box::pin(lead::query(lead))),
             run: commands::query,
         },
         Command {
@@ -48,6 +52,7 @@ rx_host::module!(Module {
             flags: c"readonly",
             categories: c"read slow",
             key: None,
+            spread: Spread::Led(|lead| Box::pin(lead::query(lead))),
             run: commands::query_read_only,
         },
         Command {
@@ -56,6 +61,7 @@ rx_host::module!(Module {
             flags: c"write deny-oom",
             categories: c"write set slow",
             key: Some(KeyUse::Overwrite),
+            spread: Spread::Led(|lead| Box::pin(lead::store(lead))),
             run: commands::store,
         },
         Command {
@@ -64,6 +70,7 @@ rx_host::module!(Module {
             flags: c"write",
             categories: c"write slow",
             key: None,
+            spread: Spread::Led(|lead| Box::pin(lead::for_each(lead))),
             run: commands::for_each,
         },
         Command {
@@ -72,6 +79,7 @@ rx_host::module!(Module {
             flags: c"readonly",
             categories: c"read slow",
             key: None,
+            spread: Spread::OneSlot,
             run: explain::command,
         },
         Command {
@@ -80,6 +88,7 @@ rx_host::module!(Module {
             flags: c"readonly",
             categories: c"read slow",
             key: None,
+            spread: Spread::Led(|lead| Box::pin(lead::describe(lead))),
             run: commands::describe,
         },
     ],

@@ -32,6 +32,8 @@ const MAX_FIELDS: usize = 256;
 pub struct Options {
     pub count: bool,
     pub order: Vec<SortBy>,
+    /// Whether the order is none that the client asked for.
+    is_paged_by_key: bool,
     /// The offset and the count.
     pub limit: Option<(u64, u64)>,
     pub after: Option<Token>,
@@ -115,6 +117,13 @@ impl Options {
                 _ => options.graphson = args.expect("GRAPHSON").map(|()| true)?,
             }
         }
+        // The ids that order a page without SORTBY are each shard's own.
+        if rx_host::is_cluster() && options.order.is_empty() && !options.count {
+            options.is_paged_by_key = options.limit.is_some() || options.after.is_some();
+            options
+                .order
+                .extend(options.is_paged_by_key.then_some(SortBy::Field { field: Field::Key, descending: false }));
+        }
         options.check().map(|()| options)
     }
 
@@ -153,7 +162,14 @@ impl Options {
 
     /// Whether the results must be keys, so that a traversal counts as a set.
     pub fn needs_keys(&self) -> bool {
-        self.has_summary() || self.has_rows() || !self.order.is_empty() || self.after.is_some()
+        self.has_summary()
+            || self.has_rows()
+            || !(self.order.is_empty() || self.is_paged_by_key)
+            || self.after.is_some()
+    }
+
+    pub fn is_scored(&self) -> bool {
+        self.with_scores || self.order.contains(&SortBy::Score)
     }
 
     pub fn page(&self, condition: &Condition) -> Page {
@@ -170,8 +186,8 @@ impl Options {
             // One more tells whether there is a next page.
             take: take.saturating_add(u64::from(self.has_summary() && take > 0)),
             detailed: self.has_rows() || (self.has_summary() && self.limit.is_some()),
-            ranking: (self.with_scores || self.order.contains(&SortBy::Score))
-                .then(|| condition.wanted_words().into_iter().cloned().collect()),
+            ranking: self.is_scored().then(|| condition.wanted_words().into_iter().cloned().collect()),
+            statistics: None,
             content: match fields {
                 _ if self.with_values => Content::Whole,
                 fields if fields.is_empty() => Content::None,

@@ -47,6 +47,8 @@ pub struct Program {
     pub givens: Vec<(Given, BString)>,
     /// Conditions whose matches the index is asked for before the run, to spare it a scan.
     pub probes: Vec<Condition>,
+    /// In a cluster, the filters that follow each scan, which tell where it finds anything.
+    pub filters: Vec<Traversal>,
     /// The fields that its conditions read, or none if they read all.
     pub fields: Option<Vec<BString>>,
     /// When it was compiled, in Unix milliseconds.

@@ -74,7 +74,7 @@ impl View {
         for (watched, journal) in self.journals.iter().filter_map(|(db, journal)| Some((*db, journal.upgrade()?))) {
             let mut journal = journal.borrow_mut();
             match *change {
-                Change::Key { db, key, cause: Cause::Write, .. }
+                Change::Key { db, key, cause: Cause::Write | Cause::Move, .. }
                     if db == watched && !journal.is_void && !is_reserved(key) =>
                 {
                     journal.keys.insert(key.into());

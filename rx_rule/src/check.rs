@@ -52,7 +52,7 @@ impl Check {
             let room = MOST_SUSPECTS.saturating_sub(self.suspects.len());
             self.suspects.extend(
                 keys.into_iter()
-                    .filter(|key| problem(host, rule, key).is_some())
+                    .filter(|key| host.is_settled(key) && problem(host, rule, key).is_some())
                     .take(room)
                     .map(|key| (rule.number, key)),
             );

@@ -61,6 +61,7 @@ pub fn set(host: &Host, mut args: Args) -> Result<Reply> {
     if name.is_empty() {
         return Err(Error::invalid("a rule needs a name"));
     }
+    host.claim(&name)?;
     let mut is_written = false;
     when_ready(host, move |host, turn| {
         if !is_written {
@@ -103,7 +104,7 @@ fn write(host: &Host, name: &[u8], definition: &RuleDefinition) -> Result<()> {
         }
         return Ok(());
     }
-    let state = [Stored::FIELD, Stored::Filling.text()].map(str::as_bytes);
+    let state = [RuleDefinition::STATE, Stored::Filling.text()].map(str::as_bytes);
     host.call(Calling::Checked, "HSET", [&key[..]].into_iter().chain(definition.fields()).chain(state)).map(drop)
 }
 
@@ -122,7 +123,8 @@ pub fn delete(host: &Host, mut args: Args) -> Result<Reply> {
                 None => Ok(rules.named(&name).is_some()),
             }
         })?;
-        host.call(Calling::Checked, "DEL", [RULE_DEFINITION, RULE_SET].map(|prefix| layout::prefixed(prefix, &name)))?;
+        host.call(Calling::Checked, "DEL", [layout::prefixed(RULE_DEFINITION, &name)])?;
+        host.call(Calling::Consequence, "UNLINK", [layout::prefixed(RULE_SET, &name)])?;
         Ok(Some(Reply::count(u8::from(exists))))
     })
 }
@@ -137,29 +139,34 @@ fn describe(host: &Host, rule: &Rule) -> Reply {
     let action = |text: &BString| Reply::optional(Some(text).filter(|text| !text.is_empty()));
     let is_filling =
         if host.is_replica() { rule.stored == Stored::Filling } else { rule.fill.is_some() || rule.repair.is_some() };
-    Reply::map([
-        ("name", Reply::bytes(&rule.name)),
-        ("query", Reply::bytes(&rule.definition.query)),
-        ("on_enter", action(&rule.definition.on_enter)),
-        ("on_exit", action(&rule.definition.on_exit)),
-        ("size", Reply::count(host.describe(&rule.set_key).map_or(0, |(_, size)| size))),
-        (
-            "state",
-            Reply::bytes(if rule.traits.is_none() {
-                "broken"
-            } else if is_filling {
-                "filling"
-            } else {
-                "live"
-            }),
-        ),
-        ("evaluated", Reply::count(rule.counters.evaluated)),
-        ("entered", Reply::count(rule.counters.entered)),
-        ("exited", Reply::count(rule.counters.exited)),
-        ("backlog", Reply::count(rule.backlog.len())),
-        ("failures", Reply::count(rule.counters.failures)),
-        ("error", Reply::optional(rule.error.as_ref())),
-    ])
+    let sets = host.membership().home.map(|home| ("sets", Reply::lines([layout::at_home(&rule.set_key, home)])));
+    Reply::map(
+        [
+            ("name", Reply::bytes(&rule.name)),
+            ("query", Reply::bytes(&rule.definition.query)),
+            ("on_enter", action(&rule.definition.on_enter)),
+            ("on_exit", action(&rule.definition.on_exit)),
+            ("size", Reply::count(host.describe(&rule.set_key).map_or(0, |(_, size)| size))),
+            (
+                "state",
+                Reply::bytes(if rule.traits.is_none() {
+                    "broken"
+                } else if is_filling {
+                    "filling"
+                } else {
+                    "live"
+                }),
+            ),
+            ("evaluated", Reply::count(rule.counters.evaluated)),
+            ("entered", Reply::count(rule.counters.entered)),
+            ("exited", Reply::count(rule.counters.exited)),
+            ("backlog", Reply::count(rule.backlog.len())),
+            ("failures", Reply::count(rule.counters.failures)),
+            ("error", Reply::optional(rule.error.as_ref())),
+        ]
+        .into_iter()
+        .chain(sets),
+    )
 }
 
 pub fn list(host: &Host, _: Args) -> Result<Reply> {
@@ -177,6 +184,7 @@ pub fn get(host: &Host, mut args: Args) -> Result<Reply> {
 
 pub fn why(host: &Host, mut args: Args) -> Result<Reply> {
     let (name, key) = (BString::from(args.bytes("the name")?), BString::from(args.bytes("the key")?));
+    host.claim(&key)?;
     reading(host, move |host, rules| {
         let rule = rules.named(&name).ok_or_else(|| Error::invalid(format!("there is no rule {}", shown(&name))))?;
         if let (None, Some(error)) = (&rule.traits, &rule.error) {

@@ -8,12 +8,13 @@ mod check;
 mod commands;
 mod fill;
 mod guards;
+mod handover;
 mod members;
 mod rule;
 mod upkeep;
 mod view;
 
-use rx_host::{Command, Export, Module, NumberSetting};
+use rx_host::{Command, Export, Module, NumberSetting, Spread};
 use rx_model::protocol::RULE_VIEW;
 
 static MAX_ROUNDS: NumberSetting = NumberSetting::new(c"max-rounds", 32, 1024);
@@ -26,6 +27,7 @@ rx_host::module!(Module {
             flags: c"write deny-oom",
             categories: c"write slow dangerous",
             key: None,
+            spread: Spread::Defining,
             run: commands::set,
         },
         Command {
@@ -34,6 +36,7 @@ rx_host::module!(Module {
             flags: c"write",
             categories: c"write slow dangerous",
             key: None,
+            spread: Spread::Defining,
             run: commands::delete
         },
         Command {
@@ -42,6 +45,7 @@ rx_host::module!(Module {
             flags: c"readonly",
             categories: c"read slow",
             key: None,
+            spread: Spread::Led(|lead| Box::pin(lead.sum_of_shards())),
             run: commands::list
         },
         Command {
@@ -50,6 +54,7 @@ rx_host::module!(Module {
             flags: c"readonly",
             categories: c"read slow",
             key: None,
+            spread: Spread::Led(|lead| Box::pin(lead.sum_of_shards())),
             run: commands::get
         },
         Command {
@@ -58,11 +63,13 @@ rx_host::module!(Module {
             flags: c"readonly",
             categories: c"read slow",
             key: None,
+            spread: Spread::OneSlot,
             run: commands::why,
         },
     ],
     exports: &[Export::new(RULE_VIEW, view::serve)],
     numbers: &[&MAX_ROUNDS],
+    on_note: Some(handover::hear),
     info: Some(commands::info),
     ..Module::named(c"rx_rule")
 });

@@ -4,6 +4,7 @@ use bstr::BString;
 use rx_host::{Calling, Host, Reply};
 use rx_model::Result;
 use rx_model::protocol::RuleRequest;
+use rx_model::stored::RuleDefinition;
 use smallvec::SmallVec;
 
 use crate::fill::Fill;
@@ -20,14 +21,13 @@ pub enum Stored {
 }
 
 impl Stored {
-    pub const FIELD: &str = "state";
-
     pub fn text(self) -> &'static str {
         ["filling", "empty", "filled"][self as usize]
     }
 
     pub fn read(fields: &[(BString, BString)]) -> Self {
-        let is_stored = |state: &Self| fields.iter().any(|(field, text)| field == Self::FIELD && text == state.text());
+        let is_stored =
+            |state: &Self| fields.iter().any(|(field, text)| field == RuleDefinition::STATE && text == state.text());
         [Self::Empty, Self::Filled].into_iter().find(is_stored).unwrap_or_default()
     }
 }
@@ -91,7 +91,7 @@ impl Rules {
             host.call(
                 Calling::Consequence,
                 "HSET",
-                [&rule.definition_key()[..], Stored::FIELD.as_bytes(), state.text().as_bytes()],
+                [&rule.definition_key()[..], RuleDefinition::STATE.as_bytes(), state.text().as_bytes()],
             )?;
         }
         Ok(())

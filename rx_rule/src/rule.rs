@@ -127,6 +127,7 @@ pub struct Rules {
     pub members: Names<SmallVec<[Slot; 2]>>,
     /// The keys that have been written since the rules last reacted.
     pub changed: IndexMap<BString, Touches, RandomState>,
+    pub handover: crate::handover::Handover,
     /// Rules whose definitions have been written.
     pub redefined: IndexSet<BString, RandomState>,
     /// The rules that a write to a key can affect beyond that key.

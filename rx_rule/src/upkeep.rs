@@ -10,6 +10,7 @@ use rx_model::feed::State;
 use rx_model::plain::{Analysis, Subject};
 use rx_model::protocol::{Moment, RuleRequest, Verdict};
 use rx_model::search::KeyList;
+use rx_model::stored::layout;
 use rx_model::{Error, Meter, Result, shown};
 use smallvec::SmallVec;
 
@@ -118,8 +119,14 @@ impl Rules {
     }
 
     pub fn react(&mut self, host: &Host, moment: Moment, cascade: &mut Cascade) -> Result<()> {
+        if rx_host::is_cluster() {
+            self.take_over(host);
+        }
         if !self.changed.is_empty() {
             self.work_off_changes(host, cascade)?;
+        }
+        if rx_host::is_cluster() {
+            self.handover.finish(host);
         }
         if moment == Moment::Turn && (!self.active.is_empty() || self.progress.is_some()) {
             let until = Instant::now() + SLICE;
@@ -162,8 +169,7 @@ impl Rules {
         let mut affected = Vec::new();
         for slot in self.far_reaching.clone() {
             let Some(traits) = &self.rules[slot].traits else { continue };
-            let is_own =
-                |key: &[u8]| self.owner_of(key).is_some() || key.starts_with(rx_model::stored::layout::RULE_DEFINITION);
+            let is_own = |key: &[u8]| self.owner_of(key).is_some() || key.starts_with(layout::RULE_DEFINITION);
             let is_read = |key: &[u8]| (traits.is_global && !is_own(key)) || traits.sets.iter().any(|set| set == key);
             if !((traits.has_hops && !linked.is_empty()) || changed.iter().any(is_read)) {
                 continue;
@@ -241,16 +247,23 @@ impl Rules {
         &mut self,
         host: &Host,
         slot: Slot,
-        keys: impl Iterator<Item = (&'k [u8], Option<bool>)> + Clone,
+        keys: impl Iterator<Item = (&'k [u8], Option<bool>)>,
         round: u64,
         cascade: &mut Cascade,
     ) -> Result<()> {
         let Some(has_actions) = self.rules[slot].traits.as_ref().map(|traits| traits.has_actions) else {
             return Ok(());
         };
+        let keys: SmallVec<[_; 8]> = keys
+            .filter_map(|(key, known)| {
+                let (known, is_quiet) =
+                    if rx_host::is_cluster() { self.in_cluster(host, slot, key, known)? } else { (known, false) };
+                Some((key, known, is_quiet))
+            })
+            .collect();
         // At the limit the set is still kept true, but nothing more is written.
         let may_write = round < MAX_ROUNDS.get();
-        let open: KeyList = keys.clone().filter(|(_, verdict)| verdict.is_none()).map(|(key, _)| key).collect();
+        let open: KeyList = keys.iter().filter(|(_, verdict, _)| verdict.is_none()).map(|(key, ..)| key).collect();
         let mut verdict = if open.is_empty() {
             Verdict::default()
         } else {
@@ -264,13 +277,14 @@ impl Rules {
         let mut tested = verdict.members.into_iter().zip(verdict.wakes);
         // Without actions to keep in step with, the set is written once for the whole batch.
         let mut unwritten = (!has_actions).then(Unwritten::default);
-        for (key, known) in keys {
+        for (key, known, is_quiet) in keys {
             let (is_member, wake) = if known.is_some() { (known, None) } else { tested.next().unwrap_or_default() };
             self.rules[slot].counters.evaluated += 1;
             self.rules[slot].wakes.set(key, wake);
             if let Some(is_member) = is_member
                 && self.set_member(host, slot, key, is_member, unwritten.as_mut())
                 && has_actions
+                && !is_quiet
             {
                 verdict.has_written = true;
                 if may_write {

@@ -29,6 +29,8 @@ pub struct View {
     pub is_built: bool,
     /// Whether the sets were being kept when the rules last reacted. A replica's are kept by its primary.
     is_keeping: bool,
+    /// In a cluster, the slot of the sets. They are written anew when it changes.
+    home: Option<u32>,
     cascade: Cascade,
     check: Check,
 }
@@ -53,6 +55,7 @@ impl View {
         for (&db, rules) in self.databases.iter_mut() {
             host.select(db);
             rules.changed.clear();
+            rules.handover = Default::default();
             rules.renew(host, &rules.rules.ids().collect::<Vec<_>>());
             follow_edges(host, self.is_keeping && !rules.far_reaching.is_empty(), rules);
         }
@@ -76,8 +79,10 @@ impl rx_host::View for View {
                 rules.redefined.insert(key[RULE_DEFINITION.len()..].into());
             }
             Change::Key { db, key, state, cause } => match (self.databases.get_mut(&db), cause) {
-                (Some(rules), Cause::Check) => self.check.compare(host, rules, key),
-                (Some(rules), Cause::Write) if self.is_built && self.is_keeping => {
+                (Some(rules), Cause::Check) if !(rx_host::is_cluster() && host.is_replica()) => {
+                    self.check.compare(host, rules, key)
+                }
+                (Some(rules), Cause::Write | Cause::Move) if self.is_built && self.is_keeping => {
                     if let Some(slot) =
                         rules.owner_of(key).filter(|&slot| !std::mem::take(&mut rules.rules[slot].expects_echo))
                     {
@@ -85,6 +90,9 @@ impl rx_host::View for View {
                     }
                     if !(is_reserved(key) && rules.far_reaching.is_empty()) {
                         rules.note(key, state);
+                    }
+                    if cause == Cause::Move {
+                        rules.handover.note_move(key, rules.changed.contains_key(key));
                     }
                 }
                 _ => {}
@@ -94,6 +102,16 @@ impl rx_host::View for View {
                     self.databases.get_mut(&db).and_then(|rules| Some((rules.owner_of(key)?, rules)))
                 {
                     rules.note_tampering(slot, true);
+                }
+            }
+            Change::Membership(membership) if std::mem::replace(&mut self.home, membership.home) != membership.home => {
+                for rules in self.databases.values_mut().filter(|_| self.is_built && self.is_keeping) {
+                    rules
+                        .rules
+                        .ids()
+                        .collect::<Vec<_>>()
+                        .into_iter()
+                        .for_each(|slot| rules.note_tampering(slot, false));
                 }
             }
             Change::Built => self.is_built = true,
@@ -121,6 +139,7 @@ impl rx_host::View for View {
         let has_work = |rules: &Rules| {
             !rules.changed.is_empty()
                 || rules.is_tampered
+                || rules.handover.has_work()
                 || (moment == Moment::Turn && (!rules.active.is_empty() || rules.progress.is_some()))
         };
         if !self.is_keeping || !self.databases.values().any(has_work) || host.is_paused() || host.is_full() {
@@ -146,7 +165,12 @@ impl rx_host::View for View {
         };
         let has_work = self.is_built && self.is_keeping && self.databases.values().any(is_busy);
         let can_work = has_work && !host.is_paused() && !host.is_full();
-        Wants { always: !self.databases.is_empty(), now: false, soon: can_work, delayed: has_work && !can_work }
+        Wants {
+            always: !self.databases.is_empty(),
+            now: false,
+            soon: can_work,
+            delayed: (has_work && !can_work) || self.databases.values().any(|rules| rules.handover.is_late()),
+        }
     }
 
     fn figures(&self) -> Figures {

@@ -7,6 +7,8 @@ use serde_json::{Value as Json, json};
 
 pub struct Client {
     pub connection: Connection,
+    /// Called before each single command.
+    pub(crate) disturb: Option<Box<dyn FnMut() + Send>>,
 }
 
 /// Bytes that are not UTF-8 are escaped. An error inside EXEC's reply is `{"error": …}`.
@@ -30,11 +32,15 @@ fn to_json(value: Value) -> Json {
     }
 }
 
+pub(crate) fn reply(value: Value) -> Result<Json, String> {
+    if let Value::ServerError(_) = value { Err(text(&to_json(value)["error"])) } else { Ok(to_json(value)) }
+}
+
 fn text(json: &Json) -> String {
     json.as_str().map_or_else(|| json.to_string(), str::to_owned)
 }
 
-fn command(parts: &[impl AsRef<[u8]>]) -> redis::Cmd {
+pub(crate) fn command(parts: &[impl AsRef<[u8]>]) -> redis::Cmd {
     parts.iter().fold(redis::Cmd::new(), |mut command, part| {
         command.arg(part.as_ref());
         command
@@ -42,7 +48,7 @@ fn command(parts: &[impl AsRef<[u8]>]) -> redis::Cmd {
 }
 
 #[track_caller]
-fn split(line: &str) -> Vec<String> {
+pub(crate) fn split(line: &str) -> Vec<String> {
     shlex::split(line).expect("the quotes of a command line are balanced")
 }
 
@@ -56,7 +62,7 @@ impl Client {
         let connection =
             redis::Client::open(url).and_then(|client| client.get_connection()).expect("the server accepts a client");
         connection.set_read_timeout(Some(Duration::from_secs(120))).expect("a timeout can be set");
-        Self { connection }
+        Self { connection, disturb: None }
     }
 
     /// Sends without waiting.
@@ -66,14 +72,20 @@ impl Client {
 
     #[track_caller]
     pub fn receive(&mut self) -> Result<Json, String> {
-        let reply = self.connection.recv_response().expect("the server is up");
-        if let Value::ServerError(_) = reply { Err(text(&to_json(reply)["error"])) } else { Ok(to_json(reply)) }
+        reply(self.connection.recv_response().expect("the server is up"))
     }
 
     #[track_caller]
     pub fn call(&mut self, parts: &[impl AsRef<[u8]>]) -> Result<Json, String> {
-        self.send(parts);
-        self.receive()
+        self.disturb.iter_mut().for_each(|disturb| disturb());
+        let mut outcome = Ok(Json::Null);
+        crate::eventually("the index server is back", || {
+            self.send(parts);
+            outcome = self.receive();
+            self.disturb.is_none()
+                || !outcome.as_ref().is_err_and(|error| error.contains("index server is unavailable"))
+        });
+        outcome
     }
 
     /// A command line, quoted as in a shell.

@@ -1,12 +1,16 @@
 //! What the server tests share: servers that report their own crashes, and a client that speaks in JSON.
 
+mod certificates;
 mod client;
+mod cluster;
 pub mod conformance;
 
 use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
+pub use certificates::Certificates;
 pub use client::Client;
+pub use cluster::Cluster;
 use rx_cli::server::{Server, Setup};
 
 /// Options that every test server has.
@@ -40,7 +44,10 @@ pub struct Rig {
 
 impl Rig {
     pub fn start(setup: &Setup) -> Self {
-        let server = Server::start(setup).expect("the server starts");
+        Self::of(Server::start(setup).expect("the server starts"))
+    }
+
+    fn of(server: Server) -> Self {
         Self { client: Client::new(&server.url()), server, index: None, expects_panics: false }
     }
 
@@ -53,6 +60,25 @@ impl Rig {
         let index = Self::start(&with(&["rx_index_store"]));
         let mut rig = Self::start(&index.as_index_for());
         rig.index = Some(Box::new(index));
+        rig
+    }
+
+    /// A split pair whose index server fails at random points between the commands of this rig's client, which sends a
+    /// command again if it is refused for that.
+    pub fn with_unreliable_index() -> Self {
+        let mut rig = Self::split();
+        let (mut index, mut rng, mut gap) = (rig.index.take().expect("it is split"), fastrand::Rng::with_seed(5), 4);
+        rig.client.disturb = Some(Box::new(move || {
+            if rng.u32(..gap) == 0 {
+                // Long tests have more faults, but not in proportion.
+                gap *= 2;
+                match rng.u8(..3) {
+                    0 => index.restart(&with(&["rx_index_store"])),
+                    1 => _ = index.ok("CLIENT PAUSE 30"),
+                    _ => _ = index.ok("FLUSHALL"),
+                }
+            }
+        }));
         rig
     }
 

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use redis::Connection;
+use rx_model::stored::layout::{Slot, slot};
 use rx_model::stored::{Dialect, Typed};
 use serde_json::{Map, Value as Json, json};
 
@@ -35,9 +36,25 @@ impl std::fmt::Display for Summary {
 /// Where a record stands in its file: a word such as "line", and a number.
 type Place = (&'static str, u64);
 
+struct Record {
+    place: Place,
+    json: String,
+    slot: Option<Slot>,
+}
+
+/// The first key that a vertex or a triplet names.
+fn first_key(record: &Json) -> Option<String> {
+    match record {
+        Json::Object(members) => first_key(members.get("iri").or(members.get("subject"))?),
+        Json::String(key) => Some(key.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
 struct Sink<'a> {
     connection: &'a mut Connection,
-    batch: Vec<(Place, String)>,
+    is_cluster: bool,
+    batch: Vec<Record>,
     bytes: usize,
     summary: Summary,
 }
@@ -49,12 +66,13 @@ impl Sink<'_> {
             self.flush()?;
         }
         self.bytes += text.len();
-        self.batch.push((place, text));
+        let slot = self.is_cluster.then(|| first_key(record)).flatten().map(|key| slot(key.as_bytes()));
+        self.batch.push(Record { place, json: text, slot });
         Ok(())
     }
 
-    fn send(&mut self, records: &[(Place, String)]) -> redis::RedisResult<()> {
-        let lines: Vec<&str> = records.iter().map(|(_, text)| text.as_str()).collect();
+    fn send(&mut self, records: &[Record]) -> redis::RedisResult<()> {
+        let lines: Vec<&str> = records.iter().map(|record| record.json.as_str()).collect();
         let (_, vertices, _, edges): (String, u64, String, u64) =
             redis::cmd("G.SET").arg(lines.join("\n")).query(self.connection)?;
         self.summary = Summary {
@@ -66,14 +84,20 @@ impl Sink<'_> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let batch = std::mem::take(&mut self.batch);
+        let mut batch = std::mem::take(&mut self.batch);
         self.bytes = 0;
-        if batch.is_empty() || self.send(&batch).is_ok() {
+        // In a cluster one G.SET is for one slot, and any node passes it on.
+        batch.sort_by_key(|record| record.slot);
+        batch.chunk_by(|a, b| a.slot == b.slot).try_for_each(|batch| self.load(batch))
+    }
+
+    fn load(&mut self, batch: &[Record]) -> Result<()> {
+        if self.send(batch).is_ok() {
             return Ok(());
         }
         // A refused batch has changed nothing. One by one, all before the bad record is loaded, and it is named.
         batch.chunks(1).try_for_each(|record| {
-            self.send(record).map_err(|error| match (error.detail(), record[0].0) {
+            self.send(record).map_err(|error| match (error.detail(), record[0].place) {
                 (Some(detail), _) if detail.starts_with("unknown command") => {
                     anyhow!("the server has not loaded the rx_graphdb module")
                 }
@@ -122,7 +146,8 @@ fn typed(type_name: &str, text: &str) -> Option<Typed> {
 }
 
 pub fn file(connection: &mut Connection, path: &Path) -> Result<Summary> {
-    let mut sink = Sink { connection, batch: Vec::new(), bytes: 0, summary: Summary::default() };
+    let is_cluster = crate::cluster::is_cluster(connection);
+    let mut sink = Sink { connection, is_cluster, batch: Vec::new(), bytes: 0, summary: Summary::default() };
     // What was read before a fault in the file is loaded too, so that the message can say exactly how far it got.
     let read = read(path, &mut sink);
     sink.flush()

@@ -50,8 +50,8 @@ impl Catalog {
             .filter(|index| index.definition.unique && index.is_stored() && index.definition.source != Source::Raw)
     }
 
-    pub fn is_building(&self) -> bool {
-        self.indexes.values().any(|index| index.build.is_some())
+    pub fn is_building(&self, host: &Host) -> bool {
+        self.indexes.values().any(|index| index.can_build(host))
     }
 
     /// Takes up the stored definitions. An index whose definition is the same keeps its rows.
@@ -127,7 +127,7 @@ impl Catalog {
         self.drop_abandoned();
         // The unique ones come first, since writes wait for them.
         while let Some(index) =
-            self.indexes.values_mut().filter(|index| index.build.is_some()).max_by_key(|index| index.definition.unique)
+            self.indexes.values_mut().filter(|index| index.can_build(host)).max_by_key(|index| index.definition.unique)
         {
             if index.is_listed() {
                 index.build_from_list(host);

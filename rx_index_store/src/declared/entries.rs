@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use rx_host::{Calling, Host};
 use rx_model::number::Number;
-use rx_model::stored::layout::{entries_key, is_reserved};
+use rx_model::stored::layout::{entries_key, is_reserved, unreserved};
 use rx_model::{Error, Result, shown};
 
 use super::engine::ordered::Tuples;
@@ -12,8 +12,7 @@ use super::record::Record;
 
 /// The part of a key before its first colon.
 pub fn bucket(key: &[u8]) -> Result<&[u8]> {
-    match key.split_once_str(":") {
-        _ if is_reserved(key) => Err(Error::invalid("names that begin with ^ are reserved")),
+    match unreserved(key, "an object")?.split_once_str(":") {
         Some((bucket, _)) => Ok(bucket),
         None => Err(Error::invalid(format!("the key {} has no bucket: write it as bucket:name", shown(key)))),
     }

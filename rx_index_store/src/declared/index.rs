@@ -5,7 +5,7 @@ use std::rc::{Rc, Weak};
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
-use rx_host::{Calling, Cursor, Host};
+use rx_host::{Calling, Cursor, Host, Reply};
 use rx_model::document::Kind;
 use rx_model::stored::{Keys, layout};
 use rx_model::{Error, Result};
@@ -54,6 +54,20 @@ impl Index {
     /// Whether the rows are listed in a `^rows` hash.
     pub fn is_listed(&self) -> bool {
         self.definition.prefix.is_none()
+    }
+
+    /// In a cluster, only the shard that has settled the list of rows follows it.
+    pub fn is_here(&self, host: &Host) -> bool {
+        !self.is_listed() || host.is_settled(&self.name)
+    }
+
+    pub fn can_build(&self, host: &Host) -> bool {
+        self.build.is_some() && self.is_here(host)
+    }
+
+    /// The name whose slot has all rows, if there is one.
+    pub fn anchor<'a>(name: &'a [u8], definition: &'a Definition) -> Option<&'a [u8]> {
+        definition.prefix.as_ref().map_or(Some(name), |prefix| layout::hash_tag(&prefix.0).map(|_| &prefix.0[..]))
     }
 
     pub fn covers(&self, key: &[u8]) -> bool {
@@ -133,20 +147,30 @@ impl Index {
     }
 }
 
-/// A replica that got the HSET would have to read the whole list to find the row, so it gets the command.
+/// A replica that got the plain write would have to read the whole list to find the row, so it gets `command`. A
+/// cluster cannot do that, since it moves a slot's writes by their keys, and its replicas answer no queries.
+fn write_list(
+    host: &Host,
+    index: &[u8],
+    (plain, fields): (&str, &[&[u8]]),
+    (command, arguments): (&str, &[&[u8]]),
+) -> Result<Reply> {
+    let calling = if rx_host::is_cluster() { Calling::Consequence } else { Calling::Local };
+    let reply = host.call(calling, plain, [&[&layout::rows_key(index)[..]], fields].concat())?;
+    if calling == Calling::Local && (plain, &reply) != ("HDEL", &Reply::Integer(0)) {
+        host.replicate(command, [&[index], arguments].concat())?;
+    }
+    Ok(reply)
+}
+
 pub fn store_row(host: &Host, index: &[u8], id: &[u8], values: &[BString]) -> Result<String> {
     let stored = Row::pack(values);
-    host.call(Calling::Local, "HSET", [&layout::rows_key(index)[..], id, stored.as_bytes()])?;
-    host.replicate("IDX.INSERT", [index, id].into_iter().chain(values.iter().map(|value| &value[..])))?;
-    Ok(stored)
+    let arguments: Vec<&[u8]> = [id].into_iter().chain(values.iter().map(|value| &value[..])).collect();
+    write_list(host, index, ("HSET", &[id, stored.as_bytes()]), ("IDX.INSERT", &arguments)).map(|_| stored)
 }
 
 /// Says whether any was there.
 pub fn remove_rows(host: &Host, index: &[u8], ids: &[BString]) -> Result<bool> {
-    let (list, ids) = (layout::rows_key(index), || ids.iter().map(|id| &id[..]));
-    let removed = host.call(Calling::Local, "HDEL", [&list[..]].into_iter().chain(ids()))?;
-    if removed == rx_host::Reply::Integer(0) {
-        return Ok(false);
-    }
-    host.replicate("IDX.DEL", [index].into_iter().chain(ids())).map(|()| true)
+    let ids: Vec<&[u8]> = ids.iter().map(|id| &id[..]).collect();
+    write_list(host, index, ("HDEL", &ids), ("IDX.DEL", &ids)).map(|removed| removed != Reply::Integer(0))
 }

@@ -74,8 +74,10 @@ impl View {
             } else {
                 catalog.refresh_entries(host, owner);
             }
-            // A crash can come between the end of a key and that of its entries.
-            let is_orphan = matches!(cause, Cause::Scan | Cause::Repair) && host.open(owner).is_none();
+            // A crash or a move can come between the end of a key and that of its entries.
+            let is_orphan = matches!(cause, Cause::Scan | Cause::Repair | Cause::Move)
+                && host.is_settled(owner)
+                && host.open(owner).is_none();
             return Ok(is_orphan.then(|| Job::Gone(owner.into())));
         } else if let Some(index) = layout::rows_owner(key)
             .and_then(|name| catalog.indexes.get_mut(name.as_bstr()))
@@ -83,13 +85,13 @@ impl View {
         {
             let name = format!("index {}", shown(&index.name));
             match cause {
-                Cause::Write => index.follow_list(),
+                Cause::Write | Cause::Move => index.follow_list(),
                 Cause::Check if index.build.is_none() => {
                     index.check_list(host, |id| self.differences.note(&name, db, id, "differs from its stored row"))
                 }
                 _ => {}
             }
-        } else if key == INDEX_DEFINITIONS && cause == Cause::Write {
+        } else if key == INDEX_DEFINITIONS && cause.is_news() {
             catalog.read_definitions(host);
             unique::watch(host, &self.catalogs)?;
         }
@@ -148,10 +150,10 @@ impl rx_host::View for View {
                 self.follow_reserved(host, db, key, cause)?.into_iter().for_each(|job| self.queue(host, db, job));
             }
             Change::Key { db, key, cause: Cause::Check, .. } => self.check(host, db, key),
-            Change::Key { db, key, cause: Cause::Write, state } => {
+            Change::Key { db, key, cause: Cause::Write | Cause::Move, state } => {
                 let Some(catalog) = self.catalogs.get_mut(&db) else { return Ok(()) };
                 // The key may have come after its entries, as it does on a replica that had masked it.
-                if catalog.entries.len() > 0 && state != State::Missing && !catalog.entries.contains(key) {
+                if self.has_seen_entries && state != State::Missing && !catalog.entries.contains(key) {
                     catalog.refresh_entries(host, key);
                 } else {
                     catalog.follow(host, key, state != State::Missing);
@@ -198,7 +200,7 @@ impl rx_host::View for View {
         }
         let until = Instant::now() + SLICE;
         for (&db, catalog) in
-            self.catalogs.iter_mut().filter(|(_, catalog)| moment == Moment::Turn && catalog.is_building())
+            self.catalogs.iter_mut().filter(|(_, catalog)| moment == Moment::Turn && catalog.is_building(host))
         {
             host.visit(db, || catalog.build(host, until))?;
             // Clients that wait for the build may have had their turn.
@@ -213,7 +215,7 @@ impl rx_host::View for View {
         Wants {
             always: false,
             now,
-            soon: now || self.catalogs.values().any(Catalog::is_building),
+            soon: now || self.catalogs.values().any(|catalog| catalog.is_building(host)),
             delayed: has_jobs && !now,
         }
     }

@@ -5,12 +5,14 @@
 //! exactly what it replaced.
 
 mod check;
+mod occupancy;
 mod order;
 mod postings;
 mod sorted;
 mod update;
 
 use foldhash::HashSet;
+use occupancy::Occupancy;
 pub use order::Domain;
 pub use postings::Postings;
 use roaring::RoaringBitmap;
@@ -101,6 +103,8 @@ pub struct Index {
     /// The terms of each stem. Terms stay as they were written, so that prefixes and phrases are exact.
     pub stems: Names<SmallVec<[u32; 4]>>,
     language: Option<Language>,
+    /// Kept only for a node of a cluster.
+    pub slots: Option<Occupancy>,
     /// The number of words in all keys.
     pub words: u64,
     /// Tells this index's ids from those of any other.
@@ -122,8 +126,8 @@ struct Scratch {
 }
 
 impl Index {
-    pub fn new(language: Option<Language>) -> Self {
-        Self { language, generation: fastrand::u64(..), ..Self::default() }
+    pub fn new(language: Option<Language>, is_cluster: bool) -> Self {
+        Self { language, slots: is_cluster.then(Occupancy::default), generation: fastrand::u64(..), ..Self::default() }
     }
 
     pub fn value(&self, id: u32) -> ValueName<'_> {

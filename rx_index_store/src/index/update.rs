@@ -13,6 +13,7 @@ impl Index {
         if is_new && self.all.try_push(id).is_err() {
             self.all.insert(id);
         }
+        self.slots.iter_mut().filter(|_| is_new).for_each(|slots| slots.add(key));
         let mut scratch = std::mem::take(&mut self.scratch);
         let mut values = SmallVec::new();
         document.entries(|role, field, text| {
@@ -32,8 +33,9 @@ impl Index {
         self.replace_values(id, SmallVec::new());
         self.keys.remove(id);
         self.all.remove(id);
+        self.slots.iter_mut().for_each(|slots| slots.remove(key));
         if self.keys.is_empty() {
-            *self = Self { generation: self.generation, ..Self::new(self.language) };
+            *self = Self { generation: self.generation, ..Self::new(self.language, self.slots.is_some()) };
         }
     }
 

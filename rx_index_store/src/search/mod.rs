@@ -41,8 +41,17 @@ pub fn explain(index: &Index, search: &Search, meter: &Meter) -> Result<Vec<Stri
     Ok(lines)
 }
 
+fn sees_all(index: &Index, access: &Access) -> bool {
+    let is_within = |share| index.slots.as_ref().is_some_and(|slots| slots.is_within(share));
+    access.permits_all() && access.share.as_ref().is_none_or(is_within)
+}
+
 fn readable<'a>(index: &Index, keys: Set<'a>, access: &Access, meter: &Meter) -> Result<Set<'a>> {
-    if access.is_all() { Ok(keys) } else { retain(&keys, meter, |id| access.allows(index.keys.name(id), meter)) }
+    if sees_all(index, access) {
+        Ok(keys)
+    } else {
+        retain(&keys, meter, |id| access.allows(index.keys.name(id), meter))
+    }
 }
 
 fn retain<'a>(keys: &RoaringBitmap, meter: &Meter, mut test: impl FnMut(u32) -> Result<bool>) -> Result<Set<'a>> {

@@ -9,7 +9,7 @@ use rx_model::search::{Content, Rows, Scorer, Search, Statistics};
 use rx_model::{Meter, Result};
 
 use super::words::WordsPlan;
-use super::{Set, readable};
+use super::{Set, readable, sees_all};
 use crate::index::Index;
 
 pub struct Matches<'a> {
@@ -33,7 +33,7 @@ impl<'a> Matches<'a> {
         let (mut statistics, mut clauses) = (Statistics::default(), Vec::new());
         if let Some(ranking) = &search.page.ranking {
             let visible = readable(index, Cow::Borrowed(&index.all), &search.access, meter)?;
-            let within = Some(&*visible).filter(|_| !search.access.is_all());
+            let within = Some(&*visible).filter(|_| !sees_all(index, &search.access));
             statistics.documents = visible.len();
             statistics.words =
                 within.map_or(index.words, |keys| keys.iter().map(|key| u64::from(index.keys[key].length)).sum());
@@ -48,7 +48,8 @@ impl<'a> Matches<'a> {
         let column =
             |field: Option<&Field>| if let Some(Field::Named(name)) = field { index.fields.find(name) } else { None };
         let columns = search.page.columns().map(column).collect();
-        Ok((Self { index, keys, columns, clauses, scorer: Scorer::new(&statistics), meter }, statistics))
+        let scorer = Scorer::new(search.page.statistics.as_ref().unwrap_or(&statistics));
+        Ok((Self { index, keys, columns, clauses, scorer, meter }, statistics))
     }
 }
 

@@ -127,7 +127,7 @@ fn the_index_answers_as_the_plain_test_does_through_random_histories() {
     let mut answered = 0;
     for (seed, keys) in [(1, 10), (2, 200), (3, 1500), (4, 1500)] {
         let (mut rng, language) = (Rng::with_seed(seed), Language::named(b"english").filter(|_| seed % 2 == 0));
-        let (mut index, mut model) = (Index::new(language), BTreeMap::new());
+        let (mut index, mut model) = (Index::new(language, false), BTreeMap::new());
         for round in 0..12 {
             for _ in 0..keys {
                 let key = format!("{}{}", pick(&mut rng, &["k:", "k:", "j:", ""]), rng.usize(..keys / 3));
@@ -163,7 +163,7 @@ fn the_index_answers_as_the_plain_test_does_through_random_histories() {
                     db: 0,
                     condition,
                     given: Vec::new(),
-                    access: Access::All,
+                    access: Access::default(),
                     page: Page::all_keys(),
                     limits: meter.remaining(),
                 };
@@ -180,7 +180,7 @@ fn the_index_answers_as_the_plain_test_does_through_random_histories() {
 
 #[test]
 fn the_audit_finds_a_lost_and_a_stray_posting() {
-    let mut index = Index::new(None);
+    let mut index = Index::new(None, false);
     for key in ["a", "b"] {
         let mut document = Document::new(Kind::Hash);
         document.push(b"f", format!("both {key}").as_bytes());

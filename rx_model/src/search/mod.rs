@@ -42,6 +42,8 @@ pub struct Page {
     pub detailed: bool,
     /// The words to score by, if scores are wanted.
     pub ranking: Option<Vec<Words>>,
+    /// Those of the whole cluster, to score by instead of this index's own.
+    pub statistics: Option<Statistics>,
     pub content: Content,
     pub facets: Vec<Field>,
 }

@@ -14,6 +14,17 @@ pub struct Statistics {
     pub matches: Vec<u64>,
 }
 
+impl std::iter::Sum for Statistics {
+    fn sum<Parts: Iterator<Item = Self>>(parts: Parts) -> Self {
+        let add = |sum: Self, part: Self| Self {
+            documents: sum.documents + part.documents,
+            words: sum.words + part.words,
+            matches: sum.matches.iter().zip(part.matches).map(|(a, b)| a + b).collect(),
+        };
+        parts.reduce(add).unwrap_or_default()
+    }
+}
+
 pub struct Scorer {
     rarity: Vec<f64>,
     average_length: f64,

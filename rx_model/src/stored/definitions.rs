@@ -30,6 +30,9 @@ pub struct RuleDefinition {
 }
 
 impl RuleDefinition {
+    /// The field that says what has become of the rule's set. It is no part of the definition.
+    pub const STATE: &str = "state";
+
     pub fn read(fields: Fields) -> Result<Self> {
         let mut fields = versioned(fields)?;
         let [query, on_enter, on_exit] =

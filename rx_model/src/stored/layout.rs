@@ -21,9 +21,20 @@ pub const DEFINITION: &[u8] = b"^def:";
 pub const RULE_DEFINITION: &[u8] = b"^def:rule:";
 pub const LINK_DEFINITION: &[u8] = b"^def:link:";
 pub const INDEX_DEFINITIONS: &[u8] = b"^def:indexes";
+/// In a cluster, when each definition was last changed.
+pub const STAMPS: &[u8] = b"^def:stamps";
 
 pub fn is_reserved(name: &[u8]) -> bool {
     name.first() == Some(&b'^')
+}
+
+/// Refuses a name of the user's that is reserved. `role` says what it was to be, as in "a vertex".
+pub fn unreserved<'a>(name: &'a [u8], role: &str) -> crate::Result<&'a [u8]> {
+    if is_reserved(name) {
+        let name = crate::shown(name);
+        return Err(crate::Error::invalid(format!("{name} cannot be {role}: names that begin with ^ are reserved")));
+    }
+    Ok(name)
 }
 
 pub fn prefixed(prefix: &[u8], name: &[u8]) -> BString {
@@ -123,27 +134,57 @@ impl Link {
     }
 }
 
+/// Whether each shard of a cluster has its own copy of this key, in its home slot.
+pub fn is_per_shard(key: &[u8]) -> bool {
+    split_per_shard(key).is_some()
+}
+
+fn split_per_shard(key: &[u8]) -> Option<(&'static [u8], &[u8])> {
+    [DEFINITION, RULE_SET].into_iter().find_map(|kind| Some((kind, key.strip_prefix(kind)?)))
+}
+
+/// The name of a definition or a rule set on the shard with this home slot.
+pub fn at_home(key: &[u8], home: Slot) -> Vec<u8> {
+    split_per_shard(key).map_or_else(|| key.into(), |(kind, name)| [kind, &braced(home), name].concat())
+}
+
+/// The reverse of [`at_home`]. None for a key that belongs to another home.
+pub fn from_home(key: &[u8], home: Slot) -> Option<Vec<u8>> {
+    let (kind, name) = split_per_shard(key)?;
+    Some([kind, name.strip_prefix(&braced(home)[..])?].concat())
+}
+
+/// A hash tag for this slot, with its braces.
+pub fn braced(slot: Slot) -> Vec<u8> {
+    format!("{{{}}}", LOWEST_NUMBER_IN_SLOT[slot as usize]).into()
+}
+
+/// What stands between the first braces of a key or a prefix, if that decides its slot.
+pub fn hash_tag(name: &[u8]) -> Option<&[u8]> {
+    Some(name.split_once_str("{")?.1.split_once_str("}")?.0).filter(|tag| !tag.is_empty())
+}
+
 /// Text that, between braces, puts a key in the cluster slot of `owner`.
 fn tag(owner: &[u8]) -> Cow<'_, [u8]> {
-    let braced = owner.split_once_str("{").and_then(|(_, rest)| rest.split_once_str("}"));
-    match braced {
-        Some((tag, _)) if !tag.is_empty() => tag.into(),
-        _ if !owner.is_empty() && !owner.contains(&b'}') => owner.into(),
-        _ => LOWEST_NUMBER_IN_SLOT[slot(owner)].to_string().into_bytes().into(),
+    match hash_tag(owner) {
+        Some(tag) => tag.into(),
+        None if !owner.is_empty() && !owner.contains(&b'}') => owner.into(),
+        None => LOWEST_NUMBER_IN_SLOT[slot(owner) as usize].to_string().into_bytes().into(),
     }
 }
 
-const SLOTS: usize = 16384;
+pub type Slot = u32;
+pub const SLOTS: Slot = 16384;
 
-fn slot(hashed: &[u8]) -> usize {
-    usize::from(crc16::State::<crc16::XMODEM>::calculate(hashed)) % SLOTS
+pub fn slot(key: &[u8]) -> Slot {
+    Slot::from(crc16::State::<crc16::XMODEM>::calculate(hash_tag(key).unwrap_or(key))) % SLOTS
 }
 
 static LOWEST_NUMBER_IN_SLOT: LazyLock<Vec<u32>> = LazyLock::new(|| {
     /// Numbers below this reach every slot.
     const ENOUGH: u32 = 110_000;
-    let mut numbers = vec![0; SLOTS];
-    (0..ENOUGH).rev().for_each(|number| numbers[slot(number.to_string().as_bytes())] = number);
+    let mut numbers = vec![0; SLOTS as usize];
+    (0..ENOUGH).rev().for_each(|number| numbers[slot(number.to_string().as_bytes()) as usize] = number);
     numbers
 });
 
@@ -161,7 +202,7 @@ mod tests {
             assert_eq!(links_owner(&links_key(owner)), Some(owner));
         }
         for (wanted, number) in LOWEST_NUMBER_IN_SLOT.iter().enumerate() {
-            assert_eq!(slot(number.to_string().as_bytes()), wanted);
+            assert_eq!(slot(number.to_string().as_bytes()) as usize, wanted);
         }
     }
 }

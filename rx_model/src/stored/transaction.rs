@@ -158,12 +158,7 @@ impl Transaction {
 
     /// Makes sure that the vertex exists, and says whether it is new.
     pub fn add_vertex(&mut self, keys: &impl Keys, key: &[u8]) -> Result<bool> {
-        if is_reserved(key) {
-            return Err(Error::invalid(format!(
-                "{} cannot be a vertex: names that begin with ^ are reserved",
-                shown(key)
-            )));
-        }
+        layout::unreserved(key, "a vertex")?;
         Ok(!std::mem::replace(&mut self.draft(keys, key)?.exists, true))
     }
 
@@ -198,12 +193,7 @@ impl Transaction {
     }
 
     pub fn set_property(&mut self, keys: &impl Keys, key: &[u8], name: &[u8], value: &Typed) -> Result<()> {
-        if is_reserved(name) {
-            return Err(Error::invalid(format!(
-                "{} cannot be a property: names that begin with ^ are reserved",
-                shown(name)
-            )));
-        }
+        layout::unreserved(name, "a property")?;
         let text = value.text();
         self.draft(keys, key)?.types.record(name, value, &text);
         self.set_field(keys, key, name, (*value != Typed::Null).then_some(text))

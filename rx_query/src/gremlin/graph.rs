@@ -7,7 +7,8 @@ use foldhash::{HashMap, HashSet};
 use roaring::RoaringBitmap;
 use rx_host::Host;
 use rx_model::access::Access;
-use rx_model::stored::layout::{self, is_reserved};
+use rx_model::cluster::cross_slot;
+use rx_model::stored::layout::{self, Slot, is_reserved};
 use rx_model::stored::{Numeric, Property, Typed};
 use rx_model::{Meter, Result};
 use smallvec::SmallVec;
@@ -27,6 +28,9 @@ pub struct Graph<'a> {
     pub(super) overlay: RefCell<Overlay>,
     /// Whether every link of the adjacency leads to a vertex that is visible.
     pub(super) is_plain: Cell<bool>,
+    /// In a cluster, whether the run must stay within one slot, and that slot once it has touched a key.
+    pub is_confined: Cell<bool>,
+    pub slot: Cell<Option<Slot>>,
     /// Properties that an algorithm has given to vertices for the rest of the run.
     pub computed: RefCell<Vec<(Text, HashMap<NodeId, Value>)>>,
 }
@@ -54,8 +58,32 @@ impl<'a> Graph<'a> {
             meter,
             overlay: RefCell::default(),
             is_plain,
+            is_confined: Cell::new(false),
+            slot: Cell::new(None),
             computed: RefCell::default(),
         }
+    }
+
+    pub fn confine(&self, slot: Slot) -> Result<()> {
+        if self.slot.replace(Some(slot)).is_some_and(|known| known != slot) {
+            return Err(cross_slot("this traversal touches keys"));
+        }
+        self.host.claim_slot(slot)
+    }
+
+    pub(super) fn touch(&self, key: &[u8]) -> Result<()> {
+        if self.is_confined.get() { self.confine(layout::slot(key)) } else { Ok(()) }
+    }
+
+    /// An edge lies with its subject. A declared one has no key that would tell.
+    pub fn slot_of(&self, node: NodeId) -> Slot {
+        layout::slot(&self.key(self.ends(node).map_or(node, |[from, _]| from)))
+    }
+
+    /// Whether a scan yields this element.
+    fn is_scanned(&self, node: NodeId) -> Result<bool> {
+        let is_elsewhere = self.is_confined.get() && self.slot.get() != Some(self.slot_of(node));
+        if is_elsewhere { self.meter.tick(3).map(|()| false) } else { self.is_visible(node) }
     }
 
     pub fn key(&self, node: NodeId) -> Cow<'a, [u8]> {
@@ -142,6 +170,7 @@ impl<'a> Graph<'a> {
     /// The visible vertex or edge with this key.
     pub fn find(&self, key: &[u8]) -> Result<Option<NodeId>> {
         self.meter.tick(5)?;
+        self.touch(key)?;
         self.node(key).map_or(Ok(None), |node| Ok(self.is_visible(node)?.then_some(node)))
     }
 
@@ -155,7 +184,7 @@ impl<'a> Graph<'a> {
         let by_key = self.node(name).filter(|_| is_reserved(name));
         let mut edges = Vec::new();
         for edge in self.base.edges_with_id(name).chain(written).chain(by_key) {
-            if !edges.contains(&edge) && self.is_visible(edge)? {
+            if !edges.contains(&edge) && self.is_scanned(edge)? {
                 edges.push(edge);
             }
         }
@@ -170,20 +199,21 @@ impl<'a> Graph<'a> {
     ) -> Result<Flow> {
         let stored = candidates.unwrap_or(&self.base.vertices);
         let written = self.overlay.borrow().vertices.clone() - stored;
-        each(stored.iter().chain(written), |node| if self.is_visible(node)? { visit(node) } else { Ok(Flow::More) })
+        each(stored.iter().chain(written), |node| if self.is_scanned(node)? { visit(node) } else { Ok(Flow::More) })
     }
 
     pub fn edges(&self, mut visit: impl FnMut(NodeId) -> Result<Flow>) -> Result<Flow> {
         let written = self.overlay.borrow().edges.keys().collect::<RoaringBitmap>() - &self.base.edges;
         each(
             self.base.edges.iter().chain(written),
-            |node| if self.is_visible(node)? { visit(node) } else { Ok(Flow::More) },
+            |node| if self.is_scanned(node)? { visit(node) } else { Ok(Flow::More) },
         )
     }
 
     /// The number of vertices or of edges, where that is known without a scan.
     pub fn count(&self, edges: bool) -> Option<u64> {
-        self.is_plain.get().then(|| if edges { self.base.edges.len() } else { self.base.vertices.len() })
+        (self.is_plain.get() && !self.is_confined.get())
+            .then(|| if edges { self.base.edges.len() } else { self.base.vertices.len() })
     }
 
     pub fn labels<'l>(&self, names: &'l [Text]) -> Labels<'l> {
@@ -200,6 +230,9 @@ impl<'a> Graph<'a> {
         mut visit: impl FnMut(NodeId, Value) -> Result<Flow>,
     ) -> Result<Flow> {
         let mut checked = |link: Link| {
+            if rx_host::is_cluster() && self.slot_of(link.other) != self.slot_of(node) {
+                return Err(cross_slot(&format!("the edge {} joins keys", rx_model::shown(self.key(link.edge)))));
+            }
             if self.is_visible(link.edge)? { visit(link.edge, self.element(link.other)) } else { Ok(Flow::More) }
         };
         if !self.is_plain.get() {

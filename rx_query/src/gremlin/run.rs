@@ -12,6 +12,7 @@ use indexmap::map::Entry;
 use roaring::RoaringBitmap;
 use rx_host::{Calling, Host, Proxy, User};
 use rx_model::access::Scope;
+use rx_model::stored::layout::Slot;
 use rx_model::{Error, Meter, Result, shown};
 
 use super::arithmetic::Operator;
@@ -21,6 +22,7 @@ use super::traverser::{Carried, Trail, Traverser};
 use super::value::{Text, Value};
 use crate::program::Program;
 use crate::sets::KeySet;
+use crate::shard::Scan;
 use crate::view::View;
 
 /// What `g.with…()` sets, and what the steps need tracked.
@@ -42,6 +44,8 @@ pub struct Run<'a> {
     pub scope: &'a Scope,
     /// For each of the program's probes, the vertices that may meet it, if the index was asked.
     pub candidates: Vec<Option<RoaringBitmap>>,
+    /// In a cluster, the slot in which each scan finds anything, as far as that is known.
+    pub located: &'a [(Scan, Option<Slot>)],
     /// Each given set that does not depend on the key under test, once it is known.
     pub key_sets: Vec<OnceCell<Rc<KeySet>>>,
     pub side_effects: RefCell<HashMap<Text, SideEffect>>,
@@ -62,6 +66,7 @@ impl<'a> Run<'a> {
             meter,
             program,
             candidates: Vec::new(),
+            located: &[],
             key_sets: vec![OnceCell::new(); program.givens.len()],
             side_effects: RefCell::new(program.setup.side_effects.iter().cloned().collect()),
             wake: Cell::new(None),
@@ -85,6 +90,10 @@ impl<'a> Run<'a> {
             )?;
         }
         Ok(!(plan.writes.is_empty() && commands.is_empty()))
+    }
+
+    pub fn probed(&self, probe: Option<usize>) -> Option<&RoaringBitmap> {
+        self.candidates.get(probe?)?.as_ref()
     }
 
     /// The traverser that sets a `g.` traversal going.

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use roaring::RoaringBitmap;
+use rx_model::cluster::cross_slot;
 use rx_model::feed::Ends;
 use rx_model::stored::layout::{self, LABEL};
 use rx_model::stored::{Plan, Transaction, Typed};
@@ -34,7 +35,7 @@ pub struct Overlay {
 }
 
 /// An id that no other element has. Later ones sort higher.
-pub fn fresh_id(now: i64) -> String {
+fn fresh_id(now: i64) -> String {
     thread_local!(static COUNT: std::cell::Cell<u16> = const { std::cell::Cell::new(0) });
     COUNT.set(COUNT.get().wrapping_add(1));
     format!("{now:011x}{:04x}{:08x}", COUNT.get(), fastrand::u32(..))
@@ -54,6 +55,12 @@ impl Graph<'_> {
         node
     }
 
+    /// The key for a new vertex. In a cluster it lies in the slot of the run, or else in one of this shard.
+    pub fn fresh_key(&self, label: &[u8]) -> Vec<u8> {
+        let slot = rx_host::is_cluster().then(|| self.slot.get().or(self.host.membership().home)).flatten();
+        [label, b":", &slot.map(layout::braced).unwrap_or_default(), fresh_id(self.host.now()).as_bytes()].concat()
+    }
+
     /// A node for any key, so that an action can start at one that is gone or is no hash.
     pub fn stand_in(&self, key: &[u8]) -> NodeId {
         self.node(key).unwrap_or_else(|| {
@@ -63,7 +70,10 @@ impl Graph<'_> {
 
     /// Whether a key is taken would itself tell a user of keys that it may not read.
     fn check_access(&self, key: &[u8]) -> Result<()> {
-        if self.access.allows(key, self.meter)? {
+        self.touch(key)?;
+        if !self.access.shares(key) || !self.host.is_settled(key) {
+            Err(cross_slot("this would write keys"))
+        } else if self.access.permits(key, self.meter)? {
             Ok(())
         } else {
             Err(Error::Denied(format!("this user may not use the key {}", shown(key))))
@@ -91,6 +101,9 @@ impl Graph<'_> {
         }
         ends.iter().try_for_each(|&end| self.check_stored(end))?;
         let [from, to] = ends.map(|end| self.key(end));
+        if rx_host::is_cluster() && layout::slot(&from) != layout::slot(&to) {
+            return Err(cross_slot("this edge would join keys"));
+        }
         self.afford(1000 + 8 * (from.len() + to.len() + label.len()))?;
         let is_taken = |id: &[u8]| self.overlay.borrow().transaction.exists(self.host, &layout::edge_key(&from, id));
         let id: BString = match id {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use bstr::BString;
 use rx_host::{Host, User};
+use rx_model::cluster::cross_slot;
 use rx_model::condition::Condition;
 use rx_model::lower::{Pace, Parameters};
 use rx_model::protocol::{Finding, Traits, Verdict};
@@ -71,6 +72,11 @@ impl Programs {
             return Err(Error::invalid(
                 "in a rule, NOW and TODAY may only have a duration added or subtracted, and be compared with a field",
             ));
+        }
+        let Program { reach, givens, filters, .. } = &membership.0;
+        let reads_sets = givens.iter().any(|(given, _)| matches!(given, Given::Members(_)));
+        if rx_host::is_cluster() && (reach.jumps || reads_sets || !filters.is_empty()) {
+            return Err(cross_slot("a rule with set(), or with a scan that is more than a filter, would read keys"));
         }
         let upkeep = membership.0.writes.then(|| condition(Purpose::Upkeep)).transpose()?;
         let entry = (!membership.0.calls.is_empty()).then(|| condition(Purpose::Entry)).transpose()?;
@@ -145,7 +151,15 @@ impl Standing {
             for (set, known) in (0..).zip(&mut self.sets) {
                 let keys = match program.given(set) {
                     Given::Members(name) if is_changed(name) => Rc::new(run.members(name)?),
-                    Given::Elements(_) => run.key_set(set)?,
+                    Given::Elements(_) => {
+                        run.graph.is_confined.set(rx_host::is_cluster());
+                        run.graph.slot.set(None);
+                        match run.key_set(set) {
+                            // Its elements are another shard's to keep.
+                            Err(Error::Unsettled) => Rc::default(),
+                            keys => keys?,
+                        }
+                    }
                     _ => continue,
                 };
                 moved.extend(known.iter().flat_map(|known| known.symmetric_difference(&*keys)).cloned());

@@ -123,8 +123,12 @@ impl Compiler<'_> {
             Expr::Rule(name) => return self.rule(self.lowering.bytes(name)?),
             Expr::Set(key) => {
                 let key = self.lowering.bytes(key)?;
-                // Rules that read each other's plain sets could change them in turn without end.
-                match key.strip_prefix(layout::RULE_SET).filter(|_| !self.tally.open_rules.is_empty()) {
+                // Rules that read each other's plain sets could change them in turn without end. In a cluster
+                // no one key holds a rule's set.
+                match key
+                    .strip_prefix(layout::RULE_SET)
+                    .filter(|_| !self.tally.open_rules.is_empty() || rx_host::is_cluster())
+                {
                     Some(name) => return self.rule(name.into()),
                     None => Given::Members(key),
                 }

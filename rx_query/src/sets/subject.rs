@@ -96,7 +96,7 @@ impl Run<'_> {
     }
 
     /// Whether a member of a set names a key that can be a result.
-    fn is_result(&self, key: &[u8]) -> Result<bool> {
+    pub fn is_result(&self, key: &[u8]) -> Result<bool> {
         Ok(!is_reserved(key) && self.kind(key)?.is_some())
     }
 
@@ -146,7 +146,7 @@ impl Run<'_> {
 
     /// The kind of the set, if it is there.
     fn set_kind(&self, name: &[u8]) -> Result<Option<Kind>> {
-        if !self.graph.access.allows(name, self.meter)? {
+        if !self.graph.access.permits(name, self.meter)? {
             return Err(Error::Denied(format!("this user may not read the key {}", shown(name))));
         }
         match self.graph.host.open(name).map(|set| set.kind) {

@@ -9,7 +9,15 @@ use rx_model::protocol::Service;
 use serde_json::{Value as Json, json};
 
 const fn command(usage: &'static str, run: fn(&Host, Args) -> Result<Reply>) -> Command {
-    Command { usage, summary: c"For tests.", flags: c"", categories: c"", key: None, run }
+    Command {
+        usage,
+        summary: c"For tests.",
+        flags: c"",
+        categories: c"",
+        key: None,
+        spread: rx_host::Spread::Here,
+        run,
+    }
 }
 
 rx_host::module!(Module {

@@ -11,7 +11,7 @@ fn user(rig: &mut Rig, rules: &str) -> Client {
 }
 
 fn office() -> Rig {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     rig.load(json!([
         {"subject": {"iri": "pub:a", "t": "word", "c": "open"}, "predicate": "knows", "object": [{"iri": "pub:b", "t": "word rare"}, {"iri": "sec:x", "t": "word", "c": "hidden", "pin": 1}]},
         {"subject": "sec:x", "predicate": "knows", "object": "pub:c"},
@@ -43,6 +43,8 @@ fn nothing_tells_a_user_of_keys_that_it_may_not_read() {
         "EVAL \"return redis.call('RXQUERY', 'word', 'COUNT')\" 0",
     ];
     let mut rig = office();
+    // A script cannot reach an index server.
+    let questions = &questions[..questions.len() - usize::from(rig.ok("RXINDEX STATUS")["store"] != "embedded")];
     let mut limited = user(&mut rig, "+@all ~pub:*");
     let answers = limited.all(questions);
     assert_eq!(answers[0], json!(["pub:a", "pub:b"]));
@@ -68,7 +70,7 @@ fn nothing_tells_a_user_of_keys_that_it_may_not_read() {
 
 #[test]
 fn key_patterns_mean_what_they_do_to_the_server() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     let keys = ["a", "ab", "abc", "b", "b]", "c-", "a*", "x:1", "é", "B"];
     rig.all(keys.map(|key| format!("SET '{key}' word")));
     for rules in [

@@ -78,6 +78,35 @@ fn serve_starts_an_index_server_that_ends_with_it() {
 }
 
 #[test]
+fn serve_starts_a_cluster_that_load_fills_and_that_keeps_its_data() {
+    let folder = tempfile::tempdir().unwrap();
+    let is_free = |port: u16| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok();
+    let ports = |port: u16| [port, port + 1, port + 10_000, port + 10_001];
+    let port = std::iter::repeat_with(|| fastrand::u16(2000..12_000))
+        .find(|&port| ports(port).into_iter().all(is_free))
+        .unwrap();
+    for is_new in [true, false] {
+        let (serving, mut client) = serve(port, folder.path(), &["--cluster", "2"]);
+        eventually("the cluster is up", || client.run("RXQUERY * COUNT").is_ok());
+        let file = folder.path().join("edges.csv");
+        let rows: String = (0..50).map(|n| format!("{{t{}}}{n},{{t{}}}hub,p\n", n % 7, n % 7)).collect();
+        std::fs::write(&file, format!("~from,~to,~label\n{rows}")).unwrap();
+        let loaded =
+            mercator().args(["load", "--url", &format!("redis://127.0.0.1:{port}")]).arg(file).output().unwrap();
+        assert!(
+            String::from_utf8_lossy(&loaded.stdout).contains(if is_new { "50 new edges" } else { " 0 new edges" }),
+            "{loaded:?}"
+        );
+        assert_eq!(client.ok("RXQUERY out(p) COUNT"), 50);
+        drop(serving);
+        let lock = || std::fs::File::open(folder.path().join("mercator.lock")).unwrap().try_lock().is_ok();
+        eventually("all shards have ended", || ports(port).into_iter().all(is_free) && lock());
+    }
+    let refused = mercator().args(["serve", "--dir"]).arg(folder.path()).output().unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("use --cluster 2"));
+}
+
+#[test]
 fn the_demo_shows_a_search_a_traversal_and_a_rule() {
     let shown = String::from_utf8(mercator().arg("demo").output().unwrap().stdout).unwrap();
     assert!(

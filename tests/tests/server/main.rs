@@ -3,6 +3,7 @@
 mod access;
 mod air_routes;
 mod cli;
+mod cluster;
 mod conformance;
 mod declared;
 mod feed;
@@ -21,3 +22,8 @@ mod split;
 mod traversals;
 mod triplets;
 mod writes;
+
+/// The rig of the tests that [`split`] runs once more.
+fn rig() -> rx_tests::Rig {
+    rx_tests::Rig::mercator()
+}

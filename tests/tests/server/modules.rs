@@ -71,7 +71,6 @@ fn the_modules_refuse_what_they_cannot_do_safely() {
     rig.ok("SET a still");
     assert_eq!(rig.keys("still"), "a");
     let refusal = |setup| Server::start(&setup).err().unwrap().to_string();
-    assert!(refusal(mercator().option("cluster-enabled", "yes")).contains("does not run in cluster mode"));
     assert!(refusal(with(&["rx_query"]).argument("fast")).contains("no load arguments"));
 }
 

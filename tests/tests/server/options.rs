@@ -4,7 +4,7 @@ use rx_tests::{Client, Rig};
 use serde_json::{Value as Json, json};
 
 fn shop() -> Rig {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     rig.all([
         "HSET p:1 t 'red lamp' price 10 colour red",
         "HSET p:2 t 'lamp lamp shade' price 9.5 colour blue",
@@ -78,7 +78,7 @@ fn ranking_is_bm25() {
 
 #[test]
 fn rows_hold_values_fields_and_highlights() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     rig.all([
         "HSET h t 'Crème and crème brûlée' n 1 ^x hidden",
         "SET s creme",
@@ -134,7 +134,7 @@ fn totals_and_facets_count_all_matches_in_both_protocols() {
 
 #[test]
 fn whole_answers_and_pages_miss_nothing() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     rig.all((0..25_000).map(|n| format!("HSET k{n} t common group {} same 1", n / 1000)));
     let all = rig.query("common");
     assert_eq!(all.as_array().unwrap().len(), 25_000);
@@ -237,7 +237,7 @@ fn explain_and_describe_show_the_plan_and_the_fields() {
 
 #[test]
 fn the_best_of_many_rewritten_keys_are_those_that_bm25_picks() {
-    let (mut rig, mut rng) = (Rig::mercator(), fastrand::Rng::with_seed(3));
+    let (mut rig, mut rng) = (super::rig(), fastrand::Rng::with_seed(3));
     let mut texts: Vec<Vec<u8>> = vec![Vec::new(); 300];
     for key in (0..900).map(|write| write % 300) {
         texts[key] = (0..rng.usize(2..12)).map(|_| rng.u8(..40)).collect();

@@ -3,7 +3,6 @@
 use fastrand::Rng;
 use rusqlite::Connection;
 use rusqlite::types::Value;
-use rx_tests::Rig;
 use serde_json::json;
 
 /// The first letter of a column says what it holds.
@@ -48,7 +47,7 @@ pub fn condition(rng: &mut Rng, columns: &[&str], depth: u8) -> (String, String)
 
 #[test]
 fn random_conditions_orders_and_pages_equal_sqlites() {
-    let (mut rig, mut rng, mut matched) = (Rig::mercator(), Rng::with_seed(7), 0);
+    let (mut rig, mut rng, mut matched) = (super::rig(), Rng::with_seed(7), 0);
     for rows in [5, 60, 700] {
         let sqlite = Connection::open_in_memory().unwrap();
         sqlite

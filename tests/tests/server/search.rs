@@ -1,6 +1,6 @@
 //! The set language.
 
-use rx_tests::{Client, Rig};
+use rx_tests::Client;
 use serde_json::json;
 
 #[track_caller]
@@ -15,7 +15,7 @@ fn expect(client: &mut Client, cases: &[(&str, &str)]) {
 
 #[test]
 fn operators_combine_strings_hashes_and_lists() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     rig.all([
         "HSET h t 'red green'",
         "SET s 'green blue'",
@@ -55,7 +55,7 @@ fn operators_combine_strings_hashes_and_lists() {
 
 #[test]
 fn text_needs_no_escaping_and_folds() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     rig.all([
         "HSET u:1 bio 'write to a.b+x@example.org'",
         "HSET d:1 id 0a1b2c3d-1111-4222 t 'rooms 30-45'",
@@ -100,7 +100,7 @@ fn text_needs_no_escaping_and_folds() {
 
 #[test]
 fn comparisons_are_exact_and_a_missing_field_is_false() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     rig.all([
         "HSET p:1 note '' id 9007199254740992 price 9.50",
         "HSET p:2 x 1 id 9007199254740993 price 10",
@@ -140,7 +140,7 @@ fn comparisons_are_exact_and_a_missing_field_is_false() {
 
 #[test]
 fn times_may_be_unix_seconds_or_iso_8601() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     let now: i64 = rig.ok("TIME")[0].as_str().unwrap().parse().unwrap();
     rig.all([
         format!("HSET recent at {}", now - 3600),
@@ -165,7 +165,7 @@ fn times_may_be_unix_seconds_or_iso_8601() {
 
 #[test]
 fn json_is_searched_by_path_with_every_element() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     rig.all([
         r#"SET s '{"user": {"name": "Zo\u00eb", "id": 9007199254740993, "gone": null}, "tags": ["red", "blue"], "lines": [{"n": 1}, {"n": 5}], "ok": true}'"#,
         r#"HSET h meta '{"tags": ["red"], "a": {"b": 2.5}}' list '[1, 7]' broken '{"x": 1'"#,
@@ -199,7 +199,7 @@ fn json_is_searched_by_path_with_every_element() {
 
 #[test]
 fn parameters_are_always_data() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     rig.all(["HSET one t a n 5 zip 007", "HSET two t 'b a' n 50 zip 7", "HSET three t 'c or x'"]);
     let mut ask =
         |query: &str, value: &str| Client::sorted(&rig.call(&["RXQUERY", query, "PARAMS", "1", "q", value]).unwrap());
@@ -226,7 +226,7 @@ fn parameters_are_always_data() {
 
 #[test]
 fn any_bytes_are_matched_and_returned_unchanged() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     let (key, field, value) = (&b"k\0\r\n\xff"[..], &b"f\0\n\xfe"[..], &b"caf\xe9\0 hello\r\n"[..]);
     rig.call(&[b"HSET", key, field, value]).unwrap();
     let equal = [b"`", field, b"` = '", value, b"'"].concat();
@@ -246,7 +246,7 @@ fn any_bytes_are_matched_and_returned_unchanged() {
 
 #[test]
 fn sets_and_traversals_mix_with_words() {
-    let mut rig = Rig::mercator();
+    let mut rig = super::rig();
     rig.all([
         "HSET a t red",
         "HSET b t red",

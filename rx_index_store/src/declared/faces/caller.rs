@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use bstr::BString;
-use rx_host::{Args, Host, Peer, Reply, SLICE, Turn, User};
-use rx_model::protocol::{QUERY_LIMITS, QueryLimits};
+use rx_host::{Args, Host, Reply, SLICE, Turn, User};
+use rx_model::protocol::QueryLimits;
 use rx_model::{Error, Limits, Meter, Result};
 
 use crate::declared::catalog::Catalog;
@@ -46,8 +46,7 @@ impl Needs {
 
 impl Caller {
     pub fn meter(host: &Host) -> Result<(Meter, QueryLimits)> {
-        static QUERY: Peer = Peer::new(QUERY_LIMITS);
-        let limits = if QUERY.require(host).is_ok() { QUERY.call(host, &())? } else { QueryLimits::DEFAULT };
+        let limits = host.query_limits()?;
         Ok((Meter::new(Limits::new(limits.timeout_ms, limits.memory)), limits))
     }
 
@@ -72,7 +71,7 @@ impl Caller {
     /// Fails if the index lacks a row that the caller may know of.
     pub fn require_complete(&self, index: &Index) -> Result<()> {
         for (id, flaw) in &index.left_out {
-            if self.sees(index.definition.source, id)? {
+            if self.sees(index, id)? {
                 return Err(left_out(id, flaw));
             }
         }
@@ -85,8 +84,13 @@ impl Caller {
     }
 
     /// Whether the caller may know of a row.
-    pub fn sees(&self, source: Source, id: &[u8]) -> Result<bool> {
-        Ok(source == Source::Raw || self.user.access.allows(id, &self.meter)?)
+    pub fn sees(&self, index: &Index, id: &[u8]) -> Result<bool> {
+        let access = &self.user.access;
+        if index.definition.source == Source::Raw {
+            Ok(access.shares(&index.name))
+        } else {
+            access.allows(id, &self.meter)
+        }
     }
 }
 
@@ -100,7 +104,7 @@ pub fn is_ready(host: &Host, turn: Turn, needs: &Needs) -> Result<bool> {
     }
     let is_built = |catalog: &Catalog| {
         let named = needs.index.as_ref().and_then(|name| catalog.indexes.get(name));
-        named.into_iter().chain(catalog.unique().filter(|_| needs.writes)).all(|index| index.build.is_none())
+        named.into_iter().chain(catalog.unique().filter(|_| needs.writes)).all(|index| !index.can_build(host))
     };
     // The feed gives turns only to the builds that it knows of.
     if !is_built(catalog) && (turn == Turn::Inline || needs.make.is_some()) {

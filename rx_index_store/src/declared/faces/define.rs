@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use bstr::BString;
 use rx_host::{Args, Calling, Host, Reply, SLICE, Turn};
-use rx_model::stored::layout::{INDEX_DEFINITIONS, is_reserved, rows_key};
+use rx_model::cluster::cross_slot;
+use rx_model::stored::layout::{INDEX_DEFINITIONS, rows_key, unreserved};
 use rx_model::{Error, Result, shown};
 
 use super::caller::{Caller, Needs, is_ready, may_write};
@@ -67,9 +68,14 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
     let caller = Caller::new(host)?;
     check_permission(host, &caller, name, Some(definition.source))?;
     definition.validate()?;
-    if name.is_empty() || is_reserved(name) {
-        return Err(Error::invalid("an index needs a name, and names that begin with ^ are reserved"));
+    if unreserved(name, "an index")?.is_empty() {
+        return Err(Error::invalid("an index needs a name"));
     }
+    let anchor = Index::anchor(name, &definition);
+    if rx_host::is_cluster() && definition.unique && anchor.is_none() {
+        return Err(cross_slot("a UNIQUE index whose prefix has no hash tag would compare keys"));
+    }
+    host.claim(anchor.unwrap_or(name))?;
     if definition.unique && definition.source != Source::Raw {
         unique::check_grants(host, &definition)?;
     }
@@ -109,6 +115,7 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
 /// IDX.DROP and REJI.DROP
 pub fn drop_index(host: &Host, mut args: Args) -> Result<Reply> {
     let name = args.bytes("the name")?;
+    host.claim(name)?;
     host.sync(Turn::First, false)?;
     let source = {
         let mut view = VIEW.write(host)?;

@@ -19,12 +19,7 @@ pub fn card(host: &Host, args: Args) -> Result<Reply> {
         if caller.user.access.is_all() {
             return Ok(Reply::count(index.rows.len()));
         }
-        index
-            .rows
-            .ids()
-            .map(|id| caller.sees(index.definition.source, id).map(u64::from))
-            .sum::<Result<u64>>()
-            .map(Reply::count)
+        index.rows.ids().map(|id| caller.sees(index, id).map(u64::from)).sum::<Result<u64>>().map(Reply::count)
     })
 }
 
@@ -51,7 +46,7 @@ pub fn info(host: &Host, args: Args) -> Result<Reply> {
             Reply::map([
                 ("name", Reply::bytes(&column.name.0)),
                 ("type", Reply::bytes(column.kind.name())),
-                ("nocase", Reply::count(u8::from(column.nocase))),
+                ("nocase", Reply::Flag(column.nocase)),
             ])
         };
         let [mistyped, left_out] = [&index.mistyped, &index.left_out]
@@ -60,7 +55,7 @@ pub fn info(host: &Host, args: Args) -> Result<Reply> {
             ("name", Reply::bytes(&index.name)),
             ("type", Reply::bytes(format!("{:?}", definition.source).to_lowercase())),
             ("prefix", Reply::optional(definition.prefix.as_ref().map(|prefix| &prefix.0))),
-            ("unique", Reply::count(u8::from(definition.unique))),
+            ("unique", Reply::Flag(definition.unique)),
             ("columns", Reply::Array(definition.columns.iter().map(column).collect())),
             ("rows", Reply::count(index.rows.len())),
             (

@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
 use regex::bytes::{Regex, RegexBuilder};
-use rx_host::{Args, Host, Reply};
+use rx_host::{Args, Host, Lead, Reply, Slotwise};
 use rx_model::{Error, Result, shown};
 
 use super::caller::{Caller, Needs, when_ready};
+use super::gathered::{Rows, listed};
 use super::riak::check_bucket;
 use crate::declared::engine::schema::{Definition, Source};
 use crate::declared::engine::tuple::{self, END, Value};
@@ -82,7 +83,7 @@ impl<'a> Lookup<'a> {
                 (_, Some(number)) => number.to_string().into(),
                 (_, None) => self.bucket.to_vec(),
             };
-            if caller.sees(Source::Keys, key)? { visit(entry, &term, key) } else { Ok(true) }
+            if caller.user.access.allows(key, &caller.meter)? { visit(entry, &term, key) } else { Ok(true) }
         };
         rows.scan(&self.range, false, test).map(drop)
     }
@@ -153,21 +154,30 @@ pub fn query(host: &Host, args: Args) -> Result<Reply> {
                 args.finish()?;
             }
         }
-        let (mut results, mut last, mut token) = (Vec::new(), Vec::new(), None);
+        let mut rows = Vec::new();
         lookup.each(host, caller, |entry, term, key| {
             if let Some(regex) = &regex
                 && !matches(regex, term, key, caller)?
             {
                 return Ok(true);
-            } else if Some(results.len() as u64) == limit {
-                token = Some(hex::encode(&last));
-                return Ok(false);
             }
-            caller.meter.hold(128 + entry.len())?;
-            entry.clone_into(&mut last);
-            results.push(if with_terms { Reply::lines([term, key]) } else { Reply::bytes(key) });
-            Ok(true)
+            caller.meter.hold(192 + 2 * entry.len())?;
+            rows.push((entry.into(), if with_terms { Reply::lines([term, key]) } else { Reply::bytes(key) }));
+            // One more tells whether there is a next page.
+            Ok(limit.is_none_or(|limit| rows.len() as u64 <= limit))
         })?;
-        Ok(Reply::Array(if limit.is_some() { vec![Reply::optional(token), Reply::Array(results)] } else { results }))
+        Ok(Rows::rising(rows, limit.map_or(u64::MAX, |limit| limit.min(u64::MAX - 1))).reply(host, page))
     })
+}
+
+fn page(rows: Rows) -> Reply {
+    if rows.take == u64::MAX {
+        return listed(rows);
+    }
+    let last = rows.rows.get(rows.take as usize).map(|_| &rows.rows[rows.take as usize - 1].0);
+    Reply::Array(vec![Reply::optional(last.map(hex::encode)), listed(rows)])
+}
+
+pub async fn lead(lead: Lead) -> Result<Reply> {
+    Rows::merge(lead.gather(Slotwise::Halving, &()).await?).map(page)
 }

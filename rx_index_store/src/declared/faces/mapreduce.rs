@@ -2,14 +2,14 @@
 
 use bstr::BString;
 use foldhash::HashSet;
-use rx_host::{Args, Host, Reply};
+use rx_host::{Args, Host, Lead, Reply, Slotwise};
 use rx_model::document::Kind;
 use rx_model::number::Number;
 use rx_model::{Error, Result, shown};
 
 use super::caller::{Caller, when_ready};
+use super::gathered::{Rows, flattened};
 use super::lookup::{Lookup, needs};
-use super::proxied::size;
 
 /// What a key holds, as its own read command gives it.
 pub fn value(host: &Host, caller: &Caller, key: &[u8]) -> Result<Reply> {
@@ -31,28 +31,39 @@ pub fn run(host: &Host, args: Args) -> Result<Reply> {
         let map = args.expect("MAP").and_then(|()| args.bytes("the function after MAP"))?;
         let reduce = args.keyword("REDUCE").then(|| args.bytes("the function after REDUCE")).transpose()?;
         args.finish()?;
-        let (mut keys, mut seen, mut results) = (Vec::new(), HashSet::default(), Vec::new());
-        lookup.each(host, caller, |_, _, key| {
-            keys.extend(seen.insert(key.to_vec()).then(|| key.to_vec()));
-            caller.meter.hold(128 + 2 * key.len()).map(|()| true)
+        let finish = |results| match reduce {
+            None => Ok(Reply::Array(results)),
+            Some(function) => reduced(host, caller, function, results),
+        };
+        if let Some(Some(results)) = host.input()? {
+            return finish(results);
+        }
+        let (mut keys, mut seen, mut rows) = (Vec::new(), HashSet::default(), Vec::new());
+        lookup.each(host, caller, |entry, _, key| {
+            keys.extend(seen.insert(key.to_vec()).then(|| (BString::from(entry), key.to_vec())));
+            caller.meter.hold(192 + 3 * entry.len()).map(|()| true)
         })?;
-        for key in keys {
-            let mapped = match map {
+        for (entry, key) in keys {
+            let mapped = Reply::Array(match map {
                 b"values" => vec![value(host, caller, &key)?],
                 function => match caller.user.call_function(host, [function, b"1", &key])? {
                     Reply::Array(items) => items,
                     Reply::Null => Vec::new(),
                     one => vec![one],
                 },
-            };
-            caller.meter.hold(mapped.iter().map(size).sum()).and_then(|()| caller.meter.check())?;
-            results.extend(mapped);
+            });
+            caller.meter.hold(mapped.size()).and_then(|()| caller.meter.check())?;
+            rows.push((entry, mapped));
         }
-        match reduce {
-            None => Ok(Reply::Array(results)),
-            Some(function) => reduced(host, caller, function, results),
-        }
+        let rows = Rows::rising(rows, u64::MAX);
+        if host.is_part() { Ok(Reply::packed(&rows)) } else { finish(flattened(rows).into_items()) }
     })
+}
+
+/// Every shard maps its own keys, and one reduces what they give.
+pub async fn lead(lead: Lead) -> Result<Reply> {
+    let mapped = Rows::merge(lead.gather(Slotwise::Whole, &None::<Vec<Reply>>).await?)?;
+    lead.one_slot(&Some(flattened(mapped).into_items())).await
 }
 
 fn reduced(host: &Host, caller: &Caller, function: &[u8], mut results: Vec<Reply>) -> Result<Reply> {

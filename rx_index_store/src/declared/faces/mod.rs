@@ -3,6 +3,7 @@
 pub(super) mod caller;
 pub mod define;
 pub mod describe;
+pub mod gathered;
 pub mod lookup;
 pub mod mapreduce;
 pub mod proxied;

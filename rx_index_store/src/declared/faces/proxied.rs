@@ -2,15 +2,18 @@
 
 use bstr::{BString, ByteSlice};
 use rx_host::{Args, Calling, Host, Proxy, Reply};
+use rx_model::cluster::cross_slot;
 use rx_model::document::Kind;
 use rx_model::search::KeyList;
 use rx_model::{Error, Result, shown};
 
 use super::caller::{Caller, Needs, when_ready};
+use super::gathered;
 use super::rows::edit;
 use super::select::Selection;
 use crate::declared::catalog::Catalog;
 use crate::declared::engine::schema::Source;
+use crate::declared::index::Index;
 use crate::declared::unique::{self, Trial};
 use crate::declared::view::VIEW;
 
@@ -20,34 +23,27 @@ fn with_key<'a>(template: &[&'a [u8]], key: &'a [u8]) -> Vec<&'a [u8]> {
     template.iter().map(|&argument| if argument == b"$" { key } else { argument }).collect()
 }
 
-/// About the memory that a reply takes.
-pub fn size(reply: &Reply) -> usize {
-    match reply {
-        Reply::Bytes(bytes) => 64 + bytes.len(),
-        Reply::Array(items) => 64 + items.iter().map(size).sum::<usize>(),
-        _ => 64,
-    }
-}
-
 pub fn from(host: &Host, args: Args) -> Result<Reply> {
     let needs = Needs::index(args.rest()[0]);
     when_ready(host, args, needs, |host, caller, mut args| {
-        let keys = {
+        let (selection, keys) = {
             let mut view = VIEW.write(host)?;
             let index = view.catalog(host).get(args.bytes("the name")?)?;
             args.expect("WHERE")?;
-            Selection::parse(host, caller, index, &mut args, false)?.ids(caller, index)?
+            let selection = Selection::parse(host, caller, index, &mut args, false)?;
+            let keys = selection.entries(host, caller, index)?;
+            (selection, keys)
         };
         let Proxy(command) = Proxy::reading(host, args.bytes("the command")?, args.rest().len())?;
-        let mut replies = Vec::new();
-        for key in keys.iter() {
-            let arguments = with_key(args.rest(), key);
+        let mut rows = Vec::new();
+        for (entry, key) in keys {
+            let arguments = with_key(args.rest(), &key);
             caller.user.check(host, &command, &arguments)?;
             let reply = caller.user.call(host, &command, arguments).unwrap_or_else(|error| Reply::Failed(error.into()));
-            caller.meter.hold(key.len() + size(&reply)).and_then(|()| caller.meter.check())?;
-            replies.extend([Reply::bytes(key), reply]);
+            caller.meter.hold(key.len() + reply.size()).and_then(|()| caller.meter.check())?;
+            rows.push((entry, Reply::Array(vec![Reply::Bytes(key), reply])));
         }
-        Ok(Reply::Array(replies))
+        Ok(selection.rows(rows).reply(host, gathered::flattened))
     })
 }
 
@@ -65,6 +61,13 @@ fn write(host: &Host, caller: &Caller, catalog: &mut Catalog, mut args: Args) ->
     let index = catalog.get(name)?;
     if index.definition.source != Source::Hash {
         return Err(Error::invalid(format!("IDX.INTO needs a hash index, and {} is none", shown(name))));
+    }
+    match Index::anchor(name, &index.definition) {
+        Some(anchor) => host.claim(anchor)?,
+        None if rx_host::is_cluster() && args.rest()[0].eq_ignore_ascii_case(b"WHERE") => {
+            return Err(cross_slot("on an index whose prefix has no hash tag, IDX.INTO with WHERE would write keys"));
+        }
+        None => {}
     }
     let matches = args
         .keyword("WHERE")
@@ -104,6 +107,7 @@ fn write(host: &Host, caller: &Caller, catalog: &mut Catalog, mut args: Args) ->
             .meter
             .hold(256 + arguments.iter().map(|argument| argument.len()).sum::<usize>())
             .and_then(|()| caller.meter.check())?;
+        host.claim(key)?;
         caller.user.check(host, command, arguments)?;
         if !index.definition.may_cover(key) {
             return Err(Error::invalid(format!("the key {} is outside the index {}", shown(key), shown(name))));

@@ -2,13 +2,13 @@
 
 use bstr::BString;
 use rx_host::{Args, Calling, Host, Reply};
-use rx_model::stored::layout::is_reserved;
+use rx_model::stored::layout::unreserved;
 use rx_model::{Error, Result, shown};
 use serde::Deserialize;
 
 use super::caller::{Caller, Needs, when_ready};
 use super::define::build;
-use super::proxied::size;
+use super::gathered::{Rows, listed};
 use crate::declared::engine::schema::{Column, Definition, Escaped, Source, Type};
 use crate::declared::unique;
 use crate::declared::view::VIEW;
@@ -54,12 +54,8 @@ pub fn create(host: &Host, mut args: Args) -> Result<Reply> {
     })
 }
 
-fn unreserved(key: &[u8]) -> Result<&[u8]> {
-    if is_reserved(key) { Err(Error::invalid("names that begin with ^ are reserved")) } else { Ok(key) }
-}
-
 fn store(host: &Host, caller: &Caller, mut args: Args, condition: &[&[u8]]) -> Result<Reply> {
-    let (key, json) = (unreserved(args.bytes("the key")?)?, args.bytes("the record")?);
+    let (key, json) = (unreserved(args.bytes("the key")?, "a record")?, args.bytes("the record")?);
     let lifetime = if args.keyword("EX") { vec![b"EX", args.bytes("the seconds")?] } else { Vec::new() };
     args.finish()?;
     match unique::call(host, &caller.user, &[&[b"SET", key, json], condition, &lifetime].concat())? {
@@ -99,32 +95,41 @@ fn find(host: &Host, caller: &Caller, mut args: Args) -> Result<Vec<Vec<u8>>> {
     }
     caller.require_complete(index)?;
     let (tuple, mut keys): (Vec<u8>, _) = (cells.into_iter().flatten().flatten().collect(), Vec::new());
+    if definition.unique {
+        host.require_whole_slots()?;
+    }
     for key in index.rows.holders(&tuple).take(if definition.unique { 1 } else { usize::MAX }) {
         caller.meter.hold(640 + key.len())?;
-        keys.extend(caller.sees(Source::Json, &key)?.then_some(key));
+        keys.extend(caller.sees(index, &key)?.then_some(key));
     }
     Ok(keys)
 }
 
+/// Replies with the `result` for each key that is found.
+fn look_up(host: &Host, caller: &Caller, args: Args, result: impl Fn(&[u8]) -> Result<Reply>) -> Result<Reply> {
+    let row =
+        |key: Vec<u8>| result(&key).and_then(|result| caller.meter.hold(result.size()).map(|()| (key.into(), result)));
+    Ok(Rows::rising(find(host, caller, args)?.into_iter().map(row).collect::<Result<_>>()?, u64::MAX)
+        .reply(host, listed))
+}
+
 pub fn keys(host: &Host, args: Args) -> Result<Reply> {
     let needs = Needs::index(args.rest()[0]);
-    when_ready(host, args, needs, |host, caller, args| find(host, caller, args).map(Reply::lines))
+    when_ready(host, args, needs, |host, caller, args| look_up(host, caller, args, |key| Ok(Reply::bytes(key))))
 }
 
 pub fn get(host: &Host, args: Args) -> Result<Reply> {
     let needs = Needs::index(args.rest()[0]);
     when_ready(host, args, needs, |host, caller, args| {
-        let record = |key| {
-            caller.user.call(host, "GET", [key]).and_then(|record| caller.meter.hold(size(&record)).map(|()| record))
-        };
-        find(host, caller, args)?.into_iter().map(record).collect::<Result<_>>().map(Reply::Array)
+        look_up(host, caller, args, |key| caller.user.call(host, "GET", [key]))
     })
 }
 
+/// One by one, since in a cluster the keys lie in several slots. Only the first can be refused.
 fn delete_all(host: &Host, caller: &Caller, keys: &[impl AsRef<[u8]>]) -> Result<Reply> {
-    if !keys.is_empty() {
-        caller.user.check(host, "DEL", keys)?;
-        host.call(Calling::Checked, "DEL", keys)?;
+    keys.iter().try_for_each(|key| caller.user.check(host, "DEL", [key]))?;
+    for (at, key) in keys.iter().enumerate() {
+        host.call(if at == 0 { Calling::Checked } else { Calling::Consequence }, "DEL", [key])?;
     }
     Ok(Reply::Ok)
 }
@@ -135,5 +140,6 @@ pub fn delete(host: &Host, args: Args) -> Result<Reply> {
 }
 
 pub fn delete_keys(host: &Host, args: Args) -> Result<Reply> {
-    delete_all(host, &Caller::new(host)?, &args.rest().iter().map(|key| unreserved(key)).collect::<Result<Vec<_>>>()?)
+    args.rest().iter().try_for_each(|key| host.claim(unreserved(key, "a record")?))?;
+    delete_all(host, &Caller::new(host)?, args.rest())
 }

@@ -73,7 +73,10 @@ pub fn post(host: &Host, args: Args) -> Result<Reply> {
                 .chain((0..27).map(|_| fastrand::alphanumeric() as u8))
                 .collect::<Vec<u8>>()
         };
-        let key = std::iter::repeat_with(fresh).find(|key| host.open(key).is_none()).unwrap_or_default();
+        let is_free =
+            |key: &Vec<u8>| host.open(key).is_none() && (layout::hash_tag(key).is_some() || host.is_settled(key));
+        let key = std::iter::repeat_with(fresh).find(is_free).unwrap_or_default();
+        host.claim(&key)?;
         store(host, caller, &key, args).map(|()| Reply::bytes(key))
     })
 }

@@ -40,8 +40,9 @@ fn listed<'a>(host: &Host, caller: &Caller, catalog: &'a Catalog, name: &[u8], i
     if !index.is_listed() {
         return Err(Error::invalid(format!("the index {} follows its keys: write those instead", shown(name))));
     }
+    host.claim(name)?;
     let owners = if index.definition.source == Source::Raw { &[name] } else { ids };
-    owners.iter().try_for_each(|owner| caller.check_write(host, owner)).map(|()| index)
+    owners.iter().try_for_each(|owner| host.claim(owner).and_then(|()| caller.check_write(host, owner))).map(|()| index)
 }
 
 pub fn insert(host: &Host, args: Args) -> Result<Reply> {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use bstr::BString;
 use foldhash::HashSet;
 use rx_host::{Args, Host, Reply};
 use rx_model::lower::{Lowering, Parameters};
@@ -11,6 +12,7 @@ use rx_model::{Error, Result};
 use smallvec::SmallVec;
 
 use super::caller::{Caller, Needs, when_ready};
+use super::gathered::Rows;
 use crate::declared::engine::filter::Filter;
 use crate::declared::engine::schema::Source;
 use crate::declared::engine::{plan, tuple};
@@ -64,20 +66,21 @@ impl Selection {
         Ok(Self { filter, ranges, is_descending, offset: page.0, limit: page.1, counts })
     }
 
-    /// Visits the ids in index order, for as long as `visit` returns true.
-    fn each(&self, caller: &Caller, index: &Index, mut visit: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
+    /// Visits the entries in index order, each with its id, for as long as `visit` returns true.
+    fn each(&self, caller: &Caller, index: &Index, mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>) -> Result<()> {
         caller.require_complete(index)?;
         let (source, mut seen) = (index.definition.source, HashSet::default());
-        let mut test = |mut entry: &[u8]| {
+        let mut test = |whole: &[u8]| {
+            let mut entry = whole;
             let cells: SmallVec<[&[u8]; 4]> = std::iter::from_fn(|| tuple::take_cell(&mut entry)).collect();
             let id = &entry[1..];
             caller.meter.tick(10)?;
-            let is_match = self.filter.holds(&cells, &caller.meter)? && caller.sees(source, id)?;
+            let is_match = self.filter.holds(&cells, &caller.meter)? && caller.sees(index, id)?;
             // A record with an array has several entries.
             if is_match
                 && (source != Source::Json || caller.meter.hold(64 + id.len()).map(|()| seen.insert(id.to_vec()))?)
             {
-                visit(id)
+                visit(whole, id)
             } else {
                 Ok(true)
             }
@@ -94,7 +97,7 @@ impl Selection {
 
     pub fn ids(&self, caller: &Caller, index: &Index) -> Result<KeyList> {
         let (mut ids, mut skipped) = (KeyList::default(), 0);
-        self.each(caller, index, |id| {
+        self.each(caller, index, |_, id| {
             if skipped < self.offset {
                 skipped += 1;
             } else if self.limit > 0 {
@@ -103,6 +106,23 @@ impl Selection {
             Ok((ids.len() as u64) < self.limit)
         })?;
         Ok(ids)
+    }
+
+    /// The entries of the page with their ids. A shard also gives those before it.
+    pub fn entries(&self, host: &Host, caller: &Caller, index: &Index) -> Result<Vec<(BString, BString)>> {
+        let (mut entries, mut seen, first) = (Vec::new(), 0, if host.is_part() { 0 } else { self.offset });
+        self.each(caller, index, |entry, id| {
+            if seen >= first && self.limit > 0 {
+                caller.meter.hold(96 + 2 * entry.len()).map(|()| entries.push((entry.into(), id.into())))?;
+            }
+            seen += 1;
+            Ok(seen < self.offset.saturating_add(self.limit))
+        })?;
+        Ok(entries)
+    }
+
+    pub fn rows(&self, rows: Vec<(BString, Reply)>) -> Rows {
+        Rows { rows, is_descending: self.is_descending, skip: self.offset, take: self.limit }
     }
 }
 
@@ -132,11 +152,15 @@ pub fn select(host: &Host, args: Args) -> Result<Reply> {
     let needs = Needs::index(name(&mut Args::new(args.rest()))?);
     when_ready(host, args, needs, |host, caller, args| {
         with_selection(host, caller, args, |index, selection| {
-            if !selection.counts {
+            if !selection.counts && host.is_part() {
+                let rows =
+                    selection.entries(host, caller, index)?.into_iter().map(|(entry, id)| (entry, Reply::Bytes(id)));
+                return Ok(Reply::packed(&selection.rows(rows.collect())));
+            } else if !selection.counts {
                 return selection.ids(caller, index).map(Reply::Keys);
             }
             let mut count = 0_u64;
-            let tally = |_: &[u8]| {
+            let tally = |_: &[u8], _: &[u8]| {
                 count += 1;
                 Ok(true)
             };

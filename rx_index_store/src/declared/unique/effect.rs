@@ -6,14 +6,13 @@
 use bstr::BString;
 use rx_host::{Calling, Host};
 use rx_model::document::Kind;
+use rx_model::stored::layout;
 use rx_model::{Error, Result};
 use serde::de::IgnoredAny;
 
 use super::trial::Trial;
 use super::writes::pairs;
 use crate::declared::record::{Record, may_be_json};
-
-const SCRATCH: &[u8] = b"^scratch";
 
 /// Stages the write. One that the server is going to refuse may be refused here, with the server's error.
 pub fn stage(trial: &mut Trial, command: &str, arguments: &[&[u8]]) -> Result<()> {
@@ -80,15 +79,27 @@ fn stage_fields(trial: &mut Trial, key: &[u8], changes: impl DoubleEndedIterator
     trial.stage(key, Record::Hash(fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect()));
 }
 
-fn require_free(host: &Host) -> Result<()> {
-    host.open(SCRATCH).map_or(Ok(()), |_| Err(Error::invalid("the key ^scratch is reserved: rename or delete it")))
+/// A free key, in a cluster in the slot of `key`.
+fn scratch_for(host: &Host, key: &[u8]) -> Result<BString> {
+    let tag = if rx_host::is_cluster() { layout::braced(layout::slot(key)) } else { Vec::new() };
+    let scratch = layout::prefixed(b"^scratch", &tag);
+    match host.open(&scratch) {
+        Some(_) => Err(Error::invalid(format!("the key {scratch} is reserved: rename or delete it"))),
+        None => Ok(scratch),
+    }
 }
 
 /// Runs the command with the scratch key at `place`, and reads the outcome before the key is deleted.
-fn on_scratch<T>(host: &Host, command: &str, arguments: &[&[u8]], place: usize, read: impl FnOnce() -> T) -> Result<T> {
-    let arguments = arguments.iter().enumerate().map(|(at, &argument)| if at == place { SCRATCH } else { argument });
-    let outcome = host.call(Calling::Local, command, arguments).map(|_| read());
-    host.call(Calling::Local, "UNLINK", [SCRATCH]).and(outcome)
+fn on_scratch<T>(
+    host: &Host,
+    command: &str,
+    arguments: &[&[u8]],
+    (place, scratch): (usize, &[u8]),
+    read: impl FnOnce(&[u8]) -> T,
+) -> Result<T> {
+    let arguments = arguments.iter().enumerate().map(|(at, &argument)| if at == place { scratch } else { argument });
+    let outcome = host.call(Calling::Local, command, arguments).map(|_| read(scratch));
+    host.call(Calling::Local, "UNLINK", [scratch]).and(outcome)
 }
 
 /// The value that each argument, taken as a field, has after the command. Only those fields are copied.
@@ -97,23 +108,23 @@ fn rehearse_on_hash(host: &Host, command: &str, arguments: &[&[u8]]) -> Result<V
         let hash = host.open(key).filter(|hash| hash.kind == Kind::Hash);
         arguments[1..].iter().map(|&field| (field.into(), hash.as_ref().and_then(|hash| hash.field(field)))).collect()
     };
-    require_free(host)?;
+    let scratch = scratch_for(host, arguments[0])?;
     if host.open(arguments[0]).is_some() {
         let present = values(arguments[0]).into_iter().filter_map(|(field, value)| Some([field, value?])).flatten();
-        host.call(Calling::Local, "HSET", [SCRATCH.into(), "^".into(), "".into()].into_iter().chain(present))?;
+        host.call(Calling::Local, "HSET", [scratch.clone(), "^".into(), "".into()].into_iter().chain(present))?;
     }
-    on_scratch(host, command, arguments, 0, || values(SCRATCH))
+    on_scratch(host, command, arguments, (0, &scratch), values)
 }
 
 fn rehearse(trial: &mut Trial, command: &str, arguments: &[&[u8]], place: usize) -> Result<()> {
     let (host, key) = (trial.host, arguments[place]);
-    require_free(host)?;
+    let scratch = &scratch_for(host, key)?[..];
     match host.open(key).map(|key| key.kind).filter(|_| command != "BITOP") {
-        Some(Kind::String) => host.call(Calling::Local, "COPY", [key, SCRATCH, b"REPLACE"]).map(drop)?,
-        Some(_) => host.call(Calling::Local, "HSET", [SCRATCH, b"^", b""]).map(drop)?,
+        Some(Kind::String) => host.call(Calling::Local, "COPY", [key, scratch, b"REPLACE"]).map(drop)?,
+        Some(_) => host.call(Calling::Local, "HSET", [scratch, b"^", b""]).map(drop)?,
         None => {}
     }
-    match on_scratch(host, command, arguments, place, || trial.read(SCRATCH))? {
+    match on_scratch(host, command, arguments, (place, scratch), |scratch| trial.read(scratch))? {
         // A write that changes nothing is not refused.
         outcome @ Record::Text(_) if outcome != trial.read(key) => trial.stage(key, outcome),
         _ => {}

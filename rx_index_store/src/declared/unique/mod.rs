@@ -42,6 +42,8 @@ pub const DIVERSION: Diversion = Diversion {
     wrapper: |host, command| {
         let watched = WATCHED.read(host)?;
         let write = Write::of(command).filter(|write| watched.iter().any(|index| write.concerns(index, &command[1..])));
+        let write = write
+            .filter(|write| !rx_host::is_cluster() || write.targets(&command[1..]).all(|key| is_served(host, key)));
         // What a primary took is never refused.
         Ok(write.filter(|_| !host.is_replica() && !host.is_loading()).map(Write::wrapper))
     },
@@ -51,12 +53,19 @@ pub const DIVERSION: Diversion = Diversion {
 fn is_ready(host: &Host, turn: Turn) -> Result<bool> {
     let mut view = VIEW.write(host)?;
     let catalog = view.catalog(host);
-    let is_building = |catalog: &Catalog| catalog.unique().any(|index| index.build.is_some());
+    let is_building = |catalog: &Catalog| catalog.unique().any(|index| index.can_build(host));
     if turn != Turn::First && is_building(catalog) {
         catalog.build(host, Instant::now() + SLICE);
         rx_host::wake();
     }
     Ok(!is_building(catalog))
+}
+
+/// Whether this node of a cluster takes clients' writes to the key. Others are redirected, or come from the shard that
+/// is handing the slot over.
+fn is_served(host: &Host, key: &[u8]) -> bool {
+    let (topology, slot) = (&host.membership().topology, rx_model::stored::layout::slot(key));
+    topology.is_moving(slot) || topology.primary(&topology.my_primary).is_some_and(|shard| shard.slots.contains(slot))
 }
 
 /// The handler of the wrappers.
@@ -71,8 +80,17 @@ pub fn wrapped(host: &Host, args: Args) -> Result<Reply> {
         // The server refuses it in its own words.
         return user.call(host, write.name, &command[1..]);
     }
-    if host.in_db(db, || is_ready(host, Turn::First))? {
+    if !write.targets(&command[1..]).all(|key| host.is_settled(key)) {
+        // Some of the keys to compare with may be on another shard.
+        return Err(Error::Unsettled);
+    } else if rx_host::is_cluster() && write.wrapper() == KEY_WRAPPER && !host.can_block() {
+        // The server has not seen this wrapper's keys, and may be working in another slot.
+        let problem = "on a key that a unique index covers cannot run in MULTI or a script";
+        return Err(Error::invalid(format!("in a cluster, {} {problem}", write.name)));
+    } else if host.in_db(db, || is_ready(host, Turn::First))? {
         return run(host, &user, write, db, &command[1..]);
+    } else if rx_host::is_cluster() && !host.can_block() {
+        return Err(Error::Server("TRYAGAIN a unique index is building".into()));
     }
     let (caller, arguments): (_, Vec<BString>) =
         (Caller::new(host)?, command[1..].iter().map(|&argument| argument.into()).collect());

@@ -14,6 +14,7 @@ use crate::gremlin::pipeline::{Built, Flow, Traversal, each, stateful};
 use crate::gremlin::run::Run;
 use crate::gremlin::site::Site;
 use crate::gremlin::value::{Text, Value};
+use crate::shard::Scan;
 
 pub const STEPS: Table = &[("connectedComponent", components), ("pageRank", page_rank)];
 
@@ -91,6 +92,7 @@ type Pair = (u32, u32);
 /// All vertices, and the edges between them.
 fn whole_graph(run: &Run, edges: &Edges) -> Result<(Vec<NodeId>, Vec<Pair>)> {
     let (mut vertices, mut pairs) = (Vec::new(), Vec::new());
+    run.locate(|| Scan::ALL_VERTICES)?;
     run.graph.vertices(None, |node| run.meter.push(&mut vertices, node).map(|()| Flow::More))?;
     run.meter.hold(64 * vertices.len())?;
     let places: HashMap<NodeId, u32> = vertices.iter().copied().zip(0..).collect();

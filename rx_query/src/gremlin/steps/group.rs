@@ -99,6 +99,7 @@ impl Combination {
                     .map(|_| reached);
             }
             Self::AllVertices => {
+                run.locate(|| crate::shard::Scan::ALL_VERTICES)?;
                 return run
                     .graph
                     .vertices(None, |node| add(&mut reached, run.traverser(Value::Vertex(node))))

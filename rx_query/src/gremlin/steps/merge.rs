@@ -1,6 +1,5 @@
 //! `mergeV` and `mergeE`: the elements that fit a map, or a new one if none does.
 
-use roaring::RoaringBitmap;
 use rx_model::condition::Condition;
 use rx_model::plain::any;
 use rx_model::{Error, Result};
@@ -15,6 +14,7 @@ use crate::gremlin::run::Run;
 use crate::gremlin::site::Site;
 use crate::gremlin::traverser::Traverser;
 use crate::gremlin::value::{Map, Token, Value};
+use crate::shard::Scan;
 
 pub const STEPS: Table = &[("mergeV", |site| build(site, false)), ("mergeE", |site| build(site, true))];
 
@@ -130,7 +130,7 @@ impl Merge {
             let [from, to] = ends(&named);
             edges(run, &wanted, [from?, to?])?
         } else {
-            vertices(run, &wanted, self.probe.and_then(|probe| run.candidates.get(probe)?.as_ref()))?
+            vertices(run, &wanted, self.probe)?
         };
         for &node in &found {
             let changes = map_of(&self.option(run, &run.split(traverser, run.graph.element(node)), ON_MATCH)?)?;
@@ -167,11 +167,14 @@ fn consider(run: &Run, wanted: &Content, node: NodeId, found: &mut Vec<NodeId>) 
     Ok(Flow::More)
 }
 
-fn vertices(run: &Run, wanted: &Content, candidates: Option<&RoaringBitmap>) -> Result<Vec<NodeId>> {
+fn vertices(run: &Run, wanted: &Content, probe: Option<usize>) -> Result<Vec<NodeId>> {
     let mut found = Vec::new();
     match &wanted.id {
         Some(id) => run.graph.vertex(id)?.map_or(Ok(Flow::More), |node| consider(run, wanted, node, &mut found)),
-        None => run.graph.vertices(candidates, |node| consider(run, wanted, node, &mut found)),
+        None => {
+            run.locate(|| Scan::Vertices { probe, filters: None })?;
+            run.graph.vertices(run.probed(probe), |node| consider(run, wanted, node, &mut found))
+        }
     }
     .map(|_| found)
 }
@@ -188,10 +191,13 @@ fn edges(run: &Run, wanted: &Content, ends: [Option<Option<NodeId>>; 2]) -> Resu
     let labels = run.graph.labels(wanted.label.as_slice());
     match (&wanted.id, ends) {
         (_, [Some(None), _] | [_, Some(None)]) => Ok(Flow::More),
-        (Some(id), _) => crate::gremlin::pipeline::each(run.graph.edges_named(id)?, visit),
+        (Some(id), _) => {
+            run.locate(|| Scan::EdgesNamed(id[..].into()))?;
+            crate::gremlin::pipeline::each(run.graph.edges_named(id)?, visit)
+        }
         (None, [Some(Some(from)), _]) => run.graph.links(from, Side::Out, &labels, |edge, _| visit(edge)),
         (None, [_, Some(Some(to))]) => run.graph.links(to, Side::In, &labels, |edge, _| visit(edge)),
-        (None, [None, None]) => run.graph.edges(visit),
+        (None, [None, None]) => run.locate(|| Scan::Edges { filters: None }).and_then(|()| run.graph.edges(visit)),
     }
     .map(|_| found)
 }

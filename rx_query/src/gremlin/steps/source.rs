@@ -4,7 +4,7 @@ use rx_model::Result;
 use rx_model::condition::Condition;
 use sjiboleth::{Argument, Step};
 
-use super::Table;
+use super::{Table, group, has};
 use crate::gremlin::arguments::token;
 use crate::gremlin::arithmetic::Operator;
 use crate::gremlin::compile::{Compiler, is_call};
@@ -12,6 +12,7 @@ use crate::gremlin::pipeline::{Built, Flow, each, stateful, stateless};
 use crate::gremlin::side_effects::{SideEffect, Store};
 use crate::gremlin::site::Site;
 use crate::gremlin::value::Value;
+use crate::shard::Scan;
 
 pub const STEPS: Table = &[("V", vertices), ("E", edges), ("inject", inject)];
 
@@ -84,27 +85,31 @@ fn vertices(site: &mut Site) -> Built {
         Some(probe.map_or("scans all vertices".into(), |probe| format!("starts from index lookup #{}", probe + 1)));
     // Vertices of a scan share their neighbours from the first hop on.
     *site.hops = 1;
-    let is_counted = is_counted(site);
+    let (is_counted, filters) = (is_counted(site), leading_filters(site)?);
     stateless(move |run, traverser, next| {
+        run.locate(|| Scan::Vertices { probe, filters })?;
         if let Some(count) = run.graph.count(false).filter(|_| is_counted) {
             return next.push(run, run.crowd_of(count));
         }
-        let candidates = probe.and_then(|probe| run.candidates.get(probe)?.as_ref());
-        run.graph.vertices(candidates, |node| next.push(run, run.split(&traverser, Value::Vertex(node))))
+        run.graph.vertices(run.probed(probe), |node| next.push(run, run.split(&traverser, Value::Vertex(node))))
     })
 }
 
 fn edges(site: &mut Site) -> Built {
     site.program.reach.jumps |= !site.is_source;
     let (ids, is_counted) = (wanted_ids(site)?, is_counted(site));
+    let filters = leading_filters(site)?;
     stateless(move |run, traverser, next| {
         if let Some(count) = run.graph.count(true).filter(|_| is_counted && ids.is_none()) {
             return next.push(run, run.crowd_of(count));
         }
         let mut emit = |node| next.push(run, run.split(&traverser, Value::Edge(node)));
         match &ids {
-            Some(ids) => each(ids, |id| each(run.graph.edges_named(id)?, &mut emit)),
-            None => run.graph.edges(emit),
+            Some(ids) => each(ids, |id| {
+                run.locate(|| Scan::EdgesNamed(id[..].into()))?;
+                each(run.graph.edges_named(id)?, &mut emit)
+            }),
+            None => run.locate(|| Scan::Edges { filters }).and_then(|()| run.graph.edges(emit)),
         }
     })
 }
@@ -124,6 +129,26 @@ fn wanted_ids(site: &mut Site) -> Result<Option<Vec<crate::gremlin::value::Text>
         ([], _) => Ok(None),
         (arguments, _) => site.ids(arguments).map(Some),
     }
+}
+
+/// In a cluster, compiles by themselves the filters right after a scan that look at nothing but the element.
+fn leading_filters(site: &mut Site) -> Result<Option<usize>> {
+    if !rx_host::is_cluster() {
+        return Ok(None);
+    }
+    let following: Vec<&Step> = site.rest.iter().rev().copied().collect();
+    let is_filter = |step: &&&Step| match step {
+        Step::Group(_, expr) => {
+            group::is_filter(expr)
+                && !group::has_traversal(expr)
+                && site.superset_of_group(expr).is_ok_and(|plain| plain.is_some())
+        }
+        _ => has::STEPS.iter().any(|(name, _)| is_call(step, &[name])) || is_call(step, &["as"]),
+    };
+    let steps: Vec<Step> = following.iter().take_while(is_filter).map(|&step| step.clone()).collect();
+    let filters = site.traversal(&steps, false)?;
+    site.program.filters.push(filters);
+    Ok(Some(site.program.filters.len() - 1))
 }
 
 fn is_counted(site: &Site) -> bool {

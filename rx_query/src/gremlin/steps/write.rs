@@ -13,7 +13,6 @@ use crate::gremlin::run::Run;
 use crate::gremlin::site::Site;
 use crate::gremlin::traverser::Traverser;
 use crate::gremlin::value::{Text, Token, Value};
-use crate::gremlin::writes::fresh_id;
 
 pub const STEPS: Table = &[("addV", add_vertex), ("addE", add_edge), ("property", property), ("drop", drop_step)];
 
@@ -85,10 +84,7 @@ impl Content {
     /// With `may_exist`, a vertex that is there is updated.
     pub fn create_vertex(&self, run: &Run, may_exist: bool) -> Result<NodeId> {
         let label = self.label.as_deref().unwrap_or(b"vertex");
-        let key = self
-            .id
-            .as_ref()
-            .map_or_else(|| [label, b":", fresh_id(run.graph.host.now()).as_bytes()].concat(), |id| id.to_vec());
+        let key = self.id.as_ref().map_or_else(|| run.graph.fresh_key(label), |id| id.to_vec());
         let has_type = self.label.is_none()
             && self.id.is_some()
             && self.properties.first().is_some_and(|(name, _)| **name == *TYPE);

@@ -1,18 +1,23 @@
 //! Publishes the changes, in order, to the views and the store.
 
+mod cluster;
+
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use rx_host::{Host, Level, Locked, SLICE, guard};
 use rx_model::feed::{Cause, Change, changes};
 use rx_model::protocol::{Moment, Readiness, Wants};
+use rx_model::stored::layout::DEFINITION;
 use rx_model::{Error, Result};
 
+use crate::agreement::Agreement;
 use crate::definitions::Definitions;
-use crate::marks::{INBOX, Marks};
+use crate::marks::{INBOX, Marks, Signs};
 use crate::reader::{Occasion, Reader};
 use crate::scan::{Purpose, Scan};
 use crate::settings::Configuration;
+use crate::shard::Shard;
 use crate::store::Store;
 use crate::views::Views;
 
@@ -28,6 +33,10 @@ pub struct Feed {
     pub views: Views,
     pub store: Store,
     definitions: Definitions,
+    shard: Shard,
+    pub agreement: Agreement,
+    /// Whether the agreement knows what the home slot holds.
+    has_loaded_definitions: bool,
     pub scan: Option<Scan>,
     /// False until a build has begun with the present modules, settings and data, and after a failure.
     pub is_current: bool,
@@ -67,6 +76,13 @@ impl Feed {
         self.views = Views::find(host);
         self.definitions = Definitions::default();
         INBOX.write(host)?.marks.clear();
+        if rx_host::is_cluster() {
+            // The views look for their definitions when they are reset.
+            (self.shard, self.has_loaded_definitions) = (Shard::new(host)?, false);
+            self.shard.membership.home = self.shard.find_home(host);
+            host.set_membership(self.shard.membership.clone())?;
+            Change::Membership(self.shard.membership.clone().into()).append_to(&mut self.views.batch);
+        }
         Change::Reset(self.reader.configuration.settings.clone()).append_to(&mut self.views.batch);
         self.is_current = true;
         self.begin_fill(host, Purpose::Build)
@@ -107,6 +123,9 @@ impl Feed {
         if !self.definitions.admit(host, db, key) {
             return Ok(());
         }
+        if self.has_loaded_definitions && key.starts_with(DEFINITION) && occasion.cause != Cause::Move {
+            self.agreement.follow(host, db, key);
+        }
         let is_covered = self.reader.configuration.settings.scope.covers(key);
         let (state, cause) = self.reader.read(host, db, key, now, occasion);
         let start = self.views.batch.len();
@@ -135,28 +154,16 @@ impl Feed {
         }
         let mut any = false;
         // Reading a key can expire it, which marks it again.
-        while !INBOX.read(host)?.marks.is_empty() {
+        loop {
+            if rx_host::is_cluster() {
+                self.follow_cluster(host)?;
+            }
+            if INBOX.read(host)?.marks.is_empty() {
+                break;
+            }
             any = true;
             let mut marks = std::mem::replace(&mut INBOX.write(host)?.marks, std::mem::take(&mut self.spare));
-            for change in changes(&marks.events) {
-                self.follow(&change?);
-            }
-            if marks.may_bring_field_deadlines {
-                self.reader.look_for_field_deadlines(host);
-            }
-            let now = host.now();
-            host.in_db(host.db(), || {
-                marks.iter().try_for_each(|(db, key, may_have_field_deadlines)| {
-                    host.select(db);
-                    self.publish(
-                        host,
-                        db,
-                        key,
-                        now,
-                        Occasion { cause: Cause::Write, may_have_field_deadlines, may_defer: true },
-                    )
-                })
-            })?;
+            host.in_db(host.db(), || self.publish_marks(host, &marks))?;
             marks.clear();
             self.spare = marks;
         }
@@ -165,7 +172,35 @@ impl Feed {
         Ok(any)
     }
 
-    fn follow(&mut self, event: &Change) {
+    fn publish_marks(&mut self, host: &Host, marks: &Marks) -> Result<()> {
+        for change in changes(&marks.events) {
+            match change? {
+                Change::Evicted { db, key } => {
+                    self.shard
+                        .plain_name(key)
+                        .inspect(|key| self.follow(host, &Change::Evicted { db, key: key.as_bstr() }));
+                }
+                change => self.follow(host, &change),
+            }
+        }
+        if marks.may_bring_field_deadlines {
+            self.reader.look_for_field_deadlines(host);
+        }
+        let now = host.now();
+        for (db, key, Signs { may_have_field_deadlines, is_transfer }) in marks.iter() {
+            let cause = if is_transfer && !host.is_settled(key) { Cause::Move } else { Cause::Write };
+            if let Some(key) = self.shard.plain_name(key) {
+                host.select(db);
+                self.publish(host, db, &key, now, Occasion { cause, may_have_field_deadlines, may_defer: true })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, host: &Host, event: &Change) {
+        if let (Change::Flushed(db), true) = (event, self.has_loaded_definitions && self.shard.is_at_home()) {
+            self.agreement.flush(host, *db);
+        }
         self.reader.watchlists.follow(event);
         self.definitions.follow(event);
         match (event, &mut self.scan) {
@@ -227,7 +262,12 @@ impl Feed {
                 rx_host::wake();
                 break;
             };
-            host.in_db(db, || keys.iter().try_for_each(|key| self.publish(host, db, key, host.now(), occasion)))?;
+            host.in_db(db, || {
+                keys.iter().try_for_each(|key| match self.shard.plain_name(key) {
+                    Some(key) => self.publish(host, db, &key, host.now(), occasion),
+                    None => Ok(()),
+                })
+            })?;
         }
         Ok(true)
     }
@@ -235,6 +275,9 @@ impl Feed {
     /// The work of one turn of the event loop.
     pub fn turn(&mut self, host: &Host) -> Result<()> {
         self.drain(host)?;
+        if rx_host::is_cluster() {
+            self.tend_cluster(host)?;
+        }
         let is_store_busy = self.scan.is_some() && self.store.is_busy(host);
         let is_caught_up = self.work(host, Instant::now() + SLICE, !is_store_busy)?;
         self.definitions.write_back(host, false)?;
@@ -264,6 +307,10 @@ impl Feed {
         let views = is_caught_up && !self.is_scanning_for(Purpose::Build);
         let store =
             self.store.is_in_step(host).map(|in_step| in_step && views && !self.is_scanning_for(Purpose::Refill));
-        Ok(Readiness { views, store, is_remote: self.store.is_remote() })
+        Ok(Readiness { views, store, is_remote: self.store.is_remote(), is_busy: self.is_busy() })
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.shard.has_arrivals() || self.views.any(|wants| wants.soon || wants.now || wants.delayed)
     }
 }

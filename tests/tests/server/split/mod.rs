@@ -1,6 +1,8 @@
 //! The index on a second server.
 
-use rx_tests::{Rig, bare, eventually, mercator, with};
+mod faults;
+
+use rx_tests::{Certificates, Rig, bare, eventually, mercator, with};
 use serde_json::json;
 
 #[test]
@@ -113,4 +115,43 @@ fn a_full_index_server_is_named_and_writes_go_on() {
     eventually("the index is back", || {
         rig.run("RXQUERY word COUNT").inspect(|count| assert_eq!(*count, 60_000)).is_ok()
     });
+}
+
+#[test]
+fn an_index_server_that_hangs_fails_queries_long_before_their_time_limit() {
+    let mut rig = Rig::split();
+    rig.all(["CONFIG SET rx_query.timeout-ms 600000", "HSET a t word", "RXQUERY word"]);
+    let index = rig.index.take().unwrap();
+    let signal = |name: &str| {
+        assert!(
+            std::process::Command::new("kill")
+                .args([name, &index.server.process_id().to_string()])
+                .status()
+                .unwrap()
+                .success()
+        )
+    };
+    signal("-STOP");
+    rig.ok("HSET b t word");
+    rig.fails("RXQUERY word", "it does not answer");
+    let status = rig.ok("RXINDEX STATUS");
+    assert!(
+        status["link"] == "down: the index server is unavailable: it does not answer"
+            && status["lag_ms"].as_u64() > Some(0),
+        "{status}"
+    );
+    rig.ok("HSET c t word");
+    signal("-CONT");
+    eventually("it answers", || rig.run("RXQUERY word COUNT").inspect(|count| assert_eq!(*count, 3)).is_ok());
+}
+
+#[test]
+fn the_link_speaks_tls_with_the_servers_own_certificates() {
+    let (certificates, port) = (Certificates::generate().unwrap(), rx_cli::server::free_port().unwrap());
+    let _index = Rig::start(&certificates.given_to(with(&["rx_index_store"])).option("tls-port", port.to_string()));
+    let setup = mercator().option("rx_indexer.store", format!("rediss://127.0.0.1:{port}"));
+    let mut rig = Rig::start(&certificates.given_to(setup.clone()));
+    assert_eq!(rig.all(["SET a word", "RXQUERY word"])[1], json!(["a"]));
+    let strangers = Certificates::generate().unwrap();
+    Rig::start(&strangers.given_to(setup)).fails("RXQUERY word", "certificate");
 }

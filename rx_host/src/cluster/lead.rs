@@ -1,0 +1,281 @@
+//! The side of the node that got a command: it asks the shards, and asks again while slots move.
+//!
+//! A lead is an `async` function that the event loop polls on each turn, so it needs no waker.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::future::{Future, poll_fn};
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use bstr::BString;
+use rx_model::cluster::{Primary, Share, Slots};
+use rx_model::stored::layout::SLOTS;
+use rx_model::{Error, Limits, Meter, Result, protocol};
+use serde::Serialize;
+
+use super::bus::{self, Message, Outcome, Reach, Request};
+use super::part;
+use crate::module::own_context;
+use crate::{Host, Locked, Reply, Turn, wake};
+
+pub type Leading = Pin<Box<dyn Future<Output = Result<Reply>>>>;
+
+/// How a gathering treats the slots.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Slotwise {
+    /// The handler only reads what the views hold, so two shards can each answer for their half of a moving slot.
+    Halving,
+    /// A moving slot is waited for.
+    Whole,
+    /// The same, and no slot's work is ever repeated.
+    Once,
+}
+
+pub struct Lead {
+    request: Request,
+    limits: Limits,
+    started: Instant,
+    /// The bytes of the replies that have come.
+    held: Cell<usize>,
+}
+
+/// For each request that is out: when its shard was last heard of, and its answer.
+static AWAITED: Locked<BTreeMap<u64, (Instant, Option<Result<Outcome>>)>> = Locked::new();
+
+pub(super) fn hear(host: &Host, number: u64, answer: Option<Result<Outcome>>) -> Result<()> {
+    AWAITED.write(host).map(|mut awaited| {
+        awaited.get_mut(&number).into_iter().zip([answer]).for_each(|(known, answer)| *known = (Instant::now(), answer))
+    })
+}
+
+fn host() -> Host {
+    // SAFETY: a lead is polled and dropped only by its task, which holds the lock, and this host ends within that.
+    unsafe { Host::new(own_context()) }
+}
+
+/// A request that is out.
+struct Ticket {
+    number: u64,
+    node: BString,
+    address: String,
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        AWAITED.write(&host()).into_iter().for_each(|mut awaited| drop(awaited.remove(&self.number)));
+    }
+}
+
+fn silent(address: &str) -> Error {
+    Error::invalid(format!("the shard at {address} does not answer"))
+}
+
+impl Lead {
+    pub(super) fn run(host: &Host, command: usize, arguments: &[&[u8]], leading: fn(Self) -> Leading) -> Result<Reply> {
+        let arguments = arguments.iter().map(|&argument| argument.into()).collect();
+        let (db, rules, limits) = (host.db(), host.acl_rules()?, host.query_limits()?);
+        let request = Request { command, arguments, db, rules, reach: Reach::Shard, input: BString::default() };
+        let limits = Limits::new(limits.timeout_ms, limits.memory);
+        let mut future = leading(Self { request, limits, started: Instant::now(), held: Cell::new(0) });
+        host.run_task(move |host, turn| {
+            // The command may have a key, and then nothing may be read in it.
+            if turn == Turn::First && host.membership().topology.me.is_empty() {
+                return Ok(None);
+            } else if host.membership().topology.me.is_empty() {
+                host.look_at_cluster()?;
+            }
+            let Poll::Ready(reply) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) else {
+                if turn == Turn::Resumed && part::are_waiting(host) {
+                    wake();
+                }
+                return Ok(None);
+            };
+            reply.map(Some)
+        })
+    }
+
+    pub fn arguments(&self) -> Vec<&[u8]> {
+        self.request.arguments.iter().map(|argument| &argument[..]).collect()
+    }
+
+    /// Shortens the time limit.
+    pub fn limit_time(&mut self, milliseconds: u64) {
+        self.limits.timeout_ms = self.limits.timeout_ms.min(milliseconds);
+    }
+
+    /// A meter for the lead's own work, with the time that is left.
+    pub fn meter(&self) -> Meter {
+        Meter::new(Limits { elapsed_us: self.started.elapsed().as_micros() as u64, ..self.limits })
+    }
+
+    fn send(&self, to: &Primary, reach: Reach, input: &[u8]) -> Result<Ticket> {
+        thread_local!(static NUMBER: Cell<u64> = Cell::new(fastrand::u64(..)));
+        let number = NUMBER.replace(NUMBER.get().wrapping_add(1));
+        let (host, ticket) = (host(), Ticket { number, node: to.id.clone(), address: to.address.clone() });
+        AWAITED.write(&host)?.insert(number, (Instant::now(), None));
+        let request = Request { reach, input: input.into(), ..self.request.clone() };
+        let is_sent = !to.is_failing && bus::post(&host, &to.id, Message::Ask(number, request))?;
+        if is_sent { Ok(ticket) } else { Err(silent(&to.address)) }
+    }
+
+    /// Work that is not `timed` may take as long as its shard gives signs of life.
+    async fn receive(&self, ticket: Ticket, timed: bool) -> Result<Outcome> {
+        let limit = Duration::from_millis(self.limits.timeout_ms);
+        let look = || {
+            let host = host();
+            let mut awaited = AWAITED.write(&host)?;
+            let Some((heard_at, answer)) = awaited.get_mut(&ticket.number) else { return Err(silent(&ticket.address)) };
+            if answer.is_some() {
+                return answer.take().transpose();
+            }
+            let is_gone = host.membership().topology.primary(&ticket.node).is_some_and(|node| node.is_failing);
+            if is_gone || heard_at.elapsed() > limit.max(Duration::from_secs(1)) {
+                return Err(silent(&ticket.address));
+            } else if timed {
+                self.meter()
+                    .check()
+                    .map_err(|error| error.during(|| format!("while waiting for the shard at {}", ticket.address)))?;
+            }
+            Ok(None)
+        };
+        let outcome = poll_fn(|_| look().transpose().map_or(Poll::Pending, Poll::Ready)).await?;
+        self.held.set(self.held.get() + outcome.reply.as_ref().map_or(0, Reply::size));
+        self.meter().afford(self.held.get()).map(|()| outcome)
+    }
+
+    /// Lets the cluster get on for a moment.
+    async fn pause(&self, reason: impl FnOnce() -> String) -> Result<()> {
+        const PAUSE: Duration = Duration::from_millis(4);
+        self.meter().check().map_err(|error| error.during(reason))?;
+        let until = Instant::now() + PAUSE;
+        host().wake_in(PAUSE.as_millis() as i64 + 1);
+        // The first look may still be within the command.
+        let mut has_waited = false;
+        poll_fn(|_| {
+            if std::mem::replace(&mut has_waited, true) && Instant::now() >= until {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+        .await;
+        host().look_at_cluster()
+    }
+
+    /// The replies for all keys of the cluster, in the order of their slots.
+    pub async fn gather(&self, mut slotwise: Slotwise, input: &impl Serialize) -> Result<Vec<Reply>> {
+        let input = protocol::encode(input);
+        loop {
+            let held = self.held.get();
+            match self.gather_once(slotwise, &input).await {
+                Ok(Some(replies)) => return Ok(replies),
+                Ok(None) => self.pause(|| "while the shards exchange definitions".into()).await?,
+                Err(Error::Unsettled) if slotwise == Slotwise::Halving => slotwise = Slotwise::Whole,
+                Err(error) => return Err(error),
+            }
+            self.held.set(held);
+        }
+    }
+
+    /// None if the shards have answered by different definitions.
+    async fn gather_once(&self, slotwise: Slotwise, input: &[u8]) -> Result<Option<Vec<Reply>>> {
+        let mut open = Slots::new();
+        open.insert_range(0..SLOTS);
+        let mut answers: Vec<(Option<u32>, Option<u64>, Reply)> = Vec::new();
+        while let Some(first) = open.min() {
+            if !answers.is_empty() || open.len() < u64::from(SLOTS) {
+                self.pause(|| format!("while waiting for slot {first}, which is moving or has no shard")).await?;
+            }
+            let (membership, mut tickets) = (host().membership(), Vec::new());
+            for shard in membership.topology.shards() {
+                let mut slots = &open & &shard.slots;
+                open -= &slots;
+                if let Some(first) = slots.min() {
+                    slots.optimize();
+                    let reach = Reach::Slots { slots, halve: slotwise == Slotwise::Halving };
+                    tickets.push((first, self.send(shard, reach, input)?));
+                }
+            }
+            if let Some(slot) = open.min() {
+                return Err(Error::Server(format!("CLUSTERDOWN no shard has slot {slot}")));
+            }
+            while let Some((first, ticket)) = tickets.pop() {
+                let Outcome { reply, left, halves, definitions } = self.receive(ticket, true).await?;
+                open |= left;
+                for (slot, target, keys) in halves {
+                    let rest = Reach::Rest(Share { slots: [slot].into(), except: keys.into_iter().collect() });
+                    let target = membership.topology.primary(&target).ok_or(Error::Unsettled)?;
+                    tickets.push((slot, self.send(target, rest, input)?));
+                }
+                answers.extend(reply.map(|reply| (Some(first), definitions, reply)));
+            }
+            if answers.is_empty() {
+                self.pause(|| "while no shard is ready".into()).await?;
+            }
+        }
+        answers.sort_by_key(|(first, ..)| *first);
+        let agree = slotwise == Slotwise::Once || answers.windows(2).all(|pair| pair[0].1 == pair[1].1);
+        Ok(agree.then(|| answers.into_iter().map(|(.., reply)| reply).collect()))
+    }
+
+    /// Adds up one reply from each shard, for what belongs to a shard and not to its keys. Work may be repeated.
+    pub async fn sum_of_shards(self) -> Result<Reply> {
+        self.ask_shards(Reach::Shard).await.map(Reply::sum)
+    }
+
+    async fn ask_shards(&self, reach: Reach) -> Result<Vec<Reply>> {
+        loop {
+            let membership = host().membership();
+            let tickets = membership.topology.shards().map(|shard| self.send(shard, reach.clone(), &[]));
+            let mut outcomes = Vec::new();
+            for ticket in tickets.collect::<Result<Vec<_>>>()? {
+                outcomes.push(self.receive(ticket, false).await?);
+            }
+            let agree = outcomes.windows(2).all(|pair| pair[0].definitions == pair[1].definitions);
+            match outcomes.into_iter().map(|outcome| outcome.reply).collect::<Option<Vec<_>>>() {
+                Some(replies) if replies.is_empty() => {
+                    return Err(Error::Server("CLUSTERDOWN no node has slots".into()));
+                }
+                Some(replies) if agree => return Ok(replies),
+                _ => self.pause(|| "while the shards exchange definitions".into()).await?,
+            }
+        }
+    }
+
+    /// The reply of the shard that has the slot which the handler claims.
+    pub async fn one_slot(&self, input: &impl Serialize) -> Result<Reply> {
+        let (input, mut slot) = (protocol::encode(input), None);
+        loop {
+            let membership = host().membership();
+            let shards = || membership.topology.shards();
+            let shard = match slot {
+                Some(slot) => shards().find(|shard| shard.slots.contains(slot)),
+                None => shards().min_by_key(|shard| (shard.is_failing, shard.id != membership.topology.my_primary)),
+            };
+            let shard = shard.ok_or_else(|| Error::Server("CLUSTERDOWN Hash slot not served".into()))?;
+            let Outcome { reply, left, .. } = self.receive(self.send(shard, Reach::OneSlot, &input)?, false).await?;
+            match (reply, left.min()) {
+                (Some(reply), _) => return Ok(reply),
+                (None, Some(wanted)) if slot.replace(wanted) != Some(wanted) => self.meter().check()?,
+                (None, Some(slot)) => self.pause(|| format!("while waiting for slot {slot}, which is moving")).await?,
+                (None, None) => self.pause(|| format!("while the shard at {} is not ready", shard.address)).await?,
+            }
+        }
+    }
+
+    /// Nothing is defined unless every shard answers. The one that stores the definition passes it on.
+    pub(super) async fn define(mut self) -> Result<Reply> {
+        self.ask_shards(Reach::Definitions { settled: false }).await?;
+        let reply = self.one_slot(&()).await?;
+        self.started = Instant::now();
+        let spread = async {
+            self.ask_shards(Reach::Definitions { settled: false }).await?;
+            self.ask_shards(Reach::Definitions { settled: true }).await
+        };
+        spread.await.map(|_| reply).map_err(|error| {
+            Error::invalid(format!("the change is made, but has yet to reach every shard: {}", error.problem()))
+        })
+    }
+}

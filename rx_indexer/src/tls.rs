@@ -1,0 +1,26 @@
+//! The client for an index server. Over `rediss://` it uses the certificates that this server uses as a replica.
+
+use redis::{Client, ClientTlsConfig, TlsCertificates};
+use rx_host::{Calling, Host};
+use rx_model::Result;
+use url::Url;
+
+use crate::link::broken;
+
+pub fn client(host: &Host, url: &Url) -> Result<Client> {
+    if url.scheme() == "redis" {
+        return Client::open(url.as_str()).map_err(broken);
+    }
+    let file = |settings: &[&str]| {
+        let value = |name| host.call(Calling::Read, "CONFIG", ["GET", name]).ok()?.into_strings().nth(1);
+        let path = settings.iter().find_map(|&name| value(name).filter(|path| !path.is_empty()));
+        path.map(|path| std::fs::read(path.to_string()).map_err(|error| broken(format!("cannot read {path}: {error}"))))
+            .transpose()
+    };
+    let own = file(&["tls-client-cert-file", "tls-cert-file"])?.zip(file(&["tls-client-key-file", "tls-key-file"])?);
+    let certificates = TlsCertificates {
+        client_tls: own.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key }),
+        root_cert: file(&["tls-ca-cert-file"])?,
+    };
+    Client::build_with_tls(url.as_str(), certificates).map_err(broken)
+}

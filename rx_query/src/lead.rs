@@ -1,0 +1,129 @@
+//! In a cluster: the query as the node that got it sees it. It has no use for the index, the graph or the rules of its
+//! own node. The shards compile the query, and say what they [`Need`] of each other.
+
+use rx_host::{Args, Lead, Reply, Slotwise};
+use rx_model::cluster::cross_slot;
+use rx_model::search::{Answer, KeyList};
+use rx_model::stored::layout::Slot;
+use rx_model::{Error, Result, protocol};
+use sjiboleth::Expr;
+
+use crate::options::Options;
+use crate::shard::{Brief, Need, PartialPage, Want, only_slot};
+use crate::{commands, render};
+
+struct Asking {
+    lead: Lead,
+    brief: Brief,
+}
+
+impl Asking {
+    fn new(mut lead: Lead, options: &Options) -> Self {
+        lead.limit_time(options.timeout_ms.unwrap_or(u64::MAX));
+        Self { lead, brief: Brief::default() }
+    }
+
+    /// The parts of the answer, once all that they need has been found out.
+    async fn ask(&mut self, want: Want) -> Result<Vec<Reply>> {
+        let mut open = vec![want];
+        while let Some(want) = open.pop() {
+            self.brief.want = want.clone();
+            let parts = match want {
+                Want::Reply | Want::Set(_) | Want::Store(_) => {
+                    self.lead.one_slot(&self.brief).await.map(|part| vec![part])
+                }
+                Want::Actions(_) | Want::Page { commit: Some(_) } => {
+                    self.lead.gather(Slotwise::Once, &self.brief).await
+                }
+                Want::Slots(_) => self.lead.gather(Slotwise::Whole, &self.brief).await,
+                Want::Statistics | Want::Page { commit: None } => {
+                    self.lead.gather(Slotwise::Halving, &self.brief).await
+                }
+            };
+            match (parts, want) {
+                (Err(Error::Needs(need)), want) => open.extend([
+                    want,
+                    match protocol::decode(&need)? {
+                        Need::Set(set) => Want::Set(set),
+                        Need::Slot(scan) => Want::Slots(scan),
+                    },
+                ]),
+                (parts, Want::Set(_)) => self.brief.sets.extend(unpacked::<KeyList>(parts?)?),
+                (parts, Want::Slots(scan)) => {
+                    let slot =
+                        only_slot(unpacked::<Vec<Slot>>(parts?)?.concat(), "this traversal would start at keys")?;
+                    self.brief.located.push((scan, slot));
+                }
+                (parts, _) => return parts,
+            }
+        }
+        Err(Error::Internal("nothing was asked".into()))
+    }
+
+    /// The page of a set query, with the writes of its traversals made.
+    async fn page(&mut self, options: &Options) -> Result<PartialPage> {
+        self.brief.wants_keys = true;
+        if options.is_scored() {
+            let parts = unpacked::<PartialPage>(self.ask(Want::Statistics).await?)?;
+            self.brief.statistics = Some(parts.into_iter().map(|part| part.answer.statistics).sum());
+        }
+        let mut parts = unpacked::<PartialPage>(self.ask(Want::Page { commit: None }).await?)?;
+        let written =
+            only_slot(parts.iter().filter_map(|part| part.unwritten).collect(), "this query would write keys")?;
+        if written.is_some() {
+            parts = unpacked(self.ask(Want::Page { commit: written }).await?)?;
+            if parts.iter().any(|part| part.unwritten.is_some()) {
+                return Err(cross_slot("after the writes in one slot were made, this query was found to write keys"));
+            }
+        }
+        let mut parts = parts.into_iter();
+        let mut whole = parts.next().ok_or_else(|| Error::Internal("no shard was asked".into()))?;
+        let page = options.page(&whole.condition);
+        let uncut = page.for_part();
+        let joined = parts.fold(whole.answer, |joined, part| joined.merge(part.answer, &uncut));
+        whole.answer = joined.merge(Answer::default(), &page);
+        Ok(whole)
+    }
+}
+
+fn unpacked<T: serde::de::DeserializeOwned>(parts: Vec<Reply>) -> Result<Vec<T>> {
+    parts.into_iter().map(Reply::unpack).collect()
+}
+
+pub async fn query(lead: Lead) -> Result<Reply> {
+    let (text, options) = Options::with_query(&mut Args::new(&lead.arguments()))?;
+    let expr = crate::sets::compile::Query::parse(text)?.expr;
+    let mut asking = Asking::new(lead, &options);
+    if matches!(&expr, Expr::Traversal(traversal) if traversal.rooted && !options.needs_keys()) {
+        return asking.ask(Want::Reply).await.map(Reply::sum);
+    }
+    let PartialPage { answer, condition, .. } = asking.page(&options).await?;
+    render::answer(answer, &options, &condition, &asking.lead.meter())
+}
+
+pub async fn store(lead: Lead) -> Result<Reply> {
+    let (_, _, options) = commands::store_arguments(Args::new(&lead.arguments()))?;
+    let mut asking = Asking::new(lead, &options);
+    let keys = asking.page(&options).await?.answer.keys;
+    asking.ask(Want::Store(keys)).await.map(Reply::sum)
+}
+
+/// Each shard runs the command for its own matches of that moment, or with LIMIT for those that were on the page.
+pub async fn for_each(lead: Lead) -> Result<Reply> {
+    let (_, mut options) = commands::for_each_arguments(&mut Args::new(&lead.arguments()))?;
+    let mut asking = Asking::new(lead, &options);
+    options.count = options.limit.is_none();
+    // This also meets every need and every refusal before any shard has acted.
+    let keys = asking.page(&options).await?.answer.keys;
+    asking.ask(Want::Actions(options.limit.map(|_| keys))).await.map(Reply::sum)
+}
+
+pub async fn describe(lead: Lead) -> Result<Reply> {
+    let mut fields = Reply::sum(lead.gather(Slotwise::Halving, &()).await?);
+    if let Reply::Map(fields) = &mut fields {
+        fields.sort_by_cached_key(
+            |(name, _)| if let Reply::Bytes(name) = name { name.clone() } else { Default::default() },
+        );
+    }
+    Ok(fields)
+}

@@ -1,0 +1,15 @@
+//! The tests of set queries once more, with an index server that is killed, paused and flushed at random points.
+#![expect(clippy::duplicate_mod, reason = "the same tests run on another rig")]
+
+#[path = "../access.rs"]
+mod access;
+#[path = "../options.rs"]
+mod options;
+#[path = "../oracle.rs"]
+mod oracle;
+#[path = "../search.rs"]
+mod search;
+
+fn rig() -> rx_tests::Rig {
+    rx_tests::Rig::with_unreliable_index()
+}
