@@ -1,6 +1,7 @@
 # REDIS_SERVER=path picks the server for demo, test, conformance and bench.
 CARGO ?= cargo
-BIN := $(or $(CARGO_TARGET_DIR),target)/release
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+BIN := $(TARGET)/release
 
 .PHONY: build demo test lint conformance bench tools server
 
@@ -15,17 +16,20 @@ test: server build
 
 lint: tools
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
 
 # TinkerPop's Gherkin scenarios in FEATURES, on its sample graphs in GRAPHS.
 conformance: server build
 	@test -n "$(FEATURES)" -a -n "$(GRAPHS)" || { echo "usage: make conformance FEATURES=dir GRAPHS=dir [AT_LEAST=n]" >&2; exit 2; }
 	@$(BIN)/conformance "$(FEATURES)" "$(GRAPHS)" --at-least $(or $(AT_LEAST),0)
 
-# AIR_ROUTES=dir adds the air-routes graph, and ONLY=word picks the parts whose names hold that word.
+# AIR_ROUTES=dir adds the air-routes graph, and ONLY=name picks one part. A whole run draws the chart of the manual.
 bench: server build
 	@scripts/require.sh redisearch wordnet
-	$(BIN)/bench $(if $(AIR_ROUTES),--air-routes "$(AIR_ROUTES)") $(if $(ONLY),--only "$(ONLY)")
+	$(if $(filter-out text graph,$(ONLY)),,@scripts/falkordb.sh $(TARGET)/peers)
+	$(CARGO) run --release --locked --package bench $(if $(filter-out text,$(ONLY)),,--features tantivy) -- \
+		--falkordb $(TARGET)/peers $(if $(AIR_ROUTES),--air-routes "$(AIR_ROUTES)") \
+		$(if $(ONLY),--only "$(ONLY)",--chart docs/performance.svg)
 
 tools:
 	@scripts/require.sh compiler libclang

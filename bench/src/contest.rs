@@ -9,13 +9,27 @@ use crate::wire::{Reply, Wire};
 const ROUNDS: usize = 5;
 pub const PIPELINE: usize = 64;
 
+/// The seconds, the server's processor seconds, and the 99th percentile of a pipeline's seconds.
+type Round = [f64; 3];
+type Expected<'a> = &'a dyn Fn(usize) -> i64;
+
 /// One way to do the work.
+pub trait Entrant {
+    fn name(&self) -> &str;
+    /// The number of operations in a round.
+    fn count(&self) -> usize;
+    fn round(&mut self, depth: usize, expected: Expected) -> Result<Round>;
+}
+
+/// A server that gets commands.
 pub struct Contender<'a> {
     name: &'a str,
     wire: &'a mut Wire,
     commands: Vec<Vec<u8>>,
-    /// Reduces a reply to the number that is checked.
-    answer: fn(&Reply) -> Option<i64>,
+    /// Where a command does several operations, the number that all do.
+    count: Option<usize>,
+    /// Reduces a reply to the number that is checked, unless there is nothing to check but that it is no error.
+    answer: Option<fn(&Reply) -> Option<i64>>,
     /// Runs before each round, and is not timed.
     before: Vec<Vec<u8>>,
     /// Ends each round, and is timed.
@@ -23,31 +37,51 @@ pub struct Contender<'a> {
 }
 
 impl<'a> Contender<'a> {
-    pub fn new(name: &'a str, wire: &'a mut Wire, commands: impl IntoIterator<Item = Vec<u8>>) -> Self {
-        Self {
+    pub fn new(name: &'a str, wire: &'a mut Wire, commands: impl IntoIterator<Item = Vec<u8>>) -> Box<Self> {
+        let commands = commands.into_iter().collect();
+        Box::new(Self {
             name,
             wire,
-            commands: commands.into_iter().collect(),
-            answer: Reply::integer,
+            commands,
+            count: None,
+            answer: Some(Reply::integer),
             before: Vec::new(),
             last: None,
-        }
+        })
     }
 
-    pub fn answer(self, answer: fn(&Reply) -> Option<i64>) -> Self {
-        Self { answer, ..self }
+    pub fn answer(mut self: Box<Self>, answer: fn(&Reply) -> Option<i64>) -> Box<Self> {
+        self.answer = Some(answer);
+        self
     }
 
-    pub fn before(self, before: impl IntoIterator<Item = Vec<u8>>) -> Self {
-        Self { before: before.into_iter().collect(), ..self }
+    /// For commands that load `count` things in all. The caller checks what they have loaded.
+    pub fn loading(mut self: Box<Self>, count: usize) -> Box<Self> {
+        (self.answer, self.count) = (None, Some(count));
+        self
     }
 
-    pub fn last(self, last: Vec<u8>) -> Self {
-        Self { last: Some(last), ..self }
+    pub fn before(mut self: Box<Self>, before: impl IntoIterator<Item = Vec<u8>>) -> Box<Self> {
+        self.before = before.into_iter().collect();
+        self
     }
 
-    /// The seconds, the server's processor seconds, and the 99th percentile of a pipeline's seconds.
-    fn round(&mut self, depth: usize, expected: &dyn Fn(usize) -> i64) -> Result<[f64; 3]> {
+    pub fn last(mut self: Box<Self>, last: Vec<u8>) -> Box<Self> {
+        self.last = Some(last);
+        self
+    }
+}
+
+impl Entrant for Contender<'_> {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn count(&self) -> usize {
+        self.count.unwrap_or(self.commands.len())
+    }
+
+    fn round(&mut self, depth: usize, expected: Expected) -> Result<Round> {
         self.wire.feed(self.before.clone())?;
         let pipelines: Vec<(Vec<u8>, usize)> =
             self.commands.chunks(depth).map(|chunk| (chunk.concat(), chunk.len())).collect();
@@ -58,7 +92,7 @@ impl<'a> Contender<'a> {
             for index in number * depth..number * depth + count {
                 let reply = self.wire.receive()?;
                 ensure!(
-                    (self.answer)(&reply) == Some(expected(index)),
+                    self.answer.is_none_or(|answer| answer(&reply) == Some(expected(index))),
                     "{:?} gave {reply:?}, not {}",
                     String::from_utf8_lossy(&self.commands[index]),
                     expected(index)
@@ -72,7 +106,7 @@ impl<'a> Contender<'a> {
     }
 }
 
-fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     values[(values.len() as f64 * share) as usize]
 }
@@ -83,39 +117,45 @@ pub fn print_header() {
     );
 }
 
-/// The first contender is the one that the others are compared with. `expected` gives each command's answer.
-pub fn contest(work: &str, depth: usize, expected: impl Fn(usize) -> i64, contenders: &mut [Contender]) -> Result<()> {
-    let mut rounds = vec![Vec::new(); contenders.len()];
-    for _ in 0..ROUNDS {
-        for (contender, rounds) in contenders.iter_mut().zip(&mut rounds) {
-            rounds.push(contender.round(depth, &expected).with_context(|| format!("{work}, {}", contender.name))?);
-        }
+/// Each contender's operations in a second.
+pub struct Rates(Vec<(String, f64)>);
+
+impl Rates {
+    /// None if one of them has not taken part.
+    pub fn ratio(&self, ours: &str, theirs: &str) -> Option<f64> {
+        let rate = |wanted: &str| self.0.iter().find(|(name, _)| name == wanted).map(|(_, rate)| rate);
+        Some(rate(ours)? / rate(theirs)?)
     }
-    let mut first = None;
-    for (contender, rounds) in contenders.iter().zip(rounds) {
-        let ([seconds, cpu, p99], count) = (
-            [0, 1, 2].map(|figure| quantile(rounds.iter().map(|round| round[figure]).collect(), 0.5)),
-            contender.commands.len() as f64,
-        );
-        let (work, ratio) =
-            first.map_or((work, String::new()), |first: f64| ("", format!("{:.2}", first * seconds / count)));
-        first.get_or_insert(count / seconds);
-        println!(
-            "| {work} | {} | {:.0} | {:.1} | {:.2} | {ratio} |",
-            contender.name,
-            count / seconds,
-            cpu * 1e6 / count,
-            p99 * 1e3
-        );
-    }
-    Ok(())
 }
 
-/// A row that is no timing.
+pub type Entrants<'a> = Vec<Box<dyn Entrant + 'a>>;
+
+/// The first entrant is the one that the others are compared with. `expected` gives each operation's answer.
+pub fn contest(work: &str, depth: usize, expected: impl Fn(usize) -> i64, mut entrants: Entrants) -> Result<Rates> {
+    let mut rounds = vec![Vec::new(); entrants.len()];
+    for _ in 0..ROUNDS {
+        for (entrant, rounds) in entrants.iter_mut().zip(&mut rounds) {
+            rounds.push(entrant.round(depth, &expected).with_context(|| format!("{work}, {}", entrant.name()))?);
+        }
+    }
+    let mut rates: Vec<(String, f64)> = Vec::new();
+    for (entrant, rounds) in entrants.iter().zip(rounds) {
+        let [seconds, cpu, p99] = [0, 1, 2].map(|at| quantile(rounds.iter().map(|round| round[at]).collect(), 0.5));
+        let (name, count) = (entrant.name(), entrant.count() as f64);
+        let (work, ratio) =
+            rates.first().map_or((work, String::new()), |first| ("", format!("{:.2}", first.1 * seconds / count)));
+        let p99 = if p99.is_nan() { String::new() } else { format!("{:.2}", p99 * 1e3) };
+        println!("| {work} | {name} | {:.0} | {:.1} | {p99} | {ratio} |", count / seconds, cpu * 1e6 / count);
+        rates.push((name.into(), count / seconds));
+    }
+    Ok(Rates(rates))
+}
+
+/// A row that is no contest.
 pub fn print_figures(work: &str, figures: &[(&str, f64)]) {
     for (index, (name, figure)) in figures.iter().enumerate() {
         let (work, ratio) =
             if index == 0 { (work, String::new()) } else { ("", format!("{:.2}", figures[0].1 / figure)) };
-        println!("| {work} | {name}: {figure:.0} | | | | {ratio} |");
+        println!("| {work} | {name}: {figure:.*} | | | | {ratio} |", if *figure < 100.0 { 1 } else { 0 });
     }
 }

@@ -1,10 +1,9 @@
-//! A declared index against a sorted set that the application keeps, and what uniqueness costs a write.
+//! A declared index against a sorted set that the application keeps.
 
 use anyhow::Result;
 
 use crate::contest::{Contender, PIPELINE, contest};
 use crate::wire::{Reply, Wire, pack};
-use crate::writes::{KEYS, rewriting};
 
 const ROWS: usize = 1_000_000;
 const QUERIES: usize = 50_000;
@@ -30,25 +29,10 @@ pub fn run() -> Result<()> {
         "Ten rows of a million",
         PIPELINE,
         |query| 10 * low(query) as i64 + 45,
-        &mut [
+        vec![
             Contender::new("IDX.SELECT", &mut ours, selects).answer(checksum),
             Contender::new("ZRANGEBYSCORE", &mut theirs, ranges).answer(checksum),
         ],
-    )?;
-
-    let (mut unique, mut plain) = (Wire::mercator()?, Wire::mercator()?);
-    unique.call(
-        &"IDX.CREATE people TYPE HASH PREFIX user: UNIQUE SCHEMA name STRING city STRING age INT32"
-            .split(' ')
-            .collect::<Vec<_>>(),
-    )?;
-    contest(
-        "HSET, pipelined",
-        PIPELINE,
-        |_| 0,
-        &mut [
-            rewriting("under a unique index", &mut unique, KEYS / 4, true),
-            rewriting("under none", &mut plain, KEYS / 4, true),
-        ],
     )
+    .map(drop)
 }

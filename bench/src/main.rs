@@ -2,7 +2,11 @@
 
 mod contest;
 mod declared;
+mod falkor;
 mod graph;
+mod growth;
+mod modes;
+mod report;
 mod rules;
 mod text;
 mod wire;
@@ -11,38 +15,57 @@ mod writes;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
+use report::Report;
+
+const OURS: &str = "Mercator";
 
 #[derive(Parser)]
 struct Cli {
-    /// Run only the parts whose names hold this word: exact, writes, text, graph, rules, declared.
-    #[arg(long, default_value = "")]
-    only: String,
+    /// Run only this part: exact, writes, text, graph, growth, modes, rules or declared.
+    #[arg(long)]
+    only: Option<String>,
     /// A folder with nodes.csv and edges.csv of air-routes.
     #[arg(long)]
     air_routes: Option<PathBuf>,
+    /// The folder that scripts/falkordb.sh has filled.
+    #[arg(long)]
+    falkordb: Option<PathBuf>,
+    /// Draw the figures against their targets, as SVG.
+    #[arg(long)]
+    chart: Option<PathBuf>,
 }
 
-type Part = (&'static str, fn(&Cli) -> Result<()>);
+type Part = (&'static str, fn(&Cli, &mut Report) -> Result<()>);
 
 const PARTS: &[Part] = &[
-    ("exact", |_| text::check_every_word()),
-    ("writes", |_| writes::run()),
-    ("text", |_| text::run()),
-    ("graph", |cli| graph::run(cli.air_routes.as_deref())),
-    ("rules", |_| rules::run()),
-    ("declared", |_| declared::run()),
+    ("exact", |_, _| text::check_every_word()),
+    ("writes", |_, report| writes::run(report)),
+    ("text", text::run),
+    ("graph", graph::run),
+    ("growth", |_, report| growth::run(report)),
+    ("modes", |_, _| modes::run()),
+    ("rules", |_, _| rules::run()),
+    ("declared", |_, _| declared::run()),
 ];
 
 fn main() -> Result<()> {
-    let cli = Cli::parse();
+    let (cli, mut report) = (Cli::parse(), Report::default());
+    let chosen: Vec<&Part> =
+        PARTS.iter().filter(|(name, _)| cli.only.as_ref().is_none_or(|only| only == name)).collect();
+    ensure!(!chosen.is_empty(), "the parts are {:?}", PARTS.iter().map(|(name, _)| name).collect::<Vec<_>>());
     let version = std::process::Command::new(rx_cli::server::program()?).arg("--version").output()?.stdout;
     println!(
-        "{}, {} cores\n",
+        "{}, {} cores",
         String::from_utf8_lossy(&version).split(" sha=").next().unwrap_or_default(),
         std::thread::available_parallelism()?
     );
-    contest::print_header();
-    PARTS.iter().filter(|(name, _)| name.contains(&cli.only)).try_for_each(|(_, run)| run(&cli))
+    for (name, run) in chosen {
+        println!("\n### {name}\n");
+        contest::print_header();
+        run(&cli, &mut report)?;
+    }
+    report.print();
+    cli.chart.map_or(Ok(()), |path| report.draw(&path))
 }

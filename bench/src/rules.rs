@@ -45,7 +45,7 @@ pub fn run() -> Result<()> {
         "HSET, pipelined",
         PIPELINE,
         |_| 0,
-        &mut [
+        vec![
             rewriting("under one simple rule", &mut simple, KEYS, true),
             rewriting("under none", &mut none, KEYS, true),
         ],
@@ -59,7 +59,7 @@ pub fn run() -> Result<()> {
         "HSET, pipelined",
         PIPELINE,
         |_| 0,
-        &mut [rewriting("under 1,000 rules", &mut many, KEYS, true), rewriting("under one", &mut one, KEYS, true)],
+        vec![rewriting("under 1,000 rules", &mut many, KEYS, true), rewriting("under one", &mut one, KEYS, true)],
     )?;
     check(&mut many, 1000.0..)?;
 
@@ -74,7 +74,7 @@ pub fn run() -> Result<()> {
         "HSET that moves 20 keys two hops away",
         PIPELINE,
         |_| 0,
-        &mut [
+        vec![
             Contender::new("on 520,000 keys", &mut large, toggles(20_000)).last(wait()),
             Contender::new("on 52,000 keys", &mut small, toggles(2000)).last(wait()),
         ],

@@ -42,15 +42,36 @@ pub fn pack(parts: &[impl AsRef<str>]) -> Vec<u8> {
 pub struct Wire {
     stream: BufReader<TcpStream>,
     line: Vec<u8>,
-    _server: Server,
+    port: u16,
+    /// None for a further connection.
+    server: Option<(Server, Setup)>,
 }
 
 impl Wire {
     pub fn start(setup: Setup) -> Result<Self> {
-        let server = Server::start(&setup.option("save", ""))?;
-        let stream = TcpStream::connect(("127.0.0.1", server.port))?;
+        let setup = setup.option("save", "");
+        let server = Server::start(&setup)?;
+        Self::connect(server.port, Some((server, setup)))
+    }
+
+    fn connect(port: u16, server: Option<(Server, Setup)>) -> Result<Self> {
+        let stream = TcpStream::connect(("127.0.0.1", port))?;
         stream.set_nodelay(true)?;
-        Ok(Self { stream: BufReader::with_capacity(1 << 16, stream), line: Vec::new(), _server: server })
+        Ok(Self { stream: BufReader::with_capacity(1 << 16, stream), line: Vec::new(), port, server })
+    }
+
+    pub fn another(&self) -> Result<Self> {
+        Self::connect(self.port, None)
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    pub fn restart(&mut self) -> Result<()> {
+        let (mut server, setup) = self.server.take().context("the server is another connection's")?;
+        server.restart(&setup)?;
+        Self::connect(self.port, Some((server, setup))).map(|wire| *self = wire)
     }
 
     pub fn bare() -> Result<Self> {
@@ -103,6 +124,10 @@ impl Wire {
             .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
             .with_context(|| format!("INFO has no {field}"))?
             .parse()?)
+    }
+
+    pub fn memory(&mut self) -> Result<f64> {
+        self.info("memory", "used_memory")
     }
 
     /// The processor time of all the server's threads.

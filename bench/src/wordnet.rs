@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 const FOLDER: &str = "/usr/share/wordnet";
 
+#[derive(Default)]
 pub struct Synset {
     pub key: String,
     pub pos: String,

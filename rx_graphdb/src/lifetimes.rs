@@ -11,7 +11,7 @@ use rx_model::protocol::{Figures, Moment, Wants};
 use rx_model::stored::layout::{self, FROM, LINK_DEFINITION, TO};
 use rx_model::stored::{Plan, Transaction, Write};
 
-use crate::links::{edges_at, ends, mend_edge, mend_set};
+use crate::links::{edges_at, ends, lists_ends, mend_edge, mend_set};
 
 pub static VIEW: Locked<View> = Locked::new();
 
@@ -135,6 +135,9 @@ impl rx_host::View for View {
                 );
                 None
             }
+            Change::Key { key, state: State::Edge(ends), cause: Cause::Write, .. } if lists_ends(host, key, ends) => {
+                None
+            }
             Change::Key { key, cause, .. } => {
                 (!mending(host, key, cause != Cause::Write).is_empty()).then(|| Job::Mend(key.into()))
             }
@@ -168,7 +171,7 @@ impl rx_host::View for View {
     fn wants(&self, host: &Host) -> Wants {
         let has_work = self.databases.values().any(|database| !database.jobs.is_empty() || !database.doomed.is_empty());
         let can_work = has_work && host.may_write();
-        Wants { always: false, now: can_work, soon: can_work, delayed: has_work && !can_work }
+        Wants { only_reserved: true, always: false, now: can_work, soon: can_work, delayed: has_work && !can_work }
     }
 
     fn figures(&self) -> Figures {

@@ -1,6 +1,6 @@
 //! The link sets: reading them, and making them agree with the edges' hashes.
 
-use bstr::BString;
+use bstr::{BStr, BString};
 use foldhash::HashSet;
 use rx_host::{Calling, Host, Reply};
 use rx_model::Result;
@@ -55,6 +55,19 @@ pub fn is_visible(host: &Host, key: &[u8], mut allows: impl FnMut(&[u8]) -> Resu
 
 fn write(command: &'static str, (set, member): (BString, BString)) -> Write {
     Write { command, arguments: vec![set, member] }
+}
+
+/// Whether an edge's own set has these ends and nothing else, as it has when the edge is new.
+pub fn lists_ends(host: &Host, edge: &[u8], Ends { from, to, .. }: Ends<&BStr>) -> bool {
+    let Some(set) = host.open(&layout::links_key(edge)).filter(|set| set.kind == Kind::Set && set.length() == 2) else {
+        return false;
+    };
+    let (due, mut is_right) = ([(Link::EdgeToSubject, &**from), (Link::EdgeToObject, &**to)], true);
+    set.each(|member, _| {
+        is_right &= Link::parse(member).is_some_and(|link| due.contains(&link));
+        is_right
+    });
+    is_right
 }
 
 /// What would make an edge's links agree with its hash, which may be gone. Unless `is_thorough`, the sets at its ends

@@ -1,6 +1,7 @@
 //! Allocates through the server, so that Mercator's memory shows in `used_memory` and counts towards `maxmemory`.
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -16,27 +17,75 @@ pub fn allocated_bytes() -> u64 {
     ALLOCATED.load(Relaxed) as u64
 }
 
+/// A query makes some dozens of small blocks and frees them again. The server accounts for each, which takes longer
+/// than the allocation, so each thread keeps a few of every size up to this. They count as in use.
+const SMALL: usize = 256;
+const KEPT: u32 = 8;
+
+/// Free blocks of one size. Each begins with the address of the next.
+struct Shelf {
+    first: Cell<*mut u8>,
+    count: Cell<u32>,
+}
+
+thread_local!(static SHELVES: [Shelf; SMALL / NATURAL_ALIGNMENT + 1] = const {
+    [const { Shelf { first: Cell::new(std::ptr::null_mut()), count: Cell::new(0) } }; _]
+});
+
+fn is_small(layout: Layout) -> bool {
+    layout.size() <= SMALL && layout.align() <= NATURAL_ALIGNMENT
+}
+
+fn rounded(size: usize) -> usize {
+    size.next_multiple_of(NATURAL_ALIGNMENT)
+}
+
 pub struct Allocator;
 
 // SAFETY: the server's allocator is thread-safe, and its functions are set before the module runs any other code.
+// Every block has its rounded size, so one on a shelf has room for an address and fits any layout of that shelf.
 // A block with a wider alignment is cut from a larger one, whose address is kept just before it.
 unsafe impl GlobalAlloc for Allocator {
+    #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATED.fetch_add(layout.size(), Relaxed);
+        let size = rounded(layout.size());
+        let take = |shelves: &[Shelf; _]| {
+            let Shelf { first, count } = &shelves[size / NATURAL_ALIGNMENT];
+            count.set(count.get().checked_sub(1)?);
+            Some(first.replace(unsafe { first.get().cast::<*mut u8>().read() }))
+        };
+        if is_small(layout)
+            && let Some(block) = SHELVES.with(take)
+        {
+            return block;
+        }
+        ALLOCATED.fetch_add(size, Relaxed);
         unsafe {
             let Some(allocate) = raw::RedisModule_Alloc else { return std::ptr::null_mut() };
             if layout.align() <= NATURAL_ALIGNMENT {
-                return allocate(layout.size()).cast();
+                return allocate(size).cast();
             }
-            let block: *mut u8 = allocate(layout.size() + layout.align()).cast();
+            let block: *mut u8 = allocate(size + layout.align()).cast();
             let aligned = block.add(layout.align() - block.addr() % layout.align());
             aligned.cast::<*mut u8>().sub(1).write(block);
             aligned
         }
     }
 
+    #[inline]
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        ALLOCATED.fetch_sub(layout.size(), Relaxed);
+        let size = rounded(layout.size());
+        let keep = |shelves: &[Shelf; _]| {
+            let Shelf { first, count } = &shelves[size / NATURAL_ALIGNMENT];
+            (count.get() < KEPT).then(|| {
+                count.set(count.get() + 1);
+                unsafe { pointer.cast::<*mut u8>().write(first.replace(pointer)) }
+            })
+        };
+        if is_small(layout) && SHELVES.with(keep).is_some() {
+            return;
+        }
+        ALLOCATED.fetch_sub(size, Relaxed);
         unsafe {
             let is_cut = layout.align() > NATURAL_ALIGNMENT;
             let block = if is_cut { pointer.cast::<*mut u8>().sub(1).read() } else { pointer };
@@ -50,9 +99,10 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             if let Some(reallocate) = raw::RedisModule_Realloc
                 && layout.align() <= NATURAL_ALIGNMENT
+                && size > SMALL
             {
-                ALLOCATED.fetch_add(size.wrapping_sub(layout.size()), Relaxed);
-                return reallocate(pointer.cast(), size).cast();
+                ALLOCATED.fetch_add(rounded(size).wrapping_sub(rounded(layout.size())), Relaxed);
+                return reallocate(pointer.cast(), rounded(size)).cast();
             }
             let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
             moved.copy_from_nonoverlapping(pointer, layout.size().min(size));

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use bstr::ByteSlice;
 use redis_module::raw::{self, RedisModuleCallReply};
 use rx_model::{Error, Result};
+use smallvec::SmallVec;
 
 use crate::string::{self, Owned, one_line};
 use crate::{Host, Reply, api};
@@ -74,12 +75,13 @@ impl Host {
         self.call_owned(format, command, owned(arguments).collect())
     }
 
-    fn call_owned(&self, format: &CStr, command: &str, arguments: Vec<Owned>) -> Result<Reply> {
+    fn call_owned(&self, format: &CStr, command: &str, arguments: SmallVec<[Owned; 8]>) -> Result<Reply> {
+        let name: SmallVec<[u8; 32]> = command.bytes().chain([0]).collect();
         // SAFETY: `v` takes an array of strings and its length. The reply is read and then freed.
         unsafe {
             let reply = api!(RedisModule_Call)(
                 self.context,
-                one_line(command).as_ptr(),
+                name.as_ptr().cast(),
                 format.as_ptr(),
                 arguments.as_ptr(),
                 arguments.len(),

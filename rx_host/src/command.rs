@@ -80,8 +80,16 @@ unsafe extern "C" fn entry<const INDEX: usize>(
 unsafe fn run(index: usize, host: &Host, argv: &[*mut RedisModuleString]) {
     let result = guard(|| {
         let command = &module().commands[index];
-        let names = 1 + usize::from(command.parts().1.is_some());
-        let arguments: Vec<&[u8]> =
+        let names = 1 + usize::from(
+            command
+                .usage
+                .as_bytes()
+                .iter()
+                .skip_while(|byte| **byte != b' ')
+                .nth(1)
+                .is_some_and(u8::is_ascii_uppercase),
+        );
+        let arguments: smallvec::SmallVec<[&[u8]; 16]> =
             argv.iter().skip(names).map(|&argument| unsafe { string::bytes(argument) }).collect();
         // What comes from a primary or a log has been decided already.
         if crate::is_cluster() && !host.is_replicated() && !host.is_loading() {

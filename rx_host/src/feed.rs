@@ -72,6 +72,11 @@ impl Host {
         self.part.iter().try_for_each(|part| part.check(&self.membership())).map(|()| readiness)
     }
 
+    /// For a view that needs every key from now on, though no change has told it so.
+    pub fn rouse(&self) -> Result<()> {
+        FEED.call(self, &IndexerRequest::Rouse)
+    }
+
     pub(crate) fn look_at_cluster(&self) -> Result<()> {
         FEED.call(self, &IndexerRequest::LookAtCluster)
     }

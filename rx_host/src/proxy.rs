@@ -48,3 +48,9 @@ impl Proxy {
         Ok((Self(name), has_any(&["readonly"])))
     }
 }
+
+pub(crate) fn needs_memory(host: &Host, command: &str) -> Result<bool> {
+    let info =
+        host.call(Calling::Read, "COMMAND", ["INFO", command])?.into_items().into_iter().flat_map(Reply::into_items);
+    Ok(info.skip(2).take(1).flat_map(Reply::into_strings).any(|flag| flag == "denyoom"))
+}

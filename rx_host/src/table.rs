@@ -2,6 +2,7 @@
 //!
 //! Each library has its own copy of Rust's runtime, so only bytes and C function pointers cross.
 
+use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
@@ -16,6 +17,7 @@ use rx_model::protocol::{self, Service};
 use rx_model::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use smallvec::SmallVec;
 
 use crate::guard::guard_event;
 use crate::module::checked;
@@ -221,7 +223,25 @@ impl Peer {
 
     /// For the messages that are answered at once.
     pub fn call<T: DeserializeOwned>(&self, host: &Host, message: &impl Serialize) -> Result<T> {
-        self.send(host, message).poll(Duration::ZERO)?.ok_or_else(|| Error::Internal("a reply is late".into()))
+        self.call_encoded(host, &protocol::encode(message))
+    }
+
+    pub fn call_encoded<T: DeserializeOwned>(&self, host: &Host, message: &[u8]) -> Result<T> {
+        thread_local!(static REPLIES: RefCell<Vec<(usize, SmallVec<[u8; 32]>)>> = const { RefCell::new(Vec::new()) });
+        thread_local!(static CALLS: Cell<usize> = const { Cell::new(0) });
+        // Its data is the number of the call, so that it takes no allocation and no lock.
+        unsafe extern "C" fn respond(call: *mut c_void, reply: *const u8, length: usize) {
+            guard_event(|| {
+                // SAFETY: a responder is given a slice.
+                let reply = SmallVec::from_slice(unsafe { std::slice::from_raw_parts(reply, length) });
+                REPLIES.with_borrow_mut(|replies| replies.push((call.addr(), reply)));
+                Ok(())
+            });
+        }
+        let call = CALLS.replace(CALLS.get().wrapping_add(1));
+        self.forward(host, message, Responder { data: std::ptr::without_provenance_mut(call), respond });
+        let reply = REPLIES.with_borrow_mut(|replies| replies.pop_if(|(answered, _)| *answered == call));
+        protocol::decode::<Result<T>>(&reply.ok_or_else(|| Error::Internal("a reply is late".into()))?.1)?
     }
 }
 

@@ -179,6 +179,10 @@ impl User {
         command: &str,
         arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Reply> {
+        // The server goes by its memory at the last command of a client, which may be long ago.
+        if host.is_full() && crate::proxy::needs_memory(host, command)? {
+            return Err(Error::out_of_memory());
+        }
         self.call_with(host, [c"E!SMv", c"E!SMCv"], command, arguments)
     }
 

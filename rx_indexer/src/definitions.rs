@@ -21,7 +21,7 @@ struct Copy {
 #[derive(Default)]
 pub struct Definitions {
     copies: Databases<HashMap<BString, Copy>>,
-    has_evicted: bool,
+    pub has_evicted: bool,
     written_at: Option<Instant>,
 }
 

@@ -12,9 +12,14 @@ use crate::marks::INBOX;
 use crate::views::Views;
 
 pub fn on_event(host: &Host, event: Event) -> Result<()> {
-    let is_loading = INBOX.read(host)?.is_loading;
+    let mut inbox = INBOX.write(host)?;
+    if event == Event::AfterSleep || (event == Event::BeforeSleep && inbox.can_wait()) {
+        inbox.is_attended = event == Event::AfterSleep;
+        return Ok(());
+    }
+    let is_loading = inbox.is_loading;
+    drop(inbox);
     match event {
-        Event::AfterSleep => INBOX.write(host)?.is_attended = true,
         // The transaction has paused writes itself. Any call from here would make the server forget that it may still
         // replicate that transaction, and fail an assertion.
         Event::AfterWrites if host.is_paused() => INBOX.write(host)?.has_job = false,
@@ -38,7 +43,7 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
         Event::ModuleLoaded if with_feed(host, |feed| Ok(feed.views.len() != Views::find(host).len()))? => {
             rebuild(host)?
         }
-        Event::Regrouped => INBOX.write(host)?.may_have_regrouped = true,
+        Event::Regrouped => INBOX.write(host)?.may_have_regrouped = rx_host::is_cluster(),
         Event::Configured => with_feed(host, |feed| feed.reconfigure(host))?,
         _ => {}
     }
@@ -65,6 +70,10 @@ pub fn control(host: &Host, message: &[u8], responder: Responder) {
         }
         Ok(IndexerRequest::Settle(moment)) => responder.send(with_feed(host, |feed| feed.settle(host, moment))),
         Ok(IndexerRequest::LookAtCluster) => responder.send(with_feed(host, |feed| feed.look_at_cluster(host))),
+        Ok(IndexerRequest::Rouse) => responder.send(with_feed(host, |feed| {
+            feed.views.rouse();
+            Ok(())
+        })),
         Err(error) => responder.fail(error),
     }
 }

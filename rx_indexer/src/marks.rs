@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use bstr::{BString, ByteSlice};
 use foldhash::fast::RandomState;
@@ -10,7 +11,7 @@ use hashbrown::hash_table::Entry;
 use rx_host::{Host, Locked, Notification};
 use rx_model::Result;
 use rx_model::feed::Change;
-use rx_model::stored::layout::{DEFINITION, is_reserved};
+use rx_model::stored::layout::{DEFINITION, is_reserved, links_owner};
 
 /// Apart from the feed, because reading a key for the feed can expire it, and so notify.
 pub static INBOX: Locked<Inbox> = Locked::new();
@@ -25,29 +26,46 @@ pub struct Inbox {
     pub is_attended: bool,
     /// Whether this transaction has its job.
     pub has_job: bool,
+    /// When a turn of the event loop left the feed with nothing to do, unless it has been used since.
+    pub idle_since: Option<Instant>,
     /// Whether something has happened by which slots come or go.
     pub may_have_regrouped: bool,
-    /// Whether the running command is MIGRATE, which announces the keys that it moves as deleted.
+    /// Whether the running command is MIGRATE, which announces the keys that it moves as deleted, or the one that it
+    /// sends to a node of a cluster.
     is_migrating: bool,
     renamed_from: BString,
 }
 
+impl Inbox {
+    /// Publishing costs less for each key the more there are, and every query publishes first. So plain writes that
+    /// no view reacts to wait for company, for a moment or until the server's next tick.
+    pub fn can_wait(&self) -> bool {
+        const GATHERING: Duration = Duration::from_millis(2);
+        const ENOUGH: usize = 256;
+        let Marks { events, has_reserved, .. } = &self.marks;
+        let is_urgent = self.is_eager || self.may_have_regrouped || *has_reserved || !events.is_empty();
+        !is_urgent && self.marks.len() < ENOUGH && self.idle_since.is_some_and(|then| then.elapsed() < GATHERING)
+    }
+}
+
 pub fn on_command(host: &Host, name: &[u8]) {
     if let Ok(mut inbox) = INBOX.write(host) {
-        inbox.is_migrating = name.eq_ignore_ascii_case(b"MIGRATE");
-        inbox.may_have_regrouped |= name.eq_ignore_ascii_case(b"CLUSTER");
+        inbox.is_migrating = name.eq_ignore_ascii_case(b"MIGRATE") || name.eq_ignore_ascii_case(b"RESTORE-ASKING");
+        inbox.may_have_regrouped |= rx_host::is_cluster() && name.eq_ignore_ascii_case(b"CLUSTER");
     }
 }
 
 pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Result<()> {
     let mut inbox = INBOX.write(host)?;
     // A build follows every load.
-    if inbox.is_loading {
+    // No view follows what is added to a link set, and an edge adds to three.
+    if inbox.is_loading || (event == b"sadd" && links_owner(key).is_some()) {
         return Ok(());
     }
     let inbox = &mut *inbox;
-    let is_transfer = matches!(event, b"restore" | b"key_trimmed") || (inbox.is_migrating && event == b"del");
-    inbox.may_have_regrouped |= is_transfer || key.starts_with(DEFINITION);
+    let is_transfer = event == b"key_trimmed" || (inbox.is_migrating && matches!(event, b"del" | b"restore"));
+    inbox.may_have_regrouped |=
+        rx_host::is_cluster() && (is_transfer || event == b"restore" || key.starts_with(DEFINITION));
     match event {
         b"del" if is_transfer => {}
         b"expired" => inbox.marks.announce(&Change::Expired { db, key: key.as_bstr() }),
@@ -63,7 +81,15 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
         _ => {}
     }
     let may_have_field_deadlines = !matches!(event, b"hset" | b"hdel" | b"hincrby" | b"hincrbyfloat");
-    inbox.marks.mark(db, key, Signs { may_have_field_deadlines, is_transfer });
+    inbox.marks.mark(
+        db,
+        key,
+        Signs {
+            may_have_field_deadlines,
+            is_transfer: is_transfer && rx_host::is_cluster(),
+            has_only_gained_fields: !may_have_field_deadlines && event != b"hdel",
+        },
+    );
     if inbox.is_eager && !inbox.has_job {
         inbox.has_job = host.after_writes();
     }
@@ -83,8 +109,10 @@ struct Mark {
 #[derive(Clone, Copy)]
 pub struct Signs {
     pub may_have_field_deadlines: bool,
-    /// Whether it came from another server, or went to one.
+    /// Whether it came or went with its slot.
     pub is_transfer: bool,
+    /// It is then a hash, and has no earlier deadline than it had.
+    pub has_only_gained_fields: bool,
 }
 
 /// The marked keys, each once, and the events that came with them.
@@ -95,6 +123,7 @@ pub struct Marks {
     /// A key's hash and its place in `marks`.
     table: HashTable<(u64, usize)>,
     hasher: RandomState,
+    has_reserved: bool,
     pub may_bring_field_deadlines: bool,
     /// A batch of the feed.
     pub events: Vec<u8>,
@@ -119,11 +148,13 @@ impl Marks {
                 let known = &mut self.marks[known.get().1].signs;
                 known.may_have_field_deadlines |= signs.may_have_field_deadlines;
                 known.is_transfer |= signs.is_transfer;
+                known.has_only_gained_fields &= signs.has_only_gained_fields;
             }
             Entry::Vacant(place) => {
                 place.insert((hash, self.marks.len()));
                 self.marks.push(Mark { db, key: self.names.len()..self.names.len() + key.len(), signs });
                 self.names.extend_from_slice(key);
+                self.has_reserved |= is_reserved(key);
             }
         }
     }
@@ -151,6 +182,6 @@ impl Marks {
         self.names.clear();
         self.table.clear();
         self.events.clear();
-        self.may_bring_field_deadlines = false;
+        (self.has_reserved, self.may_bring_field_deadlines) = (false, false);
     }
 }

@@ -133,6 +133,12 @@ impl Reader {
         (state, cause)
     }
 
+    /// Whether a key is due or has been put off.
+    pub fn has_work(&self, host: &Host) -> bool {
+        let is_due = |list: &Watchlist| list.deadlines.first().is_some_and(|time| time <= host.now());
+        self.watchlists.values().any(|list| is_due(list) || !list.deferred.is_empty())
+    }
+
     /// A key that must be read again: one that is due, or has rested and been written.
     pub fn next_due(&mut self, now: i64) -> Option<(u32, BString)> {
         self.watchlists.iter_mut().find_map(|(&db, list)| {

@@ -83,7 +83,9 @@ fn set_store(text: &[u8]) -> Result<()> {
         texts.store = None;
         return Ok(());
     }
-    let invalid = || Error::invalid("expected redis[s]://[user:password@]host:port, or nothing for this server");
+    let invalid = || {
+        Error::invalid("expected redis://[user:password@]host:port, the same with rediss, or nothing for this server")
+    };
     let mut url = text
         .to_str()
         .ok()

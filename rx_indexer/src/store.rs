@@ -14,7 +14,7 @@ use crate::link::Link;
 static EMBEDDED: Peer = Peer::new(STORE);
 
 /// Waking the store's thread costs more than a write does, so a batch may wait this long for company.
-const GATHERING: Duration = Duration::from_millis(2);
+const GATHERING: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct Store {

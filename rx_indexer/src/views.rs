@@ -3,7 +3,9 @@
 use bstr::ByteSlice;
 use rx_host::{Host, Peer};
 use rx_model::Result;
-use rx_model::protocol::{Figures, Moment, VIEWS, ViewRequest, Wants};
+use rx_model::feed::Change;
+use rx_model::protocol::{self, Figures, Moment, VIEWS, ViewRequest, Wants};
+use rx_model::stored::layout::is_reserved;
 
 static PEERS: [Peer; 4] = [Peer::new(VIEWS[0]), Peer::new(VIEWS[1]), Peer::new(VIEWS[2]), Peer::new(VIEWS[3])];
 
@@ -12,13 +14,15 @@ pub struct Views {
     /// Those that were loaded when the last build began.
     known: Vec<(&'static Peer, Wants)>,
     /// Changes that they have not been given yet.
-    pub batch: Vec<u8>,
+    batch: Vec<u8>,
+    /// Whether the batch has anything but the states of keys that are not reserved.
+    is_for_all: bool,
 }
 
 impl Views {
     pub fn find(host: &Host) -> Self {
         let known = PEERS.iter().filter(|peer| peer.require(host).is_ok()).map(|peer| (peer, Wants::default()));
-        Self { known: known.collect(), batch: Vec::new() }
+        Self { known: known.collect(), ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -29,16 +33,35 @@ impl Views {
         self.known.iter().any(|(_, wants)| wanted(*wants))
     }
 
+    /// Gives the change as it is encoded.
+    pub fn add(&mut self, change: &Change) -> &[u8] {
+        let start = self.batch.len();
+        change.append_to(&mut self.batch);
+        self.is_for_all |= !matches!(change, Change::Key { key, .. } if !is_reserved(key));
+        &self.batch[start..]
+    }
+
+    pub fn waiting_bytes(&self) -> usize {
+        self.batch.len()
+    }
+
     pub fn deliver(&mut self, host: &Host) -> Result<()> {
         if self.batch.is_empty() {
             return Ok(());
         }
-        for (peer, wants) in &mut self.known {
-            *wants = peer.call(host, &ViewRequest::Changes(self.batch.as_bstr()))?;
+        let message = protocol::encode(&ViewRequest::Changes(self.batch.as_bstr()));
+        for (peer, wants) in self.known.iter_mut().filter(|(_, wants)| self.is_for_all || !wants.only_reserved) {
+            *wants = peer.call_encoded(host, &message)?;
         }
+        self.is_for_all = false;
         self.batch.clear();
         self.batch.shrink_to(2 * crate::feed::BATCH_BYTES);
         Ok(())
+    }
+
+    /// Has every view say again what it wants, with the next changes.
+    pub fn rouse(&mut self) {
+        self.is_for_all = true;
     }
 
     /// Lets the view at `index` write, if it is `chosen`.

@@ -16,6 +16,8 @@ pub mod number;
 pub mod plain;
 pub mod protocol;
 pub mod search;
+pub mod seen;
+pub mod slab;
 pub mod stored;
 pub mod text;
 pub mod time;

@@ -41,7 +41,7 @@ pub struct Meter {
 
 impl Meter {
     pub fn new(limits: Limits) -> Self {
-        let (work, next_check, held) = Default::default();
+        let (work, next_check, held) = (Cell::new(0), Cell::new(CHECK_INTERVAL), Cell::new(0));
         Self { limits, started: Instant::now(), allowance: Cell::new(u64::MAX), work, next_check, held, gauge: None }
     }
 

@@ -1,113 +1,148 @@
 //! Dense ids for byte strings: keys, terms, fields, values and labels.
 
 use std::hash::BuildHasher;
+use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
+use byteyarn::ByteYarn;
 use foldhash::quality::RandomState;
 use hashbrown::HashTable;
-use roaring::RoaringBitmap;
-use smallvec::SmallVec;
 
-/// Gives each name an id and a `T`. A name keeps its id until it is removed, and the lowest free id is
-/// used first, so the ids stay dense and memory returns when the names go.
+use crate::slab::{Slab, fit};
+
+/// One large table would hold its thread for long whenever it grows.
+const TABLES: u64 = 64;
+
+/// Which part of the bytes kept under an id is its name.
+pub trait Naming {
+    fn name(stored: &[u8]) -> &[u8];
+}
+
 #[derive(Default)]
-pub struct Names<T> {
-    slots: Vec<(SmallVec<[u8; 16]>, T)>,
-    /// Each id stands beside its hash, so that growing the table reads no name.
-    table: HashTable<(u32, u32)>,
-    free: RoaringBitmap,
+pub struct Whole;
+
+impl Naming for Whole {
+    #[inline]
+    fn name(stored: &[u8]) -> &[u8] {
+        stored
+    }
+}
+
+/// Gives each name an id and a `T`. A name keeps its id until it is removed.
+#[derive(Default)]
+pub struct Names<T, N = Whole> {
+    /// Up to 15 bytes take no allocation.
+    stored: Vec<ByteYarn>,
+    data: Slab<T>,
+    /// Empty while there are no names.
+    tables: Vec<HashTable<u32>>,
+    count: usize,
     hasher: RandomState,
+    naming: PhantomData<N>,
 }
 
-/// Fills both ends of the word, since the table takes its bucket from the low bits and its tag from the high.
-pub fn spread(hash: u32) -> u64 {
-    u64::from(hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+/// The last table gets twice the share of the first. So they grow at different times, and memory grows evenly.
+#[inline]
+fn table_of(hash: u64) -> usize {
+    let even = hash >> 32 & 0xFFFF;
+    ((even * (4 * 0x10000 - even) / 3 * TABLES) >> 32) as usize
 }
 
-impl<T: Default> Names<T> {
+impl<T: Default, N: Naming> Names<T, N> {
     pub fn len(&self) -> usize {
-        self.table.len()
+        self.count
     }
 
     pub fn is_empty(&self) -> bool {
-        self.table.is_empty()
+        self.count == 0
     }
 
     /// A number above every id in use.
     pub fn bound(&self) -> u32 {
-        self.slots.len() as u32
+        self.data.bound()
     }
 
+    #[inline]
+    pub fn stored(&self, id: u32) -> &[u8] {
+        &self.stored[id as usize]
+    }
+
+    #[inline]
     pub fn name(&self, id: u32) -> &[u8] {
-        &self.slots[id as usize].0
+        N::name(self.stored(id))
     }
 
     pub fn ids(&self) -> impl Iterator<Item = u32> {
-        (0..self.bound()).filter(|id| !self.free.contains(*id))
+        self.data.ids()
     }
 
-    pub fn hash(&self, name: &[u8]) -> u32 {
-        self.hasher.hash_one(name) as u32
+    #[inline]
+    pub fn hash(&self, name: &[u8]) -> u64 {
+        self.hasher.hash_one(name)
     }
 
+    #[inline]
     pub fn find(&self, name: &[u8]) -> Option<u32> {
         self.find_hashed(self.hash(name), name)
     }
 
-    fn find_hashed(&self, hash: u32, name: &[u8]) -> Option<u32> {
-        self.table.find(spread(hash), |&(other, id)| other == hash && self.name(id) == name).map(|&(_, id)| id)
+    #[inline]
+    pub fn find_hashed(&self, hash: u64, name: &[u8]) -> Option<u32> {
+        self.tables.get(table_of(hash))?.find(hash, |&id| self.name(id) == name).copied()
     }
 
-    /// The name's id, and whether it is new.
-    pub fn intern(&mut self, name: &[u8]) -> (u32, bool) {
-        let hash = self.hash(name);
-        if let Some(id) = self.find_hashed(hash, name) {
-            return (id, false);
-        }
-        let id = self.free.min().unwrap_or(self.bound());
-        if self.free.remove(id) {
-            self.slots[id as usize].0 = SmallVec::from_slice(name);
-        } else {
-            if self.slots.len() == self.slots.capacity() {
-                // Doubling would leave up to half of the largest allocations unused.
-                self.slots.reserve_exact(self.slots.len() / 4 + 8);
-            }
-            self.slots.push((SmallVec::from_slice(name), T::default()));
-        }
-        self.table.insert_unique(spread(hash), (hash, id), |&(hash, _)| spread(hash));
-        (id, true)
+    /// Adds a name that is not there, by its hash and all that is to be kept with it.
+    pub fn add(&mut self, hash: u64, bytes: &[u8]) -> u32 {
+        let id = self.data.insert(T::default());
+        let Self { stored, tables, hasher, .. } = self;
+        fit(stored, self.data.bound() as usize);
+        stored[id as usize] = ByteYarn::copy(bytes);
+        tables.resize_with(TABLES as usize, HashTable::new);
+        tables[table_of(hash)].insert_unique(hash, id, |&id| hasher.hash_one(N::name(&stored[id as usize])));
+        self.count += 1;
+        id
     }
 
     pub fn remove(&mut self, id: u32) -> T {
-        let (name, data) = std::mem::take(&mut self.slots[id as usize]);
-        if let Ok(entry) = self.table.find_entry(spread(self.hash(&name)), |&(_, other)| other == id) {
-            entry.remove();
+        let (hash, data) = (self.hash(self.name(id)), self.data.remove(id));
+        let Self { stored, tables, hasher, .. } = self;
+        let table = &mut tables[table_of(hash)];
+        table.find_entry(hash, |&other| other == id).expect("an id is in its table").remove();
+        if table.len() < table.capacity() / 8 {
+            table.shrink_to(table.len() * 2, |&id| hasher.hash_one(N::name(&stored[id as usize])));
         }
-        self.free.insert(id);
-        while !self.slots.is_empty() && self.free.remove(self.bound() - 1) {
-            self.slots.pop();
-        }
-        if self.slots.len() < self.slots.capacity() / 4 {
-            self.slots.shrink_to(self.slots.len() * 2);
-        }
-        if self.table.len() < self.table.capacity() / 8 {
-            self.table.shrink_to(self.table.len() * 2, |&(hash, _)| spread(hash));
+        stored[id as usize] = ByteYarn::default();
+        fit(stored, self.data.bound() as usize);
+        self.count -= 1;
+        if self.count == 0 {
+            self.tables = Vec::new();
         }
         data
     }
 }
 
-impl<T> Index<u32> for Names<T> {
-    type Output = T;
-
-    fn index(&self, id: u32) -> &T {
-        &self.slots[id as usize].1
+impl<T: Default> Names<T> {
+    /// The name's id, and whether it is new.
+    #[inline]
+    pub fn intern(&mut self, name: &[u8]) -> (u32, bool) {
+        let hash = self.hash(name);
+        self.find_hashed(hash, name).map_or_else(|| (self.add(hash, name), true), |id| (id, false))
     }
 }
 
-impl<T> IndexMut<u32> for Names<T> {
+impl<T, N> Index<u32> for Names<T, N> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: u32) -> &T {
+        &self.data[id]
+    }
+}
+
+impl<T, N> IndexMut<u32> for Names<T, N> {
+    #[inline]
     fn index_mut(&mut self, id: u32) -> &mut T {
-        &mut self.slots[id as usize].1
+        &mut self.data[id]
     }
 }
 
@@ -121,11 +156,12 @@ mod tests {
         for number in 0..10_000u32 {
             assert_eq!(names.intern(&number.to_be_bytes()), (number, true));
         }
+        assert!(names.tables.iter().all(|table| (50..400).contains(&table.len())));
         names.remove(7);
         assert_eq!(names.find(&7u32.to_be_bytes()), None);
         assert_eq!(names.intern(b""), (7, true));
         assert_eq!(names.intern(b""), (7, false));
         (0..10_000).for_each(|id| assert_eq!(names.remove(id), 0));
-        assert!(names.is_empty() && names.slots.capacity() < 4 && names.table.capacity() < 8);
+        assert!(names.is_empty() && names.stored.capacity() < 4 && names.tables.is_empty());
     }
 }

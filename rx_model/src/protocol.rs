@@ -70,6 +70,8 @@ pub enum IndexerRequest {
     Settle(Moment),
     /// Reads the cluster's state afresh and publishes it. Replies with `()`.
     LookAtCluster,
+    /// A view has come to want more than it has said. Replies with `()`.
+    Rouse,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,6 +111,9 @@ pub enum Moment {
 /// When a view is to get [`ViewRequest::React`].
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Wants {
+    /// Whether it can do without the states of keys that are not reserved. It changes its mind when it gets any
+    /// other change, or sends [`IndexerRequest::Rouse`].
+    pub only_reserved: bool,
     /// After every write, in its transaction where the server allows, and on every turn of the event loop.
     pub always: bool,
     /// Before the next query, whose answer depends on it.
@@ -244,7 +249,7 @@ pub fn encode_ok(reply: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn append(message: &impl Serialize, bytes: &mut Vec<u8>) {
-    postcard::to_io(message, bytes).expect("every message can be written to memory");
+    *bytes = postcard::to_extend(message, std::mem::take(bytes)).expect("every message can be written to memory");
 }
 
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {

@@ -72,16 +72,16 @@ struct Prepared {
 
 struct Searching {
     pending: Pending<Answer>,
-    /// The answer for the keys that the store does not hold.
-    beside: Option<Answer>,
-    page: Page,
+    /// The answer for the keys that the store does not hold, and the page to cut from both.
+    beside: Option<Box<(Answer, Page)>>,
+    /// Only where the reply needs it.
     condition: Condition,
 }
 
 enum Stage {
     Starting,
     Probing(Box<Prepared>),
-    Searching(Box<Searching>),
+    Searching(Searching),
     Done(Reply),
 }
 
@@ -131,11 +131,10 @@ impl Job {
                 }
                 self.execute(host, turn, prepared)
             }
-            Stage::Searching(searching) => {
-                let Searching { pending, beside, page, condition } = &mut **searching;
+            Stage::Searching(Searching { pending, beside, condition }) => {
                 let Some(answer) = self.caller.receive(pending, turn)? else { return Ok(None) };
                 self.caller.meter.resume();
-                let answer = beside.take().into_iter().fold(answer, |answer, beside| answer.merge(beside, page));
+                let answer = beside.take().into_iter().fold(answer, |answer, beside| answer.merge(beside.0, &beside.1));
                 self.reply(answer, condition, None).map(|reply| Some(Stage::Done(reply)))
             }
             Stage::Done(_) => Ok(None),
@@ -233,6 +232,13 @@ impl Job {
         if needs_store && !store.clone()? {
             return caller.keep_waiting();
         }
+        if let (Body::Set(condition, Route::Store), None, true, None) =
+            (&mut body, &last, program.givens.is_empty(), &self.brief)
+            && VIEW.read(host)?.databases[&host.db()].too_large.is_empty()
+        {
+            let condition = std::mem::replace(condition, Condition::NOTHING);
+            return Ok(Some(self.ask_store(host, condition, Vec::new(), page, None)));
+        }
         let conditions = program.probes.iter().cloned().map(Some).chain([last]).enumerate();
         let probe = |(index, condition): (usize, Option<Condition>)| {
             let page =
@@ -325,13 +331,30 @@ impl Job {
     }
 
     fn search(&self, run: &Run, condition: &mut Condition, page: &mut Page, statistics: &Statistics) -> Result<Stage> {
-        let host = run.graph.host;
         let (given, others) = run.beside_store(condition)?;
-        let (condition, page) = (std::mem::replace(condition, Condition::All), std::mem::take(page));
-        let part = if others.is_empty() { page.clone() } else { page.for_part() };
-        let beside = (!others.is_empty()).then(|| page_of(run, others, &part, statistics)).transpose()?;
-        let pending = self.caller.ask(host, Question::Search(self.caller.search(host, condition.clone(), given, part)));
-        Ok(Stage::Searching(Box::new(Searching { pending, beside, page, condition })))
+        let beside = (!others.is_empty()).then(|| page_of(run, others, &page.for_part(), statistics)).transpose()?;
+        Ok(self.ask_store(
+            run.graph.host,
+            std::mem::replace(condition, Condition::All),
+            given,
+            std::mem::take(page),
+            beside,
+        ))
+    }
+
+    fn ask_store(
+        &self,
+        host: &Host,
+        condition: Condition,
+        given: Vec<KeyList>,
+        page: Page,
+        beside: Option<Answer>,
+    ) -> Stage {
+        let (part, whole) = if beside.is_some() { (page.for_part(), Some(page)) } else { (page, None) };
+        let needs_condition = self.brief.is_some() || !self.options.highlights.is_empty();
+        let kept = if needs_condition { condition.clone() } else { Condition::NOTHING };
+        let pending = self.caller.ask(host, Question::Search(self.caller.search(host, condition, given, part)));
+        Stage::Searching(Searching { pending, beside: beside.zip(whole).map(Box::new), condition: kept })
     }
 
     /// The reply to a query that is one traversal.

@@ -185,7 +185,9 @@ impl Options {
             skip,
             // One more tells whether there is a next page.
             take: take.saturating_add(u64::from(self.has_summary() && take > 0)),
-            detailed: self.has_rows() || (self.has_summary() && self.limit.is_some()),
+            detailed: self.has_rows(),
+            // The token for the next page is made of the last key's place.
+            marked: self.limit.filter(|_| self.has_summary()).and_then(|(_, count)| count.checked_sub(1)),
             ranking: self.is_scored().then(|| condition.wanted_words().into_iter().cloned().collect()),
             statistics: None,
             content: match fields {

@@ -23,7 +23,8 @@ struct Parsed {
 static PARSED: Locked<Parsed> = Locked::new();
 
 pub fn query(host: &Host, text: Vec<u8>) -> Result<Rc<Query>> {
-    if text.len() > LONGEST {
+    // A set query without parameters is seldom sent twice, and parses about as quickly as it is kept.
+    if text.len() > LONGEST || !text.iter().any(|byte| b"$(".contains(byte)) {
         return Query::parse(text).map(Rc::new);
     }
     let (mut parsed, limits) = (PARSED.write(host)?, [MAX_NESTING.get(), MAX_QUERY_BYTES.get()]);

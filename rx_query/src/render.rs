@@ -18,7 +18,7 @@ pub fn answer(mut answer: Answer, options: &Options, condition: &Condition, mete
     }
     let wanted = options.limit.map_or(usize::MAX, |(_, count)| count as usize);
     let mut next = None;
-    if answer.details.len() > wanted {
+    if answer.keys.len() > wanted {
         answer.details.truncate(wanted);
         answer.keys = answer.keys.iter().take(wanted).collect();
         next = answer.details.last().map(|last| {

@@ -200,7 +200,7 @@ impl Database {
 
     fn compare(&mut self, host: &Host, key: &BStr, state: State) -> Option<&'static str> {
         let node = self.adjacency.nodes.find(key).inspect(|&node| _ = self.unseen.remove(node));
-        let shape = node.map_or(Shape::Absent, |node| self.adjacency.nodes[node].shape);
+        let shape = node.map_or(Shape::Absent, |node| self.adjacency.nodes[node].shape());
         match (state, node) {
             (State::Edge(ends), Some(node))
                 if self.adjacency.ends(node) == Some(ends) && self.adjacency.is_linked(node) =>

@@ -125,19 +125,25 @@ impl Rules {
         let (Membership { topology, settled, .. }, slot) = (&*host.membership(), layout::slot(key));
         let waits = self.far_reaching.contains(&rule) || self.rules[rule].traits.as_ref()?.has_actions;
         let is_leaving = topology.migrating.iter().any(|(moving, _)| *moving == slot);
-        let member = || (self.rules[rule].name.clone(), key.into());
+        let member = (self.rules[rule].name.clone(), BString::from(key));
         if settled.contains(slot) && !(waits && self.handover.held.contains_key(&slot)) {
             return Some((known, self.handover.moved.contains(BStr::new(key))));
         } else if !topology.is_moving(slot) && !topology.whole_slots().contains(slot) {
             return Some((Some(false), true));
         } else if !waits {
             return Some((known, true));
-        } else if is_leaving && host.open(key).is_none() {
-            let member = self.has_member(rule, key).then(member);
+        }
+        // After a restart or a failover, only the plain set knows.
+        let is_listed =
+            || host.call(Calling::Read, "SISMEMBER", [&self.rules[rule].set_key[..], key]) == Ok(Reply::Integer(1));
+        if self.rules[rule].fill.is_some() && is_listed() {
+            self.set_member(host, rule, key, true, None);
+        }
+        if is_leaving && host.open(key).is_none() {
+            let member = self.has_member(rule, key).then_some(member);
             self.handover.outgoing.entry(slot).or_default().extend(member);
             return Some((Some(false), true));
         }
-        let member = member();
         // A slot that comes by atomic migration is evaluated whole in a moment, and no note comes for it.
         if topology.is_moving(slot) || self.handover.held.contains_key(&slot) {
             let held = self.handover.held.entry(slot).or_default();

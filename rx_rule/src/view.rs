@@ -166,6 +166,7 @@ impl rx_host::View for View {
         let has_work = self.is_built && self.is_keeping && self.databases.values().any(is_busy);
         let can_work = has_work && !host.is_paused() && !host.is_full();
         Wants {
+            only_reserved: self.databases.is_empty(),
             always: !self.databases.is_empty(),
             now: false,
             soon: can_work,

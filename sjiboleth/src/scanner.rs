@@ -25,13 +25,16 @@ impl<'a> Scanner<'a> {
         Self { text, offset: 0, depth: 0, max_depth }
     }
 
+    #[inline]
     pub fn rest(&self) -> &'a [u8] {
         &self.text[self.offset..]
     }
 
     /// Skips white space and gives the position of the next token.
+    #[inline]
     pub fn at(&mut self) -> At {
-        while let (Some(c), size) = bstr::decode_utf8(self.rest())
+        while self.rest().first().is_some_and(|next| !next.is_ascii_graphic())
+            && let (Some(c), size) = bstr::decode_utf8(self.rest())
             && (c.is_whitespace() || c == '\u{feff}')
         {
             self.offset += size;
@@ -44,12 +47,14 @@ impl<'a> Scanner<'a> {
         self.rest().first().copied()
     }
 
+    #[inline]
     pub fn eat(&mut self, symbol: &str) -> bool {
         self.at();
         self.eat_adjacent(symbol)
     }
 
     /// Takes `symbol` only if no space comes before it.
+    #[inline]
     pub fn eat_adjacent(&mut self, symbol: &str) -> bool {
         let found = self.rest().starts_with(symbol.as_bytes());
         self.offset += if found { symbol.len() } else { 0 };
@@ -78,17 +83,21 @@ impl<'a> Scanner<'a> {
         seen
     }
 
-    /// The text up to white space or one of `stops`.
+    /// The text up to white space or one of `stops`, which are no letters or digits.
     pub fn until(&mut self, stops: &[u8]) -> &'a [u8] {
         self.at();
         let rest = self.rest();
-        let end = rest.char_indices().find(|&(start, _, c)| c.is_whitespace() || stops.contains(&rest[start]));
-        let token = &rest[..end.map_or(rest.len(), |(start, ..)| start)];
+        let plain = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+        let end = rest[plain..]
+            .char_indices()
+            .find(|&(start, _, c)| c.is_whitespace() || stops.contains(&rest[plain + start]));
+        let token = &rest[..end.map_or(rest.len(), |(start, ..)| plain + start)];
         self.offset += token.len();
         token
     }
 
     /// Takes `word`, in any letter case, if it stands alone.
+    #[inline]
     pub fn keyword(&mut self, word: &str) -> bool {
         self.at();
         self.rest().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()))
@@ -127,6 +136,9 @@ impl<'a> Scanner<'a> {
     fn rest_of_string(&mut self, opened: At, close: &str) -> Parsed<BString> {
         let mut string = BString::default();
         loop {
+            let plain = self.rest().iter().take_while(|&&byte| byte != b'\\' && byte != close.as_bytes()[0]).count();
+            string.extend_from_slice(&self.rest()[..plain]);
+            self.offset += plain;
             if self.eat_adjacent(close) {
                 if !self.eat_adjacent(close) {
                     return Ok(string);

@@ -71,6 +71,8 @@ pub(super) struct Outcome {
     pub left: Slots,
     /// The halved slots, each with the node that has the rest and the keys that are covered.
     pub halves: Vec<(Slot, BString, Vec<BString>)>,
+    /// The slots that it has some keys of and does not own yet.
+    pub importing: Slots,
     pub definitions: Option<u64>,
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A lead is an `async` function that the event loop polls on each turn, so it needs no waker.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::future::{Future, poll_fn};
 use std::pin::Pin;
@@ -39,10 +39,14 @@ pub struct Lead {
     started: Instant,
     /// The bytes of the replies that have come.
     held: Cell<usize>,
+    /// What it last had to pause for. That, and not the shard that is being asked again, is to blame for a timeout.
+    obstacle: RefCell<Option<String>>,
 }
 
-/// For each request that is out: when its shard was last heard of, and its answer.
-static AWAITED: Locked<BTreeMap<u64, (Instant, Option<Result<Outcome>>)>> = Locked::new();
+/// When a request's shard was last heard of, and its answer.
+type Heard = (Instant, Option<Result<Outcome>>);
+
+static AWAITED: Locked<BTreeMap<u64, Heard>> = Locked::new();
 
 pub(super) fn hear(host: &Host, number: u64, answer: Option<Result<Outcome>>) -> Result<()> {
     AWAITED.write(host).map(|mut awaited| {
@@ -78,7 +82,13 @@ impl Lead {
         let (db, rules, limits) = (host.db(), host.acl_rules()?, host.query_limits()?);
         let request = Request { command, arguments, db, rules, reach: Reach::Shard, input: BString::default() };
         let limits = Limits::new(limits.timeout_ms, limits.memory);
-        let mut future = leading(Self { request, limits, started: Instant::now(), held: Cell::new(0) });
+        let mut future = leading(Self {
+            request,
+            limits,
+            started: Instant::now(),
+            held: Cell::new(0),
+            obstacle: RefCell::default(),
+        });
         host.run_task(move |host, turn| {
             // The command may have a key, and then nothing may be read in it.
             if turn == Turn::First && host.membership().topology.me.is_empty() {
@@ -134,9 +144,13 @@ impl Lead {
             if is_gone || heard_at.elapsed() > limit.max(Duration::from_secs(1)) {
                 return Err(silent(&ticket.address));
             } else if timed {
-                self.meter()
-                    .check()
-                    .map_err(|error| error.during(|| format!("while waiting for the shard at {}", ticket.address)))?;
+                self.meter().check().map_err(|error| {
+                    error.during(|| {
+                        self.obstacle
+                            .take()
+                            .unwrap_or_else(|| format!("while waiting for the shard at {}", ticket.address))
+                    })
+                })?;
             }
             Ok(None)
         };
@@ -146,9 +160,10 @@ impl Lead {
     }
 
     /// Lets the cluster get on for a moment.
-    async fn pause(&self, reason: impl FnOnce() -> String) -> Result<()> {
+    async fn pause(&self, reason: String) -> Result<()> {
         const PAUSE: Duration = Duration::from_millis(4);
-        self.meter().check().map_err(|error| error.during(reason))?;
+        self.meter().check().map_err(|error| error.during(|| reason.clone()))?;
+        self.obstacle.replace(Some(reason));
         let until = Instant::now() + PAUSE;
         host().wake_in(PAUSE.as_millis() as i64 + 1);
         // The first look may still be within the command.
@@ -170,8 +185,8 @@ impl Lead {
         loop {
             let held = self.held.get();
             match self.gather_once(slotwise, &input).await {
-                Ok(Some(replies)) => return Ok(replies),
-                Ok(None) => self.pause(|| "while the shards exchange definitions".into()).await?,
+                Ok(Ok(replies)) => return Ok(replies),
+                Ok(Err(obstacle)) => self.pause(obstacle).await?,
                 Err(Error::Unsettled) if slotwise == Slotwise::Halving => slotwise = Slotwise::Whole,
                 Err(error) => return Err(error),
             }
@@ -179,14 +194,15 @@ impl Lead {
         }
     }
 
-    /// None if the shards have answered by different definitions.
-    async fn gather_once(&self, slotwise: Slotwise, input: &[u8]) -> Result<Option<Vec<Reply>>> {
+    /// The inner error says why the replies do not fit together.
+    async fn gather_once(&self, slotwise: Slotwise, input: &[u8]) -> Result<Result<Vec<Reply>, String>> {
         let mut open = Slots::new();
         open.insert_range(0..SLOTS);
         let mut answers: Vec<(Option<u32>, Option<u64>, Reply)> = Vec::new();
+        let (mut whole, mut importing) = (Vec::<(BString, Slots)>::new(), Vec::new());
         while let Some(first) = open.min() {
             if !answers.is_empty() || open.len() < u64::from(SLOTS) {
-                self.pause(|| format!("while waiting for slot {first}, which is moving or has no shard")).await?;
+                self.pause(format!("while waiting for slot {first}, which is moving or has no shard")).await?;
             }
             let (membership, mut tickets) = (host().membership(), Vec::new());
             for shard in membership.topology.shards() {
@@ -194,30 +210,43 @@ impl Lead {
                 open -= &slots;
                 if let Some(first) = slots.min() {
                     slots.optimize();
-                    let reach = Reach::Slots { slots, halve: slotwise == Slotwise::Halving };
-                    tickets.push((first, self.send(shard, reach, input)?));
+                    let reach = Reach::Slots { slots: slots.clone(), halve: slotwise == Slotwise::Halving };
+                    tickets.push((first, slots, self.send(shard, reach, input)?));
                 }
             }
             if let Some(slot) = open.min() {
                 return Err(Error::Server(format!("CLUSTERDOWN no shard has slot {slot}")));
             }
-            while let Some((first, ticket)) = tickets.pop() {
-                let Outcome { reply, left, halves, definitions } = self.receive(ticket, true).await?;
+            while let Some((first, slots, ticket)) = tickets.pop() {
+                let node = ticket.node.clone();
+                let Outcome { reply, left, halves, definitions, importing: more } = self.receive(ticket, true).await?;
+                whole.push((node.clone(), slots - &left - halves.iter().map(|(slot, ..)| *slot).collect::<Slots>()));
+                importing.extend(more.into_iter().map(|slot| (node.clone(), slot)));
                 open |= left;
                 for (slot, target, keys) in halves {
                     let rest = Reach::Rest(Share { slots: [slot].into(), except: keys.into_iter().collect() });
                     let target = membership.topology.primary(&target).ok_or(Error::Unsettled)?;
-                    tickets.push((slot, self.send(target, rest, input)?));
+                    tickets.push((slot, Slots::new(), self.send(target, rest, input)?));
                 }
                 answers.extend(reply.map(|reply| (Some(first), definitions, reply)));
             }
             if answers.is_empty() {
-                self.pause(|| "while no shard is ready".into()).await?;
+                self.pause("while no shard is ready".into()).await?;
             }
         }
         answers.sort_by_key(|(first, ..)| *first);
-        let agree = slotwise == Slotwise::Once || answers.windows(2).all(|pair| pair[0].1 == pair[1].1);
-        Ok(agree.then(|| answers.into_iter().map(|(.., reply)| reply).collect()))
+        // A replica that takes over in the middle of a move does not know of it.
+        let is_split =
+            |(holder, slot): &(BString, u32)| whole.iter().any(|(node, slots)| node != holder && slots.contains(*slot));
+        Ok(match importing.into_iter().find(is_split) {
+            _ if slotwise == Slotwise::Once => Ok(()),
+            Some((_, slot)) => Err(format!("while waiting for slot {slot}, whose move has been left half done")),
+            None if answers.windows(2).any(|pair| pair[0].1 != pair[1].1) => {
+                Err("while the shards exchange definitions".into())
+            }
+            None => Ok(()),
+        }
+        .map(|()| answers.into_iter().map(|(.., reply)| reply).collect()))
     }
 
     /// Adds up one reply from each shard, for what belongs to a shard and not to its keys. Work may be repeated.
@@ -239,7 +268,7 @@ impl Lead {
                     return Err(Error::Server("CLUSTERDOWN no node has slots".into()));
                 }
                 Some(replies) if agree => return Ok(replies),
-                _ => self.pause(|| "while the shards exchange definitions".into()).await?,
+                _ => self.pause("while the shards exchange definitions".into()).await?,
             }
         }
     }
@@ -259,8 +288,8 @@ impl Lead {
             match (reply, left.min()) {
                 (Some(reply), _) => return Ok(reply),
                 (None, Some(wanted)) if slot.replace(wanted) != Some(wanted) => self.meter().check()?,
-                (None, Some(slot)) => self.pause(|| format!("while waiting for slot {slot}, which is moving")).await?,
-                (None, None) => self.pause(|| format!("while the shard at {} is not ready", shard.address)).await?,
+                (None, Some(slot)) => self.pause(format!("while waiting for slot {slot}, which is moving")).await?,
+                (None, None) => self.pause(format!("while the shard at {} is not ready", shard.address)).await?,
             }
         }
     }

@@ -119,6 +119,10 @@ fn half(host: &Host, slot: Slot) -> Option<Vec<BString>> {
     (keys.len() < MOST_HALVED_KEYS && !keys.iter().any(is_companion)).then_some(keys)
 }
 
+fn has_keys(host: &Host, slot: Slot) -> bool {
+    host.call(Calling::Read, "CLUSTER", ["COUNTKEYSINSLOT", &slot.to_string()]) != Ok(Reply::Integer(0))
+}
+
 impl Job {
     /// Says whether the outcome is complete.
     fn advance(&mut self, host: &Host) -> Result<bool> {
@@ -191,6 +195,8 @@ impl Job {
                 let leaving = topology.migrating.iter().filter(|(slot, _)| *halve && slots.contains(*slot));
                 self.outcome.halves =
                     leaving.filter_map(|(slot, target)| Some((*slot, target.clone(), half(host, *slot)?))).collect();
+                self.outcome.importing =
+                    topology.importing.iter().copied().filter(|&slot| has_keys(host, slot)).collect();
                 let mut mine = slots & settled;
                 mine.extend(self.outcome.halves.iter().map(|(slot, ..)| *slot));
                 self.outcome.left = slots - &mine;

@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Instant;
 
-use bstr::{BString, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 use rx_host::{Cursor, Host};
+use rx_model::document::Document;
 use rx_model::stored::Keys;
 use rx_model::stored::layout::INDEX_DEFINITIONS;
 use rx_model::timetable::Timetable;
 use rx_model::{Error, Result, shown};
 
 use super::engine::ordered::Ordered;
-use super::engine::schema::{Definition, Source};
+use super::engine::schema::{Column, Definition, Source};
 use super::entries;
 use super::index::{Index, Standing};
-use super::record::Record;
+use super::record::{Record, Row};
 
 #[derive(Default)]
 pub struct Catalog {
@@ -102,6 +103,21 @@ impl Catalog {
         // The feed follows the deadline of every hash.
         let may_be_missed = is_row && matches!(record, Record::Text(_) | Record::Other);
         self.deadlines.set(key, may_be_missed.then(|| host.open(key)?.deadline()).flatten());
+    }
+
+    /// The same for a hash that the feed has read.
+    pub fn follow_hash(&mut self, key: &[u8], document: &Document<&BStr>) {
+        for index in self.indexes.values_mut().filter(|index| index.covers(key)) {
+            let definition = &index.definition;
+            let value =
+                |column: &Column| document.pairs().find(|(field, _)| *field == column.name.0).map(|(_, value)| value);
+            let row = match definition.source {
+                Source::Hash => Row::of_values(definition, definition.columns.iter().map(value)),
+                _ => Record::Hash(Vec::new()).row(key, definition),
+            };
+            index.put(key, row);
+        }
+        self.deadlines.set(key, None);
     }
 
     pub fn refresh_entries(&mut self, host: &Host, key: &[u8]) {

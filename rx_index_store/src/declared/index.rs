@@ -74,8 +74,12 @@ impl Index {
         self.definition.may_cover(key) && (!self.is_listed() || self.members.contains(key.as_bstr()))
     }
 
-    pub fn put(&mut self, id: &[u8], Row { tuples, flaw }: Row) {
-        self.rows.put(id, &tuples);
+    pub fn put(&mut self, id: &[u8], row: Row) {
+        self.replace(id, row, true);
+    }
+
+    pub fn replace(&mut self, id: &[u8], Row { tuples, flaw }: Row, may_be_shared: bool) {
+        self.rows.replace(id, &tuples, may_be_shared);
         self.mistyped.remove(id.as_bstr());
         self.left_out.remove(id.as_bstr());
         if let Some(flaw) = flaw {

@@ -88,7 +88,7 @@ impl Record {
 
 impl Row {
     pub fn of_values<'a>(definition: &Definition, values: impl Iterator<Item = Option<&'a [u8]>>) -> Self {
-        let (mut cells, mut flaw) = (Vec::new(), None);
+        let (mut cells, mut flaw) = (Vec::with_capacity(64), None);
         for (column, value) in definition.columns.iter().zip(values) {
             if !value.is_some_and(|text| column.push(&mut cells, text)) {
                 flaw = flaw.or(value.map(|text| column.mismatch(text)));

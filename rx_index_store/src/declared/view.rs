@@ -6,10 +6,12 @@ use std::time::Instant;
 use bstr::{BString, ByteSlice};
 use rx_host::{Event, Host, Level, Locked, Responder, SLICE};
 use rx_model::Result;
+use rx_model::document::{Document, Kind};
 use rx_model::feed::{Cause, Change, Databases, Differences, State};
 use rx_model::protocol::{Figures, Moment, Wants};
 use rx_model::shown;
 use rx_model::stored::layout::{self, INDEX_DEFINITIONS};
+use serde::{Deserialize, Serialize};
 
 use super::catalog::Catalog;
 use super::{entries, unique};
@@ -33,7 +35,14 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
     unique::watch(host, &view.catalogs)
 }
 
+pub fn hear(host: &Host, _: &[u8], note: &[u8]) -> Result<()> {
+    let (db, job) = rx_model::protocol::decode(note)?;
+    VIEW.write(host)?.jobs.entry(db).or_default().push_back(job);
+    host.rouse()
+}
+
 /// A write that follows from a plain command.
+#[derive(Serialize, Deserialize)]
 enum Job {
     /// The key's entries end.
     Gone(BString),
@@ -74,10 +83,9 @@ impl View {
             } else {
                 catalog.refresh_entries(host, owner);
             }
-            // A crash or a move can come between the end of a key and that of its entries.
-            let is_orphan = matches!(cause, Cause::Scan | Cause::Repair | Cause::Move)
-                && host.is_settled(owner)
-                && host.open(owner).is_none();
+            // A crash can come between the end of a key and that of its entries.
+            let is_orphan =
+                matches!(cause, Cause::Scan | Cause::Repair) && host.is_settled(owner) && host.open(owner).is_none();
             return Ok(is_orphan.then(|| Job::Gone(owner.into())));
         } else if let Some(index) = layout::rows_owner(key)
             .and_then(|name| catalog.indexes.get_mut(name.as_bstr()))
@@ -113,11 +121,15 @@ impl View {
     }
 
     /// A key's row may go before its expiry is announced, so the rows cannot tell.
-    fn may_have_entries(&self) -> bool {
-        !self.is_built || self.has_seen_entries
+    fn may_have_entries(&self, host: &Host, key: &[u8]) -> bool {
+        !self.is_built || self.has_seen_entries || !host.is_settled(key)
     }
 
     fn queue(&mut self, host: &Host, db: u32, job: Job) {
+        let membership = host.membership();
+        let leaving = membership.topology.migrating.iter().find(|(slot, _)| *slot == layout::slot(job.key()));
+        // The entries may have gone ahead. Whichever shard keeps the slot does the job.
+        leaving.inspect(|(_, target)| host.tell(target, rx_model::protocol::encode(&(db, &job))));
         // A replica gets these writes from its primary.
         if !host.is_replica() {
             self.jobs.entry(db).or_default().push_back(job);
@@ -126,6 +138,17 @@ impl View {
 }
 
 impl Job {
+    fn key(&self) -> &[u8] {
+        let (Self::Gone(key) | Self::Renamed(key, _) | Self::Expired(key)) = self;
+        key
+    }
+
+    /// Whether the key's slot is on its way to or from this shard.
+    fn must_wait(&self, host: &Host) -> bool {
+        let (topology, slot) = (&host.membership().topology, || layout::slot(self.key()));
+        !host.is_settled(self.key()) && (topology.is_moving(slot()) || topology.whole_slots().contains(slot()))
+    }
+
     fn run(self, host: &Host, catalog: &mut Catalog) -> Result<()> {
         match self {
             Self::Gone(key) => entries::end(host, &key),
@@ -155,12 +178,14 @@ impl rx_host::View for View {
                 // The key may have come after its entries, as it does on a replica that had masked it.
                 if self.has_seen_entries && state != State::Missing && !catalog.entries.contains(key) {
                     catalog.refresh_entries(host, key);
+                } else if let State::Indexed(document @ Document { kind: Kind::Hash, .. }) = state {
+                    catalog.follow_hash(key, &document);
                 } else {
                     catalog.follow(host, key, state != State::Missing);
                 }
             }
             Change::Expired { db, key } | Change::Deleted { db, key } => {
-                if self.may_have_entries() {
+                if self.may_have_entries(host, key) {
                     self.queue(host, db, Job::Gone(key.into()));
                 }
                 let is_member = |catalog: &Catalog| catalog.indexes.values().any(|index| index.members.contains(key));
@@ -168,7 +193,7 @@ impl rx_host::View for View {
                     self.queue(host, db, Job::Expired(key.into()));
                 }
             }
-            Change::Renamed { db, from, to } if self.may_have_entries() && !layout::is_reserved(to) => {
+            Change::Renamed { db, from, to } if self.may_have_entries(host, from) && !layout::is_reserved(to) => {
                 self.queue(host, db, Job::Renamed(from.into(), to.into()));
             }
             Change::Reset(_) => {
@@ -192,9 +217,12 @@ impl rx_host::View for View {
         if host.is_replica() {
             self.jobs.clear();
         }
-        for (db, jobs) in host.may_write().then(|| self.jobs.drain()).into_iter().flatten() {
+        for (&db, jobs) in self.jobs.iter_mut().filter(|_| host.may_write()) {
             let catalog = self.catalogs.entry(db).or_default();
-            for error in jobs.into_iter().filter_map(|job| host.in_db(db, || job.run(host, catalog)).err()) {
+            let due: VecDeque<Job>;
+            (*jobs, due) = std::mem::take(jobs).into_iter().partition(|job| job.must_wait(host));
+            let due = due.into_iter().filter(|job| host.is_settled(job.key()));
+            for error in due.filter_map(|job| host.in_db(db, || job.run(host, catalog)).err()) {
                 Level::Warning.log(&format!("the entries or rows of a key could not be written: {error}"));
             }
         }
@@ -210,9 +238,10 @@ impl rx_host::View for View {
     }
 
     fn wants(&self, host: &Host) -> Wants {
-        let has_jobs = self.jobs.values().any(|jobs| !jobs.is_empty());
+        let has_jobs = self.jobs.values().flatten().any(|job| !job.must_wait(host));
         let now = has_jobs && host.may_write();
         Wants {
+            only_reserved: !self.has_seen_entries && self.catalogs.values().all(|catalog| catalog.indexes.is_empty()),
             always: false,
             now,
             soon: now || self.catalogs.values().any(|catalog| catalog.is_building(host)),

@@ -46,13 +46,13 @@ impl Index {
         self.unseen.iter().for_each(|id| report(self.keys.name(id), "is in the index but not in the database"));
         let mut postings = [0; 3];
         for id in self.keys.ids() {
-            let values: HashSet<u32> = self.keys[id].values.iter().copied().collect();
+            let values: HashSet<u32> = self.values_of(id).collect();
             let fields: HashSet<u32> = values.iter().map(|&value| self.value(value).field).collect();
-            let terms: HashSet<u32> = values.iter().flat_map(|&value| &self.values[value].terms).copied().collect();
+            let terms: HashSet<u32> = values.iter().flat_map(|&value| self.terms_of(value)).collect();
             let is_posted = self.all.contains(id)
-                && values.iter().all(|&value| self.values[value].keys.contains(id) && self.is_sound(value))
-                && fields.iter().all(|&field| self.fields[field].keys.contains(id))
-                && terms.iter().all(|&term| self.terms[term].contains(id));
+                && values.iter().all(|&value| self.keys_with_value(value).contains(id) && self.is_sound(value))
+                && fields.iter().all(|&field| self.keys_with_field(field).contains(id))
+                && terms.iter().all(|&term| self.keys_with_term(term).contains(id));
             if !is_posted {
                 report(self.keys.name(id), "cannot be found by all of its content");
             }
@@ -63,17 +63,16 @@ impl Index {
             ];
         }
         let held: [u64; 3] = [
-            self.values.ids().map(|id| self.values[id].keys.len().max(1)).sum(),
-            self.fields.ids().map(|id| self.fields[id].keys.len().max(1)).sum(),
-            self.terms.ids().map(|id| self.terms[id].len().max(1)).sum(),
+            self.values.ids().map(|id| self.keys_with_value(id).len().max(1)).sum(),
+            self.fields.ids().map(|id| self.keys_with_field(id).len().max(1)).sum(),
+            self.terms.ids().map(|id| self.keys_with_term(id).len().max(1)).sum(),
         ];
         let is_ordered = |domain: &Domain| {
             self.order(*domain).len() == self.values.ids().filter(|&id| domain.key(self.value(id)).is_some()).count()
         };
         let is_listed = |id: u32| {
             let word = self.terms.name(id);
-            self.dictionary
-                .contains(Entry { group: 0, start: start_of(word), id }, |other| self.terms.name(other).cmp(word))
+            self.dictionary.contains(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word))
         };
         if held != postings
             || !Domain::ALL.iter().all(is_ordered)
@@ -92,7 +91,7 @@ impl Index {
         let is_placed = |domain: Domain| {
             domain.entry(&self.values, id).is_none_or(|(entry, compare)| self.order(domain).contains(entry, compare))
         };
-        self.values[id].terms.iter().map(|&term| self.terms.name(term)).eq(expected.iter().map(|word| &word.folded[..]))
+        self.terms_of(id).map(|term| self.terms.name(term)).eq(expected.iter().map(|word| &word.folded[..]))
             && Domain::ALL.into_iter().all(is_placed)
     }
 }

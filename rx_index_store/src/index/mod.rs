@@ -7,62 +7,32 @@
 mod check;
 mod occupancy;
 mod order;
+mod packed;
 mod postings;
 mod sorted;
+mod summary;
 mod update;
 
-use foldhash::HashSet;
+use std::hint::black_box;
+
+use byteyarn::ByteYarn;
 use occupancy::Occupancy;
 pub use order::Domain;
-pub use postings::Postings;
+pub use packed::Ids;
+pub use postings::Keys;
+use postings::{Lists, Postings};
 use roaring::RoaringBitmap;
-use rx_model::document::{Document, Kind, Role};
-use rx_model::names::Names;
+use rx_model::document::{Document, Role};
+use rx_model::names::{Names, Naming};
 use rx_model::search::Content;
 use rx_model::text::Language;
 use smallvec::SmallVec;
 pub use sorted::{Position, Sorted, start_of};
-
-#[derive(Default)]
-pub struct Key {
-    pub values: SmallVec<[u32; 4]>,
-    /// The number of words.
-    pub length: u32,
-    kind: Kind,
-    /// Has the bit of each term that occurs more than once, and perhaps others.
-    repeats: u16,
-}
-
-impl Key {
-    fn bit(term: u32) -> u16 {
-        1 << (term % u16::BITS)
-    }
-
-    /// Lets ranking count most terms without reading the key's values.
-    pub fn may_repeat(&self, term: u32) -> bool {
-        self.repeats & Self::bit(term) != 0
-    }
-
-    fn note_repeats<'a>(&mut self, terms: impl Iterator<Item = &'a u32>) {
-        let mut seen = [false; 509];
-        self.repeats = 0;
-        for &term in terms {
-            if std::mem::replace(&mut seen[term as usize % seen.len()], true) {
-                self.repeats |= Self::bit(term);
-            }
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Value {
-    pub keys: Postings,
-    pub terms: Box<[u32]>,
-}
+pub use summary::Summary;
 
 #[derive(Default)]
 pub struct Field {
-    pub keys: Postings,
+    keys: Postings,
     /// The number of its distinct values.
     pub values: u32,
 }
@@ -76,28 +46,55 @@ pub struct ValueName<'a> {
 }
 
 impl<'a> ValueName<'a> {
+    #[inline]
     fn parse(name: &'a [u8]) -> Self {
-        let field = u32::from_le_bytes([name[0], name[1], name[2], name[3]]);
-        Self { field, role: Role::ALL[usize::from(name[4])], text: &name[5..] }
+        let mut rest = Ids(name);
+        let head = rest.next().unwrap_or_default();
+        Self { field: head >> 3, role: Role::ALL[head as usize & 7], text: rest.0 }
     }
 
     pub fn write(self, name: &mut Vec<u8>) {
         name.clear();
-        name.extend_from_slice(&self.field.to_le_bytes());
-        name.push(self.role as u8);
+        packed::push(name, self.field << 3 | self.role as u32);
         name.extend_from_slice(self.text);
     }
 }
 
+/// A value is kept as the length of its name, the name, and its terms.
+#[derive(Default)]
+pub struct WithTerms;
+
+impl WithTerms {
+    #[inline]
+    fn split(stored: &[u8]) -> (&[u8], &[u8]) {
+        let mut rest = Ids(stored);
+        let length = rest.next().unwrap_or_default();
+        rest.0.split_at(length as usize)
+    }
+}
+
+impl Naming for WithTerms {
+    #[inline]
+    fn name(stored: &[u8]) -> &[u8] {
+        Self::split(stored).0
+    }
+}
+
+type Values = Names<Postings, WithTerms>;
+
 #[derive(Default)]
 pub struct Index {
-    pub keys: Names<Key>,
+    /// Each with the ids of its values.
+    pub keys: Names<ByteYarn>,
+    /// By the id of the key.
+    pub summaries: Vec<Summary>,
     pub all: RoaringBitmap,
     pub fields: Names<Field>,
-    pub values: Names<Value>,
+    pub values: Values,
     /// The values of each field, in each [`Domain`] that they belong to.
     orders: [Sorted; 3],
     pub terms: Names<Postings>,
+    pub lists: Lists,
     /// The terms in order.
     pub dictionary: Sorted,
     /// The terms of each stem. Terms stay as they were written, so that prefixes and phrases are exact.
@@ -111,18 +108,7 @@ pub struct Index {
     pub generation: u64,
     /// The keys that a running check has not come across.
     unseen: RoaringBitmap,
-    scratch: Scratch,
-}
-
-/// Buffers that each write uses again.
-#[derive(Default)]
-struct Scratch {
-    name: Vec<u8>,
-    word: Vec<u8>,
-    terms: Vec<u32>,
-    lost_values: HashSet<u32>,
-    lost_terms: HashSet<u32>,
-    lost_fields: HashSet<u32>,
+    scratch: update::Scratch,
 }
 
 impl Index {
@@ -130,15 +116,49 @@ impl Index {
         Self { language, slots: is_cluster.then(Occupancy::default), generation: fastrand::u64(..), ..Self::default() }
     }
 
+    #[inline]
     pub fn value(&self, id: u32) -> ValueName<'_> {
         ValueName::parse(self.values.name(id))
     }
 
+    #[inline]
+    pub fn values_of(&self, key: u32) -> Ids<'_> {
+        Ids(&self.keys[key])
+    }
+
+    #[inline]
+    pub fn terms_of(&self, value: u32) -> Ids<'_> {
+        Ids(WithTerms::split(self.values.stored(value)).1)
+    }
+
+    #[inline]
+    pub fn keys_with_term(&self, term: u32) -> Keys<'_> {
+        self.lists.keys(&self.terms[term])
+    }
+
+    #[inline]
+    pub fn keys_with_value(&self, value: u32) -> Keys<'_> {
+        self.lists.keys(&self.values[value])
+    }
+
+    pub fn keys_with_field(&self, field: u32) -> Keys<'_> {
+        self.lists.keys(&self.fields[field].keys)
+    }
+
+    /// Brings the names and terms of these keys into the processor's cache. Each takes several steps through memory, and
+    /// this way the keys take them side by side.
+    pub fn fetch(&self, keys: impl Iterator<Item = u32> + Clone) {
+        let ends = |bytes: &[u8]| bytes.first().zip(bytes.last()).map_or(0, |(first, last)| usize::from(first ^ last));
+        black_box(keys.clone().map(|key| self.keys[key].len() + self.keys.stored(key).len()).sum::<usize>());
+        let values: Vec<u32> = keys.flat_map(|key| self.values_of(key).take(8)).collect();
+        black_box(values.iter().map(|&value| self.values.stored(value).len()).sum::<usize>());
+        black_box(values.iter().map(|&value| ends(self.values.stored(value))).sum::<usize>());
+    }
+
     /// What the key held when it was indexed.
     pub fn document(&self, key: u32, content: &Content) -> Document {
-        let mut document = Document::new(self.keys[key].kind);
-        for value in self.keys[key].values.iter().map(|&value| self.value(value)).filter(|value| value.role.is_stored())
-        {
+        let mut document = Document::new(self.summaries[key as usize].kind());
+        for value in self.values_of(key).map(|value| self.value(value)).filter(|value| value.role.is_stored()) {
             let field = self.fields.name(value.field);
             match value.role {
                 _ if !content.wants(field) => {}

@@ -5,12 +5,11 @@ use std::ops::Bound;
 
 use rx_model::condition::Interval;
 use rx_model::document::Role;
-use rx_model::names::Names;
 use rx_model::number::Number;
 use rx_model::time::iso_seconds;
 
 use super::sorted::Entry;
-use super::{Index, Position, Sorted, Value, ValueName, start_of};
+use super::{Index, Position, Sorted, ValueName, Values, start_of};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Domain {
@@ -48,15 +47,15 @@ impl Domain {
         }
     }
 
-    fn compare(self, values: &Names<Value>, id: u32, key: SortKey) -> Ordering {
+    fn compare(self, values: &Values, id: u32, key: SortKey) -> Ordering {
         self.key(ValueName::parse(values.name(id))).cmp(&Some(key))
     }
 
     /// The value's entry in this domain, and how other values compare to it.
-    pub(super) fn entry(self, values: &Names<Value>, id: u32) -> Option<(Entry, impl Fn(u32) -> Ordering)> {
+    pub(super) fn entry(self, values: &Values, id: u32) -> Option<(Entry, impl Fn(u32) -> Ordering)> {
         let value = ValueName::parse(values.name(id));
         let key = self.key(value)?;
-        Some((Entry { group: value.field, start: key.start(), id }, move |other| self.compare(values, other, key)))
+        Some((Entry::new(value.field, key.start(), id), move |other| self.compare(values, other, key)))
     }
 }
 

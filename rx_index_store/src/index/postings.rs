@@ -1,88 +1,133 @@
-//! A set of key ids. Most terms and values belong to a few keys, and those sets take no allocation.
-
-use std::borrow::Cow;
+//! Sets of key ids. Most terms and values belong to one key, and such a set takes four bytes.
 
 use roaring::RoaringBitmap;
+use rx_model::slab::Slab;
 
 const INLINE: usize = 5;
 const LISTED: usize = 64;
+const EMPTY: u32 = u32::MAX;
+const IS_LIST: u32 = 1 << 31;
 
-pub enum Postings {
+/// Nothing, the one key itself, or a place among the [`Lists`].
+pub struct Postings(u32);
+
+impl Default for Postings {
+    fn default() -> Self {
+        Self(EMPTY)
+    }
+}
+
+impl Postings {
+    pub fn is_empty(&self) -> bool {
+        self.0 == EMPTY
+    }
+
+    fn list(&self) -> Option<u32> {
+        (IS_LIST..EMPTY).contains(&self.0).then_some(self.0 & !IS_LIST)
+    }
+}
+
+/// The keys of a posting list, in order.
+#[derive(Clone, Copy)]
+pub enum Keys<'a> {
+    Few(&'a [u32]),
+    Many(&'a RoaringBitmap),
+}
+
+impl Keys<'_> {
+    pub fn len(self) -> u64 {
+        match self {
+            Self::Few(ids) => ids.len() as u64,
+            Self::Many(bitmap) => bitmap.len(),
+        }
+    }
+
+    pub fn contains(self, id: u32) -> bool {
+        match self {
+            Self::Few(ids) => ids.binary_search(&id).is_ok(),
+            Self::Many(bitmap) => bitmap.contains(id),
+        }
+    }
+}
+
+enum List {
     Inline(u8, [u32; INLINE]),
-    List(Box<[u32]>),
+    Listed(Box<[u32]>),
     Bitmap(Box<RoaringBitmap>),
 }
 
-impl Default for Postings {
+impl Default for List {
     fn default() -> Self {
         Self::Inline(0, [0; INLINE])
     }
 }
 
-impl Postings {
-    fn from_sorted(ids: &[u32]) -> Self {
-        match ids.len() {
-            length @ ..=INLINE => {
-                Self::Inline(length as u8, std::array::from_fn(|index| ids.get(index).copied().unwrap_or(0)))
+/// The posting lists with more than one key.
+#[derive(Default)]
+pub struct Lists(Slab<List>);
+
+impl Lists {
+    #[inline]
+    pub fn keys<'a>(&'a self, postings: &'a Postings) -> Keys<'a> {
+        match postings.list().map(|list| &self.0[list]) {
+            None => Keys::Few(&std::slice::from_ref(&postings.0)[..usize::from(!postings.is_empty())]),
+            Some(List::Inline(length, ids)) => Keys::Few(&ids[..usize::from(*length)]),
+            Some(List::Listed(ids)) => Keys::Few(ids),
+            Some(List::Bitmap(bitmap)) => Keys::Many(bitmap),
+        }
+    }
+
+    fn bitmap_mut(&mut self, postings: &Postings) -> Option<&mut RoaringBitmap> {
+        if let List::Bitmap(bitmap) = &mut self.0[postings.list()?] { Some(bitmap) } else { None }
+    }
+
+    fn set(&mut self, postings: &mut Postings, ids: &[u32]) {
+        let list = match ids.len() {
+            ..2 => {
+                postings.list().map(|list| self.0.remove(list));
+                return postings.0 = ids.first().copied().unwrap_or(EMPTY);
             }
-            ..=LISTED => Self::List(ids.into()),
-            _ => Self::Bitmap(Box::new(ids.iter().collect())),
-        }
-    }
-
-    /// The sorted ids, or the bitmap that holds them.
-    pub fn view(&self) -> Result<&[u32], &RoaringBitmap> {
-        match self {
-            Self::Inline(length, ids) => Ok(&ids[..usize::from(*length)]),
-            Self::List(ids) => Ok(ids),
-            Self::Bitmap(bitmap) => Err(bitmap),
-        }
-    }
-
-    pub fn len(&self) -> u64 {
-        self.view().map_or_else(RoaringBitmap::len, |ids| ids.len() as u64)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        matches!(self, Self::Inline(0, _))
-    }
-
-    pub fn contains(&self, id: u32) -> bool {
-        self.view().map_or_else(|bitmap| bitmap.contains(id), |ids| ids.binary_search(&id).is_ok())
-    }
-
-    pub fn bitmap(&self) -> Cow<'_, RoaringBitmap> {
-        self.view().map_or_else(Cow::Borrowed, |ids| Cow::Owned(ids.iter().collect()))
-    }
-
-    pub fn insert(&mut self, id: u32) {
-        if let Self::Bitmap(bitmap) = self {
-            if bitmap.try_push(id).is_err() {
-                bitmap.insert(id);
+            length if length <= INLINE => {
+                List::Inline(length as u8, std::array::from_fn(|at| ids.get(at).copied().unwrap_or(0)))
             }
-        } else if let Ok(ids) = self.view()
-            && let Err(at) = ids.binary_search(&id)
-        {
-            let mut grown = [id; LISTED + 1];
-            grown[..at].copy_from_slice(&ids[..at]);
-            grown[at + 1..=ids.len()].copy_from_slice(&ids[at..]);
-            *self = Self::from_sorted(&grown[..=ids.len()]);
+            length if length <= LISTED => List::Listed(ids.into()),
+            _ => List::Bitmap(Box::new(ids.iter().collect())),
+        };
+        match postings.list() {
+            Some(place) => self.0[place] = list,
+            None => postings.0 = IS_LIST | self.0.insert(list),
         }
     }
 
-    pub fn remove(&mut self, id: u32) {
-        if let Self::Bitmap(bitmap) = self {
+    /// Says whether the key is new.
+    pub fn insert(&mut self, postings: &mut Postings, id: u32) -> bool {
+        assert!(id < IS_LIST, "a database has more keys than the index can number");
+        if let Some(bitmap) = self.bitmap_mut(postings) {
+            return bitmap.try_push(id).is_ok() || bitmap.insert(id);
+        }
+        let Keys::Few(ids) = self.keys(postings) else { return false };
+        let Err(at) = ids.binary_search(&id) else { return false };
+        let (mut grown, length) = ([id; LISTED + 1], ids.len() + 1);
+        grown[..at].copy_from_slice(&ids[..at]);
+        grown[at + 1..length].copy_from_slice(&ids[at..]);
+        self.set(postings, &grown[..length]);
+        true
+    }
+
+    pub fn remove(&mut self, postings: &mut Postings, id: u32) {
+        if let Some(bitmap) = self.bitmap_mut(postings) {
             // The gap keeps a set at the boundary from changing its form on every write.
-            if bitmap.remove(id) && bitmap.select(LISTED as u32 / 2).is_none() {
-                *self = Self::from_sorted(&bitmap.iter().collect::<Vec<_>>());
+            if bitmap.remove(id) && bitmap.len() <= LISTED as u64 / 2 {
+                let ids: Vec<u32> = bitmap.iter().collect();
+                self.set(postings, &ids);
             }
-        } else if let Ok(ids) = self.view()
+        } else if let Keys::Few(ids) = self.keys(postings)
             && let Ok(at) = ids.binary_search(&id)
         {
-            let mut shrunk = [0; LISTED];
+            let (mut shrunk, length) = ([0; LISTED], ids.len() - 1);
             shrunk[..at].copy_from_slice(&ids[..at]);
-            shrunk[at..ids.len() - 1].copy_from_slice(&ids[at + 1..]);
-            *self = Self::from_sorted(&shrunk[..ids.len() - 1]);
+            shrunk[at..length].copy_from_slice(&ids[at + 1..]);
+            self.set(postings, &shrunk[..length]);
         }
     }
 }

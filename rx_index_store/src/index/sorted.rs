@@ -1,16 +1,31 @@
 //! Ids in the order of what they stand for, without a second copy of it.
 //!
-//! An entry holds the first eight bytes of its sort key. Where those tie, the caller compares the rest.
+//! An entry holds its group and the first bytes of its sort key. Where those tie, the caller compares the rest.
 
 use std::cmp::Ordering;
 
 const CHUNK: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C, packed(4))]
 pub struct Entry {
-    pub group: u32,
-    pub start: u64,
+    head: u64,
     pub id: u32,
+}
+
+/// The group in as few bytes as keep the groups in order, and as much of `start` as fits behind it.
+fn head(group: u32, start: u64) -> u64 {
+    match u64::from(group) {
+        group @ ..0xFE => group << 56 | start >> 8,
+        group @ ..0x1_0000 => 0xFE << 56 | group << 40 | start >> 24,
+        group => 0xFF << 56 | group << 24 | start >> 40,
+    }
+}
+
+impl Entry {
+    pub fn new(group: u32, start: u64, id: u32) -> Self {
+        Self { head: head(group, start), id }
+    }
 }
 
 /// The first bytes of `text`, as a number that sorts as they do.
@@ -36,7 +51,11 @@ pub struct Sorted {
 impl Sorted {
     /// The first entry that is not before `group` and `start`. Among ties, `is_before` decides by the id.
     pub fn seek(&self, group: u32, start: u64, is_before: impl Fn(u32) -> bool) -> Position {
-        let is_before = |entry: &Entry| match (entry.group, entry.start).cmp(&(group, start)) {
+        self.seek_head(head(group, start), is_before)
+    }
+
+    fn seek_head(&self, head: u64, is_before: impl Fn(u32) -> bool) -> Position {
+        let is_before = |entry: &Entry| match { entry.head }.cmp(&head) {
             Ordering::Equal => is_before(entry.id),
             order => order.is_lt(),
         };
@@ -45,9 +64,7 @@ impl Sorted {
     }
 
     fn place_of(&self, entry: Entry, compare: impl Fn(u32) -> Ordering) -> Position {
-        self.seek(entry.group, entry.start, |other| {
-            other != entry.id && compare(other).then(other.cmp(&entry.id)).is_lt()
-        })
+        self.seek_head(entry.head, |other| other != entry.id && compare(other).then(other.cmp(&entry.id)).is_lt())
     }
 
     /// `compare` says how the entry with another id stands to this one.

@@ -1,60 +1,103 @@
 //! Writes. Only the values that differ from those the key had are analysed or posted.
 
-use rx_model::document::Document;
+use byteyarn::ByteYarn;
+use rx_model::document::{Document, Kind};
+use rx_model::slab::fit;
 use rx_model::text::each_word;
-use smallvec::SmallVec;
 
 use super::sorted::Entry;
-use super::{Domain, Index, Scratch, ValueName, start_of};
+use super::{Domain, Ids, Index, Summary, ValueName, WithTerms, packed, start_of};
+
+/// Buffers that each write uses again.
+#[derive(Default)]
+pub struct Scratch {
+    name: Vec<u8>,
+    bytes: Vec<u8>,
+    word: Vec<u8>,
+    new: Parts,
+    old: Parts,
+}
+
+/// The ids of what a key has.
+#[derive(Default)]
+struct Parts {
+    values: Vec<u32>,
+    terms: Vec<u32>,
+    fields: Vec<u32>,
+}
+
+impl Parts {
+    fn lists(&mut self) -> [&mut Vec<u32>; 3] {
+        [&mut self.values, &mut self.terms, &mut self.fields]
+    }
+}
+
+/// Leaves in `ids` those that are not among `kept`, each once.
+fn subtract(ids: &mut Vec<u32>, kept: &mut [u32]) {
+    if !ids.is_empty() {
+        kept.sort_unstable();
+        ids.sort_unstable();
+        ids.dedup();
+        ids.retain(|id| kept.binary_search(id).is_err());
+    }
+}
 
 impl Index {
     pub fn put(&mut self, key: &[u8], document: &Document<impl AsRef<[u8]>>) {
         let (id, is_new) = self.keys.intern(key);
-        if is_new && self.all.try_push(id).is_err() {
-            self.all.insert(id);
+        if is_new {
+            _ = self.all.try_push(id).is_ok() || self.all.insert(id);
+            self.slots.iter_mut().for_each(|slots| slots.add(key));
+            fit(&mut self.summaries, self.keys.bound() as usize);
         }
-        self.slots.iter_mut().filter(|_| is_new).for_each(|slots| slots.add(key));
         let mut scratch = std::mem::take(&mut self.scratch);
-        let mut values = SmallVec::new();
         document.entries(|role, field, text| {
             let (field, _) = self.fields.intern(field);
             let value = self.intern_value(ValueName { field, role, text }, &mut scratch);
-            self.post(id, value);
+            let Parts { values, terms, fields } = &mut scratch.new;
+            let first_term = terms.len();
+            terms.extend(self.terms_of(value));
             values.push(value);
+            fields.push(field);
+            if self.lists.insert(&mut self.values[value], id) {
+                self.lists.insert(&mut self.fields[field].keys, id);
+                terms[first_term..].iter().for_each(|&term| _ = self.lists.insert(&mut self.terms[term], id));
+            }
         });
-        self.scratch = scratch;
-        values.shrink_to_fit();
-        self.keys[id].kind = document.kind;
-        self.replace_values(id, values);
+        self.replace(id, document.kind, scratch);
     }
 
     pub fn remove(&mut self, key: &[u8]) {
         let Some(id) = self.keys.find(key) else { return };
-        self.replace_values(id, SmallVec::new());
+        let scratch = std::mem::take(&mut self.scratch);
+        self.replace(id, Kind::Other, scratch);
         self.keys.remove(id);
         self.all.remove(id);
         self.slots.iter_mut().for_each(|slots| slots.remove(key));
+        fit(&mut self.summaries, self.keys.bound() as usize);
         if self.keys.is_empty() {
             *self = Self { generation: self.generation, ..Self::new(self.language, self.slots.is_some()) };
         }
     }
 
-    fn intern_value(&mut self, value: ValueName, scratch: &mut Scratch) -> u32 {
-        value.write(&mut scratch.name);
-        let (id, is_new) = self.values.intern(&scratch.name);
-        if !is_new {
+    fn intern_value(&mut self, value: ValueName, Scratch { name, bytes, word, .. }: &mut Scratch) -> u32 {
+        value.write(name);
+        let hash = self.values.hash(name);
+        if let Some(id) = self.values.find_hashed(hash, name) {
             return id;
         }
+        bytes.clear();
+        packed::push(bytes, name.len() as u32);
+        bytes.extend_from_slice(name);
+        if value.role.is_scalar() {
+            each_word(value.text, word, |word, _| packed::push(bytes, self.intern_term(word)));
+        }
+        let id = self.values.add(hash, bytes);
         self.fields[value.field].values += 1;
         for domain in Domain::ALL {
             if let Some((entry, compare)) = domain.entry(&self.values, id) {
                 self.orders[domain as usize].insert(entry, compare);
             }
-        }
-        if value.role.is_scalar() {
-            scratch.terms.clear();
-            each_word(value.text, &mut scratch.word, |word, _| scratch.terms.push(self.intern_term(word)));
-            self.values[id].terms = scratch.terms[..].into();
         }
         id
     }
@@ -62,8 +105,7 @@ impl Index {
     fn intern_term(&mut self, word: &[u8]) -> u32 {
         let (id, is_new) = self.terms.intern(word);
         if is_new {
-            self.dictionary
-                .insert(Entry { group: 0, start: start_of(word), id }, |other| self.terms.name(other).cmp(word));
+            self.dictionary.insert(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word));
             if let Some(language) = self.language {
                 let (stem, _) = self.stems.intern(&language.stem(word));
                 self.stems[stem].push(id);
@@ -72,55 +114,45 @@ impl Index {
         id
     }
 
-    fn post(&mut self, key: u32, value: u32) {
-        if self.values[value].keys.contains(key) {
-            return;
+    /// Takes the key out of all that it had and has no more. Its new parts have been posted.
+    fn replace(&mut self, key: u32, kind: Kind, mut scratch: Scratch) {
+        let Scratch { new, old, bytes, .. } = &mut scratch;
+        if !self.unseen.is_empty() {
+            self.unseen.remove(key);
         }
-        let field = self.value(value).field;
-        self.fields[field].keys.insert(key);
-        let value = &mut self.values[value];
-        value.keys.insert(key);
-        value.terms.iter().for_each(|&term| self.terms[term].insert(key));
-    }
+        let before = std::mem::replace(&mut self.summaries[key as usize], Summary::new(kind, &new.terms));
+        self.words = self.words + new.terms.len() as u64 - u64::from(before.length());
+        bytes.clear();
+        new.values.iter().for_each(|&value| packed::push(bytes, value));
+        old.values.extend(Ids(&std::mem::replace(&mut self.keys[key], ByteYarn::copy(bytes))));
 
-    /// Takes the key out of all that it had and has no more. The new `values` have been posted.
-    fn replace_values(&mut self, key: u32, values: SmallVec<[u32; 4]>) {
-        self.unseen.remove(key);
-        let length = values.iter().map(|&value| self.values[value].terms.len() as u32).sum();
-        self.words = self.words + u64::from(length) - u64::from(std::mem::replace(&mut self.keys[key].length, length));
-        self.keys[key].note_repeats(values.iter().flat_map(|&value| &self.values[value].terms));
-        let old = std::mem::replace(&mut self.keys[key].values, values);
-        let mut scratch = std::mem::take(&mut self.scratch);
-        let Scratch { lost_values, lost_terms, lost_fields, .. } = &mut scratch;
-        lost_values.extend(old);
-        if !lost_values.is_empty() {
-            self.keys[key].values.iter().for_each(|value| _ = lost_values.remove(value));
+        subtract(&mut old.values, &mut new.values);
+        for &value in &old.values {
+            let (name, terms) = WithTerms::split(self.values.stored(value));
+            old.terms.extend(Ids(terms));
+            old.fields.push(ValueName::parse(name).field);
         }
-        for &value in lost_values.iter() {
-            lost_terms.extend(&self.values[value].terms);
-            lost_fields.insert(self.value(value).field);
-        }
-        for &value in self.keys[key].values.iter().filter(|_| !lost_values.is_empty()) {
-            self.values[value].terms.iter().for_each(|term| _ = lost_terms.remove(term));
-            lost_fields.remove(&self.value(value).field);
-        }
-        lost_values.drain().for_each(|value| self.unpost_value(key, value));
-        lost_terms.drain().for_each(|term| self.unpost_term(key, term));
-        for field in lost_fields.drain() {
-            self.fields[field].keys.remove(key);
+        subtract(&mut old.terms, &mut new.terms);
+        subtract(&mut old.fields, &mut new.fields);
+        old.values.iter().for_each(|&value| self.unpost_value(key, value));
+        old.terms.iter().for_each(|&term| self.unpost_term(key, term));
+        for &field in &old.fields {
+            self.lists.remove(&mut self.fields[field].keys, key);
             if self.fields[field].keys.is_empty() {
                 self.fields.remove(field);
             }
         }
-        // Emptying a set takes as long as it has ever been large, so what a large key used is let go.
-        if scratch.lost_values.capacity() + scratch.lost_terms.capacity() + scratch.name.capacity() / 16 < 2048 {
+        let lists = new.lists().into_iter().chain(old.lists());
+        let room: usize = lists.map(|ids| (ids.clear(), 4 * ids.capacity()).1).sum();
+        // What a large key has used is let go.
+        if room + scratch.name.capacity() < 32 << 10 {
             self.scratch = scratch;
         }
     }
 
     fn unpost_value(&mut self, key: u32, value: u32) {
-        self.values[value].keys.remove(key);
-        if self.values[value].keys.is_empty() {
+        self.lists.remove(&mut self.values[value], key);
+        if self.values[value].is_empty() {
             for domain in Domain::ALL {
                 if let Some((entry, compare)) = domain.entry(&self.values, value) {
                     self.orders[domain as usize].remove(entry, compare);
@@ -133,13 +165,12 @@ impl Index {
     }
 
     fn unpost_term(&mut self, key: u32, term: u32) {
-        self.terms[term].remove(key);
+        self.lists.remove(&mut self.terms[term], key);
         if !self.terms[term].is_empty() {
             return;
         }
         let word = self.terms.name(term);
-        self.dictionary
-            .remove(Entry { group: 0, start: start_of(word), id: term }, |other| self.terms.name(other).cmp(word));
+        self.dictionary.remove(Entry::new(0, start_of(word), term), |other| self.terms.name(other).cmp(word));
         if let Some(stem) = self.language.and_then(|language| self.stems.find(&language.stem(word))) {
             self.stems[stem].retain(|other| *other != term);
             if self.stems[stem].is_empty() {

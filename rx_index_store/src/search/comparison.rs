@@ -68,36 +68,46 @@ impl<'a> ComparisonPlan<'a> {
     }
 
     pub fn estimate(&self, index: &Index) -> u64 {
-        let field = &index.fields[self.field];
+        let (keys, values) = (index.keys_with_field(self.field), index.fields[self.field].values);
         match self.test {
-            Test::Present => field.keys.len(),
-            Test::OneOf { .. } => self.values.iter().map(|&value| index.values[value].keys.len()).sum(),
-            _ => (self.breadth as u64 * field.keys.len()).div_ceil(field.values.max(1).into()),
+            Test::Present => keys.len(),
+            Test::OneOf { .. } => self.values.iter().map(|&value| index.keys_with_value(value).len()).sum(),
+            _ => (self.breadth as u64 * keys.len()).div_ceil(values.max(1).into()),
         }
     }
 
-    pub fn run<'i>(&self, index: &'i Index, within: Option<&RoaringBitmap>, meter: &Meter) -> Result<Set<'i>> {
+    fn passes(&self, index: &Index, value: u32, meter: &Meter) -> Result<bool> {
+        let value = index.value(value);
+        meter.tick(2)?;
+        Ok(value.field == self.field && self.test.passes(value.role, value.text, meter)?)
+    }
+
+    pub fn unite<'i>(&self, index: &'i Index, union: &mut Union<'i>, meter: &Meter) -> Result<()> {
         if *self.test == Test::Present {
-            return intersect(index.fields[self.field].keys.bitmap(), within, meter);
+            union.add(index.keys_with_field(self.field));
         }
-        let passes = |value: u32| {
-            let value = index.value(value);
-            meter.tick(2)?;
-            Ok(value.field == self.field && self.test.passes(value.role, value.text, meter)?)
-        };
-        if let Some(within) = within.filter(|within| within.len() * 8 < self.breadth as u64) {
-            return retain(within, meter, |key| any(&index.keys[key].values, |&value| passes(value)));
-        }
-        meter.tick(self.breadth)?;
-        let mut union = Union::default();
-        self.values.iter().try_for_each(|&value| union.add(&index.values[value].keys, meter))?;
+        union.extend(self.values.iter().map(|&value| index.keys_with_value(value)), meter)?;
         for &(domain, span) in &self.spans {
-            for value in index.order(domain).ids(span) {
-                if domain != Domain::Text || passes(value)? {
-                    union.add(&index.values[value].keys, meter)?;
+            let values = index.order(domain).ids(span);
+            if domain != Domain::Text {
+                union.extend(values.map(|value| index.keys_with_value(value)), meter)?;
+                continue;
+            }
+            for value in values {
+                if self.passes(index, value, meter)? {
+                    union.add(index.keys_with_value(value));
                 }
             }
         }
+        Ok(())
+    }
+
+    pub fn run<'i>(&self, index: &'i Index, within: Option<&RoaringBitmap>, meter: &Meter) -> Result<Set<'i>> {
+        if let Some(within) = within.filter(|within| within.len() * 8 < self.breadth as u64) {
+            return retain(within, meter, |key| any(index.values_of(key), |value| self.passes(index, value, meter)));
+        }
+        let mut union = Union::default();
+        self.unite(index, &mut union, meter)?;
         intersect(union.finish(meter)?, within, meter)
     }
 }

@@ -16,8 +16,8 @@ pub fn describe(index: &Index, prefix: &[u8], access: &Access, meter: &Meter) ->
         if !name.starts_with(prefix) || !access.allows(name, meter)? {
             continue;
         }
-        meter.tick(10 * index.keys[key].values.len())?;
-        for value in index.keys[key].values.iter().map(|&value| index.value(value)) {
+        meter.tick(10 * index.values_of(key).len())?;
+        for value in index.values_of(key).map(|value| index.value(value)) {
             let (summary, last) = fields.entry(value.field).or_default();
             if last.is_none() {
                 summary.name = index.fields.name(value.field).into();

@@ -6,6 +6,7 @@ mod plan;
 mod rows;
 #[cfg(test)]
 mod tests;
+mod top;
 mod union;
 mod words;
 
@@ -15,7 +16,7 @@ pub use describe::describe;
 use plan::Plan;
 use roaring::RoaringBitmap;
 use rx_model::access::Access;
-use rx_model::search::{Answer, Search, collect};
+use rx_model::search::{Answer, Page, Search, collect};
 use rx_model::{Error, Meter, Result};
 
 use crate::index::Index;
@@ -30,6 +31,10 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
         ));
     }
     let plan = Plan::new(index, &search.condition, &search.given, meter)?;
+    let Page { take, facets, ranking, .. } = &search.page;
+    if *take == 0 && facets.is_empty() && ranking.is_none() && sees_all(index, &search.access) {
+        return Ok(Answer { total: plan.count(index, meter)?, generation: index.generation, ..Answer::default() });
+    }
     let matches = readable(index, plan.run(index, None, meter)?, &search.access, meter)?;
     let (rows, statistics) = rows::Matches::new(index, &matches, search, meter)?;
     Ok(Answer { statistics, generation: index.generation, ..collect(&rows, &search.page, meter)? })

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use roaring::RoaringBitmap;
 use rx_model::condition::{Condition, Field, Test};
+use rx_model::plain::any;
 use rx_model::search::KeyList;
 use rx_model::{Error, Meter, Result};
 
 use super::comparison::{ComparisonPlan, by_key};
-use super::union::from_unsorted;
+use super::union::{Union, from_unsorted};
 use super::words::WordsPlan;
 use super::{Set, intersect};
 use crate::index::Index;
@@ -93,6 +94,39 @@ impl<'a> Plan<'a> {
                 (_, keys) => Cow::Owned(keys.into_owned() - &*other),
             })
         })
+    }
+
+    /// Adds the posting lists whose union is the matches, and says whether there are such.
+    fn unite<'s>(&self, index: &'s Index, union: &mut Union<'s>, meter: &Meter) -> Result<bool> {
+        Ok(match (&self.node, self.condition) {
+            (Node::Words(plan), _) => match plan.alternatives() {
+                Some(terms) => {
+                    union.extend(terms.iter().map(|&term| index.keys_with_term(term)), meter).map(|()| true)?
+                }
+                None => false,
+            },
+            (Node::Comparison(plan), _) => plan.unite(index, union, meter).map(|()| true)?,
+            (Node::Operator(operands), Condition::Or(_)) => {
+                !any(operands, |operand| Ok(!operand.unite(index, union, meter)?))?
+            }
+            _ => false,
+        })
+    }
+
+    /// The number of matches, where possible without making the set of them.
+    pub fn count(&self, index: &Index, meter: &Meter) -> Result<u64> {
+        let mut union = Union::default();
+        if self.unite(index, &mut union, meter)? {
+            return union.count(index, meter);
+        }
+        let is_term = |plan: &Self| matches!(&plan.node, Node::Words(words) if words.alternatives().is_some_and(|terms| terms.len() == 1));
+        match (&self.node, self.condition) {
+            (Node::Operator(operands), Condition::And(_)) if operands.len() == 2 && is_term(&operands[1]) => {
+                let (fewer, more) = (operands[0].run(index, None, meter)?, operands[1].run(index, None, meter)?);
+                meter.tick(fewer.len() as usize / 16).map(|()| fewer.intersection_len(&more))
+            }
+            _ => self.run(index, None, meter).map(|keys| keys.len()),
+        }
     }
 
     pub fn explain(&self, depth: usize, lines: &mut Vec<String>) {

@@ -1,6 +1,7 @@
 //! The matches, with what sorting, scoring and facets need of each.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use roaring::RoaringBitmap;
 use rx_model::condition::Field;
@@ -13,14 +14,16 @@ use super::{Set, readable, sees_all};
 use crate::index::Index;
 
 pub struct Matches<'a> {
-    index: &'a Index,
-    keys: &'a RoaringBitmap,
+    pub(super) index: &'a Index,
+    pub(super) keys: &'a RoaringBitmap,
     /// The id of each column's field, if any key has it.
     columns: Vec<Option<u32>>,
     /// Each of the wanted words, with the keys that have it.
-    clauses: Vec<(WordsPlan<'a>, Set<'a>)>,
-    scorer: Scorer,
-    meter: &'a Meter,
+    pub(super) clauses: Vec<(WordsPlan<'a>, Set<'a>)>,
+    pub(super) scorer: Scorer,
+    pub(super) meter: &'a Meter,
+    /// The scores of the contenders, by key, which are asked for again.
+    pub(super) scored: OnceCell<Vec<(u32, f64)>>,
 }
 
 impl<'a> Matches<'a> {
@@ -35,8 +38,9 @@ impl<'a> Matches<'a> {
             let visible = readable(index, Cow::Borrowed(&index.all), &search.access, meter)?;
             let within = Some(&*visible).filter(|_| !sees_all(index, &search.access));
             statistics.documents = visible.len();
-            statistics.words =
-                within.map_or(index.words, |keys| keys.iter().map(|key| u64::from(index.keys[key].length)).sum());
+            statistics.words = within.map_or(index.words, |keys| {
+                keys.iter().map(|key| u64::from(index.summaries[key as usize].length())).sum()
+            });
             for words in ranking {
                 let plan = WordsPlan::new(index, words, meter)?;
                 let having = plan.run(index, within, meter)?;
@@ -49,7 +53,7 @@ impl<'a> Matches<'a> {
             |field: Option<&Field>| if let Some(Field::Named(name)) = field { index.fields.find(name) } else { None };
         let columns = search.page.columns().map(column).collect();
         let scorer = Scorer::new(search.page.statistics.as_ref().unwrap_or(&statistics));
-        Ok((Self { index, keys, columns, clauses, scorer, meter }, statistics))
+        Ok((Self { index, keys, columns, clauses, scorer, meter, scored: OnceCell::new() }, statistics))
     }
 }
 
@@ -62,6 +66,11 @@ impl Rows for Matches<'_> {
         self.keys.range(id..)
     }
 
+    fn contenders(&self, wanted: usize, below: f64) -> Result<Option<Vec<u32>>> {
+        let is_worthwhile = !self.clauses.is_empty() && (wanted as u64) < self.keys.len() / 2;
+        is_worthwhile.then(|| self.best_by_score(wanted, below)).transpose()
+    }
+
     fn id(&self, row: u32) -> u32 {
         row
     }
@@ -72,19 +81,28 @@ impl Rows for Matches<'_> {
 
     fn values<'a>(&'a self, row: u32, column: usize, mut visit: impl FnMut(&'a [u8])) -> Result<()> {
         let Some(field) = self.columns[column] else { return Ok(()) };
-        let values = &self.index.keys[row].values;
-        for value in values.iter().map(|&value| self.index.value(value)) {
+        let values = self.index.values_of(row);
+        for value in values.map(|value| self.index.value(value)) {
             if value.field == field && value.role.is_scalar() {
                 visit(value.text);
             }
         }
-        self.meter.tick(2 * values.len())
+        self.meter.tick(values.0.len())
     }
 
     fn score(&self, row: u32) -> Result<f64> {
+        if let Some(scored) = self.scored.get()
+            && let Ok(at) = scored.binary_search_by_key(&row, |(key, _)| *key)
+        {
+            return Ok(scored[at].1);
+        }
         self.meter.tick(self.clauses.len())?;
-        let length = self.index.keys[row].length as usize;
-        let clauses = self.clauses.iter().enumerate().filter(|(_, (_, having))| having.contains(row));
+        let length = self.index.summaries[row as usize].length() as usize;
+        let clauses = self
+            .clauses
+            .iter()
+            .enumerate()
+            .filter(|(_, (_, having))| std::ptr::eq(&**having, self.keys) || having.contains(row));
         clauses
             .map(|(clause, (plan, _))| {
                 Ok(self.scorer.score(clause, plan.frequency_in_match(self.index, row, self.meter)?, length))
@@ -96,7 +114,7 @@ impl Rows for Matches<'_> {
         if *content == Content::None {
             return Ok(Document::default());
         }
-        self.meter.tick(4 * self.index.keys[row].values.len())?;
+        self.meter.tick(4 * self.index.values_of(row).len())?;
         Ok(self.index.document(row, content))
     }
 }

@@ -8,7 +8,7 @@ use rx_model::condition::Condition;
 use rx_model::document::{Document, Kind};
 use rx_model::lower::Lowering;
 use rx_model::plain::{Analysis, Subject};
-use rx_model::search::{Page, Search};
+use rx_model::search::{Page, Search, SortBy};
 use rx_model::text::Language;
 use rx_model::{Meter, Result};
 
@@ -171,6 +171,16 @@ fn the_index_answers_as_the_plain_test_does_through_random_histories() {
                 let mut found: Vec<&[u8]> = answer.keys.iter().collect();
                 found.sort();
                 assert_eq!(found, expected, "seed {seed}: {text}");
+                let paged = |page: Page| super::answer(&index, &Search { page, ..search.clone() }, &meter).unwrap();
+                assert_eq!(paged(Page::default()).total, expected.len() as u64, "seed {seed}: {text}");
+                // A whole ranking skips nothing, so its pages are what shorter ones must give.
+                let ranking = Some(search.condition.wanted_words().into_iter().cloned().collect());
+                let ranked = Page { order: vec![SortBy::Score], ranking, detailed: true, ..Page::all_keys() };
+                let (all, first) = (paged(ranked.clone()), rng.usize(..4));
+                let after = first.checked_sub(1).and_then(|last| all.details.get(last)).map(|last| last.place.clone());
+                let skipped = if after.is_some() { first } else { 0 };
+                let top = paged(Page { after, take: 3, ..ranked });
+                assert!(top.keys.iter().eq(all.keys.iter().skip(skipped).take(3)), "seed {seed}: {text}");
                 answered += usize::from(!found.is_empty());
             }
         }
@@ -187,8 +197,47 @@ fn the_audit_finds_a_lost_and_a_stray_posting() {
         index.put(key.as_bytes(), &document);
     }
     let term = index.terms.find(b"a").unwrap();
-    index.terms[term].insert(1);
+    index.lists.insert(&mut index.terms[term], 1);
     assert_eq!(problems(&index), ["the index holds entries that no key accounts for"]);
-    index.terms[term].remove(0);
+    index.lists.remove(&mut index.terms[term], 0);
     assert_eq!(problems(&index), ["cannot be found by all of its content"]);
+}
+
+#[test]
+fn no_term_is_more_frequent_than_its_level_allows() {
+    let (mut rng, mut index) = (Rng::with_seed(1), Index::new(None, false));
+    for key in 0..2000u32 {
+        let (mut document, vocabulary) = (Document::new(Kind::Hash), rng.u32(1..3000));
+        let words: Vec<String> =
+            (0..rng.usize(1..80)).map(|_| format!("w{}", rng.u32(..vocabulary) >> rng.u32(..8))).collect();
+        document.push(b"f", words.join(" ").as_bytes());
+        index.put(&key.to_be_bytes(), &document);
+        let terms = index.terms_of(index.values_of(key).next().unwrap());
+        for word in &words {
+            let (term, count) =
+                (index.terms.find(word.as_bytes()).unwrap(), words.iter().filter(|other| *other == word).count());
+            assert_eq!(terms.frequency(term) as usize, count);
+            assert!(index.summaries[key as usize].level_of(term) + 1 >= count.min(crate::index::Summary::LEVELS));
+        }
+    }
+}
+
+#[test]
+fn values_stay_in_order_however_many_fields_there_are() {
+    let mut index = Index::new(None, false);
+    for key in ["a long value 1", "a long value 0"] {
+        let mut document = Document::new(Kind::Hash);
+        (0..70_000).for_each(|field| document.push(field.to_string().as_bytes(), key.as_bytes()));
+        index.put(key.as_bytes(), &document);
+    }
+    for field in [0, 253, 254, 255, 65_535, 65_536, 69_999] {
+        let span = index.text_span(field, &(std::ops::Bound::Excluded("a long value 0"), std::ops::Bound::Unbounded));
+        let found: Vec<_> = index
+            .order(crate::index::Domain::Text)
+            .ids(span)
+            .map(|id| index.value(id))
+            .map(|value| (value.field, value.text))
+            .collect();
+        assert_eq!(found, [(field, &b"a long value 1"[..])]);
+    }
 }

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use roaring::{MultiOps, RoaringBitmap};
+use rx_model::seen::Seen;
 use rx_model::{Meter, Result};
 
 use super::Set;
-use crate::index::Postings;
+use crate::index::{Index, Keys};
 
 #[derive(Default)]
 pub struct Union<'a> {
@@ -15,21 +16,65 @@ pub struct Union<'a> {
 }
 
 impl<'a> Union<'a> {
-    pub fn add(&mut self, postings: &'a Postings, meter: &Meter) -> Result<()> {
-        match postings.view() {
-            Ok(ids) => self.ids.extend_from_slice(ids),
-            Err(bitmap) => self.bitmaps.push(bitmap),
+    #[inline]
+    pub fn add(&mut self, keys: Keys<'a>) {
+        match keys {
+            Keys::Few(&[id]) => self.ids.push(id),
+            Keys::Few(ids) => self.ids.extend_from_slice(ids),
+            Keys::Many(bitmap) => self.bitmaps.push(bitmap),
         }
-        meter.tick(2 + postings.view().map_or(20, <[u32]>::len))
+    }
+
+    /// Reports the work in pieces, so that a wide union is not made whole before it is refused.
+    pub fn extend(&mut self, mut lists: impl Iterator<Item = Keys<'a>>, meter: &Meter) -> Result<()> {
+        loop {
+            let before = self.ids.len() + 8 * self.bitmaps.len();
+            lists.by_ref().take(1024).for_each(|keys| self.add(keys));
+            match self.ids.len() + 8 * self.bitmaps.len() - before {
+                0 => return Ok(()),
+                added => meter.tick(added)?,
+            }
+        }
+    }
+
+    fn size(&self) -> u64 {
+        self.ids.len() as u64 + self.bitmaps.iter().map(|bitmap| bitmap.len()).sum::<u64>()
+    }
+
+    pub fn count(self, index: &Index, meter: &Meter) -> Result<u64> {
+        /// Up to this many keys, marking each is quicker than making a bitmap of them.
+        const MARKED: u64 = 16_384;
+        meter.tick(self.size() as usize / 16)?;
+        match (&self.ids[..], &self.bitmaps[..]) {
+            ([], [only]) => Ok(only.len()),
+            ([], [a, b]) => Ok(a.union_len(b)),
+            _ if self.size() > MARKED => self.finish(meter).map(|keys| keys.len()),
+            (ids, bitmaps) => {
+                let mut seen = Seen::new(index.keys.bound());
+                let mut count = seen.insert_all(ids.iter().copied());
+                bitmaps
+                    .iter()
+                    .for_each(|bitmap| in_blocks(bitmap, |ids| count += seen.insert_all(ids.iter().copied())));
+                Ok(count)
+            }
+        }
     }
 
     pub fn finish(self, meter: &Meter) -> Result<Set<'a>> {
         if let ([], [only]) = (&self.ids[..], &self.bitmaps[..]) {
             return Ok(Cow::Borrowed(only));
         }
-        meter.tick(self.bitmaps.iter().map(|bitmap| bitmap.len() as usize / 16).sum())?;
+        meter.tick(self.size() as usize / 16)?;
         let listed = from_unsorted(self.ids);
         Ok(Cow::Owned(if self.bitmaps.is_empty() { listed } else { self.bitmaps.into_iter().chain([&listed]).union() }))
+    }
+}
+
+/// Visits the keys in order. This is several times as quick as taking them one by one.
+pub fn in_blocks(keys: &RoaringBitmap, mut visit: impl FnMut(&[u32])) {
+    let (mut keys, mut buffer) = (keys.iter(), [0; 512]);
+    while let block @ [_, ..] = keys.next_many(&mut buffer) {
+        visit(block);
     }
 }
 

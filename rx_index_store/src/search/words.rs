@@ -39,6 +39,21 @@ impl<'a> WordsPlan<'a> {
         self.positions.iter().map(|terms| keys_of(index, terms)).min().unwrap_or(0)
     }
 
+    pub fn only_term(&self) -> Option<u32> {
+        if let [terms] = &self.positions[..]
+            && let [term] = terms[..]
+        {
+            Some(term)
+        } else {
+            None
+        }
+    }
+
+    /// The terms, if a key matches exactly when it has one of them.
+    pub fn alternatives(&self) -> Option<&[u32]> {
+        if let ([terms], None) = (&self.positions[..], &self.words.field) { Some(terms) } else { None }
+    }
+
     pub fn run<'i>(&self, index: &'i Index, within: Option<&RoaringBitmap>, meter: &Meter) -> Result<Set<'i>> {
         let mut positions: SmallVec<[&Terms; 4]> = self.positions.iter().collect();
         positions.sort_by_cached_key(|terms| keys_of(index, terms));
@@ -52,7 +67,7 @@ impl<'a> WordsPlan<'a> {
                 continue;
             }
             let mut union = Union::default();
-            terms.iter().try_for_each(|&term| union.add(&index.terms[term], meter))?;
+            union.extend(terms.iter().map(|&term| index.keys_with_term(term)), meter)?;
             keys = Some(intersect(union.finish(meter)?, known, meter)?);
         }
         match keys.as_deref().or(within).filter(|_| needs_reading) {
@@ -63,8 +78,12 @@ impl<'a> WordsPlan<'a> {
 
     /// How often the words occur in a key that is known to have them.
     pub fn frequency_in_match(&self, index: &Index, key: u32, meter: &Meter) -> Result<u32> {
-        match &self.positions[..] {
-            [terms] if terms.len() == 1 && !index.keys[key].may_repeat(terms[0]) => Ok(1),
+        match self.only_term() {
+            Some(term) if index.summaries[key as usize].level_of(term) == 0 => Ok(1),
+            Some(term) if self.words.field.is_none() => {
+                meter.tick(4 + index.summaries[key as usize].length() as usize / 4)?;
+                Ok(index.values_of(key).map(|value| index.terms_of(value).frequency(term)).sum())
+            }
             _ => self.frequency(index, key, u32::MAX, meter),
         }
     }
@@ -72,20 +91,22 @@ impl<'a> WordsPlan<'a> {
     /// How often the words occur in the key, counted up to `enough`.
     pub fn frequency(&self, index: &Index, key: u32, enough: u32, meter: &Meter) -> Result<u32> {
         let mut count = 0;
-        for &value in index.keys[key].values.iter().filter(|_| !self.positions.is_empty()) {
-            let terms = &index.values[value].terms;
-            meter.tick(3 + terms.len() * self.positions.len() / 8)?;
+        let Some((first, others)) = self.positions.split_first() else { return Ok(0) };
+        let is_among = |wanted: &Terms, term: Option<u32>| term.is_some_and(|term| wanted.binary_search(&term).is_ok());
+        for value in index.values_of(key) {
+            let mut terms = index.terms_of(value);
+            meter.tick(3 + terms.0.len() * self.positions.len() / 8)?;
             if self
                 .words
                 .field
                 .as_ref()
                 .is_none_or(|field| is_within(index.fields.name(index.value(value).field), field))
             {
-                let matches = |window: &&[u32]| {
-                    self.positions.iter().zip(*window).all(|(wanted, term)| wanted.binary_search(term).is_ok())
-                };
-                for _ in terms.windows(self.positions.len()).filter(matches) {
-                    meter.tick(self.positions.len())?;
+                while let Some(term) = terms.next() {
+                    let mut following = terms;
+                    if !is_among(first, Some(term)) || !others.iter().all(|wanted| is_among(wanted, following.next())) {
+                        continue;
+                    }
                     count += 1;
                     if count >= enough {
                         return Ok(count);
@@ -98,7 +119,7 @@ impl<'a> WordsPlan<'a> {
 }
 
 fn keys_of(index: &Index, terms: &Terms) -> u64 {
-    terms.iter().map(|&term| index.terms[term].len()).sum()
+    terms.iter().map(|&term| index.keys_with_term(term).len()).sum()
 }
 
 fn terms(index: &Index, pattern: &Pattern, meter: &Meter) -> Result<Terms> {

@@ -35,7 +35,7 @@ impl Feed {
         self.shard.membership.definitions = self.agreement.digest().filter(|_| is_ready && !is_homeless);
         if *host.membership() != self.shard.membership {
             host.set_membership(self.shard.membership.clone())?;
-            Change::Membership(self.shard.membership.clone().into()).append_to(&mut self.views.batch);
+            self.views.add(&Change::Membership(self.shard.membership.clone().into()));
         }
         Ok(())
     }

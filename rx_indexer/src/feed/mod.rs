@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use rx_host::{Host, Level, Locked, SLICE, guard};
-use rx_model::feed::{Cause, Change, changes};
+use rx_model::document::Kind;
+use rx_model::feed::{Cause, Change, State, changes};
 use rx_model::protocol::{Moment, Readiness, Wants};
-use rx_model::stored::layout::DEFINITION;
+use rx_model::stored::layout::{DEFINITION, is_reserved};
 use rx_model::{Error, Result};
 
 use crate::agreement::Agreement;
@@ -51,6 +52,7 @@ pub struct Feed {
 /// Runs `work` on the feed. If it fails, changes may have been lost, so all is built again.
 pub fn with_feed<T>(host: &Host, work: impl FnOnce(&mut Feed) -> Result<T>) -> Result<T> {
     let mut feed = FEED.write(host)?;
+    INBOX.write(host)?.idle_since = None;
     guard(|| work(&mut feed)).inspect_err(|error| {
         Level::Warning.log(&format!("building again, because of: {error}"));
         feed.is_current = false;
@@ -81,9 +83,9 @@ impl Feed {
             (self.shard, self.has_loaded_definitions) = (Shard::new(host)?, false);
             self.shard.membership.home = self.shard.find_home(host);
             host.set_membership(self.shard.membership.clone())?;
-            Change::Membership(self.shard.membership.clone().into()).append_to(&mut self.views.batch);
+            self.views.add(&Change::Membership(self.shard.membership.clone().into()));
         }
-        Change::Reset(self.reader.configuration.settings.clone()).append_to(&mut self.views.batch);
+        self.views.add(&Change::Reset(self.reader.configuration.settings.clone()));
         self.is_current = true;
         self.begin_fill(host, Purpose::Build)
     }
@@ -114,7 +116,7 @@ impl Feed {
     }
 
     fn announce(&mut self, change: &Change) {
-        change.append_to(&mut self.views.batch);
+        self.views.add(change);
         change.append_to(&mut self.store.batch);
     }
 
@@ -128,13 +130,12 @@ impl Feed {
         }
         let is_covered = self.reader.configuration.settings.scope.covers(key);
         let (state, cause) = self.reader.read(host, db, key, now, occasion);
-        let start = self.views.batch.len();
-        Change::Key { db, key: key.as_bstr(), state, cause }.append_to(&mut self.views.batch);
-        self.reader.release_buffer();
+        let encoded = self.views.add(&Change::Key { db, key: key.as_bstr(), state, cause });
         if is_covered {
-            self.store.batch.extend_from_slice(&self.views.batch[start..]);
+            self.store.batch.extend_from_slice(encoded);
         }
-        if self.views.batch.len() >= BATCH_BYTES {
+        self.reader.release_buffer();
+        if self.views.waiting_bytes() >= BATCH_BYTES {
             self.views.deliver(host)?;
         }
         if self.store.batch.len() >= BATCH_BYTES {
@@ -186,11 +187,20 @@ impl Feed {
         if marks.may_bring_field_deadlines {
             self.reader.look_for_field_deadlines(host);
         }
-        let now = host.now();
-        for (db, key, Signs { may_have_field_deadlines, is_transfer }) in marks.iter() {
-            let cause = if is_transfer && !host.is_settled(key) { Cause::Move } else { Cause::Write };
-            if let Some(key) = self.shard.plain_name(key) {
-                host.select(db);
+        // A flush leaves its marks behind, and a replica hides the keys that are due.
+        let (now, trusts_signs, mut selected) = (host.now(), marks.events.is_empty() && !host.is_replica(), host.db());
+        for (db, key, Signs { may_have_field_deadlines, is_transfer, has_only_gained_fields }) in marks.iter() {
+            let cause = if is_transfer { Cause::Move } else { Cause::Write };
+            if trusts_signs
+                && has_only_gained_fields
+                && !is_reserved(key)
+                && !self.reader.configuration.settings.scope.covers(key)
+            {
+                self.views.add(&Change::Key { db, key: key.as_bstr(), state: State::Unindexed(Kind::Hash), cause });
+            } else if let Some(key) = self.shard.plain_name(key) {
+                if std::mem::replace(&mut selected, db) != db {
+                    host.select(db);
+                }
                 self.publish(host, db, &key, now, Occasion { cause, may_have_field_deadlines, may_defer: true })?;
             }
         }
@@ -205,7 +215,8 @@ impl Feed {
         self.definitions.follow(event);
         match (event, &mut self.scan) {
             (Change::Expired { .. } | Change::Deleted { .. } | Change::Evicted { .. } | Change::Renamed { .. }, _) => {
-                return event.append_to(&mut self.views.batch);
+                self.views.add(event);
+                return;
             }
             (&Change::Swapped(a, b), Some(scan)) => scan.swapped(a, b),
             _ => {}
@@ -255,7 +266,7 @@ impl Feed {
             let Some((db, keys)) = scan.next(host)? else {
                 self.scan = None;
                 if purpose == Purpose::Build {
-                    Change::Built.append_to(&mut self.views.batch);
+                    self.views.add(&Change::Built);
                     self.repairs = false;
                 }
                 // Tasks of modules that have had their turn may be waiting for this.
@@ -287,6 +298,8 @@ impl Feed {
             rx_host::wake();
         } else if is_store_busy {
             host.wake_in(1);
+        } else if !self.shard.has_arrivals() {
+            INBOX.write(host)?.idle_since = Some(Instant::now());
         }
         Ok(())
     }
@@ -294,6 +307,23 @@ impl Feed {
     /// Brings the views up to date for a query. `contents` takes in the large keys that were put off. A caller that
     /// cannot wait for the event loop gives `build` for the scan.
     pub fn sync(&mut self, host: &Host, contents: bool, build: Duration) -> Result<Readiness> {
+        let is_caught_up = self.has_nothing_to_do(host)? || self.catch_up(host, contents, build)?;
+        let views = is_caught_up && !self.is_scanning_for(Purpose::Build);
+        let store =
+            self.store.is_in_step(host).map(|in_step| in_step && views && !self.is_scanning_for(Purpose::Refill));
+        Ok(Readiness { views, store, is_remote: self.store.is_remote(), is_busy: self.is_busy() })
+    }
+
+    /// As for most queries.
+    fn has_nothing_to_do(&self, host: &Host) -> Result<bool> {
+        let is_unwritten = self.is_current && INBOX.read(host)?.marks.is_empty() && self.views.waiting_bytes() == 0;
+        Ok(is_unwritten
+            && !(rx_host::is_cluster() || self.scan.is_some() || self.is_busy() || self.definitions.has_evicted)
+            && !(self.reader.has_work(host) || self.store.needs_filling(host)))
+    }
+
+    /// Says whether no key is left due.
+    fn catch_up(&mut self, host: &Host, contents: bool, build: Duration) -> Result<bool> {
         self.drain(host)?;
         let is_caught_up = self.work(host, Instant::now() + build.max(SLICE), !build.is_zero())?;
         for (db, key) in if contents { self.reader.deferred() } else { Vec::new() } {
@@ -304,10 +334,7 @@ impl Feed {
         if !is_caught_up || self.views.any(|wants| wants.soon) {
             rx_host::wake();
         }
-        let views = is_caught_up && !self.is_scanning_for(Purpose::Build);
-        let store =
-            self.store.is_in_step(host).map(|in_step| in_step && views && !self.is_scanning_for(Purpose::Refill));
-        Ok(Readiness { views, store, is_remote: self.store.is_remote(), is_busy: self.is_busy() })
+        Ok(is_caught_up)
     }
 
     pub fn is_busy(&self) -> bool {

@@ -16,6 +16,11 @@ pub trait Rows {
     /// The rows whose id is at least `id`, by id and then by key.
     fn rows_from(&self, id: u32) -> impl Iterator<Item = u32>;
 
+    /// If they are quicker to find than all scores are: some rows, among them the `wanted` best that score under
+    /// `below`, and all that tie with one of those or with `below`.
+    fn contenders(&self, _wanted: usize, _below: f64) -> Result<Option<Vec<u32>>> {
+        Ok(None)
+    }
     fn id(&self, row: u32) -> u32;
 
     fn key(&self, row: u32) -> &[u8];
@@ -37,7 +42,7 @@ pub fn collect(rows: &impl Rows, page: &Page, meter: &Meter) -> Result<Answer> {
         meter.tick(4)?;
         meter.hold(rows.key(row).len() + 4)?;
         answer.keys.push(rows.key(row));
-        if page.detailed {
+        if page.detailed || page.marked == Some(answer.keys.len() as u64 - 1) {
             let mut place = Place::default();
             locate(rows, row, &page.order, &mut place)?;
             let score = if page.ranking.is_some() { rows.score(row)? } else { 0.0 };
@@ -104,15 +109,14 @@ fn best(rows: &impl Rows, page: &Page, wanted: usize, meter: &Meter) -> Result<V
     let mut kept: Vec<(Place<&[u8]>, u32)> = Vec::new();
     let mut is_cut = false;
     let mut place = Place::default();
-    for row in rows.rows_from(0) {
+    let below = match page.after.as_ref().and_then(|after| after.ranks.first()) {
+        Some(Rank::Number(score)) => score.approximate(),
+        _ => f64::INFINITY,
+    };
+    let contenders = if order[0] == SortBy::Score { rows.contenders(wanted, below)? } else { None };
+    let all = contenders.is_none().then(|| rows.rows_from(0));
+    for row in all.into_iter().flatten().chain(contenders.into_iter().flatten()) {
         meter.tick(6 * order.len())?;
-        // Most rows of a ranking lose on their score alone.
-        if let ([by, ..], true) = (order, is_cut)
-            && by.field().is_none()
-            && by.compare(&Rank::<&[u8]>::Number(Number::Real(rows.score(row)?)), &kept[wanted - 1].0.ranks[0]).is_gt()
-        {
-            continue;
-        }
         locate(rows, row, order, &mut place)?;
         let is_past = page.after.as_ref().is_some_and(|after| place.compare(after, order).is_le());
         if is_past || (is_cut && place.compare(&kept[wanted - 1].0, order).is_gt()) {
@@ -158,7 +162,12 @@ impl Page {
     /// The page to ask of each of several parts, so that [`Answer::merge`] can cut this one from them.
     pub fn for_part(&self) -> Self {
         let take = if self.take == 0 { 0 } else { self.take.saturating_add(self.skip) };
-        Self { skip: 0, take, detailed: self.detailed || !self.order.is_empty(), ..self.clone() }
+        Self {
+            skip: 0,
+            take,
+            detailed: self.detailed || self.marked.is_some() || !self.order.is_empty(),
+            ..self.clone()
+        }
     }
 }
 

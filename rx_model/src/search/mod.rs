@@ -40,6 +40,8 @@ pub struct Page {
     pub take: u64,
     /// Whether each key needs a [`Detail`].
     pub detailed: bool,
+    /// If not, the place on the page of one key that does.
+    pub marked: Option<u64>,
     /// The words to score by, if scores are wanted.
     pub ranking: Option<Vec<Words>>,
     /// Those of the whole cluster, to score by instead of this index's own.
@@ -82,7 +84,7 @@ impl Content {
 pub struct Answer {
     pub total: u64,
     pub keys: KeyList,
-    /// One for each key, if the page asks for them.
+    /// Those that the page asks for.
     pub details: Vec<Detail>,
     /// For each facet, its values with their counts, the most frequent first.
     pub facets: Vec<Vec<(BString, u64)>>,

@@ -38,10 +38,21 @@ impl Scorer {
         Self { rarity: statistics.matches.iter().map(rarity).collect(), average_length }
     }
 
+    pub fn rarity(&self, clause: usize) -> f64 {
+        self.rarity.get(clause).copied().unwrap_or(1.0)
+    }
+
+    /// For a rarity of 1 and each length, about what `frequency` occurrences score.
+    pub fn weights<const LENGTHS: usize>(&self, frequency: u32) -> [f32; LENGTHS] {
+        let [frequency, base, slope] =
+            [frequency.into(), K1 * (1.0 - B), K1 * B / self.average_length].map(|exact| exact as f32);
+        std::array::from_fn(|length| frequency * (K1 + 1.0) as f32 / (frequency + base + slope * length as i32 as f32))
+    }
+
     /// What `frequency` occurrences of the wanted words number `clause` add to a document of `length` words.
     pub fn score(&self, clause: usize, frequency: u32, length: usize) -> f64 {
         let frequency = f64::from(frequency);
         let norm = K1 * (1.0 - B + B * length as f64 / self.average_length);
-        self.rarity.get(clause).unwrap_or(&1.0) * frequency * (K1 + 1.0) / (frequency + norm)
+        self.rarity(clause) * frequency * (K1 + 1.0) / (frequency + norm)
     }
 }

@@ -37,6 +37,11 @@ pub fn unreserved<'a>(name: &'a [u8], role: &str) -> crate::Result<&'a [u8]> {
     Ok(name)
 }
 
+/// What stands before and after the first `mark`.
+fn cut(text: &[u8], mark: u8) -> Option<(&[u8], &[u8])> {
+    text.iter().position(|&byte| byte == mark).map(|at| (&text[..at], &text[at + 1..]))
+}
+
 pub fn prefixed(prefix: &[u8], name: &[u8]) -> BString {
     [prefix, name].concat().into()
 }
@@ -57,14 +62,16 @@ pub fn edge_key(subject: &[u8], id: &[u8]) -> BString {
 
 /// The id in an edge's key.
 pub fn edge_id(key: &[u8]) -> Option<&[u8]> {
-    Some(key.strip_prefix(EDGE)?.split_once_str("}")?.1)
+    Some(cut(key.strip_prefix(EDGE)?, b'}')?.1)
 }
 
 /// The id of an edge that is given none. The same ends and label always give the same id.
 pub fn derived_edge_id(from: &[u8], label: &[u8], to: &[u8]) -> BString {
     let mut parts = Vec::with_capacity(12 + from.len() + label.len() + to.len());
     [from, label, to].iter().for_each(|part| crate::document::pack(&mut parts, part));
-    hex::encode(&xxhash_rust::xxh3::xxh3_128(&parts).to_be_bytes()[..10]).into()
+    let mut id = vec![0; 20];
+    hex::encode_to_slice(&xxhash_rust::xxh3::xxh3_128(&parts).to_be_bytes()[..10], &mut id).expect("the lengths fit");
+    id.into()
 }
 
 pub fn links_key(owner: &[u8]) -> BString {
@@ -73,7 +80,7 @@ pub fn links_key(owner: &[u8]) -> BString {
 
 /// The key that a link set belongs to.
 pub fn links_owner(key: &[u8]) -> Option<&[u8]> {
-    Some(key.strip_prefix(LINKS)?.split_once_str("}")?.1)
+    Some(cut(key.strip_prefix(LINKS)?, b'}')?.1)
 }
 
 pub fn entries_key(owner: &[u8]) -> BString {
@@ -82,7 +89,7 @@ pub fn entries_key(owner: &[u8]) -> BString {
 
 /// The key that a set of 2i entries belongs to.
 pub fn entries_owner(key: &[u8]) -> Option<&[u8]> {
-    Some(key.strip_prefix(ENTRIES)?.split_once_str("}")?.1)
+    Some(cut(key.strip_prefix(ENTRIES)?, b'}')?.1)
 }
 
 /// A 2i entry as a member of its set. A name holds no space.
@@ -100,7 +107,7 @@ pub fn rows_key(index: &[u8]) -> BString {
 
 /// The index that a hash of rows belongs to.
 pub fn rows_owner(key: &[u8]) -> Option<&[u8]> {
-    Some(key.strip_prefix(ROWS)?.split_once_str("}")?.1)
+    Some(cut(key.strip_prefix(ROWS)?, b'}')?.1)
 }
 
 /// The four directed links of an edge.
@@ -161,7 +168,7 @@ pub fn braced(slot: Slot) -> Vec<u8> {
 
 /// What stands between the first braces of a key or a prefix, if that decides its slot.
 pub fn hash_tag(name: &[u8]) -> Option<&[u8]> {
-    Some(name.split_once_str("{")?.1.split_once_str("}")?.0).filter(|tag| !tag.is_empty())
+    Some(cut(cut(name, b'{')?.1, b'}')?.0).filter(|tag| !tag.is_empty())
 }
 
 /// Text that, between braces, puts a key in the cluster slot of `owner`.

@@ -164,7 +164,8 @@ impl Transaction {
 
     /// Makes sure that the edge exists, and says whether it is new. Its ends must exist.
     pub fn add_edge(&mut self, keys: &impl Keys, key: &[u8], ends: Ends<&BStr>) -> Result<bool> {
-        if std::mem::replace(&mut self.draft(keys, key)?.exists, true) {
+        let draft = self.draft(keys, key)?;
+        if std::mem::replace(&mut draft.exists, true) {
             return match self.ends(keys, key) {
                 Some(known) if known.from == ends.from && known.label == ends.label && known.to == ends.to => Ok(false),
                 _ => Err(Error::invalid(format!(
@@ -173,10 +174,11 @@ impl Transaction {
                 ))),
             };
         }
-        self.size += 512 + 6 * (key.len() + ends.from.len() + ends.to.len());
-        for (field, text) in [(LABEL, ends.label), (FROM, ends.from), (TO, ends.to)] {
-            self.set_field(keys, key, field, Some(text.into()))?;
-        }
+        draft.fields.extend(
+            [(LABEL, ends.label), (FROM, ends.from), (TO, ends.to)]
+                .map(|(field, text)| (field.into(), Some(text.into()))),
+        );
+        self.size += 896 + 8 * (key.len() + ends.from.len() + ends.to.len() + ends.label.len());
         Ok(true)
     }
 
@@ -272,7 +274,8 @@ fn plan_hash(keys: &impl Keys, key: &BString, draft: &Draft, writes: &mut Vec<Wr
     if !draft.exists {
         return;
     }
-    let (mut set, mut delete) = (vec![key.clone()], vec![key.clone()]);
+    let (mut set, mut delete) = (Vec::with_capacity(3 + 2 * draft.fields.len()), vec![key.clone()]);
+    set.push(key.clone());
     let types = draft.types.stored();
     for (field, text) in draft.fields.iter().map(|(field, text)| (&field[..], text)).chain([(TYPES, &types)]) {
         let [stored] = if draft.shows_stored() { keys.fields(key, [field]) } else { [None] };

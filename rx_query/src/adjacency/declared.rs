@@ -149,7 +149,7 @@ fn declared_edges<'a>(
 ) -> impl Iterator<Item = (&'a [u8], NodeId)> + use<'a> {
     let links = adjacency.labels.find(label).map_or(&[][..], |label| adjacency.links(owner, Side::Out, label));
     let declared =
-        links.iter().filter(|link| matches!(adjacency.nodes[link.edge].shape, Shape::Edge(edge) if edge.is_declared));
+        links.iter().filter(|link| matches!(adjacency.nodes[link.edge].shape(), Shape::Edge(edge) if edge.is_declared));
     declared.map(|link| (adjacency.nodes.name(link.other), link.edge))
 }
 

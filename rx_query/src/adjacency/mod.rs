@@ -11,7 +11,7 @@ use foldhash::HashSet;
 use hashbrown::HashTable;
 use roaring::RoaringBitmap;
 use rx_model::feed::Ends;
-use rx_model::names::{Names, spread};
+use rx_model::names::Names;
 use rx_model::stored::layout;
 use smallvec::SmallVec;
 
@@ -63,11 +63,34 @@ pub enum Shape {
     Edge(Edge),
 }
 
+/// A vertex without edges, as most hashes are, has none of this.
 #[derive(Default)]
-pub struct Node {
-    pub shape: Shape,
+pub struct Node(Option<Box<Linked>>);
+
+#[derive(Default)]
+struct Linked {
+    shape: Shape,
     /// Sorted by side and label.
     groups: Box<[Group]>,
+}
+
+impl Node {
+    pub fn shape(&self) -> Shape {
+        self.0.as_ref().map_or(Shape::Vertex, |linked| linked.shape)
+    }
+
+    fn groups(&self) -> &[Group] {
+        self.0.as_ref().map_or(&[], |linked| &linked.groups)
+    }
+
+    fn linked(&mut self) -> &mut Linked {
+        self.0.get_or_insert_with(|| Box::new(Linked { shape: Shape::Vertex, groups: Box::default() }))
+    }
+}
+
+/// Fills both ends of the word, since a table takes its bucket from the low bits and its tag from the high.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 #[derive(Default)]
@@ -97,7 +120,7 @@ impl Adjacency {
     }
 
     pub fn edge(&self, node: NodeId) -> Option<&Edge> {
-        if let Shape::Edge(edge) = &self.nodes[node].shape { Some(edge) } else { None }
+        if let Shape::Edge(edge) = &self.nodes[node].0.as_ref()?.shape { Some(edge) } else { None }
     }
 
     pub fn ends(&self, node: NodeId) -> Option<Ends<&bstr::BStr>> {
@@ -107,24 +130,24 @@ impl Adjacency {
     }
 
     pub fn edges_with_id<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = NodeId> {
-        let hash = self.nodes.hash(id);
+        let hash = self.nodes.hash(id) as u32;
         let candidates =
             self.by_id.iter_hash(spread(hash)).filter(move |(other, _)| *other == hash).map(|(_, node)| *node);
         candidates.filter(move |&node| layout::edge_id(self.nodes.name(node)) == Some(id))
     }
 
     pub fn links(&self, node: NodeId, side: Side, label: u32) -> &[Link] {
-        let groups = &self.nodes[node].groups;
+        let groups = self.nodes[node].groups();
         find_group(groups, side, label).map_or(&[], |index| &groups[index].links)
     }
 
     /// The links on one side, label by label.
     pub fn groups(&self, node: NodeId, side: Side) -> impl Iterator<Item = &[Link]> {
-        self.nodes[node].groups.iter().filter(move |group| group.side == side).map(|group| &group.links[..])
+        self.nodes[node].groups().iter().filter(move |group| group.side == side).map(|group| &group.links[..])
     }
 
     pub fn all_links(&self, node: NodeId) -> impl Iterator<Item = Link> {
-        self.nodes[node].groups.iter().flat_map(|group| group.links.iter().copied())
+        self.nodes[node].groups().iter().flat_map(|group| group.links.iter().copied())
     }
 
     /// The edges that lack an end, or rest on one that does.
@@ -137,11 +160,10 @@ impl Adjacency {
     }
 
     pub fn add_vertex(&mut self, key: &[u8]) -> NodeId {
-        let (node, _) = self.nodes.intern(key);
-        if self.nodes[node].shape == Shape::Absent {
-            self.nodes[node].shape = Shape::Vertex;
-            self.absent.remove(node);
-            self.vertices.insert(node);
+        let (node, is_new) = self.nodes.intern(key);
+        if is_new || (!self.absent.is_empty() && self.absent.remove(node)) {
+            self.nodes[node].0.iter_mut().for_each(|linked| linked.shape = Shape::Vertex);
+            _ = self.vertices.try_push(node).is_ok() || self.vertices.insert(node);
         }
         node
     }
@@ -160,13 +182,14 @@ impl Adjacency {
             let (id, is_new) = self.nodes.intern(end);
             if is_new {
                 self.absent.insert(id);
+                self.nodes[id].linked().shape = Shape::Absent;
             }
             self.nested_ends += usize::from(layout::is_reserved(end));
             self.note_moved(id);
             id
         });
         let places = [Side::Out, Side::In].map(|side| {
-            let groups = &mut self.nodes[ends[side as usize]].groups;
+            let groups = &mut self.nodes[ends[side as usize]].linked().groups;
             let index = find_group(groups, side, label).unwrap_or_else(|index| {
                 let mut grown = std::mem::take(groups).into_vec();
                 grown.reserve_exact(1);
@@ -177,10 +200,10 @@ impl Adjacency {
             groups[index].links.push(Link { other: ends[side.opposite() as usize], edge: node });
             groups[index].links.len() as u32 - 1
         });
-        self.nodes[node].shape = Shape::Edge(Edge { label, ends, places, is_declared });
+        self.nodes[node].linked().shape = Shape::Edge(Edge { label, ends, places, is_declared });
         self.absent.remove(node);
         self.edges.insert(node);
-        if let Some(hash) = layout::edge_id(key).map(|id| self.nodes.hash(id)) {
+        if let Some(hash) = layout::edge_id(key).map(|id| self.nodes.hash(id) as u32) {
             self.by_id.insert_unique(spread(hash), (hash, node), |&(hash, _)| spread(hash));
         }
     }
@@ -191,12 +214,12 @@ impl Adjacency {
         if let Some(edge) = edge {
             self.unlink(node, edge);
         }
-        self.nodes[node].shape = Shape::Absent;
+        self.nodes[node].linked().shape = Shape::Absent;
         self.vertices.remove(node);
         self.edges.remove(node);
         self.absent.insert(node);
         for unused in edge.into_iter().flat_map(|edge| edge.ends).chain([node]) {
-            if self.absent.contains(unused) && self.nodes[unused].groups.is_empty() {
+            if self.absent.contains(unused) && self.nodes[unused].groups().is_empty() {
                 self.absent.remove(unused);
                 self.nodes.remove(unused);
             }
@@ -208,7 +231,7 @@ impl Adjacency {
             let (end, place) = (edge.ends[side as usize], edge.places[side as usize]);
             self.nested_ends -= usize::from(layout::is_reserved(self.nodes.name(end)));
             self.note_moved(end);
-            let groups = &mut self.nodes[end].groups;
+            let groups = &mut self.nodes[end].linked().groups;
             let index = find_group(groups, side, edge.label).expect("an edge is linked at its ends");
             let links = &mut groups[index].links;
             links.swap_remove(place as usize);
@@ -216,7 +239,7 @@ impl Adjacency {
                 links.shrink_to_fit();
             }
             if let Some(&moved) = links.get(place as usize) {
-                if let Shape::Edge(moved) = &mut self.nodes[moved.edge].shape {
+                if let Shape::Edge(moved) = &mut self.nodes[moved.edge].linked().shape {
                     moved.places[side as usize] = place;
                 }
             } else if links.is_empty() {
@@ -229,7 +252,7 @@ impl Adjacency {
         if self.labels[edge.label] == 0 {
             self.labels.remove(edge.label);
         }
-        if let Some(hash) = layout::edge_id(self.nodes.name(node)).map(|id| self.nodes.hash(id))
+        if let Some(hash) = layout::edge_id(self.nodes.name(node)).map(|id| self.nodes.hash(id) as u32)
             && let Ok(entry) = self.by_id.find_entry(spread(hash), |&(_, other)| other == node)
         {
             entry.remove();

@@ -110,7 +110,7 @@ impl<'a> Graph<'a> {
     }
 
     pub(super) fn base_shape(&self, node: NodeId) -> Shape {
-        if node < self.base.nodes.bound() { self.base.nodes[node].shape } else { Shape::Absent }
+        if node < self.base.nodes.bound() { self.base.nodes[node].shape() } else { Shape::Absent }
     }
 
     /// An edge's subject and object. A dropped edge still has them.
@@ -244,6 +244,23 @@ impl<'a> Graph<'a> {
                 false => Ok(Flow::More),
             })
         })
+    }
+
+    /// The same links in bulk, where nothing needs to be tested.
+    #[inline]
+    pub fn link_lists(
+        &self,
+        node: NodeId,
+        side: Side,
+        labels: &Labels,
+        mut visit: impl FnMut(&[Link]) -> Result<()>,
+    ) -> Result<()> {
+        if self.is_plain.get() {
+            return self.stored_links(node, side, labels).try_for_each(visit);
+        }
+        let link =
+            |edge, other: Value| visit(&[Link { other: other.node().unwrap_or_default(), edge }]).map(|()| Flow::More);
+        self.links(node, side, labels, link).map(drop)
     }
 
     fn stored_links(&self, node: NodeId, side: Side, labels: &Labels) -> impl Iterator<Item = &'a [Link]> {

@@ -324,7 +324,7 @@ fn a_key_too_large_to_index_is_still_found() {
 #[test]
 fn memory_is_flat_over_a_million_rewrites_and_then_returns() {
     let mut rig = Rig::mercator();
-    let script = "for n = ARGV[1], ARGV[1] + 19999 do redis.call('HSET', 'k' .. n % 1000, 't', 'a' .. n .. ' b' .. n .. ' common', 'n', n) \
+    let script = "for n = ARGV[1], ARGV[1] + 19999 do redis.call('HSET', 'k' .. n % 5000, 't', 'a' .. n .. ' b' .. n .. ' common', 'n', n) \
                   if n % 1000 == 999 then redis.call('RXQUERY', 'common', 'COUNT') end end";
     let rewrite = |rig: &mut Rig, rounds: std::ops::Range<u32>| {
         rounds.for_each(|round| {
@@ -334,7 +334,7 @@ fn memory_is_flat_over_a_million_rewrites_and_then_returns() {
     };
     let (empty, early, late) = (rewrite(&mut rig, 0..0), rewrite(&mut rig, 0..2), rewrite(&mut rig, 2..50));
     assert!(late < early + early / 10, "{early} grew to {late}");
-    assert_eq!(rig.ok("RXINDEX STATUS")["terms"], 3001);
+    assert_eq!(rig.ok("RXINDEX STATUS")["terms"], 15001);
     rig.ok("RXFOREACH * DEL $");
     assert_eq!(rig.ok("RXINDEX STATUS")["terms"], 0);
     assert!(rewrite(&mut rig, 0..0) - empty < (late - empty) / 3);

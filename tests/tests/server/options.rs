@@ -212,8 +212,14 @@ fn matches_can_be_stored_and_acted_on() {
 #[test]
 fn explain_and_describe_show_the_plan_and_the_fields() {
     let mut rig = shop();
+    // There are no estimates while an index server is away.
+    let mut plan = json!(null);
+    rx_tests::eventually("the index is there", || {
+        plan = rig.ok("RXEXPLAIN 'lamp & price < 10'");
+        plan.to_string().contains("about")
+    });
     assert_eq!(
-        rig.ok("RXEXPLAIN 'lamp & price < 10'"),
+        plan,
         json!([
             "index search",
             "  intersection (about 2 keys)",

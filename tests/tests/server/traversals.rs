@@ -130,3 +130,25 @@ fn page_rank_is_the_stationary_distribution() {
     assert_eq!(rig.query("g.V().pageRank().order().by(PageRank.pageRank, desc)"), json!(["c", "a", "b"]));
     assert_eq!(rig.digest(), digest);
 }
+
+#[test]
+fn hops_that_end_in_dedup_give_what_they_give_one_by_one() {
+    let (mut rig, mut rng) = (Rig::mercator(), fastrand::Rng::with_seed(4));
+    let mut edge = |_| json!({"subject": format!("v{}", rng.u8(..150)), "predicate": (["p", "q"][rng.usize(..2)]), "object": format!("v{}", rng.u8(..150))});
+    rig.load((0..500).map(&mut edge).collect());
+    for round in 0..400 {
+        if round == 200 {
+            // Dormant edges make every link need a test.
+            rig.ok("DEL v1 v2 v3");
+        }
+        let mut pick = |choices: &[&'static str]| choices[rng.usize(..choices.len())];
+        let hops: Vec<&str> =
+            (0..round % 4 + 1).map(|_| pick(&[".out()", ".in(p)", ".both(q,p)", ".out(q)"])).collect();
+        let (start, end) =
+            (pick(&["g.V(v7)", "g.V(v8,v9,v8)", "g.V(none)"]), pick(&["", ".count()", ".limit(5)", ".path()"]));
+        // Paths keep the plain hops from merging traversers, which would change their order.
+        let apart = format!("{}{}.identity().dedup(){end}", start.replace("g.", "g.withPath()."), hops.concat());
+        assert_eq!(rig.query(&format!("{start}{}.dedup(){end}", hops.concat())), rig.query(&apart), "{apart}");
+    }
+    assert!(rig.ok("RXEXPLAIN g.V(v7).out().out().dedup()").to_string().contains("leaves each vertex once"));
+}

@@ -1,10 +1,9 @@
 //! Rows in the order of their values, and then of their ids.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
-use std::ops::Bound::{Excluded, Included};
 use std::ops::Range;
 
-use crossbeam_skiplist::SkipSet;
 use foldhash::HashMap;
 use rx_model::Result;
 use smallvec::SmallVec;
@@ -14,8 +13,25 @@ use super::tuple::{END, has_null};
 /// The cells of each of a row's entries, sorted and distinct. A row with several values in a column has several.
 pub type Tuples = SmallVec<[Vec<u8>; 1]>;
 
-/// A short entry lies in its node, which halves the cache misses of a search.
-type Entry = SmallVec<[u8; 40]>;
+/// A short entry lies in its node of the tree, which spares a search most of its cache misses.
+#[derive(Clone, PartialEq, Eq)]
+struct Entry(SmallVec<[u8; 40]>);
+
+impl Ord for Entry {
+    /// As the bytes do. Most entries differ within their first sixteen, which takes no call to tell.
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let starts = self.0.first_chunk().zip(other.0.first_chunk());
+        let first = starts.map_or(Ordering::Equal, |(a, b)| u128::from_be_bytes(*a).cmp(&u128::from_be_bytes(*b)));
+        first.then_with(|| self.0.cmp(&other.0))
+    }
+}
+
+impl PartialOrd for Entry {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 struct Row {
     tuples: SmallVec<[Box<[u8]>; 1]>,
@@ -25,7 +41,7 @@ struct Row {
 
 #[derive(Default)]
 pub struct Ordered {
-    entries: SkipSet<Entry>,
+    entries: BTreeSet<Entry>,
     rows: HashMap<Box<[u8]>, Row>,
     /// In a unique index, the tuples without NULL that several rows have.
     contested: Option<BTreeSet<Vec<u8>>>,
@@ -33,9 +49,10 @@ pub struct Ordered {
 }
 
 fn entry(tuple: &[u8], id: &[u8]) -> Entry {
-    let mut entry = Entry::with_capacity(tuple.len() + 1 + id.len());
-    [tuple, &[END], id].iter().for_each(|part| entry.extend_from_slice(part));
-    entry
+    let mut entry = SmallVec::from_elem(END, tuple.len() + 1 + id.len());
+    entry[..tuple.len()].copy_from_slice(tuple);
+    entry[tuple.len() + 1..].copy_from_slice(id);
+    Entry(entry)
 }
 
 impl Ordered {
@@ -66,6 +83,11 @@ impl Ordered {
 
     /// Replaces a row. Without tuples it is removed.
     pub fn put(&mut self, id: &[u8], tuples: &Tuples) {
+        self.replace(id, tuples, true);
+    }
+
+    /// Unless `may_be_shared`, the caller has made sure that no other row has a tuple that this one gains.
+    pub fn replace(&mut self, id: &[u8], tuples: &Tuples, may_be_shared: bool) {
         if self.confirm(id, tuples) {
             return;
         }
@@ -78,7 +100,9 @@ impl Ordered {
         }
         for gained in tuples.iter().filter(|tuple| old.binary_search_by(|old| old[..].cmp(tuple)).is_err()) {
             self.entries.insert(entry(gained, id));
-            self.recount(gained);
+            if may_be_shared {
+                self.recount(gained);
+            }
         }
         let row = Row { tuples: tuples.iter().map(|tuple| tuple[..].into()).collect(), seen_in: self.check };
         match self.rows.get_mut(id) {
@@ -102,7 +126,7 @@ impl Ordered {
     pub fn holders(&self, tuple: &[u8]) -> impl Iterator<Item = Vec<u8>> {
         let start = entry(tuple, b"");
         let entries = self.entries.range(start.clone()..);
-        entries.map_while(move |entry| entry.value().strip_prefix(&start[..]).map(<[u8]>::to_vec))
+        entries.map_while(move |entry| entry.0.strip_prefix(&start.0[..]).map(<[u8]>::to_vec))
     }
 
     /// Each row that has a unique value which a smaller id holds, with that id.
@@ -121,16 +145,14 @@ impl Ordered {
         is_descending: bool,
         mut visit: impl FnMut(&[u8]) -> Result<bool>,
     ) -> Result<bool> {
-        let mut next = if is_descending {
-            self.entries.upper_bound(Excluded(&range.end[..]))
-        } else {
-            self.entries.lower_bound(Included(&range.start[..]))
-        };
-        while let Some(entry) = next.filter(|entry| range.start[..] <= entry[..] && entry[..] < range.end[..]) {
-            if !visit(&entry)? {
+        let goes_on =
+            |entry: &&Entry| if is_descending { range.start[..] <= entry.0[..] } else { entry.0[..] < range.end[..] };
+        let start = Entry(SmallVec::from_slice(if is_descending { &range.end } else { &range.start }));
+        let mut entries = if is_descending { self.entries.range(..start) } else { self.entries.range(start..) };
+        while let Some(entry) = if is_descending { entries.next_back() } else { entries.next() }.filter(goes_on) {
+            if !visit(&entry.0)? {
                 return Ok(false);
             }
-            next = if is_descending { entry.prev() } else { entry.next() };
         }
         Ok(true)
     }

@@ -29,7 +29,11 @@ pub fn push_number(cells: &mut Vec<u8>, number: Number) {
 
 pub fn push_text(cells: &mut Vec<u8>, text: &[u8]) {
     cells.push(TEXT);
-    text.replace_into([0], [0, PAST], cells);
+    if text.contains(&0) {
+        text.replace_into([0], [0, PAST], cells)
+    } else {
+        cells.extend_from_slice(text)
+    }
     cells.extend([0, 0]);
 }
 

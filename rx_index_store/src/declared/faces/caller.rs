@@ -101,6 +101,7 @@ pub fn is_ready(host: &Host, turn: Turn, needs: &Needs) -> Result<bool> {
     let catalog = view.catalog(host);
     if let Some((name, make)) = needs.index.as_ref().zip(needs.make) {
         catalog.indexes.entry(name.clone()).or_insert_with(make);
+        host.rouse()?;
     }
     let is_built = |catalog: &Catalog| {
         let named = needs.index.as_ref().and_then(|name| catalog.indexes.get(name));

@@ -96,6 +96,7 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
         if !is_own(index) || catalog.unreadable.contains_key(&name) {
             return Err(Error::Server("Index already exists".into()));
         }
+        host.rouse()?;
         // The feed gives turns only to the builds that it knows of.
         catalog.build(host, Instant::now() + SLICE);
         let index = &catalog.indexes[&name];

@@ -8,6 +8,7 @@
 mod effect;
 mod grants;
 mod trial;
+mod uncontested;
 mod writes;
 
 use std::rc::Rc;
@@ -75,8 +76,9 @@ pub fn wrapped(host: &Host, args: Args) -> Result<Reply> {
         || Error::invalid(format!("{} with these arguments is no write that an index checks", shown(command[0])));
     let (write, user) = (Write::of(command).ok_or_else(problem)?, host.user()?);
     user.check(host, write.name, &command[1..])?;
-    let db = write.database(&command[1..]).unwrap_or(host.db());
-    if host.visit(db, || ()).is_err() {
+    let named = write.database(&command[1..]);
+    let db = named.unwrap_or_else(|| host.db());
+    if named.is_some() && host.visit(db, || ()).is_err() {
         // The server refuses it in its own words.
         return user.call(host, write.name, &command[1..]);
     }
@@ -105,6 +107,14 @@ pub fn wrapped(host: &Host, args: Args) -> Result<Reply> {
 
 /// Runs a write unless it would break a unique index of `db`, the database that it writes to.
 fn run(host: &Host, user: &User, write: &Write, db: u32, arguments: &[&[u8]]) -> Result<Reply> {
+    if let ("HSET" | "HMSET", [key, pairs @ ..], 1) = (write.name, arguments, arguments.len() % 2) {
+        let rows = uncontested::rows(host, VIEW.write(host)?.catalogs.entry(db).or_default(), key, pairs);
+        if let Some(rows) = rows {
+            let reply = user.pass_on(host, write.name, arguments)?;
+            uncontested::put(VIEW.write(host)?.catalogs.entry(db).or_default(), key, rows);
+            return Ok(reply);
+        }
+    }
     {
         let mut view = VIEW.write(host)?;
         let mut trial = Trial::new(host, view.catalogs.entry(db).or_default(), db);

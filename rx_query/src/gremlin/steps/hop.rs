@@ -6,10 +6,11 @@ use rx_model::Result;
 use sjiboleth::{Argument, Step};
 
 use super::Table;
+use super::frontier::{self, Leg, MOST_HOPS};
 use crate::adjacency::{NodeId, Side};
 use crate::gremlin::arguments::{DIRECTION, token};
 use crate::gremlin::compile::is_call;
-use crate::gremlin::pipeline::{Built, Flow, barrier, each, stateful, stateless};
+use crate::gremlin::pipeline::{self, Built, Flow, barrier, each, stateful, stateless};
 use crate::gremlin::run::{Crowd, Run};
 use crate::gremlin::site::Site;
 use crate::gremlin::traverser::Traverser;
@@ -52,14 +53,52 @@ fn directed<'t>(site: &Site<'_, '_, 't>) -> Result<(&'static [Side], &'t [Argume
         .ok_or_else(|| site.misused())
 }
 
-fn hop(site: &mut Site, sides: &'static [Side], labels: &[Argument], onto_edges: bool) -> Built {
+fn leg(site: &mut Site, sides: &'static [Side], labels: &[Argument], onto_edges: bool) -> Result<Leg> {
     let mut labels = site.names(labels)?;
-    let mut seen = foldhash::HashSet::default();
-    labels.retain(|label| seen.insert(label.clone()));
+    if labels.len() > 1 {
+        let mut seen = foldhash::HashSet::default();
+        labels.retain(|label| seen.insert(label.clone()));
+    }
     // An edge is there only while its far end is, so a hop onto it depends on that end too.
     let onto = sides.iter().filter(|_| onto_edges).map(|&side| Hop::Onto(side, labels.clone()));
     site.note_hop(sides.iter().map(|&side| Hop::Across(side, labels.clone())).chain(onto));
     *site.hops += 1;
+    Ok(Leg { sides, labels })
+}
+
+/// Makes one step of this hop and those after it, if a plain `dedup()` follows them.
+fn up_to_dedup(site: &mut Site, first: &Leg) -> Result<Option<Box<dyn pipeline::Step>>> {
+    let sides_of = |step: &Step| {
+        [("out", OUT), ("in", IN), ("both", Side::BOTH)]
+            .into_iter()
+            .find_map(|(name, sides)| is_call(step, &[name]).then_some(sides))
+    };
+    let is_bare = |step: Option<&&Step>, name| matches!(step, Some(step @ Step::Call(call)) if is_call(step, &[name]) && call.arguments.is_empty());
+    let more = site.rest.iter().rev().take(MOST_HOPS - 1).take_while(|step| sides_of(step).is_some()).count();
+    let mut after = site.rest.iter().rev().skip(more);
+    let (is_distinct, is_counted) = (is_bare(after.next(), "dedup"), is_bare(after.clone().next(), "count"));
+    let has_by = after.find(|step| !is_call(step, &["as"])).is_some_and(|step| is_call(step, &["by"]));
+    // Sacks may merge on the way, and a step before could give a vertex new edges after it has been left.
+    if !is_distinct || has_by || !site.is_rooted || site.program.setup.sack.is_some() || site.tally.effects > 0 {
+        return Ok(None);
+    }
+    let mut legs = vec![first.clone()];
+    for _ in 0..more + usize::from(is_counted) {
+        let Some(step @ Step::Call(call)) = site.rest.pop() else { break };
+        site.count_step()?;
+        site.taken.push(step);
+        legs.extend(sides_of(step).map(|sides| leg(site, sides, &call.arguments, false)).transpose()?);
+    }
+    site.note = site.tally.explains.then(|| "leaves each vertex once".into());
+    frontier::build(site.call.name.clone(), legs, is_counted).map(Some)
+}
+
+fn hop(site: &mut Site, sides: &'static [Side], labels: &[Argument], onto_edges: bool) -> Built {
+    let first = leg(site, sides, labels, onto_edges)?;
+    if let Some(step) = (!onto_edges).then(|| up_to_dedup(site, &first)).transpose()?.flatten() {
+        return Ok(step);
+    }
+    let labels = first.labels;
     // Holding traversers back would change what a side effect has seen by the time that a later step reads it.
     if *site.hops > 2 && site.tally.effects == 0 {
         site.before = Some(merge_equal()?);

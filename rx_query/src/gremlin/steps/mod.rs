@@ -6,6 +6,7 @@ mod call;
 mod convert;
 mod element;
 pub mod filter;
+mod frontier;
 pub mod group;
 mod has;
 mod hop;

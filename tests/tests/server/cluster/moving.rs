@@ -40,8 +40,8 @@ fn a_slot_that_is_half_moved_counts_each_key_once() {
     let mut mover = cluster.mover(from, 1 - from);
     mover.begin(linked);
     while mover.carry(linked, 1) {
-        cluster.nodes[0].fails("RXQUERY rank_int=1 TIMEOUT 30", "timeout");
-        cluster.nodes[1].fails("RXQUERY \"g.V('{b}1').out()\" TIMEOUT 30", "timeout");
+        cluster.nodes[0].fails("RXQUERY rank_int=1 TIMEOUT 30", &format!("slot {linked}"));
+        cluster.nodes[1].fails("RXQUERY \"g.V('{b}1').out()\" TIMEOUT 30", &format!("slot {linked}"));
         cluster.ok("G.SWEEP");
     }
     mover.finish(linked);
@@ -71,6 +71,51 @@ fn what_changes_while_a_slot_moves_gets_its_actions_once() {
     let told = ["in", "out"].map(|list| rx_tests::Client::sorted(&cluster.ok(&format!("LRANGE {{a}}{list} 0 -1"))));
     assert_eq!(told, ["{a}0 {a}2 {a}4 {a}9", "{a}1 {a}3 {a}5"]);
     assert_eq!(members(&mut cluster, "odd"), "{a}0 {a}2 {a}4 {a}7 {a}9");
+}
+
+#[test]
+fn a_move_that_is_interrupted_loses_no_entry_and_repeats_no_action() {
+    let mut cluster = Cluster::start(2, 0);
+    cluster.ok("RULE.SET big n>0 ON ENTER redis(HINCRBY,@key,entered,1)");
+    for key in ["{b}o:a", "{b}o:b", "{b}o:c"] {
+        _ = [format!("HSET {key} n 1"), format!("RX2I.ADD {key} rank_int 1")].map(|line| cluster.ok(&line));
+    }
+    let slot = cluster.slot("{b}");
+    let from = cluster.owner(slot);
+    let migrate = |cluster: &mut Cluster, from: usize, keys: &str| {
+        let port = cluster.nodes[1 - from].server.port;
+        cluster.nodes[from].ok(&format!("MIGRATE 127.0.0.1 {port} '' 0 5000 KEYS {keys}"));
+    };
+    let expect = |cluster: &mut Cluster, keys: &str| {
+        cluster.nodes.iter_mut().for_each(|node| node.check());
+        for line in ["RX2I.QUERY {b}o rank_int 1", "RXQUERY entered=1"] {
+            assert_eq!(rx_tests::Client::sorted(&cluster.ok(line)), keys, "{line}");
+        }
+        assert_eq!(members(cluster, "big"), keys);
+    };
+
+    // The owner forgets the move, as after a failover, and then the keys are brought back.
+    cluster.mover(from, 1 - from).begin(slot);
+    migrate(&mut cluster, from, "{b}o:a");
+    cluster.nodes[from].ok(&format!("CLUSTER SETSLOT {slot} STABLE"));
+    cluster.nodes[from].fails("RXQUERY n>0 TIMEOUT 50", &format!("slot {slot}"));
+    migrate(&mut cluster, 1 - from, "{b}o:a");
+    cluster.nodes[1 - from].ok(&format!("CLUSTER SETSLOT {slot} STABLE"));
+    expect(&mut cluster, "{b}o:a {b}o:b {b}o:c");
+
+    // A key is replaced apart from its entries, and the owner restarts.
+    cluster.mover(from, 1 - from).begin(slot);
+    migrate(&mut cluster, from, "{b}o:a");
+    _ = ["DEL {b}o:a", "SET {b}o:a new"].map(|line| cluster.ok(line));
+    cluster.nodes[from].restart(&cluster.setups[from]);
+    eventually("the node is up", || {
+        cluster.run("RULE.LIST").is_ok() && cluster.nodes[from].run("RXINDEX WAIT").is_ok()
+    });
+    cluster.mover(from, 1 - from).migrate([slot]);
+    expect(&mut cluster, "{b}o:b {b}o:c");
+
+    cluster.nodes[1 - from].ok("CONFIG SET maxmemory 1");
+    cluster.nodes[from].fails("RXFOREACH n>0 HSET $ more 1", "OOM");
 }
 
 #[test]

@@ -1,0 +1,78 @@
+//! A set of dense ids for the length of one query.
+
+use std::cell::RefCell;
+
+/// Its bits are reused from query to query, and emptying it costs only as much as was put in.
+#[derive(Default)]
+pub struct Seen {
+    words: Vec<u64>,
+    /// The first `used` are the places of the words that are not zero. There is room for one more than all.
+    touched: Vec<u32>,
+    used: usize,
+}
+
+thread_local!(static SPARE: RefCell<Vec<(Vec<u64>, Vec<u32>)>> = const { RefCell::new(Vec::new()) });
+const MOST_SPARE: usize = 4;
+
+impl Seen {
+    /// For ids below `bound`.
+    pub fn new(bound: u32) -> Self {
+        let (words, touched) = SPARE
+            .with_borrow_mut(Vec::pop)
+            .filter(|(words, _)| words.len() <= bound as usize / 16 + 64)
+            .unwrap_or_default();
+        let mut seen = Self { words, touched, used: 0 };
+        seen.cover(bound);
+        seen
+    }
+
+    #[cold]
+    fn cover(&mut self, id: u32) {
+        let length = self.words.len().max(id as usize / 64 + 1);
+        self.words.resize(length, 0);
+        self.touched.resize(length + 1, 0);
+    }
+
+    pub fn bytes(bound: u32) -> usize {
+        bound as usize / 5
+    }
+
+    #[inline]
+    pub fn contains(&self, id: u32) -> bool {
+        self.words[id as usize / 64] >> (id % 64) & 1 == 1
+    }
+
+    /// Says whether the id is new. It may be beyond the bound.
+    #[inline]
+    pub fn insert(&mut self, id: u32) -> bool {
+        if id as usize / 64 >= self.words.len() {
+            self.cover(id);
+        }
+        self.insert_all([id].into_iter()) == 1
+    }
+
+    /// Gives the number of ids that are new. They must be below the bound. No branch depends on them.
+    #[inline]
+    pub fn insert_all(&mut self, ids: impl Iterator<Item = u32>) -> u64 {
+        let (words, touched, mut used, mut new) = (&mut self.words[..], &mut self.touched[..], self.used, 0);
+        for id in ids {
+            let (at, word) = (id / 64, words[id as usize / 64]);
+            words[at as usize] = word | 1 << (id % 64);
+            touched[used] = at;
+            used += usize::from(word == 0);
+            new += !word >> (id % 64) & 1;
+        }
+        self.used = used;
+        new
+    }
+}
+
+impl Drop for Seen {
+    fn drop(&mut self) {
+        self.touched[..self.used].iter().for_each(|&at| self.words[at as usize] = 0);
+        let buffers = (std::mem::take(&mut self.words), std::mem::take(&mut self.touched));
+        SPARE.with_borrow_mut(|spare| {
+            spare.extend((spare.len() < MOST_SPARE && !buffers.0.is_empty()).then_some(buffers))
+        });
+    }
+}
