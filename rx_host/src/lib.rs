@@ -36,7 +36,7 @@ mod valkey;
 pub use allocator::{Allocator, allocated_bytes};
 pub use args::Args;
 pub use call::Calling;
-pub use cluster::{Lead, Leading, Slotwise, Spread, is_cluster};
+pub use cluster::{Lead, Leading, Slotwise, Spread, hasten_bus, is_cluster};
 pub use command::{Command, KeyUse};
 pub use divert::Diversion;
 pub use entries::notice_entries;

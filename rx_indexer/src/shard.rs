@@ -49,6 +49,7 @@ impl Shard {
         if is_stale {
             self.membership.is_down = !text(host, "INFO")?.contains_str("cluster_state:ok");
             self.read_at = Some(Instant::now());
+            rx_host::hasten_bus(host)?;
         } else if !must {
             return Ok(false);
         }

@@ -1,6 +1,7 @@
 //! The client for an index server. Over `rediss://` it uses the certificates that this server uses as a replica.
 
-use redis::{Client, ClientTlsConfig, TlsCertificates};
+use redis::io::tcp::TcpSettings;
+use redis::{Client, ClientTlsConfig, IntoConnectionInfo, TlsCertificates};
 use rx_host::{Calling, Host};
 use rx_model::Result;
 use url::Url;
@@ -8,8 +9,11 @@ use url::Url;
 use crate::link::broken;
 
 pub fn client(host: &Host, url: &Url) -> Result<Client> {
+    let info = url.as_str().into_connection_info().map_err(broken)?;
+    // A question often follows a batch that has not been acknowledged yet.
+    let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
     if url.scheme() == "redis" {
-        return Client::open(url.as_str()).map_err(broken);
+        return Client::open(info).map_err(broken);
     }
     let file = |settings: &[&str]| {
         let value = |name| host.call(Calling::Read, "CONFIG", ["GET", name]).ok()?.into_strings().nth(1);
@@ -22,5 +26,5 @@ pub fn client(host: &Host, url: &Url) -> Result<Client> {
         client_tls: own.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key }),
         root_cert: file(&["tls-ca-cert-file"])?,
     };
-    Client::build_with_tls(url.as_str(), certificates).map_err(broken)
+    Client::build_with_tls(info, certificates).map_err(broken)
 }

@@ -27,6 +27,19 @@ pub fn counting(query: &Query) -> Vec<u8> {
     pack(&["RXQUERY", &query.for_mercator(), "COUNT"])
 }
 
+fn counting_in_falkor(query: &Query) -> Vec<u8> {
+    match (query.kind, &query.parts) {
+        (Kind::Range, [low, high]) => cypher(
+            &format!("low={low} high={high}"),
+            "MATCH (d:D) WHERE d.offset >= $low AND d.offset <= $high RETURN count(d)",
+        ),
+        _ => cypher(
+            &format!("q='{}'", query.for_falkor()),
+            "CALL db.idx.fulltext.queryNodes('D', $q) YIELD node RETURN count(node)",
+        ),
+    }
+}
+
 pub fn ranked(query: &Query) -> Vec<u8> {
     pack(&["RXQUERY", &query.for_mercator(), "RANKED", "LIMIT", "0", "10", "WITHCOUNT"])
 }
@@ -123,7 +136,23 @@ impl Field {
         Ok(())
     }
 
-    fn count(&mut self, queries: &[Query], report: &mut Report) -> Result<()> {
+    /// FalkorDB misses some matches of some prefixes. Those queries are left out for all, and their number is printed.
+    fn answered_by_all(&mut self, queries: Vec<Query>) -> Result<Vec<Query>> {
+        let Some(pair) = &mut self.falkor else { return Ok(queries) };
+        let (all, mut right) = (queries.len(), Vec::new());
+        for query in queries {
+            let reply = pair.theirs.send(&counting_in_falkor(&query)).and_then(|()| pair.theirs.receive())?;
+            right.extend((falkor::number(&reply) == Some(query.matches as i64)).then_some(query));
+        }
+        ensure!(right.len() > all * 9 / 10, "FalkorDB answers only {} of {all} queries rightly", right.len());
+        if right.len() < all {
+            println!("| Left out below | {} of {all} queries, which FalkorDB miscounts | | | | |", all - right.len());
+        }
+        Ok(right)
+    }
+
+    fn count(&mut self, queries: Vec<Query>, report: &mut Report) -> Result<()> {
+        let queries = &self.answered_by_all(queries)?;
         let kind = queries[0].kind;
         let ours = || queries.iter().cycle().take(10 * queries.len()).map(counting);
         let search = |query: &Query| {
@@ -134,19 +163,9 @@ impl Field {
             Contender::new(REDISEARCH, &mut self.redisearch, queries.iter().map(search)),
         ];
         if let Some(pair) = &mut self.falkor {
-            let count = |query: &Query| match (kind, &query.parts) {
-                (Kind::Range, [low, high]) => cypher(
-                    &format!("low={low} high={high}"),
-                    "MATCH (d:D) WHERE d.offset >= $low AND d.offset <= $high RETURN count(d)",
-                ),
-                _ => cypher(
-                    &format!("q='{}'", query.for_falkor()),
-                    "CALL db.idx.fulltext.queryNodes('D', $q) YIELD node RETURN count(node)",
-                ),
-            };
             entrants.push(Contender::new(falkor::OURS, &mut pair.ours, ours()));
             entrants.push(
-                Contender::new(falkor::NAME, &mut pair.theirs, queries.iter().take(1000).map(count))
+                Contender::new(falkor::NAME, &mut pair.theirs, queries.iter().take(1000).map(counting_in_falkor))
                     .answer(falkor::number),
             );
         }
@@ -238,7 +257,7 @@ pub fn run(cli: &Cli, report: &mut Report) -> Result<()> {
     field.ingest(&synsets, report)?;
     let mut scan = Scan::new(&synsets);
     for kind in Kind::COUNTED {
-        field.count(&scan.queries(kind, 2000), report)?;
+        field.count(scan.queries(kind, 2000), report)?;
     }
     for kind in [Kind::Or, Kind::Common] {
         let queries = scan.queries(kind, 1000);

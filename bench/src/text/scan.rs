@@ -109,8 +109,8 @@ impl<'a> Scan<'a> {
                 let lists: Vec<_> =
                     self.postings.range(prefix.clone()..).take_while(|(word, _)| word.starts_with(&prefix)).collect();
                 let keys: BTreeSet<_> = lists.iter().flat_map(|(_, keys)| keys.keys()).collect();
-                // RediSearch silently stops at 200 terms, and FalkorDB, which counts their stems too, sooner.
-                (lists.len() < 100).then_some((keys.len(), [prefix, String::new()]))?
+                // RediSearch silently stops at 200 terms.
+                (lists.len() < 200).then_some((keys.len(), [prefix, String::new()]))?
             }
             Kind::Range => {
                 let start = self.rng.usize(..self.offsets.len() - 1000);

@@ -11,6 +11,7 @@
 
 mod bus;
 mod lead;
+mod no_delay;
 mod part;
 
 use std::borrow::Cow;
@@ -19,6 +20,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use lead::{Lead, Leading, Slotwise};
+pub use no_delay::hasten_bus;
 pub(crate) use part::Part;
 use redis_module::raw;
 use rx_model::cluster::Membership;
