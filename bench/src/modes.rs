@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use rx_cli::cluster;
+use rx_cli::connection::Target;
 use rx_cli::server::{Server, Setup};
 use rx_model::stored::layout::{SLOTS, slot};
 
@@ -38,10 +39,7 @@ pub fn run() -> Result<()> {
         (Wire::mercator()?, Wire::start(Setup::mercator()?.option("rx_indexer.store", index_server.url()))?);
     let mut shards: Vec<Wire> =
         (0..3).map(|_| Wire::start(cluster::node(&Setup::mercator()?)?)).collect::<Result<_>>()?;
-    cluster::form(
-        &mut shards.iter().map(|shard| rx_cli::connection::open(&shard.url())).collect::<Result<Vec<_>>>()?,
-        3,
-    )?;
+    cluster::form(&mut shards.iter().map(|shard| Target::at(shard.url()).open()).collect::<Result<Vec<_>>>()?, 3)?;
 
     let (synsets, mut parts) = (wordnet::read()?, [const { Vec::<Synset>::new() }; 3]);
     for synset in wordnet::read()? {

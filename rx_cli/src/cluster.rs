@@ -17,6 +17,14 @@ pub fn topology(connection: &mut Connection) -> Result<Topology> {
     Ok(Topology::parse(cluster(connection, "NODES")?.as_bytes()))
 }
 
+/// The `host:port` of every node, replicas too.
+pub fn addresses(connection: &mut Connection) -> Result<Vec<String>> {
+    let address = |line: &str| line.split([' ', '@']).nth(1).map(str::to_owned);
+    let mut addresses: Vec<String> = cluster(connection, "NODES")?.lines().filter_map(address).collect();
+    addresses.sort();
+    Ok(addresses)
+}
+
 pub fn is_cluster(connection: &mut Connection) -> bool {
     // A user who may not ask can still be served.
     cmd("INFO").arg("cluster").query::<String>(connection).is_ok_and(|info| info.contains("cluster_enabled:1"))

@@ -1,17 +1,134 @@
 //! Reaches a server.
 
-use anyhow::{Context, Result, anyhow};
-use redis::{Client, Connection, IntoConnectionInfo};
+use std::path::PathBuf;
+use std::time::Duration;
 
-/// A password that is not in the URL comes from REDISCLI_AUTH.
-pub fn open(url: &str) -> Result<Connection> {
-    let mut info = url.into_connection_info().context("the URL should look like redis://127.0.0.1:6379")?;
-    if let (None, Ok(password)) = (info.redis_settings().password(), std::env::var("REDISCLI_AUTH")) {
-        let settings = info.redis_settings().clone().set_password(password);
-        info = info.set_redis_settings(settings);
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use redis::{
+    Client, ClientTlsConfig, Cmd, Connection, ConnectionAddr, FromRedisValue, IntoConnectionInfo, ProtocolVersion,
+    TlsCertificates, Value,
+};
+
+#[derive(Default, clap::Args)]
+#[command(next_help_heading = "Server")]
+pub struct Target {
+    /// redis://[user:password@]host:port[/db], or rediss://… for TLS. A password may also come from REDISCLI_AUTH.
+    #[arg(short, long, env = "MERCATOR_URL", hide_env_values = true, default_value = "redis://127.0.0.1:6379")]
+    url: String,
+    /// The authority to trust, instead of the system's.
+    #[arg(long, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+    /// This client's certificate.
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key.
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+impl Target {
+    pub fn at(url: String) -> Self {
+        Self { url, ..Self::default() }
     }
-    let address = info.addr().to_string();
-    Client::open(info)?
-        .get_connection_with_timeout(std::time::Duration::from_secs(10))
-        .map_err(|error| anyhow!("cannot connect to {address}: {error}"))
+
+    /// Speaks RESP3.
+    pub fn open(&self) -> Result<Connection> {
+        self.open_node("")
+    }
+
+    /// Another node of the same cluster, by its `host:port`. What the address leaves out is as in the URL.
+    pub fn open_node(&self, address: &str) -> Result<Connection> {
+        let info = self.url.as_str().into_connection_info();
+        let info = info.map_err(|_| anyhow!("the URL should look like redis://127.0.0.1:6379"))?;
+        let (mut settings, mut place) = (info.redis_settings().clone(), info.addr().clone());
+        if let (None, Ok(password)) = (settings.password(), std::env::var("REDISCLI_AUTH")) {
+            settings = settings.set_password(password);
+        }
+        if let (
+            Some((other_host, other_port)),
+            ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. },
+        ) = (address.rsplit_once(':').filter(|(host, _)| !host.is_empty()), &mut place)
+        {
+            (*host, *port) = (other_host.into(), other_port.parse()?);
+        }
+        let (is_tls, name) = (matches!(place, ConnectionAddr::TcpTls { .. }), place.to_string());
+        ensure!(is_tls || (self.tls_ca.is_none() && self.tls_cert.is_none()), "TLS needs a URL that begins rediss://");
+        let info = info.set_addr(place).set_redis_settings(settings.set_protocol(ProtocolVersion::RESP3));
+        let client = if is_tls { Client::build_with_tls(info, self.certificates()?) } else { Client::open(info) };
+        client.and_then(|client| client.get_connection_with_timeout(Duration::from_secs(10))).map_err(|error| {
+            let hint = match error.code() {
+                Some("NOAUTH") => return anyhow!("{name} needs a password: put it in the URL or in REDISCLI_AUTH"),
+                _ if error.is_connection_refusal() => ". `mercator serve` starts a server, and --url names another",
+                _ => "",
+            };
+            anyhow!("cannot connect to {name}: {error}{hint}")
+        })
+    }
+
+    fn certificates(&self) -> Result<TlsCertificates> {
+        let read = |path: &PathBuf| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        let [root_cert, cert, key] =
+            [&self.tls_ca, &self.tls_cert, &self.tls_key].map(|path| path.as_ref().map(read).transpose());
+        let client_tls = cert?.zip(key?).map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
+        Ok(TlsCertificates { client_tls, root_cert: root_cert? })
+    }
+}
+
+/// An error reply. The connection is still good.
+#[derive(Debug)]
+pub struct Refusal(pub String);
+
+impl std::error::Error for Refusal {}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.missing_module() {
+            Some(module) => write!(f, "the server has not loaded the {module} module"),
+            None => f.write_str(&self.0),
+        }
+    }
+}
+
+impl Refusal {
+    pub fn missing_module(&self) -> Option<&'static str> {
+        let command = self.0.strip_prefix("unknown command '")?;
+        let modules = [("G.", "rx_graphdb"), ("RXINDEX", "rx_indexer"), ("RX", "rx_query")];
+        modules.into_iter().find(|(start, _)| command.starts_with(start)).map(|(_, module)| module)
+    }
+}
+
+/// Sends the commands at once, and gives each one's outcome.
+pub fn outcomes(connection: &mut Connection, commands: &[Cmd]) -> Result<Vec<Result<Value, Refusal>>> {
+    if commands.is_empty() {
+        return Ok(Vec::new());
+    }
+    let lost = |error| anyhow!("lost the connection: {error}");
+    let packed: Vec<u8> = commands.iter().flat_map(Cmd::get_packed_command).collect();
+    connection.send_packed_command(&packed).map_err(lost)?;
+    let outcome = |value| match value {
+        Value::ServerError(error) => {
+            let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
+            Err(Refusal(text.strip_prefix("ERR ").unwrap_or(&text).into()))
+        }
+        value => Ok(value),
+    };
+    commands.iter().map(|_| connection.recv_response().map(outcome).map_err(lost)).collect()
+}
+
+/// The same, where any refusal is an error.
+pub fn replies<T: FromRedisValue>(connection: &mut Connection, commands: &[Cmd]) -> Result<Vec<T>> {
+    outcomes(connection, commands)?.into_iter().map(|outcome| Ok(T::from_redis_value(outcome?)?)).collect()
+}
+
+pub fn reply<T: FromRedisValue>(connection: &mut Connection, command: Cmd) -> Result<T> {
+    match replies(connection, &[command])?.pop() {
+        Some(reply) => Ok(reply),
+        None => bail!("the server gave no reply"),
+    }
+}
+
+pub fn command<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> Cmd {
+    let mut command = Cmd::new();
+    parts.into_iter().for_each(|part| _ = command.arg(part.as_ref()));
+    command
 }

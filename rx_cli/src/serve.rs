@@ -13,8 +13,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::cluster;
+use crate::connection::Target;
 use crate::server::{self, Server, Setup};
-use crate::{cluster, connection};
 
 const LOCK: &str = "mercator.lock";
 /// The server adds this to its port for the cluster bus.
@@ -131,7 +132,7 @@ pub fn keep(options: &Options) -> Result<()> {
     };
     let _others: Vec<Shard> = (1..shards).map(start).collect::<Result<_>>()?;
     println!("started");
-    let connect = |number: u16| connection::open(&format!("redis://127.0.0.1:{}", options.port + number));
+    let connect = |number: u16| Target::at(format!("redis://127.0.0.1:{}", options.port + number)).open();
     while !connect(0).is_ok_and(|mut first| cluster::topology(&mut first).is_ok()) {
         if lock.try_lock_shared().is_ok() {
             return Ok(());

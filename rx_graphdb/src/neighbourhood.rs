@@ -1,17 +1,17 @@
 //! G.GET: a key's neighbourhood as triplet JSON. It follows the link sets, as a plain client could.
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use rx_host::{Host, User};
 use rx_model::feed::Ends;
+use rx_model::stored::Keys;
 use rx_model::stored::layout::{self, LABEL};
-use rx_model::stored::{Dialect, Keys, Transaction, Typed};
-use rx_model::{Error, Meter, Result, shown};
-use serde_json::{Map, Value as Json, json};
+use rx_model::stored::triplet::{self, Properties};
+use rx_model::{Meter, Result};
+use serde_json::Value as Json;
 
 use crate::links::{edges_at, ends, is_visible};
-use crate::triplets::{PREDICATE_MEMBERS, PROPERTIES, VERTEX_MEMBERS};
 
 /// Beyond this many levels, an edge at the end of an edge is given by its key.
 const NESTED_LEVELS: usize = 3;
@@ -20,10 +20,6 @@ pub struct Neighbourhood<'a> {
     pub host: &'a Host,
     pub user: &'a User,
     pub meter: &'a Meter,
-}
-
-fn text(bytes: &[u8]) -> Json {
-    Typed::Text(bytes.into()).to_json(Dialect::Plain)
 }
 
 impl Neighbourhood<'_> {
@@ -84,47 +80,23 @@ impl Neighbourhood<'_> {
         Ok(())
     }
 
-    fn add_properties(&self, key: &[u8], special: &[&str], members: &mut Map<String, Json>) -> Result<()> {
-        for property in Transaction::default().properties(self.host, key) {
-            self.meter.hold(640 + 2 * property.value.text().len())?;
-            let name = property.name.to_str().map_err(|_| {
-                Error::invalid(format!("a field name of {} is not UTF-8, which JSON cannot hold", shown(key)))
-            })?;
-            let value = property.value.to_json(Dialect::Plain);
-            if special.contains(&name) || name == "@value" {
-                members.entry(PROPERTIES).or_insert_with(|| json!({}))[name] = value;
-            } else {
-                members.insert(name.into(), value);
-            }
-        }
-        Ok(())
+    fn properties(&self, key: &[u8]) -> Result<Properties> {
+        let properties = triplet::properties(self.host, key)?;
+        self.meter.hold(properties.iter().map(|(_, value)| 640 + 2 * value.text().len()).sum())?;
+        Ok(properties)
     }
 
     fn vertex(&self, key: &[u8]) -> Result<Json> {
-        let mut members = Map::from_iter([("iri".into(), text(key))]);
         let [label] = self.host.fields(key, [LABEL]);
-        members.extend(label.filter(|label| !label.is_empty()).map(|label| ("^label".into(), text(&label))));
-        self.add_properties(key, &VERTEX_MEMBERS, &mut members).map(|()| members.into())
+        Ok(triplet::vertex(key, label.as_ref().map(|label| &label[..]), self.properties(key)?))
     }
 
     /// A nested triplet only says which edge is meant.
     fn triplet(&self, key: &[u8], level: usize) -> Result<Json> {
         self.meter.hold(640 + 2 * key.len())?;
-        let Some(Ends { from, label, to }) = ends(self.host, key).filter(|_| level <= NESTED_LEVELS) else {
-            return Ok(text(key));
-        };
-        let mut predicate = Map::from_iter([("type".into(), text(&label))]);
-        predicate.extend(
-            layout::edge_id(key)
-                .filter(|id| *id != layout::derived_edge_id(&from, &label, &to))
-                .map(|id| ("iri".into(), text(id))),
-        );
-        if level == 0 {
-            self.add_properties(key, &PREDICATE_MEMBERS, &mut predicate)?;
-        }
-        let predicate = if predicate.len() == 1 { text(&label) } else { predicate.into() };
-        Ok(
-            json!({"subject": self.triplet(&from, level + 1)?, "predicate": predicate, "object": self.triplet(&to, level + 1)?}),
-        )
+        let Some(ends) = ends(self.host, key).filter(|_| level <= NESTED_LEVELS) else { return Ok(triplet::name(key)) };
+        let properties = if level == 0 { self.properties(key)? } else { Properties::new() };
+        let (from, to) = (self.triplet(&ends.from, level + 1)?, self.triplet(&ends.to, level + 1)?);
+        Ok(triplet::edge(Ends { from, label: triplet::name(&ends.label), to }, triplet::own_id(key, &ends), properties))
     }
 }

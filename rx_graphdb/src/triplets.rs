@@ -3,14 +3,11 @@
 use bstr::{BString, ByteSlice};
 use rx_model::feed::Ends;
 use rx_model::stored::layout::{self, LABEL};
+use rx_model::stored::triplet::{PREDICATE_MEMBERS, PROPERTIES, VERTEX_MEMBERS};
 use rx_model::stored::{Keys, Transaction, Typed};
 use rx_model::{Error, Result, shown};
 use serde_json::{Map, Value as Json};
 
-/// The member for properties whose names mean something else in a vertex or a predicate.
-pub const PROPERTIES: &str = "^properties";
-pub const VERTEX_MEMBERS: [&str; 1] = ["iri"];
-pub const PREDICATE_MEMBERS: [&str; 3] = ["type", "inverse", "iri"];
 const TRIPLET_MEMBERS: [&str; 4] = ["subject", "predicate", "object", "tertiary"];
 
 /// Where a value stands in the input.

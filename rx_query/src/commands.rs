@@ -119,3 +119,7 @@ pub fn describe(host: &Host, mut args: Args) -> Result<Reply> {
         Ok(caller.receive(pending, turn)?.map(|fields| Reply::map(fields.into_iter().map(field))))
     })
 }
+
+pub fn steps(_: &Host, _: Args) -> Result<Reply> {
+    Ok(Reply::lines(crate::gremlin::steps::names()))
+}

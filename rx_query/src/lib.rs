@@ -91,6 +91,15 @@ rx_host::module!(Module {
             spread: Spread::Led(|lead| Box::pin(lead::describe(lead))),
             run: commands::describe,
         },
+        Command {
+            usage: "RXSTEPS",
+            summary: c"Lists the names of the steps of a traversal.",
+            flags: c"readonly fast",
+            categories: c"read fast",
+            key: None,
+            spread: Spread::Here,
+            run: commands::steps,
+        },
     ],
     exports: &[
         Export::new(QUERY_VIEW, view::serve),

@@ -4,26 +4,9 @@ use bstr::BString;
 use rx_host::Args;
 use rx_model::condition::{Condition, Field};
 use rx_model::lower::Parameters;
-use rx_model::search::{Content, Page, Place, SortBy};
+use rx_model::search::{Content, OPTIONS, Page, Place, SortBy};
 use rx_model::{Error, Result, protocol};
 use serde::{Deserialize, Serialize};
-
-const NAMES: [&str; 14] = [
-    "COUNT",
-    "RANKED",
-    "SORTBY",
-    "LIMIT",
-    "AFTER",
-    "WITHSCORES",
-    "WITHVALUES",
-    "RETURN",
-    "HIGHLIGHT",
-    "WITHCOUNT",
-    "FACET",
-    "PARAMS",
-    "TIMEOUT",
-    "FORMAT",
-];
 
 /// The most fields that SORTBY, FACET, RETURN or HIGHLIGHT may name.
 const MAX_FIELDS: usize = 256;
@@ -70,7 +53,7 @@ impl Token {
 }
 
 fn option(argument: &[u8]) -> Option<&'static str> {
-    NAMES.into_iter().find(|name| argument.eq_ignore_ascii_case(name.as_bytes()))
+    OPTIONS.into_iter().find(|name| argument.eq_ignore_ascii_case(name.as_bytes()))
 }
 
 impl Options {

@@ -1,82 +1,92 @@
 //! GraphML. The keys `labelV` and `labelE` give the labels, as in TinkerPop.
 
 use std::collections::HashMap;
-use std::io::BufRead;
 
 use anyhow::{Context, Result, anyhow, bail};
+use indexmap::IndexMap;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
-use rx_model::stored::Typed;
+use rx_model::feed::Ends;
+use rx_model::shown;
+use rx_model::stored::triplet::{self, Properties};
+use serde_json::Value as Json;
 
 use super::Sink;
+use super::input::Source;
+use crate::export::graphml::{IMPLIED, JSON_TYPE, OWN_TYPE};
 
 type Attributes = HashMap<String, String>;
 
 struct Key {
-    id: String,
     name: String,
     type_name: String,
-    /// `node`, `edge` or `all`.
-    domain: String,
-    default: Option<String>,
+    is_label: bool,
 }
 
 /// A node or an edge that has begun.
 struct Element {
     tag: &'static str,
+    line: u64,
     attributes: Attributes,
     /// The texts, by the ids of their keys.
-    data: Vec<(String, String)>,
+    data: IndexMap<String, String>,
 }
 
 #[derive(Default)]
 struct Graph {
-    keys: Vec<Key>,
+    /// By `node`, `edge` or `all`, and by id.
+    keys: IndexMap<(String, String), Key>,
+    /// By the places of their keys.
+    defaults: Vec<(usize, String)>,
     /// A node may hold a graph of its own.
     open: Vec<Element>,
     /// The key of the `data` that has begun, and its text so far. None inside markup such as a drawing tool's.
     text: Option<(String, String)>,
-    counts: HashMap<&'static str, u64>,
     is_graphml: bool,
 }
 
 fn attributes(tag: &BytesStart) -> Result<Attributes> {
-    tag.attributes()
-        .map(|attribute| {
-            attribute.map_err(Into::into).and_then(|attribute| {
-                Ok((
-                    String::from_utf8_lossy(attribute.key.as_ref()).into_owned(),
-                    attribute.unescape_value()?.into_owned(),
-                ))
-            })
-        })
-        .collect()
+    let mut attributes = Attributes::new();
+    for attribute in tag.attributes() {
+        let attribute = attribute?;
+        attributes.insert(String::from_utf8_lossy(attribute.key.as_ref()).into(), attribute.unescape_value()?.into());
+    }
+    Ok(attributes)
 }
 
-pub fn read(input: impl BufRead, sink: &mut Sink) -> Result<()> {
-    let (mut reader, mut buffer, mut graph) = (Reader::from_reader(input), Vec::new(), Graph::default());
+pub fn read(source: &Source, sink: &mut Sink) -> Result<()> {
+    let (mut reader, mut buffer, mut graph) = (Reader::from_reader(source.input()?), Vec::new(), Graph::default());
     reader.config_mut().expand_empty_elements = true;
-    loop {
+    while !source.has_ended() {
         buffer.clear();
-        let event = reader
-            .read_event_into(&mut buffer)
-            .map_err(|error| anyhow!("invalid XML at byte {}: {error}", reader.error_position()))?;
-        let text = match event {
-            Event::Start(tag) => graph.begin(&tag).map(|()| String::new()),
-            Event::End(tag) => graph.end(tag.local_name().as_ref(), sink).map(|()| String::new()),
-            Event::Text(text) => Ok(text.xml10_content()?.into_owned()),
-            Event::CData(text) => Ok(text.xml10_content()?.into_owned()),
-            Event::GeneralRef(name) => Ok(quick_xml::escape::unescape(&format!("&{};", name.decode()?))?.into_owned()),
-            Event::Eof if graph.is_graphml => bail!("the file ends before </graphml>"),
-            Event::Eof => return Ok(()),
-            _ => continue,
-        }?;
-        graph.text.iter_mut().for_each(|(_, known)| known.push_str(&text));
+        let line = source.line();
+        let event = reader.read_event_into(&mut buffer).map_err(|error| anyhow!("invalid XML: {error}"));
+        if let Some(element) =
+            event.and_then(|event| graph.take(event, line)).with_context(|| format!("line {line}"))?
+        {
+            source.end_record();
+            sink.push(element.line, graph.record(&element))?;
+        }
     }
+    if graph.is_graphml { bail!("the file ends before </graphml>") } else { Ok(()) }
 }
 
 impl Graph {
-    fn begin(&mut self, tag: &BytesStart) -> Result<()> {
+    /// Gives the node or the edge that ends here.
+    fn take(&mut self, event: Event, line: u64) -> Result<Option<Element>> {
+        let text = match event {
+            Event::Start(tag) => return self.begin(&tag, line).map(|()| None),
+            Event::End(tag) => return Ok(self.end(tag.local_name().as_ref())),
+            Event::Text(text) => text.decode()?.into_owned(),
+            Event::CData(text) => text.decode()?.into_owned(),
+            Event::GeneralRef(name) => quick_xml::escape::unescape(&format!("&{};", name.decode()?))?.into_owned(),
+            _ => return Ok(None),
+        };
+        self.text.iter_mut().for_each(|(_, known)| known.push_str(&text));
+        Ok(None)
+    }
+
+    fn begin(&mut self, tag: &BytesStart, line: u64) -> Result<()> {
         let mut attributes = attributes(tag)?;
         let mut take = |name: &str| attributes.remove(name);
         self.text = None;
@@ -85,83 +95,66 @@ impl Graph {
             _ if !self.is_graphml => bail!("the file is XML, but not GraphML"),
             b"key" => {
                 let id = take("id").context("a key has no id")?;
-                let (type_name, domain) =
-                    (take("attr.type").unwrap_or("string".into()).to_lowercase(), take("for").unwrap_or("all".into()));
-                self.keys.push(Key {
-                    name: take("attr.name").unwrap_or(id.clone()),
-                    id,
-                    type_name,
-                    domain,
-                    default: None,
-                });
+                let (name, own_type) = (take("attr.name").unwrap_or(id.clone()), take(OWN_TYPE));
+                let is_label = own_type.is_none() && matches!(&name[..], "labelV" | "labelE");
+                let type_name = own_type.or(take("attr.type")).unwrap_or("string".into()).to_lowercase();
+                self.keys.insert((take("for").unwrap_or("all".into()), id), Key { name, type_name, is_label });
             }
+            b"data" if take(IMPLIED).is_some() => {}
             b"data" | b"default" => self.text = Some((take("key").unwrap_or_default(), String::new())),
-            b"node" => self.open.push(Element { tag: "node", attributes, data: Vec::new() }),
-            b"edge" => self.open.push(Element { tag: "edge", attributes, data: Vec::new() }),
+            b"node" => self.open.push(Element { tag: "node", line, attributes, data: IndexMap::new() }),
+            b"edge" => self.open.push(Element { tag: "edge", line, attributes, data: IndexMap::new() }),
             b"hyperedge" => bail!("hyperedges are not supported"),
             _ => {}
         }
         Ok(())
     }
 
-    fn end(&mut self, tag: &[u8], sink: &mut Sink) -> Result<()> {
+    fn end(&mut self, tag: &[u8]) -> Option<Element> {
         match tag {
             b"graphml" => self.is_graphml = false,
-            b"default" => {
-                self.keys.last_mut().into_iter().for_each(|key| key.default = self.text.take().map(|(_, text)| text))
-            }
-            b"data" => self.open.last_mut().into_iter().for_each(|element| element.data.extend(self.text.take())),
-            b"node" | b"edge" => {
-                let element = self.open.pop().context("an element ends that has not begun")?;
-                let count = self.counts.entry(element.tag).or_default();
-                *count += 1;
-                let place = (element.tag, *count);
-                sink.push(place, &self.record(&element).with_context(|| format!("{} {}", place.0, place.1))?)?;
-            }
+            b"default" => self.defaults.push((self.keys.len().checked_sub(1)?, self.text.take()?.1)),
+            b"data" => self.open.last_mut()?.data.extend(self.text.take()),
+            b"node" | b"edge" => return self.open.pop(),
             _ => {}
         }
-        Ok(())
+        None
     }
 
-    fn record(&self, element: &Element) -> Result<serde_json::Value> {
-        let applies = |key: &&Key| key.domain == element.tag || key.domain == "all";
+    fn record(&self, element: &Element) -> Result<Json> {
+        let domains = [element.tag, "all"];
         let given = element.data.iter().map(|(id, text)| {
-            Ok((
-                self.keys
-                    .iter()
-                    .filter(applies)
-                    .find(|key| key.id == *id)
-                    .with_context(|| format!("the key '{id}' is not declared"))?,
-                text,
-            ))
+            let key = domains.iter().find_map(|&domain| self.keys.get(&(domain.to_owned(), id.clone())));
+            anyhow::Ok((key.with_context(|| format!("the key {} is not declared", shown(id)))?, text))
         });
-        let defaults = self
-            .keys
-            .iter()
-            .filter(applies)
-            .filter(|key| element.data.iter().all(|(id, _)| *id != key.id))
-            .filter_map(|key| Some(Ok((key, key.default.as_ref()?))));
-        let (mut label, mut properties): (_, Vec<(String, Typed)>) = (element.attributes.get("label"), Vec::new());
+        let defaults = self.defaults.iter().filter_map(|(at, text)| {
+            let ((domain, id), key) = self.keys.get_index(*at)?;
+            (domains.contains(&&domain[..]) && !element.data.contains_key(id)).then_some(Ok((key, text)))
+        });
+        let (mut label, mut properties) = (element.attributes.get("label"), Properties::new());
         for pair in given.chain(defaults) {
-            match pair as Result<(&Key, &String)> {
-                Ok((key, text)) if matches!(key.name.as_str(), "labelV" | "labelE") => label = Some(text),
-                Ok((key, text)) => properties.push((
-                    key.name.clone(),
-                    super::typed(&key.type_name, text)
-                        .with_context(|| format!("'{text}' is no {} for {}", key.type_name, key.name))?,
-                )),
-                Err(error) => return Err(error),
+            let (Key { name, type_name, is_label }, text) = pair?;
+            if *is_label {
+                label = Some(text);
+                continue;
             }
+            // A list's text is JSON, of whatever type.
+            let value = super::typed(if type_name == JSON_TYPE { "list" } else { type_name }, text);
+            properties
+                .push((name.clone(), value.with_context(|| format!("{} is no {type_name} for {name}", shown(text)))?));
         }
-        let attribute =
-            |name: &str| element.attributes.get(name).map(String::as_str).with_context(|| format!("it has no {name}"));
-        Ok(match element.tag {
-            "node" => super::vertex(attribute("id")?, label.map(String::as_str), properties),
-            _ => super::edge(
-                attribute("id").ok(),
-                [attribute("source")?, label.map_or("edge", String::as_str), attribute("target")?],
-                properties,
-            ),
-        })
+        let attribute = |name: &str| {
+            element
+                .attributes
+                .get(name)
+                .map(String::as_bytes)
+                .with_context(|| format!("the {} has no {name}", element.tag))
+        };
+        let label = label.map(String::as_bytes);
+        if element.tag == "node" {
+            return Ok(triplet::vertex(attribute("id")?, label, properties));
+        }
+        let ends = Ends { from: attribute("source")?, label: label.unwrap_or(b"edge"), to: attribute("target")? };
+        Ok(triplet::edge_between(ends, attribute("id").ok(), properties))
     }
 }

@@ -1,10 +1,10 @@
 //! GraphSON 3: one vertex with its edges on each line, or a whole graph as `vertices` and `edges`.
 
-use anyhow::{Context, Result, anyhow};
-use rx_model::stored::Typed;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rx_model::feed::Ends;
+use rx_model::shown;
+use rx_model::stored::{Typed, triplet};
 use serde_json::Value as Json;
-
-use super::{Place, Sink};
 
 /// What a `{"@type": …, "@value": …}` wraps.
 fn content(json: &Json) -> &Json {
@@ -21,12 +21,11 @@ fn members(json: &Json) -> impl Iterator<Item = (&String, &Json)> {
 
 pub fn recognises(record: &Json) -> bool {
     let record = content(record);
-    record.get("iri").is_none()
-        && (record.get("vertices").is_some() || (record.get("id").is_some() && record.get("label").is_some()))
+    record.get("iri").is_none() && record.get("id").is_some() && record.get("label").is_some()
 }
 
-fn vertices_of(record: &Json) -> Vec<&Json> {
-    content(record).get("vertices").map_or_else(|| vec![content(record)], |vertices| items(vertices).collect())
+fn is_edge(element: &Json) -> bool {
+    element.get("outV").is_some()
 }
 
 fn value(json: &Json) -> Result<Typed> {
@@ -50,36 +49,43 @@ fn vertex_property(values: &Json) -> Result<Typed> {
             Typed::Map([(Typed::Text("value".into()), value)].into_iter().chain(own).collect())
         })
     };
+    ensure!(content(values).is_array(), "a GraphSON vertex has an array for each property");
     let mut values = items(values).map(one).collect::<Result<Vec<_>>>()?;
     Ok(if values.len() == 1 { values.remove(0) } else { Typed::List(values) })
 }
 
-pub fn vertices(record: &Json, place: Place, sink: &mut Sink) -> Result<()> {
-    let convert = |vertex: &Json| {
-        let properties = members(&vertex["properties"])
-            .map(|(name, values)| Ok((name.clone(), vertex_property(values)?)))
-            .collect::<Result<_>>()?;
-        anyhow::Ok(super::vertex(&name(vertex, "id")?, Some(&name(vertex, "label")?), properties))
+/// None if the record is an edge.
+pub fn vertex(record: &Json) -> Option<Result<Json>> {
+    let vertex = content(record);
+    let convert = || {
+        let known = ["id", "label", "type", "properties", "inE", "outE"];
+        if let Some((other, _)) = members(vertex).find(|(name, _)| !known.contains(&&name[..])) {
+            bail!("a GraphSON vertex has no {}: to load plain records, pass --key id", shown(other));
+        }
+        let properties =
+            members(&vertex["properties"]).map(|(name, values)| Ok((name.clone(), vertex_property(values)?)));
+        Ok(triplet::vertex(
+            name(vertex, "id")?,
+            Some(name(vertex, "label")?.as_bytes()),
+            properties.collect::<Result<_>>()?,
+        ))
     };
-    vertices_of(record)
-        .into_iter()
-        .try_for_each(|vertex| sink.push(place, &convert(vertex).with_context(|| format!("record {}", place.1))?))
+    (!is_edge(vertex)).then(convert)
 }
 
-fn edge(edge: &Json, from: &str, label: &str) -> Result<Json> {
+fn edge(edge: &Json, from: String, label: String) -> Result<Json> {
     let unwrapped = |json: &'_ Json| value(if json["@type"] == "g:Property" { &content(json)["value"] } else { json });
     let properties =
         members(&edge["properties"]).map(|(name, json)| Ok((name.clone(), unwrapped(json)?))).collect::<Result<_>>()?;
-    Ok(super::edge(name(edge, "id").ok().as_deref(), [from, label, &name(edge, "inV")?], properties))
+    let (ends, id) = (Ends { from, label, to: name(edge, "inV")? }, name(edge, "id").ok());
+    Ok(triplet::edge_between(ends, id.as_deref().map(str::as_bytes), properties))
 }
 
-pub fn edges(record: &Json, place: Place, sink: &mut Sink) -> Result<()> {
-    let listed = items(&content(record)["edges"]).map(|json| edge(json, &name(json, "outV")?, &name(json, "label")?));
-    let at_vertices = vertices_of(record).into_iter().flat_map(|vertex| {
-        members(&vertex["outE"])
-            .flat_map(move |(label, edges)| items(edges).map(move |json| edge(json, &name(vertex, "id")?, label)))
-    });
-    listed
-        .chain(at_vertices)
-        .try_for_each(|edge| sink.push(place, &edge.with_context(|| format!("record {}", place.1))?))
+/// The record if it is an edge, or else the edges that leave it.
+pub fn edges(record: &Json) -> impl Iterator<Item = Result<Json>> {
+    let element = content(record);
+    let itself = is_edge(element).then(|| edge(element, name(element, "outV")?, name(element, "label")?));
+    let leaving = members(&element["outE"])
+        .flat_map(move |(label, edges)| items(edges).map(move |json| edge(json, name(element, "id")?, label.clone())));
+    itself.into_iter().chain(leaving)
 }

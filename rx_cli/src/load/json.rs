@@ -1,18 +1,54 @@
 //! JSON files: one value, an array of them, or one on each line. Only one record is in memory at a time.
 
-use std::io::{BufRead, Read};
-
 use anyhow::{Result, anyhow};
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use serde_json::Value as Json;
+use rx_model::shown;
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value as Json};
 
+use super::input::Source;
 use super::{Sink, graphson};
 
-/// Passes on an object, or each item of an array.
-struct Records<'a>(&'a mut dyn FnMut(Json) -> bool);
+/// Where the records stand in an outermost object.
+#[derive(Clone, Copy)]
+pub enum Shape<'a> {
+    /// It is a record.
+    Records,
+    /// In this member.
+    Within(&'a str),
+    /// It is a record, unless it begins as a whole graph does in GraphSON.
+    Graph,
+}
 
-impl<'de> DeserializeSeed<'de> for Records<'_> {
+type Visit<'a> = &'a mut dyn FnMut(u64, Json) -> Result<()>;
+
+struct Walk<'a> {
+    source: &'a Source,
+    visit: Visit<'a>,
+    /// What has stopped the parser, if the JSON itself is good.
+    failure: Option<anyhow::Error>,
+}
+
+impl Walk<'_> {
+    fn pass<E: Error>(&mut self, line: u64, record: Json) -> Result<(), E> {
+        self.source.end_record();
+        self.failure = (self.visit)(line, record).err();
+        if self.failure.is_some() { Err(E::custom("stopped")) } else { Ok(()) }
+    }
+}
+
+/// An item of an array. The parser has read its first byte.
+impl<'de> DeserializeSeed<'de> for &mut Walk<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        self.pass(self.source.line(), Json::deserialize(deserializer)?)
+    }
+}
+
+/// A value that is a record or holds records.
+struct Holder<'a, 'b>(&'a mut Walk<'b>, Shape<'a>);
+
+impl<'de> DeserializeSeed<'de> for Holder<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -20,60 +56,77 @@ impl<'de> DeserializeSeed<'de> for Records<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Records<'_> {
+impl<'de> Visitor<'de> for Holder<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str("an object or an array of objects")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<(), A::Error> {
-        if (self.0)(Json::deserialize(MapAccessDeserializer::new(members))?) {
-            Ok(())
-        } else {
-            Err(A::Error::custom("stopped"))
-        }
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while items.next_element_seed(&mut *self.0)?.is_some() {}
+        Ok(())
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while let Some(item) = items.next_element()? {
-            if !(self.0)(item) {
-                return Err(A::Error::custom("stopped"));
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        let Self(walk, shape) = self;
+        let (line, mut record, mut has_descended) = (walk.source.line(), Map::new(), false);
+        while let Some(name) = members.next_key::<String>()? {
+            let wraps =
+                |kinds: &[&str]| record.get("@type").is_some_and(|kind| kinds.iter().any(|known| kind == known));
+            let inner = match (shape, &name[..]) {
+                (Shape::Within(wanted), _) => (name == wanted).then_some(Shape::Records),
+                (Shape::Graph, "@value") if wraps(&["tinker:graph", "g:List"]) => Some(Shape::Graph),
+                (Shape::Graph, "vertices" | "edges") if record.is_empty() => Some(Shape::Graph),
+                _ => None,
+            };
+            match (inner, shape) {
+                (Some(inner), _) => members.next_value_seed(Holder(walk, inner)).map(|()| has_descended = true)?,
+                (None, Shape::Within(_)) => _ = members.next_value::<IgnoredAny>()?,
+                (None, _) if has_descended => return Err(A::Error::custom(format!("a graph has no {}", shown(name)))),
+                (None, _) => _ = record.insert(name, members.next_value()?),
             }
         }
-        Ok(())
+        match shape {
+            _ if has_descended => Ok(()),
+            Shape::Within(wanted) => Err(A::Error::custom(format!("the object has no member {}", shown(wanted)))),
+            _ => walk.pass(line, record.into()),
+        }
     }
 }
 
-fn each_record(input: impl Read, mut visit: impl FnMut(u64, Json) -> Result<()>) -> Result<()> {
-    let (mut parser, mut count, mut outcome) = (serde_json::Deserializer::from_reader(input), 0, Ok(()));
+/// Visits each record with the line at which it begins.
+pub fn each_record(source: &Source, shape: Shape, visit: &mut dyn FnMut(u64, Json) -> Result<()>) -> Result<()> {
+    let (mut parser, mut walk) =
+        (serde_json::Deserializer::from_reader(source.input()?), Walk { source, visit, failure: None });
     while parser.end().is_err() {
-        let mut take = |record| {
-            count += 1;
-            outcome = visit(count, record);
-            outcome.is_ok()
-        };
-        if let Err(error) = Records(&mut take).deserialize(&mut parser) {
-            return outcome.and(Err(anyhow!("invalid JSON: {error}")));
+        if let Err(error) = Holder(&mut walk, shape).deserialize(&mut parser) {
+            let kind = if error.is_syntax() || error.is_eof() { "invalid JSON: " } else { "" };
+            return Err(walk.failure.unwrap_or_else(|| anyhow!("{kind}{error}")));
         }
     }
     Ok(())
 }
 
 /// GraphSON is read twice, so that its vertices are made in their order and before the edges that name them.
-pub fn read<Again: BufRead>(
-    input: impl Read,
-    open_again: impl FnOnce() -> Result<Again>,
-    sink: &mut Sink,
-) -> Result<()> {
+pub fn graph(source: &Source, sink: &mut Sink) -> Result<()> {
     let mut is_graphson = None;
-    each_record(input, |number, record| match *is_graphson.get_or_insert_with(|| graphson::recognises(&record)) {
-        true => graphson::vertices(&record, ("record", number), sink),
-        false => sink.push(("record", number), &record),
+    each_record(source, Shape::Graph, &mut |line, record| {
+        if *is_graphson.get_or_insert_with(|| graphson::recognises(&record)) {
+            graphson::vertex(&record).into_iter().try_for_each(|vertex| sink.push(line, vertex))
+        } else if ["iri", "subject", "predicate", "object"].iter().all(|member| record.get(member).is_none()) {
+            sink.push(
+                line,
+                Err(anyhow!("the record has no iri and no subject: to load plain records, pass --key MEMBER")),
+            )
+        } else {
+            sink.push(line, Ok(record))
+        }
     })?;
-    if is_graphson == Some(true) {
-        each_record(open_again()?, |number, record| graphson::edges(&record, ("record", number), sink))
-    } else {
-        Ok(())
+    if is_graphson != Some(true) {
+        return Ok(());
     }
+    each_record(source, Shape::Graph, &mut |line, record| {
+        graphson::edges(&record).try_for_each(|edge| sink.push(line, edge))
+    })
 }

@@ -112,3 +112,21 @@ pub struct FieldSummary {
 impl FieldSummary {
     pub const KINDS: [&str; 4] = ["text", "number", "time", "json"];
 }
+
+/// The options of RXQUERY. The first of them among its arguments ends the query.
+pub const OPTIONS: [&str; 14] = [
+    "COUNT",
+    "RANKED",
+    "SORTBY",
+    "LIMIT",
+    "AFTER",
+    "WITHSCORES",
+    "WITHVALUES",
+    "RETURN",
+    "HIGHLIGHT",
+    "WITHCOUNT",
+    "FACET",
+    "PARAMS",
+    "TIMEOUT",
+    "FORMAT",
+];

@@ -16,6 +16,8 @@ const EDGE: &[u8] = b"^edge:{";
 const LINKS: &[u8] = b"^links:{";
 const ENTRIES: &[u8] = b"^2i:{";
 const ROWS: &[u8] = b"^rows:{";
+/// What the name of a declared edge begins with. No key has such a name.
+pub const DECLARED_EDGE: &[u8] = b"^link:";
 pub const RULE_SET: &[u8] = b"^rule:";
 pub const DEFINITION: &[u8] = b"^def:";
 pub const RULE_DEFINITION: &[u8] = b"^def:rule:";

@@ -5,6 +5,7 @@ mod json;
 pub mod layout;
 mod numeric;
 mod transaction;
+pub mod triplet;
 mod typed;
 mod types;
 

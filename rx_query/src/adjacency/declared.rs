@@ -160,7 +160,7 @@ fn refresh(host: &Host, adjacency: &mut Adjacency, owner: &[u8], label: &BStr, d
         present.filter(|(target, _)| !missing.swap_remove(target.as_bstr())).map(|(_, edge)| edge).collect();
     gone.into_iter().for_each(|edge| adjacency.remove(edge));
     for target in missing {
-        let name = layout::prefixed(b"^link:", &layout::derived_edge_id(owner, label, &target));
+        let name = layout::prefixed(layout::DECLARED_EDGE, &layout::derived_edge_id(owner, label, &target));
         adjacency.add_edge(&name, Ends { from: owner.as_bstr(), label, to: target.as_bstr() }, true);
     }
 }

@@ -106,7 +106,7 @@ impl Suite {
             if db > 0 {
                 let mut connection =
                     redis::Client::open(format!("{}/{db}", self.rig.server.url()))?.get_connection()?;
-                rx_cli::load::file(&mut connection, &self.graphs.join(format!("{name}.json")))?;
+                rx_cli::load::file(&mut connection, &self.graphs.join(format!("{name}.json")), &Default::default())?;
             }
         }
         Ok(())

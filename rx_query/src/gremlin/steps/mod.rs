@@ -26,6 +26,8 @@ pub mod source;
 mod string;
 mod write;
 
+use std::collections::BTreeSet;
+
 use super::pipeline::Built;
 use super::site::Site;
 
@@ -57,10 +59,18 @@ pub fn all() -> impl Iterator<Item = &'static (&'static str, Builder)> {
         shortest_path::STEPS,
         algorithm::STEPS,
         OUT_OF_PLACE,
+        UNSUPPORTED,
     ]
     .into_iter()
     .flatten()
 }
+
+/// Those that a traversal may have, sorted.
+pub fn names() -> BTreeSet<&'static str> {
+    all().map(|(name, _)| *name).chain(["by"]).filter(|name| !UNSUPPORTED.iter().any(|step| step.0 == *name)).collect()
+}
+
+const UNSUPPORTED: Table = &[("io", unsupported), ("peerPressure", unsupported), ("program", unsupported)];
 
 /// Names that Gremlin knows, so that the error can say more than "unknown".
 const OUT_OF_PLACE: Table = &[
@@ -68,9 +78,6 @@ const OUT_OF_PLACE: Table = &[
     ("from", stray),
     ("with", stray),
     ("profile", |site| Err(site.error(site.call.at, "profile() must be the last step of a g. traversal"))),
-    ("io", unsupported),
-    ("peerPressure", unsupported),
-    ("program", unsupported),
     ("next", terminal),
     ("toList", terminal),
     ("toSet", terminal),

@@ -1,0 +1,160 @@
+//! Finds the vertices and edges to draw.
+//!
+//! Those are the edges in the result, and for a path of vertices, the edges along it. Where the result has neither,
+//! they are all edges between its vertices.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bstr::{BString, ByteSlice};
+use indexmap::{IndexMap, IndexSet};
+use redis::{Cmd, Connection};
+use rx_model::stored::Typed;
+use serde_json::Value as Json;
+
+use super::{Edge, Picture, Vertex};
+use crate::connection::{Refusal, command, replies, reply};
+use crate::query::request::Request;
+use crate::text::printable;
+
+/// The most vertices and edges, and what to do with more.
+pub type Limits = (usize, usize, &'static str);
+pub const SVG_LIMITS: Limits = (500, 1000, "narrow the query, or write a .dot file");
+pub const DOT_LIMITS: Limits = (20_000, 100_000, "narrow the query");
+const LONGEST_CAPTION: usize = 40;
+
+#[derive(Default)]
+struct Found {
+    /// The label of each, where the result tells it.
+    vertices: IndexMap<BString, Option<BString>>,
+    /// The subject's place, the id, the label and the object's place.
+    edges: IndexSet<(usize, BString, BString, usize)>,
+    /// Neighbours in a path.
+    steps: HashSet<(usize, usize)>,
+}
+
+fn text(json: &Json) -> BString {
+    Typed::from_json(json).map(|value| value.text()).unwrap_or_default()
+}
+
+impl Found {
+    fn vertex(&mut self, key: &Json, label: &Json) -> usize {
+        self.vertices.insert_full(text(key), Some(text(label))).0
+    }
+
+    /// Takes the elements anywhere in a GraphSON value. Gives the place of a value that is a vertex.
+    fn add(&mut self, json: &Json) -> Option<usize> {
+        let value = &json["@value"];
+        match (json["@type"].as_str(), json) {
+            (Some("g:Vertex"), _) => return Some(self.vertex(&value["id"], &value["label"])),
+            (Some("g:Edge"), _) => {
+                let (from, to) =
+                    (self.vertex(&value["outV"], &value["outVLabel"]), self.vertex(&value["inV"], &value["inVLabel"]));
+                self.edges.insert((from, text(&value["id"]), text(&value["label"]), to));
+            }
+            (Some("g:Path"), _) => {
+                let places: Vec<_> =
+                    value["objects"]["@value"].as_array()?.iter().map(|object| self.add(object)).collect();
+                self.steps.extend(places.windows(2).filter_map(|pair| pair[0].zip(pair[1])));
+            }
+            (_, Json::Array(items)) => items.iter().for_each(|item| _ = self.add(item)),
+            (_, Json::Object(members)) => members.values().for_each(|member| _ = self.add(member)),
+            _ => {}
+        }
+        None
+    }
+
+    fn check(&self, (vertices, edges, advice): Limits) -> Result<()> {
+        ensure!(self.vertices.len() <= vertices, "the result has over {vertices} vertices: {advice}");
+        ensure!(self.edges.len() <= edges, "the picture would have over {edges} edges: {advice}");
+        Ok(())
+    }
+
+    /// Adds the edges between the vertices that are there, or those along the paths.
+    fn connect(&mut self, connection: &mut Connection, limits: Limits) -> Result<()> {
+        let keys: Vec<BString> = self.vertices.keys().cloned().collect();
+        for chunk in keys.chunks(100) {
+            let queries: Vec<Cmd> = chunk.iter().map(|key| about(key, "g.V($v).outE()", "")).collect();
+            for edge in replies::<Vec<String>>(connection, &queries)?.iter().flatten() {
+                let edge: Json = serde_json::from_str(edge)?;
+                let [from, to] = ["outV", "inV"].map(|end| self.vertices.get_index_of(&text(&edge["@value"][end])));
+                let is_on_path =
+                    |(a, b)| self.steps.is_empty() || self.steps.contains(&(a, b)) || self.steps.contains(&(b, a));
+                if from.zip(to).is_some_and(is_on_path) {
+                    self.add(&edge);
+                }
+            }
+            self.check(limits)?;
+        }
+        Ok(())
+    }
+}
+
+fn about(key: &[u8], traversal: &str, field: &str) -> Cmd {
+    let mut query = command(["RXQUERY_RO", traversal, "FORMAT", "GRAPHSON", "PARAMS", "2", "field", field, "v"]);
+    query.arg(key);
+    query
+}
+
+/// The first result of a traversal from each vertex.
+fn of_each(connection: &mut Connection, found: &Found, traversal: &str, field: &str) -> Result<Vec<Option<BString>>> {
+    let queries: Vec<Cmd> = found.vertices.keys().map(|key| about(key, traversal, field)).collect();
+    let first = |results: Vec<String>| Some(text(&serde_json::from_str(results.first()?).ok()?));
+    Ok(replies(connection, &queries)?.into_iter().map(first).collect())
+}
+
+fn short(text: &[u8]) -> String {
+    let end = text.grapheme_indices().nth(LONGEST_CAPTION).map(|(at, ..)| at);
+    end.map_or_else(|| printable(text), |end| printable(&text[..end]) + "…")
+}
+
+pub fn picture(connection: &mut Connection, request: &Request, fields: &[String], limits: Limits) -> Result<Picture> {
+    let (mut found, mut query, is_typed) = (Found::default(), request.command("RXQUERY_RO"), request.gives_values());
+    query.arg(is_typed.then_some(["FORMAT", "GRAPHSON"].as_slice()));
+    let results = reply::<redis::Value>(connection, query).map_err(|error| {
+        error.downcast::<Refusal>().map_or_else(|error| error, |refusal| anyhow!(request.explained(&refusal)))
+    })?;
+    let is_plain = results.as_sequence().is_some_and(|items| items.iter().all(|item| item.as_map_iter().is_none()));
+    let results: Vec<Vec<u8>> =
+        redis::from_redis_value(results).ok().filter(|_| is_plain).context("these options give no keys to draw")?;
+    for result in results {
+        if is_typed {
+            _ = found.add(&serde_json::from_slice(&result)?)
+        } else {
+            _ = found.vertices.insert(result.into(), None)
+        }
+        found.check(limits)?;
+    }
+    if found.edges.is_empty() || !found.steps.is_empty() {
+        found.connect(connection, limits)?;
+    }
+    let labels = of_each(connection, &found, "g.V($v).label()", "")?;
+    let mut captions = vec![None; found.vertices.len()];
+    for field in fields {
+        for (caption, text) in captions.iter_mut().zip(of_each(connection, &found, "g.V($v).values($field)", field)?) {
+            *caption = caption.take().or(text.filter(|text| !text.is_empty()));
+        }
+    }
+    let mut picture = Picture::default();
+    for (((key, told), label), caption) in found.vertices.into_iter().zip(labels).zip(captions) {
+        let label = told.or(label).map_or("no hash".into(), |label| short(&label));
+        let (label, _) = picture.vertex_labels.insert_full(label);
+        let caption = short(caption.as_ref().unwrap_or(&key));
+        picture.vertices.push(Vertex { key: printable(key), caption, label });
+    }
+    let mut one_way = HashMap::<_, usize>::new();
+    for (from, _, label, to) in found.edges {
+        if let Some(back) = one_way.remove(&(to, label.clone(), from)).filter(|_| from != to) {
+            picture.edges[back].is_mutual = true;
+            continue;
+        }
+        picture.edges.push(Edge {
+            from,
+            label: picture.edge_labels.insert_full(short(&label)).0,
+            to,
+            is_mutual: false,
+        });
+        one_way.insert((from, label, to), picture.edges.len() - 1);
+    }
+    Ok(picture)
+}
