@@ -78,5 +78,6 @@ pub fn shown(bytes: impl AsRef<[u8]>) -> String {
     const LONGEST: usize = 100;
     let bytes = bytes.as_ref();
     let cut = if bytes.len() > LONGEST { "..." } else { "" };
-    format!("'{}{cut}'", bytes[..bytes.len().min(LONGEST)].escape_bytes())
+    let words = bytes[..bytes.len().min(LONGEST)].split_str(" ").map(|word| word.escape_bytes().to_string());
+    format!("'{}{cut}'", words.collect::<Vec<_>>().join(" "))
 }

@@ -8,7 +8,8 @@ use rx_model::stored::{Typed, triplet};
 use serde_json::Value as Json;
 
 use super::input::Source;
-use super::table::{self, Cells, Table};
+use super::numbers::Numbers;
+use super::table::{self, Table};
 use super::{Reading, Sink};
 
 const SYSTEM: [&str; 4] = ["~id", "~label", "~from", "~to"];
@@ -27,7 +28,7 @@ struct Header {
     /// The index of each of [`SYSTEM`].
     system: [Option<usize>; 4],
     columns: Vec<Column>,
-    cells: Cells,
+    numbers: Numbers,
 }
 
 fn system_column(name: &str) -> Option<usize> {
@@ -51,7 +52,9 @@ impl Header {
             }
         }
         match system.map(|index| index.is_some()) {
-            [true, _, false, false] | [_, true, true, true] => Ok(Self { system, columns, cells: table.cells }),
+            [true, _, false, false] | [_, true, true, true] => {
+                Ok(Self { system, columns, numbers: table.numbers(reading) })
+            }
             _ => bail!("vertices need the column ~id, and edges need ~from, ~to and ~label"),
         }
     }
@@ -61,7 +64,7 @@ impl Header {
             self.system.map(|index| Some(row[index?].as_bytes()).filter(|cell| !cell.is_empty()));
         let filled = self.columns.iter().filter(|column| !row[column.index].is_empty());
         let properties = filled
-            .map(|column| Ok((column.name.clone(), column.value(row[column.index], self.cells)?)))
+            .map(|column| Ok((column.name.clone(), column.value(row[column.index], &self.numbers)?)))
             .collect::<Result<_>>()?;
         if self.system[2].is_none() {
             return Ok(triplet::vertex(id.context("~id is empty")?, label, properties));
@@ -90,16 +93,16 @@ impl Column {
         Ok(Self { index, name: name.trim().into(), type_name: Some(type_name), is_list: kind.ends_with("[]") })
     }
 
-    fn value(&self, cell: &str, cells: Cells) -> Result<Typed> {
+    fn value(&self, cell: &str, numbers: &Numbers) -> Result<Typed> {
         let Some(type_name) = self.type_name else {
-            return cells.plainly(cell, &self.name).map(|text| Typed::untyped(text.as_bytes().into()));
+            return numbers.plainly(cell, &self.name).map(|text| Typed::untyped(text.as_bytes().into()));
         };
         let one = |cell: &str| {
             let (text, hint) = match type_name {
                 "datetime" => (cell.into(), ": write it in ISO 8601, as in 2024-01-31"),
                 "boolean" => (cell.into(), ": write true or false"),
                 "string" | "uuid" => (cell.into(), ""),
-                _ => (cells.plainly(cell, &self.name)?, ": write numbers plainly, as in 1234.5"),
+                _ => (numbers.plainly(cell, &self.name)?, ": write numbers plainly, as in 1234.5"),
             };
             super::typed(type_name, &text)
                 .with_context(|| format!("{} in the column {} is no {type_name}{hint}", shown(cell), self.name))
@@ -115,7 +118,7 @@ impl Column {
 pub fn read(source: &Source, reading: &Reading, sink: &mut Sink) -> Result<()> {
     let missing =
         |_: &_| anyhow!("found no header with ~id, or with ~from and ~to: to load plain records, pass --key COLUMN");
-    let table = Table::find(source, reading, |heading| system_column(heading).is_some(), missing)?;
+    let table = Table::find(source, |heading| system_column(heading).is_some(), missing)?;
     let header = Header::new(&table, reading).with_context(|| format!("line {}", table.header_line))?;
     table.check_distinct(&header.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>())?;
     table.rows(|line, row| sink.push(line, header.record(row)))

@@ -60,11 +60,8 @@ impl Source {
         }
     }
 
-    /// A table's title or first heading may begin like JSON or XML.
-    pub fn is_named_as_table(&self) -> bool {
-        self.path
-            .extension()
-            .is_some_and(|ending| ["csv", "tsv"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
+    pub fn has_ending(&self, endings: &[&str]) -> bool {
+        self.path.extension().is_some_and(|ending| endings.iter().any(|known| ending.eq_ignore_ascii_case(known)))
     }
 
     pub fn line(&self) -> u64 {

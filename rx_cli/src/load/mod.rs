@@ -5,6 +5,7 @@ mod graphml;
 mod graphson;
 mod input;
 mod json;
+mod numbers;
 mod records;
 mod sink;
 mod table;
@@ -25,7 +26,7 @@ use crate::text::printable;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// The files, whose content tells their format. - is standard input.
+    /// The files, whose content and ending tell their format. - is standard input.
     #[arg(required = true)]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -54,7 +55,7 @@ pub struct Reading {
     keep_case: bool,
     /// What the comma is in a CSV cell such as 1,234.
     #[arg(long, value_enum)]
-    comma: Option<table::Comma>,
+    comma: Option<numbers::Comma>,
 }
 
 pub fn run(Options { files, reading, target }: &Options) -> Result<()> {
@@ -79,10 +80,16 @@ pub fn file(connection: &mut Connection, path: &Path, reading: &Reading) -> Resu
 }
 
 fn read(source: &Source, reading: &Reading, sink: &mut Sink) -> Result<()> {
-    match (source.first_byte()?, &reading.key) {
-        (b'[' | b'{', None) if !source.is_named_as_table() => json::graph(source, sink),
-        (b'[' | b'{', Some(key)) if !source.is_named_as_table() => records::from_json(source, key, reading, sink),
-        (b'<', None) if !source.is_named_as_table() => graphml::read(source, sink),
+    // A table's title may begin like JSON, and broken JSON like a table.
+    let first = match source.first_byte()? {
+        _ if source.has_ending(&["csv", "tsv"]) => b' ',
+        first if first != b'<' && source.has_ending(&["json", "jsonl", "ndjson"]) => b'{',
+        first => first,
+    };
+    match (first, &reading.key) {
+        (b'[' | b'{', None) => json::graph(source, sink),
+        (b'[' | b'{', Some(key)) => records::from_json(source, key, reading, sink),
+        (b'<', None) => graphml::read(source, sink),
         (_, None) => graph_csv::read(source, reading, sink),
         (_, Some(key)) => records::from_table(source, key, reading, sink),
     }

@@ -70,15 +70,16 @@ fn position<'a>(mut names: impl Iterator<Item = &'a String> + Clone, key: &str) 
 
 pub fn from_table(source: &Source, key: &str, reading: &Reading, sink: &mut Sink) -> Result<()> {
     let missing = |cells: &[String]| anyhow!("found no header with the column {}, only {}", shown(key), listed(cells));
-    let table = Table::find(source, reading, |heading| heading.to_lowercase() == key.to_lowercase(), missing)?;
+    let table = Table::find(source, |heading| heading.to_lowercase() == key.to_lowercase(), missing)?;
     let name = |heading: &String| if reading.keep_case { heading.clone() } else { table::field_name(heading) };
     let names: Vec<String> = table.headings.iter().map(name).collect();
     table.check_distinct(&names)?;
-    let (column, cells) = (position(table.headings.iter(), key).context("the key's column is gone")?, table.cells);
+    let (column, numbers) =
+        (position(table.headings.iter(), key).context("the key's column is gone")?, table.numbers(reading));
     let record = |row: &[&str]| {
         ensure!(!row[column].is_empty(), "the key's column {} is empty", shown(&names[column]));
         let field = |index: usize| {
-            let text = if index == column { row[index].into() } else { cells.plainly(row[index], &names[index])? };
+            let text = if index == column { row[index].into() } else { numbers.plainly(row[index], &names[index])? };
             anyhow::Ok((names[index].clone(), text.into_owned()))
         };
         let filled = (0..row.len()).filter(|&index| !row[index].is_empty());

@@ -1,6 +1,5 @@
-//! CSV and TSV as spreadsheets and people save them: the delimiter, the header below a title, and numbers with commas.
+//! CSV and TSV as spreadsheets and people save them: with any delimiter, and perhaps a title above the header.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::BufRead;
 
@@ -10,20 +9,11 @@ use rx_model::shown;
 
 use super::Reading;
 use super::input::{Input, Source};
+use super::numbers::Numbers;
 
 /// How far down the header may stand, below a title or notes.
 const LINES_ABOVE_HEADER: u64 = 50;
 const NOT_UTF8: &str = "the text is not UTF-8: save the file as CSV UTF-8";
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Comma {
-    /// The decimal mark, as in 1.234,5
-    Decimal,
-    /// A mark between thousands, as in 1,234.5
-    Thousands,
-    /// Text that stays as it is
-    Text,
-}
 
 pub struct Table<'a> {
     source: &'a Source,
@@ -31,7 +21,7 @@ pub struct Table<'a> {
     /// Trimmed. One that is empty heads no column.
     pub headings: Vec<String>,
     pub header_line: u64,
-    pub cells: Cells,
+    delimiter: u8,
 }
 
 fn reader(delimiter: u8) -> ReaderBuilder {
@@ -50,7 +40,6 @@ impl<'a> Table<'a> {
     /// is none, `missing` says why, given the cells of the widest line.
     pub fn find(
         source: &'a Source,
-        reading: &Reading,
         is_wanted: impl Fn(&str) -> bool,
         missing: impl FnOnce(&[String]) -> anyhow::Error,
     ) -> Result<Self> {
@@ -70,8 +59,7 @@ impl<'a> Table<'a> {
                 splits.iter().find(|(cells, _)| cells.iter().any(|cell| is_wanted(cell)))
             {
                 ensure!(str::from_utf8(&line).is_ok(), "line {header_line}: {NOT_UTF8}");
-                let cells = Cells { delimiter: *delimiter, comma: reading.comma };
-                return Ok(Self { source, input, headings: headings.clone(), header_line, cells });
+                return Ok(Self { source, input, headings: headings.clone(), header_line, delimiter: *delimiter });
             }
             widest = splits
                 .into_iter()
@@ -81,6 +69,10 @@ impl<'a> Table<'a> {
                 .unwrap_or(widest);
         }
         Err(missing(&widest))
+    }
+
+    pub fn numbers(&self, reading: &Reading) -> Numbers {
+        Numbers::new(self.delimiter, reading.comma)
     }
 
     /// Refuses a header whose columns, under these names, cannot be told apart.
@@ -94,7 +86,8 @@ impl<'a> Table<'a> {
 
     /// Visits each row that holds anything, with its line and a trimmed cell for each heading.
     pub fn rows(self, mut visit: impl FnMut(u64, &[&str]) -> Result<()>) -> Result<()> {
-        let (mut reader, mut raw) = (reader(self.cells.delimiter).from_reader(self.input), ByteRecord::new());
+        let (mut reader, mut raw) = (reader(self.delimiter).from_reader(self.input), ByteRecord::new());
+        let mut follows_number = false;
         while reader.read_byte_record(&mut raw)? {
             self.source.end_record();
             let breaks = raw.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
@@ -108,6 +101,10 @@ impl<'a> Table<'a> {
             let is_header = cells.iter().map(|cell| cell.trim_start_matches('\u{feff}')).eq(&self.headings);
             if !is_header && cells.iter().any(|cell| !cell.is_empty()) {
                 check_width(&cells, &self.headings).with_context(|| format!("line {line}"))?;
+                let is_total =
+                    ["total", "totals", "grand total"].contains(&&cells[0].trim_end_matches(':').to_lowercase()[..]);
+                ensure!(!(is_total && follows_number), "line {line}: this looks like a row of totals: remove it");
+                follows_number = cells[0].ends_with(|last: char| last.is_ascii_digit());
                 cells.resize(self.headings.len(), "");
                 visit(line, &cells)?;
             }
@@ -140,74 +137,4 @@ fn check_width(cells: &[&str], headings: &[String]) -> Result<()> {
         headings.len()
     );
     Ok(())
-}
-
-/// Reads numbers as this table writes them.
-#[derive(Clone, Copy)]
-pub struct Cells {
-    delimiter: u8,
-    comma: Option<Comma>,
-}
-
-/// The number without marks between its thousands and with a point, if the cell is one with these marks.
-fn number(cell: &str, group: char, decimal: char) -> Option<String> {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let (whole, fraction) = cell.split_once(decimal).unwrap_or((cell, "0"));
-    let groups: Vec<&str> = whole.strip_prefix('-').unwrap_or(whole).split(group).collect();
-    let is_grouped =
-        groups[0].len() <= 3 && !groups[0].starts_with('0') && groups[1..].iter().all(|group| group.len() == 3);
-    (groups.iter().all(|group| is_digits(group)) && is_digits(fraction) && (groups.len() == 1 || is_grouped))
-        .then(|| cell.replace(group, "").replace(decimal, "."))
-}
-
-impl Cells {
-    /// The cell, with a number in it written plainly. A comma that could mean several things is an error.
-    pub fn plainly<'a>(&self, cell: &'a str, column: &str) -> Result<Cow<'a, str>> {
-        if !cell.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
-            return Ok(cell.into());
-        }
-        let (decimal, thousands) = (number(cell, '.', ','), number(cell, ',', '.'));
-        let number = match (self.comma, decimal, thousands) {
-            (Some(Comma::Decimal), number, _) | (Some(Comma::Thousands), _, number) => number,
-            (Some(Comma::Text), ..) | (None, None, None) => None,
-            _ if !cell.contains(',') => None,
-            // Spreadsheets part cells by other marks where the comma is the decimal mark.
-            (None, Some(number), None) if self.delimiter != b',' => Some(number),
-            (None, None, Some(number)) if cell.contains('.') => Some(number),
-            _ => bail!(
-                "the comma of {} in the column {} is ambiguous: pass --comma decimal, thousands or text",
-                shown(cell),
-                shown(column)
-            ),
-        };
-        Ok(number.map_or(cell.into(), Cow::Owned))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_comma_is_read_only_where_it_can_mean_one_thing() {
-        for (delimiter, comma, cell, expected) in [
-            (b';', None, "-1,75", Some("-1.75")),
-            (b';', None, "0,125", Some("0.125")),
-            (b';', None, "1.234,5", Some("1234.5")),
-            (b';', None, "1.234", Some("1.234")),
-            (b';', None, "1,234", None),
-            (b';', Some(Comma::Decimal), "1,234", Some("1.234")),
-            (b';', Some(Comma::Decimal), "1.234", Some("1234")),
-            (b',', None, "1,234.5", Some("1234.5")),
-            (b',', None, "3,5", None),
-            (b',', None, "100,200,300", None),
-            (b',', Some(Comma::Thousands), "100,200,300", Some("100200300")),
-            (b',', Some(Comma::Text), "1,234", Some("1,234")),
-            (b',', None, "1,2,3", Some("1,2,3")),
-            (b',', None, "12, Main Street", Some("12, Main Street")),
-            (b',', None, "52.1,4.3", Some("52.1,4.3")),
-        ] {
-            assert_eq!(Cells { delimiter, comma }.plainly(cell, "n").ok().as_deref(), expected, "{cell}");
-        }
-    }
 }

@@ -148,6 +148,8 @@ fn plain_records_that_are_ambiguous_are_refused_with_the_way_out() {
         ("id,n\n4,\"1,234\"\n", "pass --comma"),
         ("{\"users\": [{\"id\": 1}]}", "pass --within 'users'"),
         ("[\n{\"id\": [1]}]", "line 2: the key 'id' must be"),
+        ("id;n;m\n6;1.234;7\n7;2;1,5\n", "line 3: with '1,5', the file has both decimal commas and numbers like 1.234"),
+        ("id,n\n8,1\nTotal,1\n", "line 3: this looks like a row of totals"),
         ("[1]", "a record must be an object"),
         (&format!("id,n\n5,\"{}", "x\n".repeat(33 << 20)), "is over 64 MiB"),
     ] {
