@@ -2,8 +2,9 @@
 CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BIN := $(TARGET)/release
+PREFIX ?= /usr/local
 
-.PHONY: build demo test lint conformance bench tools server
+.PHONY: build demo test lint install dist examples conformance bench tools server
 
 build: tools
 	$(CARGO) build --release --locked --workspace
@@ -17,6 +18,19 @@ test: server build
 lint: tools
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
+	@scripts/require.sh shellcheck
+	shellcheck scripts/*.sh .ci/run
+
+# Under sudo it installs what has been built, since cargo is usually the user's own.
+install: $(if $(SUDO_USER),,build)
+	@scripts/install.sh "$(BIN)" "$(PREFIX)" "$(DESTDIR)"
+
+dist: build
+	@scripts/dist.sh "$(BIN)" "$(TARGET)/dist"
+
+# Needs Python and Node.js.
+examples: server build
+	scripts/examples.sh "$(BIN)" "$(TARGET)/examples"
 
 # TinkerPop's Gherkin scenarios in FEATURES, on its sample graphs in GRAPHS.
 conformance: server build

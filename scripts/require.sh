@@ -22,6 +22,7 @@ has() {
             /usr/lib*/libclang.so /usr/local/lib/libclang.* /Library/Developer/CommandLineTools/usr/lib/libclang.dylib
         ;;
     server) server >/dev/null ;;
+    shellcheck) command -v shellcheck >/dev/null ;;
     redisearch) any_file /usr/lib/redis/modules/redisearch.so ;;
     wordnet) any_file /usr/share/wordnet/data.noun ;;
     esac
@@ -32,6 +33,7 @@ package() {
     compiler) echo build-essential ;;
     libclang) echo libclang-dev ;;
     server) echo redis-server ;;
+    shellcheck) echo shellcheck ;;
     redisearch) echo redis-redisearch ;;
     wordnet) echo wordnet-base ;;
     esac

@@ -5,7 +5,7 @@ use redis::Value;
 
 use crate::server::{Server, Setup};
 
-const SAMPLE: &str = include_str!("sample.json");
+const SAMPLE: &str = include_str!("../../examples/family.json");
 
 const TOUR: &[(&str, &[&[&str]])] = &[
     (

@@ -30,7 +30,7 @@ pub fn library(module: &str) -> Result<PathBuf> {
     let folder = program.parent().context("the program has no folder")?;
     let found =
         [".", "..", "../lib/mercator"].iter().find_map(|place| folder.join(place).join(&file).canonicalize().ok());
-    found.with_context(|| format!("found no {file} in {}: build it with make", folder.display()))
+    found.with_context(|| format!("found no {file} in {} or in ../lib/mercator", folder.display()))
 }
 
 /// A server's options.

@@ -23,7 +23,7 @@ pub fn mercator() -> Command {
 }
 
 /// The program with these arguments, quoted as in a shell, for the server at the URL.
-fn client(url: &str, arguments: &str) -> Command {
+pub fn client(url: &str, arguments: &str) -> Command {
     let mut command = mercator();
     command.env("MERCATOR_URL", url).env_remove("REDISCLI_AUTH").args(shlex::split(arguments).unwrap());
     command
