@@ -6,17 +6,18 @@ use rx_host::{Args, Cursor, Host, Reply, SLICE, Turn};
 use rx_model::stored::{Transaction, layout, parse_json};
 use rx_model::{Error, Limits, Meter, Result};
 
-use crate::lifetimes::delete_edge;
+use crate::lifetimes::{bury, delete_edge};
 use crate::links::is_visible;
 use crate::neighbourhood::Neighbourhood;
 use crate::triplets::{Loader, Path};
 use crate::{MAX_DOCUMENT_BYTES, MAX_MEMORY, MAX_NESTING, TIMEOUT_MS};
 
-/// Lets earlier expiries and renames take effect on the edges. Without the indexer there are none to follow.
-pub fn catch_up(host: &Host) -> Result<()> {
+/// Lets earlier expiries and renames take effect on the edges, and says whether no other key can be due. Without the
+/// indexer there are none to follow.
+pub fn catch_up(host: &Host) -> Result<bool> {
     match host.sync(Turn::First, false) {
-        Ok(_) | Err(Error::MissingModule(_)) => Ok(()),
-        Err(error) => Err(error),
+        Err(Error::MissingModule(_)) => Ok(true),
+        readiness => readiness.map(|readiness| readiness.views),
     }
 }
 
@@ -37,11 +38,16 @@ pub fn set(host: &Host, mut args: Args) -> Result<Reply> {
     let text = args.bytes("the JSON")?;
     MAX_DOCUMENT_BYTES.check(text.len(), "the document's size")?;
     let (user, meter) = (host.user()?, meter());
-    catch_up(host)?;
+    let is_caught_up = catch_up(host)?;
     let admit = |key: &[u8], size: usize| {
         MAX_MEMORY.check(size, "the working memory")?;
         meter.tick(100).map_err(own_limit)?;
         host.claim(key)?;
+        // Opening a key that is due expires it, and its old edges must be gone before it gets new ones.
+        if !is_caught_up && host.open(key).is_none() && host.open(&layout::links_key(key)).is_some() {
+            catch_up(host)?;
+        }
+        bury(host, key)?;
         if layout::is_reserved(key) { Ok(()) } else { user.check_read(key) }
     };
     let mut loader = Loader { keys: host, admit: &admit, transaction: Transaction::default(), vertices: 0, edges: 0 };

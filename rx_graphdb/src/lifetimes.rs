@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Instant;
 
-use bstr::BString;
-use rx_host::{Calling, Host, Level, Locked, Responder, SLICE};
+use bstr::{BString, ByteSlice};
+use foldhash::HashMap;
+use rx_host::{Calling, Host, Locked, Responder, SLICE, warn};
 use rx_model::Result;
 use rx_model::feed::{Cause, Change, Databases, Differences, Ends, State};
 use rx_model::protocol::{Figures, Moment, Wants};
@@ -29,7 +30,7 @@ enum Job {
 pub struct Database {
     jobs: VecDeque<Job>,
     /// Expired keys, each with the edges that are still to go. They lie dormant meanwhile, so there is no hurry.
-    doomed: Vec<(BString, Vec<BString>)>,
+    doomed: HashMap<BString, Vec<BString>>,
     /// The labels of the declared links.
     pub declared: BTreeSet<BString>,
 }
@@ -96,13 +97,23 @@ fn move_edges(host: &Host, old: &BString, new: &BString) -> Result<()> {
     Ok(())
 }
 
+/// Deletes at once the edges that an expired key has left, so that none is taken for an edge of the key's next life.
+pub fn bury(host: &Host, key: &[u8]) -> Result<()> {
+    let take = |database: &mut Database| database.doomed.remove(key.as_bstr());
+    let mut edges = VIEW.write(host)?.databases.get_mut(&host.db()).and_then(take).unwrap_or_default();
+    while let Some(edge) = edges.pop() {
+        delete_edge(host, &edge, &mut edges)?;
+    }
+    Ok(())
+}
+
 impl Database {
     fn work(&mut self, host: &Host, until: Instant) -> Result<()> {
         while let Some(job) = self.jobs.pop_front() {
             match job {
                 Job::Mend(key) => mend(host, &key)?,
                 Job::Renamed(old, new) => move_edges(host, &old, &new)?,
-                Job::Expired(key) => self.doomed.push((key.clone(), edges_at(host, &key))),
+                Job::Expired(key) => _ = self.doomed.insert(key.clone(), edges_at(host, &key)),
             }
         }
         for (key, edges) in &mut self.doomed {
@@ -112,7 +123,7 @@ impl Database {
                 delete_edge(host, &edge, edges)?;
             }
         }
-        self.doomed.retain(|(_, edges)| !edges.is_empty());
+        self.doomed.retain(|_, edges| !edges.is_empty());
         Ok(())
     }
 }
@@ -144,6 +155,7 @@ impl rx_host::View for View {
             Change::Expired { key, .. } => host.open(&layout::links_key(key)).map(|_| Job::Expired(key.into())),
             Change::Renamed { from, to, .. } => (!layout::is_reserved(to) || layout::edge_id(to).is_some())
                 .then(|| Job::Renamed(from.into(), to.into())),
+            Change::Reset(_) => (self.databases.values_mut().for_each(|database| database.declared.clear()), None).1,
             Change::CheckBegins => (self.suspects.clear(), None).1,
             _ => (self.databases.follow(&change), None).1,
         };
@@ -162,7 +174,7 @@ impl rx_host::View for View {
             } else if host.may_write()
                 && let Err(error) = host.in_db(db, || database.work(host, until))
             {
-                Level::Warning.log(&format!("the links of an edge could not be written: {error}"));
+                warn(&format!("the links of an edge could not be written: {error}"));
             }
         }
         Ok(())

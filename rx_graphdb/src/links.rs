@@ -2,7 +2,7 @@
 
 use bstr::{BStr, BString};
 use foldhash::HashSet;
-use rx_host::{Calling, Host, Reply};
+use rx_host::Host;
 use rx_model::Result;
 use rx_model::document::Kind;
 use rx_model::feed::Ends;
@@ -88,9 +88,7 @@ pub fn mend_edge(host: &Host, edge: &[u8], is_thorough: bool) -> Vec<Write> {
     let had = [Link::EdgeToSubject, Link::EdgeToObject].into_iter().enumerate().flat_map(|(side, link)| {
         listed(link).flat_map(move |end| Link::all_of(edge, end, end).into_iter().skip(side).step_by(2))
     });
-    let is_missing = |(set, member): &(BString, BString)| {
-        host.call(Calling::Read, "SISMEMBER", [set, member]) != Ok(Reply::Integer(1))
-    };
+    let is_missing = |(set, member): &(BString, BString)| !host.is_member(set, member);
     let mut writes: Vec<Write> = had.filter(|link| !due.contains(link)).map(|link| write("SREM", link)).collect();
     writes.extend(due.into_iter().filter(is_missing).map(|link| write("SADD", link)));
     writes

@@ -1,5 +1,7 @@
 //! From triplet JSON to the writes of a transaction.
 
+use std::borrow::Cow;
+
 use bstr::{BString, ByteSlice};
 use rx_model::feed::Ends;
 use rx_model::stored::layout::{self, LABEL};
@@ -137,13 +139,15 @@ impl<K: Keys> Loader<'_, K> {
         let required =
             |member: &str| members.get(member).ok_or_else(|| path.error(format_args!("the triplet has no {member}")));
         let subjects = match members.get("subject") {
-            None if !enclosing.is_empty() => enclosing.to_vec(),
-            _ => self.end(required("subject")?, Path::Member(&path, "subject"))?,
+            None if !enclosing.is_empty() => Cow::Borrowed(enclosing),
+            _ => self.end(required("subject")?, Path::Member(&path, "subject"))?.into(),
         };
         let predicate_path = Path::Member(&path, "predicate");
         let predicate = Predicate::read(required("predicate")?, predicate_path)?;
         let objects = each(required("object")?, Path::Member(&path, "object"), |object, path| self.end(object, path))?;
-        if predicate.id.is_some() && subjects.len() * objects.len() > 1 {
+        if objects.is_empty() {
+            return Ok(Vec::new());
+        } else if predicate.id.is_some() && subjects.len() * objects.len() > 1 {
             return Err(predicate_path.error("one iri cannot name several edges"));
         }
         let mut edges = Vec::new();

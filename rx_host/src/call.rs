@@ -4,6 +4,7 @@ use std::ffi::CStr;
 
 use bstr::ByteSlice;
 use redis_module::raw::{self, RedisModuleCallReply};
+use rx_model::stored::layout::Slot;
 use rx_model::{Error, Result};
 use smallvec::SmallVec;
 
@@ -22,11 +23,26 @@ pub enum Calling {
     Local,
 }
 
+impl Calling {
+    /// For the write at this place among several that are made all or none. Only the first can be refused.
+    pub fn in_series(place: usize) -> Self {
+        if place == 0 { Self::Checked } else { Self::Consequence }
+    }
+}
+
 fn owned(arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> impl Iterator<Item = Owned> {
     arguments.into_iter().map(|argument| Owned::new(argument.as_ref()))
 }
 
 impl Host {
+    pub fn is_member(&self, set: &[u8], member: &[u8]) -> bool {
+        self.call(Calling::Read, "SISMEMBER", [set, member]) == Ok(Reply::Integer(1))
+    }
+
+    pub fn has_keys_in(&self, slot: Slot) -> bool {
+        self.call(Calling::Read, "CLUSTER", ["COUNTKEYSINSLOT", &slot.to_string()]) != Ok(Reply::Integer(0))
+    }
+
     pub fn call(
         &self,
         calling: Calling,

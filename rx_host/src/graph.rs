@@ -11,20 +11,16 @@ use crate::{Calling, Host, Peer, User};
 impl Host {
     /// Makes all the writes or none. Without a user they are the consequence of an earlier write.
     pub fn commit(&self, plan: &Plan, user: Option<&User>) -> Result<()> {
-        let Some(first) = plan.writes.first() else { return Ok(()) };
+        if plan.writes.is_empty() {
+            return Ok(());
+        }
         if let Some(user) = user {
             self.permit(plan, user)?;
         }
         self.check_uniqueness(plan)?;
-        // Only the first write can be refused.
-        self.call(
-            if user.is_some() { Calling::Checked } else { Calling::Consequence },
-            first.command,
-            &first.arguments,
-        )?;
-        plan.writes[1..]
-            .iter()
-            .try_for_each(|write| self.call(Calling::Consequence, write.command, &write.arguments).map(drop))
+        plan.writes.iter().enumerate().try_for_each(|(at, Write { command, arguments })| {
+            self.call(user.map_or(Calling::Consequence, |_| Calling::in_series(at)), command, arguments).map(drop)
+        })
     }
 
     /// A unique index would refuse a write only when its turn came.

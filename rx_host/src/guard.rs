@@ -15,6 +15,6 @@ pub fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 /// For callbacks that have nobody to report to. The panic hook logs a panic, and this logs an error.
 pub(crate) fn guard_event(work: impl FnOnce() -> Result<()>) {
     if let Err(error) = guard(work) {
-        crate::Level::Warning.log(&error.to_string());
+        crate::warn(&error.to_string());
     }
 }

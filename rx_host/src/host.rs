@@ -129,20 +129,11 @@ pub fn wake() {
     unsafe { api!(RedisModule_EventLoopAddOneShot)(Some(nothing), null_mut()) };
 }
 
-#[derive(Clone, Copy)]
-pub enum Level {
-    Notice,
-    Warning,
-}
-
-impl Level {
-    /// Writes a line to the server's log, from any thread.
-    pub fn log(self, message: &str) {
-        let level = [c"notice", c"warning"][self as usize];
-        let message = one_line(&format!("{}: {message}", crate::module::name()));
-        // SAFETY: the server accepts no context here, and the format takes one C string.
-        if let Some(log) = unsafe { raw::RedisModule_Log } {
-            unsafe { log(null_mut(), level.as_ptr(), c"%s".as_ptr(), message.as_ptr()) }
-        }
+/// Writes a line to the server's log, from any thread.
+pub fn warn(message: &str) {
+    let message = one_line(&format!("{}: {message}", crate::module::name()));
+    // SAFETY: the server accepts no context here, and the format takes one C string.
+    if let Some(log) = unsafe { raw::RedisModule_Log } {
+        unsafe { log(null_mut(), c"warning".as_ptr(), c"%s".as_ptr(), message.as_ptr()) }
     }
 }

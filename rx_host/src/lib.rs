@@ -43,7 +43,7 @@ pub use entries::notice_entries;
 pub use events::{Event, Notification, Watch};
 pub use feed::{SLICE, View, serve_view};
 pub use guard::guard;
-pub use host::{Host, Level, wake};
+pub use host::{Host, wake, warn};
 pub use keys::{Cursor, Key};
 pub use locked::Locked;
 pub use module::Module;

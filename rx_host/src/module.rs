@@ -11,7 +11,7 @@ use rx_model::{Error, Result};
 use crate::guard::{guard, guard_event};
 use crate::string::one_line;
 use crate::{
-    Command, Diversion, Event, Export, Host, Level, Notification, NumberSetting, Reply, TextSetting, Watch, api,
+    Command, Diversion, Event, Export, Host, Notification, NumberSetting, Reply, TextSetting, Watch, api, warn,
 };
 
 /// Named figures, for INFO and for a status command.
@@ -114,10 +114,10 @@ pub unsafe fn load(context: *mut c_void, arguments: i32, module: &'static Module
     let host = unsafe { Host::new(context.cast()) };
     let loaded = guard(|| {
         MODULE.get_or_init(|| module);
-        std::panic::set_hook(Box::new(|panic| Level::Warning.log(&panic.to_string())));
+        std::panic::set_hook(Box::new(|panic| warn(&panic.to_string())));
         register(&host, arguments, module)
     });
-    loaded.map_or_else(|error| (Level::Warning.log(&error.to_string()), 1).1, |()| 0)
+    loaded.map_or_else(|error| (warn(&error.to_string()), 1).1, |()| 0)
 }
 
 fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> {

@@ -58,10 +58,12 @@ impl Reply {
         protocol::decode(if let Self::Bytes(bytes) = &self { bytes } else { b"" })
     }
 
-    /// Adds up the numbers of two replies of one shape, and joins the maps and the lists of names in them.
+    /// Adds up the numbers of two replies of one shape, and joins the maps and the lists of names in them. Of two
+    /// texts it keeps the first in order, which of a rule's states is the worse.
     pub fn plus(self, other: Self) -> Self {
         match (self, other) {
             (Self::Integer(a), Self::Integer(b)) => Self::Integer(a + b),
+            (Self::Bytes(a), Self::Bytes(b)) => Self::Bytes(a.min(b)),
             (Self::Null, other) => other,
             (Self::Array(a), Self::Array(b)) => Self::Array(a.into_iter().zip(b).map(|(a, b)| a.plus(b)).collect()),
             (Self::Keys(mut keys), Self::Keys(more)) => {

@@ -1,10 +1,10 @@
 //! Commands that may have to wait, and block their client while they do.
 
 use std::ffi::{c_int, c_void};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
-use rx_model::Result;
+use rx_model::{Error, Result};
 
 use crate::guard::guard_event;
 use crate::{Host, Locked, Reply, Watch, api, guard};
@@ -41,14 +41,23 @@ static GONE: Locked<Vec<*mut RedisModuleBlockedClient>> = Locked::new();
 
 impl Host {
     /// Calls `task` until it has a reply. The event loop turns at least with the server's own timer, which is often
-    /// enough to notice a timeout. Whatever else the task waits for must wake the loop.
+    /// enough to notice a timeout. Whatever else the task waits for must wake the loop. A client that cannot be blocked
+    /// holds the whole server, and so waits no longer than a query may take.
     pub fn run_task(&self, mut task: impl FnMut(&Host, Turn) -> Result<Option<Reply>> + 'static) -> Result<Reply> {
-        let turn = if self.can_block() { Turn::First } else { Turn::Inline };
+        let (turn, mut held) = (if self.can_block() { Turn::First } else { Turn::Inline }, None);
         loop {
             match task(self, turn)? {
                 Some(reply) => return Ok(reply),
                 None if turn == Turn::First => break,
                 None => {}
+            }
+            let (since, milliseconds) = match held {
+                Some(held) => held,
+                None => *held.insert((Instant::now(), self.query_limits()?.timeout_ms)),
+            };
+            if since.elapsed() > Duration::from_millis(milliseconds) {
+                let during = Some("in MULTI or a script, which cannot wait for a build or a rule's fill".into());
+                return Err(Error::Timeout { milliseconds, during });
             }
         }
         if let Some(part) = &self.part {

@@ -130,7 +130,7 @@ impl User {
         if self.access.permits(key, &Meter::unlimited())? {
             return Ok(());
         }
-        Err(Error::Denied(format!("this user may not read the key {}", shown(key))))
+        Err(Error::unreadable(key))
     }
 
     /// For what tells of every key.

@@ -35,6 +35,11 @@ impl Definitions {
         }
     }
 
+    /// For a build, which finds the others again.
+    pub fn keep_only_evicted(&mut self) {
+        self.copies.values_mut().for_each(|copies| copies.retain(|_, copy| copy.is_evicted));
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = (u32, BString)> {
         self.copies.iter().flat_map(|(&db, copies)| copies.keys().map(move |key| (db, key.clone())))
     }

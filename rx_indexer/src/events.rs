@@ -38,6 +38,9 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
         Event::Swapped(a, b) if !is_loading => announce(host, &Change::Swapped(a, b))?,
         Event::LoadingBegan | Event::LoadingEnded => {
             INBOX.write(host)?.is_loading = event == Event::LoadingBegan;
+            // What was still to do concerns the keys that the load replaces.
+            INBOX.write(host)?.marks.clear();
+            announce(host, &Change::Flushed(None))?;
             rebuild(host)?;
         }
         Event::ModuleLoaded if with_feed(host, |feed| Ok(feed.views.len() != Views::find(host).len()))? => {

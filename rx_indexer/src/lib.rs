@@ -15,6 +15,7 @@ mod reader;
 mod scan;
 mod settings;
 mod shard;
+mod status;
 mod store;
 mod tls;
 mod views;
@@ -31,7 +32,7 @@ rx_host::module!(Module {
             categories: c"slow",
             key: None,
             spread: Spread::Here,
-            run: commands::status,
+            run: status::status,
         },
         Command {
             usage: "RXINDEX WAIT [milliseconds]",
@@ -78,6 +79,6 @@ rx_host::module!(Module {
     on_key: Some(marks::on_key),
     on_command: Some(marks::on_command),
     on_note: Some(events::on_note),
-    info: Some(commands::info),
+    info: Some(status::info),
     ..Module::named(c"rx_indexer")
 });

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
 use redis::{Client, Connection, RedisResult};
-use rx_host::{Level, Responder, guard, wake};
+use rx_host::{Responder, guard, wake, warn};
 use rx_model::backlog::{Backlog, Room};
 use rx_model::protocol::{self, StoreRequest, StoreStatus, VERSION};
 use rx_model::{Error, Result};
@@ -165,7 +165,7 @@ fn run(client: &Client, receiver: &Receiver<Message>, shared: &Mutex<Shared>) {
     for session in 1.. {
         let Err(error) = guard(|| serve(client, session, receiver, shared)) else { return };
         if logged.replace(error.clone()).as_ref() != Some(&error) {
-            Level::Warning.log(&error.to_string());
+            warn(&error.to_string());
         }
         shared.lock().session = Err(error.clone());
         wake();

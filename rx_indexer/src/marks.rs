@@ -168,6 +168,12 @@ impl Marks {
         }
     }
 
+    /// For a build. Without the events, the signs could promise a key that a flush has taken.
+    pub fn take_events(&mut self) -> Vec<u8> {
+        self.marks.iter_mut().for_each(|mark| mark.signs.has_only_gained_fields = false);
+        std::mem::take(&mut self.events)
+    }
+
     /// Each key with its database.
     pub fn iter(&self) -> impl Iterator<Item = (u32, &[u8], Signs)> {
         self.marks.iter().map(|mark| (mark.db, &self.names[mark.key.clone()], mark.signs))

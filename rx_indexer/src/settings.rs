@@ -115,9 +115,7 @@ impl Configuration {
     pub fn current() -> Self {
         let texts = TEXTS.lock();
         let list = |text: &BString| {
-            text.fields_with(|c| c.is_whitespace() || c == ',')
-                .map(|prefix| prefix.strip_suffix(b"*").unwrap_or(prefix).into())
-                .collect()
+            text.fields_with(|c| c.is_whitespace() || c == ',').map(rx_model::stored::layout::typed_prefix).collect()
         };
         let scope = Scope { prefixes: list(&texts.prefixes), exclude: list(&texts.exclude) };
         let mut store = texts.store.clone();

@@ -43,22 +43,22 @@ impl Shard {
         Ok(shard)
     }
 
-    /// Asks the server if the answer may have changed, or if `must`. Says whether it did.
-    pub fn read(&mut self, host: &Host, must: bool) -> Result<bool> {
+    /// Asks the server if the answer may have changed, or if `must`.
+    pub fn read(&mut self, host: &Host, must: bool) -> Result<()> {
         let is_stale = self.membership.is_down || self.read_at.is_none_or(|then| then.elapsed() > STALE_AFTER);
         if is_stale {
             self.membership.is_down = !text(host, "INFO")?.contains_str("cluster_state:ok");
             self.read_at = Some(Instant::now());
             rx_host::hasten_bus(host)?;
         } else if !must {
-            return Ok(false);
+            return Ok(());
         }
         self.membership.topology = Topology::parse(&text(host, "NODES")?);
         let whole = self.membership.topology.whole_slots();
         self.held &= &whole;
         self.arriving = whole - &self.held;
         self.settle();
-        Ok(true)
+        Ok(())
     }
 
     fn settle(&mut self) {

@@ -95,7 +95,12 @@ impl Topology {
     }
 
     pub fn is_moving(&self, slot: Slot) -> bool {
-        self.importing.contains(&slot) || self.migrating.iter().any(|(moving, _)| *moving == slot)
+        self.importing.contains(&slot) || self.target_of(slot).is_some()
+    }
+
+    /// The node to which MIGRATE is taking the slot from here.
+    pub fn target_of(&self, slot: Slot) -> Option<&BString> {
+        self.migrating.iter().find(|(moving, _)| *moving == slot).map(|(_, target)| target)
     }
 }
 

@@ -58,7 +58,7 @@ impl Field {
         match self {
             Self::Named(_) => None,
             Self::Key => Some(key),
-            Self::Bucket => key.split_once_str(":").map(|(bucket, _)| bucket),
+            Self::Bucket => crate::stored::layout::bucket(key),
         }
     }
 }

@@ -139,6 +139,12 @@ pub fn is_within(field: &[u8], parent: &[u8]) -> bool {
     field.strip_prefix(parent).is_some_and(|rest| rest.first().is_none_or(|&next| next == b'.'))
 }
 
+/// At least the number of values inside a value that may be JSON, counted without parsing it.
+pub fn json_nodes(value: &[u8]) -> usize {
+    let may_be_json = matches!(value.trim_ascii_start(), [b'{' | b'[', ..]);
+    if may_be_json { value.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() } else { 0 }
+}
+
 /// The value as JSON, unless spelling out its paths would take far more room than its text does.
 fn container(field: &[u8], value: &[u8]) -> Option<Json> {
     fn path_bytes(json: &Json, path: usize) -> usize {

@@ -52,6 +52,10 @@ impl Error {
         Self::Server("OOM command not allowed when used memory > 'maxmemory'.".into())
     }
 
+    pub fn unreadable(key: &[u8]) -> Self {
+        Self::Denied(format!("this user may not read the key {}", shown(key)))
+    }
+
     pub fn wrong_type(key: &[u8], wanted: &str) -> Self {
         Self::WrongType { key: shown(key), wanted: wanted.into() }
     }

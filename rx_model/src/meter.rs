@@ -89,11 +89,13 @@ impl Meter {
         self.next_check.set(self.work.get().saturating_add(CHECK_INTERVAL));
         if self.work.get() > self.allowance.get() {
             Err(Error::Costly)
-        } else if self.time_left().is_zero() {
-            Err(self.timeout())
         } else {
-            self.afford(0)
+            self.check_time().and_then(|()| self.afford(0))
         }
+    }
+
+    pub fn check_time(&self) -> Result<()> {
+        if self.time_left().is_zero() { Err(self.timeout()) } else { Ok(()) }
     }
 
     pub fn timeout(&self) -> Error {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use bstr::BString;
 
 use crate::condition::{Condition, Field, Words};
-use crate::document::{Document, Role, is_within};
+use crate::document::{Document, Role, is_within, json_nodes};
 use crate::text::{Word, each_word, next_word};
 use crate::{Meter, Result};
 
@@ -50,10 +50,18 @@ impl Entry {
 pub struct Analysis(pub Vec<Entry>);
 
 impl Analysis {
-    pub fn new(document: &Document<impl AsRef<[u8]>>) -> Self {
-        let mut analysis = Self::default();
-        analysis.refill(document);
-        analysis
+    /// For a document of any size. JSON can take a hundred times the room of its text.
+    pub fn within_limits(document: &Document<impl AsRef<[u8]>>, meter: &Meter) -> Result<Self> {
+        const NODE_BYTES: usize = 160;
+        meter.afford(NODE_BYTES * document.pairs().map(|(_, value)| json_nodes(value)).max().unwrap_or(0))?;
+        let (mut entries, mut outcome) = (Vec::new(), Ok(()));
+        document.entries(|role, field, text| {
+            if outcome.is_ok() {
+                let entry = || Entry { role, field: field.into(), text: text.into() };
+                outcome = meter.hold(field.len() + text.len()).and_then(|()| meter.push(&mut entries, entry()));
+            }
+        });
+        outcome.map(|()| Self(entries))
     }
 
     /// Takes another document apart, in the buffers of the last.

@@ -1,10 +1,10 @@
 //! The handlers of the query commands.
 
 use bstr::{BString, ByteSlice};
-use rx_host::{Args, Host, Pending, Proxy, Reply, User};
+use rx_host::{Args, Host, Pending, Proxy, Reply};
 use rx_model::protocol::Question;
 use rx_model::search::{FieldSummary, KeyList};
-use rx_model::stored::layout::unreserved;
+use rx_model::stored::layout::{typed_prefix, unreserved};
 use rx_model::stored::{Plan, Write};
 use rx_model::{Error, Result, shown};
 
@@ -42,7 +42,7 @@ pub fn store(host: &Host, args: Args) -> Result<Reply> {
     /// Keeps each command of the replication stream small.
     const MEMBERS_PER_COMMAND: usize = 10_000;
     let (destination, text, options) = store_arguments(args)?;
-    let write = move |host: &Host, user: &User, keys: &KeyList| {
+    let write = move |host: &Host, Caller { user, .. }: &Caller, keys: &KeyList| {
         host.claim(&destination)?;
         let members: Vec<BString> = keys.iter().map(BString::from).collect();
         let adds = members
@@ -52,7 +52,7 @@ pub fn store(host: &Host, args: Args) -> Result<Reply> {
         host.commit(&Plan { writes, ends: Vec::new() }, Some(user)).map(|()| Reply::count(members.len()))
     };
     match host.input()? {
-        Some(Brief { want: Want::Store(keys), .. }) => write(host, &host.user()?, &keys),
+        Some(Brief { want: Want::Store(keys), .. }) => write(host, &Caller::new(host, None)?, &keys),
         brief => Job::new(host, text, options, Some(Box::new(write)), true, brief)?.run(host),
     }
 }
@@ -75,13 +75,13 @@ pub fn for_each(host: &Host, mut args: Args) -> Result<Reply> {
         Some(_) => options.count = options.limit.is_none(),
         None => {}
     }
-    let run = move |host: &Host, user: &User, keys: &KeyList| {
+    let run = move |host: &Host, Caller { user, meter }: &Caller, keys: &KeyList| {
         let is_chosen = |key: &&[u8]| chosen.as_ref().is_none_or(|chosen| chosen.contains(key.as_bstr()));
         let keys: Vec<&[u8]> = keys.iter().filter(is_chosen).collect();
         let arguments = |key| template.iter().map(move |argument| if argument == "$" { key } else { &argument[..] });
         keys.iter().try_for_each(|key| user.check(host, &command, arguments(key)))?;
         for (done, key) in keys.iter().enumerate() {
-            user.call(host, &command, arguments(key)).map_err(|error| {
+            meter.check_time().and_then(|()| user.call(host, &command, arguments(key))).map_err(|error| {
                 Error::Server(format!("{error} (at the key {}, after {done} of {} keys)", shown(key), keys.len()))
             })?;
         }
@@ -91,8 +91,7 @@ pub fn for_each(host: &Host, mut args: Args) -> Result<Reply> {
 }
 
 pub fn describe(host: &Host, mut args: Args) -> Result<Reply> {
-    let prefix = args.optional().unwrap_or_default();
-    let prefix = BString::from(prefix.strip_suffix(b"*").unwrap_or(prefix));
+    let prefix = typed_prefix(args.optional().unwrap_or_default());
     args.finish()?;
     let (caller, mut asked): (_, Option<Pending<Vec<FieldSummary>>>) = (Caller::new(host, None)?, None);
     host.run_task(move |host, turn| {

@@ -7,9 +7,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use bstr::BString;
-use roaring::RoaringBitmap;
-use rx_host::{Host, Pending, Reply, Turn, User};
+use rx_host::{Host, Pending, Reply, Turn};
 use rx_model::condition::Condition;
 use rx_model::protocol::{Moment, Question};
 use rx_model::search::{Answer, KeyList, Page, Statistics};
@@ -18,20 +16,20 @@ use sjiboleth::Expr;
 
 use crate::caller::Caller;
 use crate::gremlin::compile::Purpose;
-use crate::gremlin::pipeline::{Flow, Traversal};
-use crate::gremlin::run::{Run, add_bulk};
+use crate::gremlin::pipeline::Traversal;
+use crate::gremlin::run::Run;
 use crate::options::Options;
 use crate::program::Program;
 use crate::render;
 use crate::sets::compile::{Context, Query};
 use crate::sets::page_of;
-use crate::sets::route::{Hits, Route};
+use crate::sets::route::{Hits, Route, candidates};
 use crate::shard::{Brief, PartialPage, Want};
 use crate::view::{Journal, VIEW};
 use rx_model::stored::layout::Slot;
 
 /// What to do with the matches instead of replying with them.
-pub type Action = Box<dyn Fn(&Host, &User, &KeyList) -> Result<Reply>>;
+pub type Action = Box<dyn Fn(&Host, &Caller, &KeyList) -> Result<Reply>>;
 
 pub enum Body {
     Traversal(Traversal),
@@ -290,7 +288,7 @@ impl Job {
         let mut unwritten = None;
         let reply = match body {
             Body::Traversal(traversal) => {
-                let reply = self.results(&run, traversal)?;
+                let reply = render::results(&run, traversal, &self.options)?;
                 if self.brief.is_some() && program.changes_keys() {
                     run.written_slot()?.into_iter().try_for_each(|slot| run.graph.confine(slot))?;
                 }
@@ -313,7 +311,7 @@ impl Job {
                     unwritten = run.written_slot()?.filter(|slot| Some(*slot) != *commit);
                 }
                 match &self.action {
-                    Some(action) => action(host, &caller.user, &answer.keys)?,
+                    Some(action) => action(host, caller, &answer.keys)?,
                     None => self.reply(answer, condition, unwritten)?,
                 }
             }
@@ -356,38 +354,4 @@ impl Job {
         let pending = self.caller.ask(host, Question::Search(self.caller.search(host, condition, given, part)));
         Stage::Searching(Searching { pending, beside: beside.zip(whole).map(Box::new), condition: kept })
     }
-
-    /// The reply to a query that is one traversal.
-    fn results(&self, run: &Run, traversal: &Traversal) -> Result<Reply> {
-        let (skip, take) = self.options.limit.filter(|_| !self.options.count).unwrap_or((0, u64::MAX));
-        let (mut seen, mut replies) = (0, Vec::new());
-        traversal.run(run, run.start(), &mut |result| {
-            let before = seen;
-            add_bulk(&mut seen, result.bulk)?;
-            let copies = seen.min(skip.saturating_add(take)).saturating_sub(before.max(skip));
-            for _ in (0..copies).take_while(|_| !self.options.count) {
-                let reply = if self.options.graphson {
-                    Reply::bytes(run.graphson(&result.value)?.to_string())
-                } else {
-                    run.reply(&result.value)?
-                };
-                run.meter.push(&mut replies, reply)?;
-            }
-            // LIMIT cuts the reply, and not the writes.
-            Ok(if seen >= skip.saturating_add(take) && !traversal.has_effect { Flow::Stop } else { Flow::More })
-        })?;
-        Ok(if self.options.count { Reply::count(seen) } else { Reply::Array(replies) })
-    }
-}
-
-/// The vertices that may meet a probe: those that the index named, and those that it does not know as they are.
-fn candidates(run: &Run, hits: &KeyList, changed: &[BString]) -> RoaringBitmap {
-    let database = run.graph.database;
-    let mut nodes: Vec<u32> = hits
-        .iter()
-        .chain(changed.iter().map(|key| &key[..]))
-        .filter_map(|key| database.adjacency.nodes.find(key))
-        .collect();
-    nodes.sort_unstable();
-    (nodes.into_iter().collect::<RoaringBitmap>() & &database.adjacency.vertices) | &database.unindexed
 }

@@ -72,6 +72,11 @@ impl Program {
         &self.givens[set as usize].0
     }
 
+    /// Whether a set can be worked out at once, and is not tested key by key.
+    pub fn is_whole(&self, set: u32) -> bool {
+        !matches!(self.given(set), Given::Yields { .. })
+    }
+
     pub fn changes_keys(&self) -> bool {
         self.writes || !self.calls.is_empty()
     }

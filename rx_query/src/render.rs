@@ -1,4 +1,4 @@
-//! The answer to a set query as a reply.
+//! A set query's answer, or a traversal's results, as a reply.
 
 use std::ops::Range;
 
@@ -10,6 +10,9 @@ use rx_model::search::{Answer, Detail};
 use rx_model::stored::layout::is_reserved;
 use rx_model::{Meter, Result};
 
+use crate::gremlin::crowd::add_bulk;
+use crate::gremlin::pipeline::{Flow, Traversal};
+use crate::gremlin::run::Run;
 use crate::options::{Options, Token};
 
 pub fn answer(mut answer: Answer, options: &Options, condition: &Condition, meter: &Meter) -> Result<Reply> {
@@ -57,7 +60,8 @@ fn row(
     let mut row = vec![("key", Reply::bytes(&place.key))];
     row.extend(options.with_scores.then_some(("score", Reply::Double(*score))));
     row.extend(options.with_values.then(|| ("value", whole(document))));
-    let analysis = std::cell::LazyCell::new(|| Analysis::new(document));
+    let needs_analysis = options.fields.is_some() || !options.highlights.is_empty();
+    let analysis = if needs_analysis { Analysis::within_limits(document, meter)? } else { Analysis::default() };
     if let Some(fields) = &options.fields {
         meter.tick(fields.len() * analysis.0.len())?;
         row.push(("fields", Reply::map(fields.iter().map(|name| (name, field(&analysis, &place.key, name))))));
@@ -121,4 +125,26 @@ fn highlight(analysis: &Analysis, name: &[u8], condition: &Condition, meter: &Me
         reply.extend(ranges.into_iter().map(|range| Reply::Array(numbers(range))));
     }
     Ok(Reply::Array(reply))
+}
+
+/// The reply to a query that is one traversal.
+pub fn results(run: &Run, traversal: &Traversal, options: &Options) -> Result<Reply> {
+    let (skip, take) = options.limit.filter(|_| !options.count).unwrap_or((0, u64::MAX));
+    let (mut seen, mut replies) = (0, Vec::new());
+    traversal.run(run, run.start(), &mut |result| {
+        let before = seen;
+        add_bulk(&mut seen, result.bulk)?;
+        let copies = seen.min(skip.saturating_add(take)).saturating_sub(before.max(skip));
+        for _ in (0..copies).take_while(|_| !options.count) {
+            let reply = if options.graphson {
+                Reply::bytes(run.graphson(&result.value)?.to_string())
+            } else {
+                run.reply(&result.value)?
+            };
+            run.meter.push(&mut replies, reply)?;
+        }
+        // LIMIT cuts the reply, and not the writes.
+        Ok(if seen >= skip.saturating_add(take) && !traversal.has_effect { Flow::Stop } else { Flow::More })
+    })?;
+    Ok(if options.count { Reply::count(seen) } else { Reply::Array(replies) })
 }

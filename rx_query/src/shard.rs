@@ -106,9 +106,8 @@ impl<'a> Run<'a> {
         if self.program.reach.jumps && matches!(brief.want, Want::Page { .. }) {
             return Err(cross_slot("V(), E() or an algorithm in a traversal without g. would look at keys"));
         }
-        let is_whole = |set: &usize| !matches!(self.program.givens[*set].0, Given::Yields { .. });
         let mut known = brief.sets.iter();
-        for set in (0..self.program.givens.len()).filter(is_whole) {
+        for set in (0..self.program.givens.len()).filter(|&set| self.program.is_whole(set as u32)) {
             match (known.next(), &brief.want) {
                 (Some(keys), _) => _ = self.key_sets[set].set(Rc::new(self.own_part(set, keys, is_confined)?)),
                 (None, Want::Set(wanted)) if *wanted as usize == set => break,

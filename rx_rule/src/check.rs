@@ -25,7 +25,7 @@ fn problem(host: &Host, rule: &Rule, key: &[u8]) -> Option<&'static str> {
             &RuleRequest::Test { rule: rule.number, keys: [key].into_iter().collect(), write: false },
         )
         .ok();
-    let is_listed = host.call(Calling::Read, "SISMEMBER", [&rule.set_key[..], key]) == Ok(Reply::Integer(1));
+    let is_listed = host.is_member(&rule.set_key, key);
     match verdict.map(|verdict| (verdict.members.first().copied().flatten(), verdict.wakes.first().copied().flatten()))
     {
         _ if rule.wakes.get(key).is_some_and(|time| time <= host.now()) => None,

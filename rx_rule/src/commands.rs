@@ -1,7 +1,5 @@
 //! The handlers of the RULE commands.
 
-use std::time::{Duration, Instant};
-
 use bstr::BString;
 use rx_host::{Args, Calling, Host, Reply, Turn};
 use rx_model::protocol::{Finding, Moment, RuleRequest, Traits};
@@ -13,18 +11,9 @@ use crate::members::Stored;
 use crate::rule::{ENGINE, Rule, Rules, fresh_number};
 use crate::view::VIEW;
 
-/// How long a command may hold the server where its client cannot be blocked.
-const PATIENCE: Duration = Duration::from_secs(5);
-
 /// Calls `work` with the rules of the selected database, from when they are up to date until it has a reply.
 fn when_ready(host: &Host, mut work: impl FnMut(&Host, Turn) -> Result<Option<Reply>> + 'static) -> Result<Reply> {
-    let started = Instant::now();
     host.run_task(move |host, turn| {
-        if turn == Turn::Inline && started.elapsed() > PATIENCE {
-            return Err(Error::invalid(
-                "timeout: a build or a rule's fill goes on in the background, and MULTI or a script cannot wait for it",
-            ));
-        }
         if !host.sync(turn, false)?.views {
             return Ok(None);
         }

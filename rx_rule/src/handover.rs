@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use bstr::{BStr, BString};
 use foldhash::{HashMap, HashSet};
-use rx_host::{Calling, Host, Reply};
+use rx_host::Host;
 use rx_model::cluster::Membership;
 use rx_model::stored::layout;
 use rx_model::{Result, protocol};
@@ -69,9 +69,8 @@ impl Handover {
     pub fn finish(&mut self, host: &Host) {
         let membership = host.membership();
         for (slot, members) in self.outgoing.drain() {
-            if let Some((_, target)) = membership.topology.migrating.iter().find(|(moving, _)| *moving == slot) {
-                let left = host.call(Calling::Read, "CLUSTER", ["COUNTKEYSINSLOT", &slot.to_string()]);
-                let note = Note { db: host.db(), slot, members, is_last: left == Ok(Reply::Integer(0)) };
+            if let Some(target) = membership.topology.target_of(slot) {
+                let note = Note { db: host.db(), slot, members, is_last: !host.has_keys_in(slot) };
                 host.tell(target, protocol::encode(&note));
             }
         }
@@ -124,7 +123,7 @@ impl Rules {
     ) -> Option<(Option<bool>, bool)> {
         let (Membership { topology, settled, .. }, slot) = (&*host.membership(), layout::slot(key));
         let waits = self.far_reaching.contains(&rule) || self.rules[rule].traits.as_ref()?.has_actions;
-        let is_leaving = topology.migrating.iter().any(|(moving, _)| *moving == slot);
+        let is_leaving = topology.target_of(slot).is_some();
         let member = (self.rules[rule].name.clone(), BString::from(key));
         if settled.contains(slot) && !(waits && self.handover.held.contains_key(&slot)) {
             return Some((known, self.handover.moved.contains(BStr::new(key))));
@@ -134,8 +133,7 @@ impl Rules {
             return Some((known, true));
         }
         // After a restart or a failover, only the plain set knows.
-        let is_listed =
-            || host.call(Calling::Read, "SISMEMBER", [&self.rules[rule].set_key[..], key]) == Ok(Reply::Integer(1));
+        let is_listed = || host.is_member(&self.rules[rule].set_key, key);
         if self.rules[rule].fill.is_some() && is_listed() {
             self.set_member(host, rule, key, true, None);
         }

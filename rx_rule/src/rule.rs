@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use roaring::RoaringBitmap;
-use rx_host::{Host, Level, Peer};
+use rx_host::{Host, Peer, warn};
 use rx_model::access::Scope;
 use rx_model::names::Names;
 use rx_model::protocol::{RULE_ENGINE, RuleRequest, Traits};
@@ -77,7 +77,7 @@ impl Rule {
         let text = error.problem();
         // A rule that fails on every write must not flood the log.
         if self.counters.failures.is_power_of_two() {
-            Level::Warning.log(&format!("rule {}: {text}", shown(&self.name)));
+            warn(&format!("rule {}: {text}", shown(&self.name)));
         }
         self.error = Some(text);
     }

@@ -37,6 +37,15 @@ pub struct Cascade {
     pub round: u64,
     /// The highest round in which a rule has written since they were published.
     pub wrote_in: Option<u64>,
+    pub began: Option<Instant>,
+}
+
+impl Cascade {
+    /// Whether it has taken as long as a query may. What is left then waits for later turns of the event loop.
+    fn is_overdue(&self, host: &Host) -> bool {
+        let spent = self.began.map(|began| began.elapsed()).filter(|spent| *spent > SLICE);
+        spent.is_some_and(|spent| host.query_limits().is_ok_and(|limits| spent.as_millis() >= limits.timeout_ms.into()))
+    }
 }
 
 /// What testing the guards needs, kept from one write to the next.
@@ -155,9 +164,19 @@ impl Rules {
             // What rules write can grow from round to round, so only what a client wrote is always done at once.
             let (now, later) = keys.split_at(if round == 0 { keys.len() } else { keys.len().min(AT_ONCE) });
             self.postpone(keys[0].0, later.iter().map(|(_, key, _)| *key), round);
-            now.chunks(BATCH).try_for_each(|batch| {
-                self.evaluate(host, keys[0].0, batch.iter().map(|&(_, key, verdict)| (key, verdict)), round, cascade)
-            })?;
+            for batch in now.chunks(BATCH) {
+                if cascade.is_overdue(host) {
+                    self.postpone(keys[0].0, batch.iter().map(|(_, key, _)| *key), round);
+                } else {
+                    self.evaluate(
+                        host,
+                        keys[0].0,
+                        batch.iter().map(|&(_, key, verdict)| (key, verdict)),
+                        round,
+                        cascade,
+                    )?;
+                }
+            }
         }
         Ok(())
     }
@@ -276,9 +295,13 @@ impl Rules {
         }
         let mut tested = verdict.members.into_iter().zip(verdict.wakes);
         // Without actions to keep in step with, the set is written once for the whole batch.
-        let mut unwritten = (!has_actions).then(Unwritten::default);
+        let (mut unwritten, mut has_acted) = ((!has_actions).then(Unwritten::default), false);
         for (key, known, is_quiet) in keys {
             let (is_member, wake) = if known.is_some() { (known, None) } else { tested.next().unwrap_or_default() };
+            if has_acted && !is_quiet && cascade.is_overdue(host) {
+                self.postpone(slot, [key].into_iter(), round);
+                continue;
+            }
             self.rules[slot].counters.evaluated += 1;
             self.rules[slot].wakes.set(key, wake);
             if let Some(is_member) = is_member
@@ -286,7 +309,7 @@ impl Rules {
                 && has_actions
                 && !is_quiet
             {
-                verdict.has_written = true;
+                (verdict.has_written, has_acted) = (true, true);
                 if may_write {
                     self.act(host, slot, key, is_member);
                 }

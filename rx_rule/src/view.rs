@@ -132,7 +132,9 @@ impl rx_host::View for View {
         }
         self.follow_role(host);
         self.redefine(host);
-        self.cascade.number += u64::from(moment != Moment::Again);
+        if moment != Moment::Again {
+            (self.cascade.number, self.cascade.began) = (self.cascade.number + 1, Some(Instant::now()));
+        }
         let wrote_in = self.cascade.wrote_in.take();
         self.cascade.round =
             if moment == Moment::Again { wrote_in.map_or(self.cascade.round, |round| round + 1) } else { 0 };

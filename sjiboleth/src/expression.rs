@@ -83,6 +83,7 @@ impl Scanner<'_> {
     }
 
     fn term(&mut self) -> Parsed<Term> {
+        self.check_effort()?;
         let at = self.at();
         if !self.at_not_step() && (self.eat("!") || self.keyword("not")) {
             let term = self.nested(Self::term)?;

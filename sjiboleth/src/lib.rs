@@ -18,12 +18,9 @@ pub use error::{SyntaxError, closest};
 /// Parses a whole query that nests at most `max_depth` levels.
 pub fn parse(text: &[u8], max_depth: usize) -> Result<Expr, SyntaxError> {
     let mut scanner = scanner::Scanner::new(text, max_depth);
-    if scanner.peek().is_none() {
-        return Err(scanner.error("the query is empty"));
-    }
-    let expr = scanner.expression()?;
-    match scanner.peek() {
-        None => Ok(expr),
-        Some(_) => Err(scanner.unexpected()),
-    }
+    let whole = match scanner.peek() {
+        None => Err(scanner.error("the query is empty")),
+        Some(_) => scanner.expression().and_then(|expr| scanner.peek().map_or(Ok(expr), |_| Err(scanner.unexpected()))),
+    };
+    whole.map_err(|error| SyntaxError { hint: error.hint, ..SyntaxError::new(text, At(error.column), error.problem) })
 }

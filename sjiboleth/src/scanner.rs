@@ -18,11 +18,13 @@ pub(crate) struct Scanner<'a> {
     pub offset: usize,
     depth: usize,
     max_depth: usize,
+    /// The bytes that were looked at ahead and not taken.
+    given_back: usize,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a [u8], max_depth: usize) -> Self {
-        Self { text, offset: 0, depth: 0, max_depth }
+        Self { text, offset: 0, depth: 0, max_depth, given_back: 0 }
     }
 
     #[inline]
@@ -70,16 +72,28 @@ impl<'a> Scanner<'a> {
         let start = self.offset;
         let found = parse(self);
         if found.is_none() {
-            self.offset = start;
+            self.go_back(start);
         }
         found
+    }
+
+    fn go_back(&mut self, start: usize) {
+        self.given_back += std::mem::replace(&mut self.offset, start).saturating_sub(start);
+    }
+
+    /// Keeps the time linear for text that has every operand look to its end. Each level of `not(` may do so.
+    pub fn check_effort(&mut self) -> Parsed<()> {
+        if self.given_back > (self.max_depth + 32) * self.text.len() {
+            return Err(self.error("the query is over the limit of what may be read twice").hint("quote its words"));
+        }
+        Ok(())
     }
 
     /// What `look` says of the text ahead, without taking any of it.
     pub fn ahead<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> T {
         let start = self.offset;
         let seen = look(self);
-        self.offset = start;
+        self.go_back(start);
         seen
     }
 
@@ -186,8 +200,9 @@ impl<'a> Scanner<'a> {
         self.error_at(at, problem)
     }
 
+    /// Its column holds the offset until [`crate::parse`] counts the characters, since most errors are discarded.
     pub fn error_at(&self, at: At, problem: impl Into<String>) -> SyntaxError {
-        SyntaxError::new(self.text, at, problem)
+        SyntaxError { problem: problem.into(), column: at.0, hint: None }
     }
 
     pub fn unexpected(&mut self) -> SyntaxError {

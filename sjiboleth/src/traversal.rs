@@ -68,6 +68,7 @@ impl Scanner<'_> {
     }
 
     fn argument(&mut self, stops: &[u8]) -> Parsed<Argument> {
+        self.check_effort()?;
         let at = self.at();
         self.attempt(|s| (s.keyword("new") && s.at_call()).then_some(()));
         let kind = if let Some(string) = self.quoted()? {

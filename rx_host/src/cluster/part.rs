@@ -119,10 +119,6 @@ fn half(host: &Host, slot: Slot) -> Option<Vec<BString>> {
     (keys.len() < MOST_HALVED_KEYS && !keys.iter().any(is_companion)).then_some(keys)
 }
 
-fn has_keys(host: &Host, slot: Slot) -> bool {
-    host.call(Calling::Read, "CLUSTER", ["COUNTKEYSINSLOT", &slot.to_string()]) != Ok(Reply::Integer(0))
-}
-
 impl Job {
     /// Says whether the outcome is complete.
     fn advance(&mut self, host: &Host) -> Result<bool> {
@@ -196,7 +192,7 @@ impl Job {
                 self.outcome.halves =
                     leaving.filter_map(|(slot, target)| Some((*slot, target.clone(), half(host, *slot)?))).collect();
                 self.outcome.importing =
-                    topology.importing.iter().copied().filter(|&slot| has_keys(host, slot)).collect();
+                    topology.importing.iter().copied().filter(|&slot| host.has_keys_in(slot)).collect();
                 let mut mine = slots & settled;
                 mine.extend(self.outcome.halves.iter().map(|(slot, ..)| *slot));
                 self.outcome.left = slots - &mine;

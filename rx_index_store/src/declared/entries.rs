@@ -12,10 +12,8 @@ use super::record::Record;
 
 /// The part of a key before its first colon.
 pub fn bucket(key: &[u8]) -> Result<&[u8]> {
-    match unreserved(key, "an object")?.split_once_str(":") {
-        Some((bucket, _)) => Ok(bucket),
-        None => Err(Error::invalid(format!("the key {} has no bucket: write it as bucket:name", shown(key)))),
-    }
+    let problem = || Error::invalid(format!("the key {} has no bucket: write it as bucket:name", shown(key)));
+    rx_model::stored::layout::bucket(unreserved(key, "an object")?).ok_or_else(problem)
 }
 
 /// The term as it is stored, so that `007` and `7` are one integer.

@@ -10,6 +10,7 @@ mod engine;
 mod entries;
 pub mod faces;
 mod index;
+mod lifetimes;
 mod record;
 pub mod unique;
 pub mod view;

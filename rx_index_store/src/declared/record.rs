@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 use rx_host::Host;
-use rx_model::document::{Document, Kind, Role, VALUE_FIELD};
+use rx_model::document::{Document, Kind, Role, VALUE_FIELD, json_nodes};
 use rx_model::{Error, Result};
 use serde::de::IgnoredAny;
 use smallvec::smallvec;
@@ -13,6 +13,8 @@ use super::engine::tuple::NULL;
 
 /// Arrays in several columns give an entry for each combination, up to this many more than they have elements.
 pub const MAX_COMBINATIONS: usize = 4096;
+/// Parsing this many takes about 500 MB.
+const MAX_JSON_NODES: usize = 3_000_000;
 
 #[derive(Clone, Default, PartialEq)]
 pub enum Record {
@@ -114,6 +116,10 @@ impl Row {
 
     /// A record that lacks a column is no row.
     fn of_json(definition: &Definition, text: &[u8]) -> Self {
+        if json_nodes(text) > MAX_JSON_NODES {
+            let problem = format!("its JSON is over the limit of {MAX_JSON_NODES} commas and brackets");
+            return Self { flaw: Some(Error::Invalid(problem)), ..Self::default() };
+        }
         let (mut document, mut columns) = (Document::new(Kind::String), vec![Vec::new(); definition.columns.len()]);
         document.push(VALUE_FIELD, text);
         let mut is_read = false;

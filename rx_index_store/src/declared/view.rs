@@ -3,17 +3,17 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use bstr::{BString, ByteSlice};
-use rx_host::{Event, Host, Level, Locked, Responder, SLICE};
+use bstr::ByteSlice;
+use rx_host::{Event, Host, Locked, Responder, SLICE, warn};
 use rx_model::Result;
 use rx_model::document::{Document, Kind};
 use rx_model::feed::{Cause, Change, Databases, Differences, State};
 use rx_model::protocol::{Figures, Moment, Wants};
 use rx_model::shown;
 use rx_model::stored::layout::{self, INDEX_DEFINITIONS};
-use serde::{Deserialize, Serialize};
 
 use super::catalog::Catalog;
+use super::lifetimes::Job;
 use super::{entries, unique};
 
 pub(super) static VIEW: Locked<View> = Locked::new();
@@ -39,16 +39,6 @@ pub fn hear(host: &Host, _: &[u8], note: &[u8]) -> Result<()> {
     let (db, job) = rx_model::protocol::decode(note)?;
     VIEW.write(host)?.jobs.entry(db).or_default().push_back(job);
     host.rouse()
-}
-
-/// A write that follows from a plain command.
-#[derive(Serialize, Deserialize)]
-enum Job {
-    /// The key's entries end.
-    Gone(BString),
-    Renamed(BString, BString),
-    /// The key leaves the indexes that list it.
-    Expired(BString),
 }
 
 #[derive(Default)]
@@ -127,41 +117,12 @@ impl View {
 
     fn queue(&mut self, host: &Host, db: u32, job: Job) {
         let membership = host.membership();
-        let leaving = membership.topology.migrating.iter().find(|(slot, _)| *slot == layout::slot(job.key()));
+        let leaving = membership.topology.target_of(layout::slot(job.key()));
         // The entries may have gone ahead. Whichever shard keeps the slot does the job.
-        leaving.inspect(|(_, target)| host.tell(target, rx_model::protocol::encode(&(db, &job))));
+        leaving.inspect(|target| host.tell(target, rx_model::protocol::encode(&(db, &job))));
         // A replica gets these writes from its primary.
         if !host.is_replica() {
             self.jobs.entry(db).or_default().push_back(job);
-        }
-    }
-}
-
-impl Job {
-    fn key(&self) -> &[u8] {
-        let (Self::Gone(key) | Self::Renamed(key, _) | Self::Expired(key)) = self;
-        key
-    }
-
-    /// Whether the key's slot is on its way to or from this shard.
-    fn must_wait(&self, host: &Host) -> bool {
-        let (topology, slot) = (&host.membership().topology, || layout::slot(self.key()));
-        !host.is_settled(self.key()) && (topology.is_moving(slot()) || topology.whole_slots().contains(slot()))
-    }
-
-    fn run(self, host: &Host, catalog: &mut Catalog) -> Result<()> {
-        match self {
-            Self::Gone(key) => entries::end(host, &key),
-            Self::Renamed(from, to) => entries::carry(host, &from, &to),
-            Self::Expired(key) if host.open(&key).is_some() => Ok(()),
-            Self::Expired(key) => {
-                let keys = std::slice::from_ref(&key);
-                catalog
-                    .indexes
-                    .values_mut()
-                    .filter(|index| index.members.contains(&key))
-                    .try_for_each(|index| index.remove(host, keys))
-            }
         }
     }
 }
@@ -223,7 +184,7 @@ impl rx_host::View for View {
             (*jobs, due) = std::mem::take(jobs).into_iter().partition(|job| job.must_wait(host));
             let due = due.into_iter().filter(|job| host.is_settled(job.key()));
             for error in due.filter_map(|job| host.in_db(db, || job.run(host, catalog)).err()) {
-                Level::Warning.log(&format!("the entries or rows of a key could not be written: {error}"));
+                warn(&format!("the entries or rows of a key could not be written: {error}"));
             }
         }
         let until = Instant::now() + SLICE;

@@ -1,7 +1,6 @@
 //! RXINDEX CHECK: the index against the keys, and against itself.
 
 use bstr::BStr;
-use foldhash::HashSet;
 use rx_model::document::{Document, Kind};
 use rx_model::search::Content;
 use rx_model::text::words;
@@ -26,6 +25,7 @@ impl Index {
             (None, None) => return None,
             (None, Some(_)) => return Some("is missing from the index"),
             (Some(_), None) => return Some("should not be in the index"),
+            (Some(id), _) if !self.is_posted(id) => return Some("cannot be found by all of its content"),
             (Some(id), Some(actual)) => (self.document(id, &Content::Whole), actual),
         };
         let indexed = indexed.borrowed();
@@ -40,27 +40,32 @@ impl Index {
         (a != b).then_some("is indexed with other content than it has")
     }
 
-    /// Reports the keys that the check has not met, and all that does not follow from the indexed content.
+    pub fn is_posted(&self, id: u32) -> bool {
+        let is_posted = |value: u32| {
+            self.keys_with_value(value).contains(id)
+                && self.keys_with_field(self.value(value).field).contains(id)
+                && self.terms_of(value).all(|term| self.keys_with_term(term).contains(id))
+                && self.is_sound(value)
+        };
+        self.all.contains(id) && self.values_of(id).all(is_posted)
+    }
+
+    /// Reports the keys that the check has not met, and entries that no key accounts for. This needs one moment of the
+    /// whole index, so it only counts.
     pub fn audit(&self, meter: &Meter, report: &mut impl FnMut(&[u8], &str)) -> Result<()> {
-        meter.tick(100 * (self.keys.len() + self.values.len() + self.words as usize))?;
+        meter.tick(10 * (self.keys.len() + self.values.len() + self.words as usize))?;
         self.unseen.iter().for_each(|id| report(self.keys.name(id), "is in the index but not in the database"));
-        let mut postings = [0; 3];
-        for id in self.keys.ids() {
-            let values: HashSet<u32> = self.values_of(id).collect();
-            let fields: HashSet<u32> = values.iter().map(|&value| self.value(value).field).collect();
-            let terms: HashSet<u32> = values.iter().flat_map(|&value| self.terms_of(value)).collect();
-            let is_posted = self.all.contains(id)
-                && values.iter().all(|&value| self.keys_with_value(value).contains(id) && self.is_sound(value))
-                && fields.iter().all(|&field| self.keys_with_field(field).contains(id))
-                && terms.iter().all(|&term| self.keys_with_term(term).contains(id));
-            if !is_posted {
-                report(self.keys.name(id), "cannot be found by all of its content");
-            }
-            postings = [
-                postings[0] + values.len() as u64,
-                postings[1] + fields.len() as u64,
-                postings[2] + terms.len() as u64,
-            ];
+        let (mut postings, mut ids) = ([0; 3], Vec::new());
+        let mut distinct = |all: &mut dyn Iterator<Item = u32>| {
+            ids.clear();
+            ids.extend(all);
+            ids.sort_unstable();
+            ids.chunk_by(PartialEq::eq).count() as u64
+        };
+        for values in self.keys.ids().map(|id| self.values_of(id)) {
+            postings[0] += distinct(&mut { values });
+            postings[1] += distinct(&mut values.map(|value| self.value(value).field));
+            postings[2] += distinct(&mut values.flat_map(|value| self.terms_of(value)));
         }
         let held: [u64; 3] = [
             self.values.ids().map(|id| self.keys_with_value(id).len().max(1)).sum(),
@@ -70,15 +75,7 @@ impl Index {
         let is_ordered = |domain: &Domain| {
             self.order(*domain).len() == self.values.ids().filter(|&id| domain.key(self.value(id)).is_some()).count()
         };
-        let is_listed = |id: u32| {
-            let word = self.terms.name(id);
-            self.dictionary.contains(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word))
-        };
-        if held != postings
-            || !Domain::ALL.iter().all(is_ordered)
-            || self.dictionary.len() != self.terms.len()
-            || !self.terms.ids().all(is_listed)
-        {
+        if held != postings || !Domain::ALL.iter().all(is_ordered) || self.dictionary.len() != self.terms.len() {
             report(b"*", "the index holds entries that no key accounts for");
         }
         Ok(())
@@ -91,7 +88,12 @@ impl Index {
         let is_placed = |domain: Domain| {
             domain.entry(&self.values, id).is_none_or(|(entry, compare)| self.order(domain).contains(entry, compare))
         };
+        let is_listed = |term: u32| {
+            let word = self.terms.name(term);
+            self.dictionary.contains(Entry::new(0, start_of(word), term), |other| self.terms.name(other).cmp(word))
+        };
         self.terms_of(id).map(|term| self.terms.name(term)).eq(expected.iter().map(|word| &word.folded[..]))
+            && self.terms_of(id).all(is_listed)
             && Domain::ALL.into_iter().all(is_placed)
     }
 }

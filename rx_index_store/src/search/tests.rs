@@ -117,6 +117,9 @@ impl Subject for Plain<'_> {
 
 fn problems(index: &Index) -> Vec<String> {
     let mut problems = Vec::new();
+    problems.extend(
+        index.keys.ids().filter(|&id| !index.is_posted(id)).map(|_| "cannot be found by all of its content".to_owned()),
+    );
     index.audit(&Meter::unlimited(), &mut |_, problem| problems.push(problem.to_owned())).unwrap();
     problems
 }
@@ -137,7 +140,7 @@ fn the_index_answers_as_the_plain_test_does_through_random_histories() {
                 } else {
                     let document = document(&mut rng);
                     index.put(key.as_bytes(), &document);
-                    model.insert(key, Analysis::new(&document));
+                    model.insert(key, Analysis::within_limits(&document, &Meter::unlimited()).unwrap());
                 }
             }
             assert_eq!(problems(&index), [""; 0]);

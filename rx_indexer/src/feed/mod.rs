@@ -5,7 +5,7 @@ mod cluster;
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
-use rx_host::{Host, Level, Locked, SLICE, guard};
+use rx_host::{Host, Locked, SLICE, guard, warn};
 use rx_model::document::Kind;
 use rx_model::feed::{Cause, Change, State, changes};
 use rx_model::protocol::{Moment, Readiness, Wants};
@@ -54,7 +54,7 @@ pub fn with_feed<T>(host: &Host, work: impl FnOnce(&mut Feed) -> Result<T>) -> R
     let mut feed = FEED.write(host)?;
     INBOX.write(host)?.idle_since = None;
     guard(|| work(&mut feed)).inspect_err(|error| {
-        Level::Warning.log(&format!("building again, because of: {error}"));
+        warn(&format!("building again, because of: {error}"));
         feed.is_current = false;
     })
 }
@@ -76,8 +76,14 @@ impl Feed {
         }
         self.reader = Reader::new(host, configuration);
         self.views = Views::find(host);
-        self.definitions = Definitions::default();
-        INBOX.write(host)?.marks.clear();
+        // No scan can tell what a rename, an expiry or an eviction still has to bring about.
+        let events = INBOX.write(host)?.marks.take_events();
+        self.each_event(&events, |feed, event| {
+            feed.definitions.follow(event);
+            feed.views.add(event);
+        })?;
+        self.definitions.keep_only_evicted();
+        self.definitions.write_back(host, true)?;
         if rx_host::is_cluster() {
             // The views look for their definitions when they are reset.
             (self.shard, self.has_loaded_definitions) = (Shard::new(host)?, false);
@@ -173,17 +179,21 @@ impl Feed {
         Ok(any)
     }
 
-    fn publish_marks(&mut self, host: &Host, marks: &Marks) -> Result<()> {
-        for change in changes(&marks.events) {
+    /// A definition or a rule set goes by its plain name.
+    fn each_event(&mut self, events: &[u8], mut visit: impl FnMut(&mut Self, &Change)) -> Result<()> {
+        for change in changes(events) {
             match change? {
                 Change::Evicted { db, key } => {
-                    self.shard
-                        .plain_name(key)
-                        .inspect(|key| self.follow(host, &Change::Evicted { db, key: key.as_bstr() }));
+                    self.shard.plain_name(key).inspect(|key| visit(self, &Change::Evicted { db, key: key.as_bstr() }));
                 }
-                change => self.follow(host, &change),
+                change => visit(self, &change),
             }
         }
+        Ok(())
+    }
+
+    fn publish_marks(&mut self, host: &Host, marks: &Marks) -> Result<()> {
+        self.each_event(&marks.events, |feed, event| feed.follow(host, event))?;
         if marks.may_bring_field_deadlines {
             self.reader.look_for_field_deadlines(host);
         }

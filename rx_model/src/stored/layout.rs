@@ -48,10 +48,19 @@ pub fn prefixed(prefix: &[u8], name: &[u8]) -> BString {
     [prefix, name].concat().into()
 }
 
+/// The part of a key before its first colon.
+pub fn bucket(key: &[u8]) -> Option<&[u8]> {
+    cut(key, b':').map(|(bucket, _)| bucket)
+}
+
+/// A prefix may be typed as a pattern, with `*` at its end.
+pub fn typed_prefix(text: &[u8]) -> BString {
+    text.strip_suffix(b"*").unwrap_or(text).into()
+}
+
 /// An empty `^label` only keeps a vertex without properties in existence.
 pub fn vertex_label(key: &[u8], label: Option<BString>, kind: Option<BString>) -> BString {
-    let bucket = || key.split_once_str(":").map(|(bucket, _)| bucket.into());
-    [label, kind, bucket()]
+    [label, kind, bucket(key).map(Into::into)]
         .into_iter()
         .flatten()
         .find(|name: &BString| !name.is_empty())

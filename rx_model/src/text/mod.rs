@@ -2,8 +2,10 @@
 
 mod fold;
 mod pattern;
+mod regex;
 mod words;
 
+pub use self::regex::Regex;
 pub use fold::fold_case;
 pub use pattern::{Language, Pattern};
 pub use words::{Word, each_word, next_word, words};

@@ -9,6 +9,7 @@ mod arithmetic;
 mod by;
 mod compare;
 pub mod compile;
+pub mod crowd;
 mod formula;
 pub mod graph;
 pub mod output;

@@ -8,7 +8,8 @@ use rx_model::Result;
 
 use super::arithmetic::Operator;
 use super::by::GroupValue;
-use super::run::{Run, add_bulk};
+use super::crowd::add_bulk;
+use super::run::Run;
 use super::traverser::Traverser;
 use super::value::{Map, Set, Text, Value};
 

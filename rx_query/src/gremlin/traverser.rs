@@ -53,7 +53,7 @@ impl Traverser {
 
     pub fn times(self, factor: u64) -> rx_model::Result<Self> {
         let mut bulk = 0;
-        super::run::add_bulk(&mut bulk, self.bulk.saturating_mul(factor)).map(|()| Self { bulk, ..self })
+        super::crowd::add_bulk(&mut bulk, self.bulk.saturating_mul(factor)).map(|()| Self { bulk, ..self })
     }
 
     /// The path, from its end to its start.

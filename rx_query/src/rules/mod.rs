@@ -2,6 +2,7 @@
 
 mod reach;
 mod standing;
+mod why;
 
 use foldhash::HashMap;
 use rx_host::{Host, Locked, Responder};

@@ -14,8 +14,9 @@ use rx_model::{Error, Meter, Result};
 use sjiboleth::Expr;
 
 use super::reach::walk_back;
+use super::why::findings;
 use crate::gremlin::compile::{Compiler, Purpose};
-use crate::gremlin::pipeline::{Flow, Traversal};
+use crate::gremlin::pipeline::Traversal;
 use crate::gremlin::run::Run;
 use crate::gremlin::value::Value;
 use crate::program::{Given, Program};
@@ -256,53 +257,8 @@ impl Standing {
                 compiler.condition(expr)
             })?;
         program.setup.tracks_paths = true;
-        with_run(host, &program, meter, |run| {
-            let mut findings = Vec::new();
-            if !run.is_covered(key)? {
-                findings.push(Finding {
-                    depth: 0,
-                    condition: "the key is a string, hash or list in the scope of rules".into(),
-                    holds: false,
-                    path: Vec::new(),
-                });
-            }
-            examine(run, &condition, key, 0, &mut findings).map(|()| findings)
-        })
+        with_run(host, &program, meter, |run| findings(run, &condition, key))
     }
-}
-
-fn examine(run: &Run, condition: &Condition, key: &[u8], depth: usize, findings: &mut Vec<Finding>) -> Result<()> {
-    let mut finding =
-        Finding { depth, condition: condition.heading().into(), holds: run.holds(condition, key)?, path: Vec::new() };
-    if let Condition::Given(set) = condition {
-        let (given, text) = &run.program.givens[*set as usize];
-        finding.condition.clone_from(text);
-        let search = match given {
-            Given::Yields { traversal, .. } => {
-                run.graph.vertex(key)?.map(|node| (traversal, run.traverser(Value::Vertex(node))))
-            }
-            Given::Elements(traversal) => Some((traversal, run.start())),
-            Given::Members(_) => None,
-        };
-        if let Some((traversal, start)) = search.filter(|_| finding.holds) {
-            let is_rooted = start.is_start();
-            traversal.run(run, start, &mut |result| {
-                if is_rooted && result.value.node().is_none_or(|node| *run.graph.key(node) != *key) {
-                    return Ok(Flow::More);
-                }
-                let text = |value: &Value| {
-                    value
-                        .node()
-                        .map_or_else(|| run.printed(value), |node| Ok(run.graph.key(node).into_owned()))
-                        .map(BString::from)
-                };
-                finding.path = result.path().objects.iter().map(text).collect::<Result<_>>()?;
-                Ok(Flow::Stop)
-            })?;
-        }
-    }
-    findings.push(finding);
-    condition.operands().iter().try_for_each(|operand| examine(run, operand, key, depth + 1, findings))
 }
 
 /// With `is_timed`, a superset that holds whatever the time is.

@@ -1,6 +1,7 @@
 //! How a set query's work is divided between the store and the keys.
 
 use bstr::{BString, ByteSlice};
+use roaring::RoaringBitmap;
 use rx_model::Result;
 use rx_model::condition::Condition;
 use rx_model::search::KeyList;
@@ -21,10 +22,6 @@ pub enum Route {
         /// Whether the vertices and the given sets take in every match, so that the store can be done without.
         can_scan: bool,
     },
-}
-
-fn is_whole(program: &Program, set: u32) -> bool {
-    !matches!(program.given(set), Given::Yields { .. })
 }
 
 /// The sets that `condition` names itself, and not through a traversal.
@@ -70,13 +67,13 @@ pub fn superset(program: &Program, condition: &Condition) -> Condition {
 impl Route {
     /// `is_atomic` is for a query that acts on its matches, which must be those of this very moment.
     pub fn choose(program: &Program, condition: &Condition, is_atomic: bool) -> Self {
-        let is_simple = !is_atomic && sets_in(condition).iter().all(|&set| is_whole(program, set));
+        let is_simple = !is_atomic && sets_in(condition).iter().all(|&set| program.is_whole(set));
         if is_simple
             && condition.any(&mut |part| matches!(part, Condition::All | Condition::Words(_) | Condition::Compare(..)))
         {
             return Self::Store;
         }
-        if let Some(sets) = anchors(condition, &|set| is_whole(program, set)) {
+        if let Some(sets) = anchors(condition, &|set| program.is_whole(set)) {
             return Self::Among(sets);
         }
         let conjuncts =
@@ -99,7 +96,7 @@ pub struct Hits<'a> {
 impl Run<'_> {
     fn whole_sets(&self, sets: impl IntoIterator<Item = u32>) -> Result<KeySet> {
         let mut keys = KeySet::default();
-        for set in sets.into_iter().filter(|&set| is_whole(self.program, set)) {
+        for set in sets.into_iter().filter(|&set| self.program.is_whole(set)) {
             let more = self.key_set(set)?;
             self.meter.hold(64 * more.len())?;
             keys.extend(more.iter().cloned());
@@ -145,7 +142,7 @@ impl Run<'_> {
     pub fn matches_of(&self, condition: &Condition, rest: &Condition, hits: Option<Hits>) -> Result<Vec<BString>> {
         let (sets, database) = (sets_in(condition), self.graph.database);
         let (mut unknown, mut matches) = (self.whole_sets(sets.iter().copied())?, Vec::new());
-        let has_traversal = !sets.iter().all(|&set| is_whole(self.program, set));
+        let has_traversal = !sets.iter().all(|&set| self.program.is_whole(set));
         let vertices = if hits.is_some() { &database.unindexed } else { &database.adjacency.vertices };
         if let Some(Hits { keys, changed }) = hits {
             unknown.extend(changed.into_iter().chain(database.too_large.iter().cloned()));
@@ -158,4 +155,16 @@ impl Run<'_> {
         }
         self.passing(condition, unknown, &mut matches).map(|()| matches)
     }
+}
+
+/// The vertices that may meet a probe: those that the index named, and those that it does not know as they are.
+pub fn candidates(run: &Run, hits: &KeyList, changed: &[BString]) -> RoaringBitmap {
+    let database = run.graph.database;
+    let mut nodes: Vec<u32> = hits
+        .iter()
+        .chain(changed.iter().map(|key| &key[..]))
+        .filter_map(|key| database.adjacency.nodes.find(key))
+        .collect();
+    nodes.sort_unstable();
+    (nodes.into_iter().collect::<RoaringBitmap>() & &database.adjacency.vertices) | &database.unindexed
 }

@@ -42,7 +42,7 @@ impl Subject for Live<'_, '_> {
             return Ok(analysis);
         }
         let Self { run, key, .. } = self;
-        let analysis = run.analyse(&run.document(key, run.program.fields.as_deref())?)?;
+        let analysis = Analysis::within_limits(&run.document(key, run.program.fields.as_deref())?, run.meter)?;
         for bound in &run.program.moving {
             let Field::Named(name) = &bound.field else { continue };
             let crossings = analysis.field(name).filter_map(|entry| bound.next_crossing(&entry.text, run.program.now));
@@ -128,10 +128,6 @@ impl Run<'_> {
         outcome.map(|()| document)
     }
 
-    pub fn analyse(&self, document: &Document) -> Result<Analysis> {
-        self.meter.hold(document.size() + 96 * document.pairs().count()).map(|()| Analysis::new(document))
-    }
-
     /// Each key's test starts with empty side effects.
     fn yields_from(&self, traversal: &Traversal, start: Value) -> Result<bool> {
         let start = self.traverser(start);
@@ -147,7 +143,7 @@ impl Run<'_> {
     /// The kind of the set, if it is there.
     fn set_kind(&self, name: &[u8]) -> Result<Option<Kind>> {
         if !self.graph.access.permits(name, self.meter)? {
-            return Err(Error::Denied(format!("this user may not read the key {}", shown(name))));
+            return Err(Error::unreadable(name));
         }
         match self.graph.host.open(name).map(|set| set.kind) {
             Some(kind) if !matches!(kind, Kind::Set | Kind::SortedSet) => {

@@ -108,3 +108,35 @@ fn a_hash_whose_last_field_is_due_is_gone_before_the_server_removes_it() {
         assert_eq!(rig.keys("g.V(b).in(p)"), "a");
     }
 }
+
+#[test]
+fn a_rebuild_loses_no_rename_and_no_expiry() {
+    for rebuild in ["RXREINDEX", "CONFIG SET rx_indexer.exclude other:"] {
+        let mut rig = Rig::mercator();
+        rig.load(json!([{"subject": "b:a", "predicate": "p", "object": "x"}, {"subject": "old", "predicate": "p", "object": "x"}]));
+        rig.all(["RX2I.ADD b:a t_bin kept", "DEBUG SET-ACTIVE-EXPIRE 0"]);
+        let transaction =
+            ["MULTI", "PEXPIRE old 1", "DEBUG SLEEP 0.01", "EXEC", "MULTI", "HSET old n 1", "RENAME b:a b:c"];
+        rig.all(transaction.into_iter().chain([rebuild, "EXEC", "RXINDEX WAIT"]));
+        assert_eq!((rig.keys("g.V(x).in()"), rig.keys("t_bin = kept")), ("b:c".into(), "b:c".into()), "{rebuild}");
+        rig.check();
+    }
+}
+
+#[test]
+fn an_edge_that_is_set_right_after_its_vertex_has_expired_stays() {
+    let mut rig = Rig::mercator();
+    let edge = |to: u32| json!({"subject": "hub", "predicate": "p", "object": to});
+    // The first has many old edges to lose, and the second is one of many keys that are due.
+    for (edges, others) in [(20_000, 0), (1, 50_000)] {
+        rig.all(["FLUSHALL", "DEBUG SET-ACTIVE-EXPIRE 0"]);
+        rig.load((0..edges).map(edge).collect());
+        rig.all((0..others).map(|n| format!("HSET other:{n} n 1")));
+        let expire = "for _, key in ipairs(redis.call('KEYS', 'other:*')) do redis.call('PEXPIRE', key, 500) end";
+        let set = format!("G.SET '{}'", json!([edge(0), edge(edges - 1), edge(edges / 2), edge(77_777)]));
+        rig.all([&format!("EVAL \"{expire}\" 0"), "PEXPIRE hub 600", "RXQUERY g.V(0)", "DEBUG SLEEP 0.7", &set]);
+        rig.ok("RXINDEX WAIT");
+        assert_eq!(rig.query("g.V(hub).out().count()"), json!([if edges == 1 { 2 } else { 4 }]));
+        rig.check();
+    }
+}

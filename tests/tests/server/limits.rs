@@ -128,3 +128,47 @@ fn a_query_that_was_seen_before_meets_the_limits_and_parameters_of_now() {
     rig.ok("CONFIG SET rx_query.max-nesting 2");
     rig.fails("RXQUERY ((($w))) PARAMS 1 w x", "rx_query.max-nesting");
 }
+
+#[test]
+fn input_that_would_take_its_size_squared_is_answered_or_refused() {
+    let mut rig = Rig::mercator();
+    assert_eq!(rig.query(&format!("{}a", "a like|".repeat(140_000))), json!([]));
+    rig.refuses(&["RXQUERY", &"g. ".repeat(340_000)], "over the limit");
+    let (objects, idle): (Vec<u32>, _) = ((0..20_000).collect(), json!({"predicate": "p", "object": []}));
+    let loaded =
+        rig.load(json!({"subject": "a", "predicate": "p", "object": objects, "tertiary": vec![idle; 200_000]}));
+    assert_eq!(loaded["edges"], 20_000);
+}
+
+#[test]
+fn one_large_value_cannot_take_more_than_the_limits() {
+    let mut rig = Rig::mercator();
+    rig.all(["CONFIG SET rx_query.max-memory 64mb", "REJI.CREATE r PREFIX json COLUMNS a"]);
+    rig.call(&["SET", "json", &format!("[{}0]", "0,".repeat(5_000_000))]).unwrap();
+    rig.fails("RXQUERY word", "rx_query.max-memory");
+    rig.fails("REJI.KEYS r a 1", "over the limit of 3000000");
+    rig.ok("DEL json");
+    rig.call(&["HSET", "text", "f", &"01".repeat(500_000)]).unwrap();
+    rig.refuses(&["RXQUERY", "g.V().has(f, regex('[01]*1[01]{5000}[^01]'))"], "over the limit of 39976");
+    assert_eq!(rig.keys("g.V().has(f, regex('^(01)+$'))"), "text");
+}
+
+#[test]
+fn commands_actions_and_waits_keep_to_the_time_limit() {
+    let mut rig = Rig::mercator();
+    rig.all((0..100_000).map(|n| format!("HSET k{n} n {n}")));
+    rig.all(["EVAL \"for n = 1, 100000 do redis.call('SADD', 'big', 'm' .. n) end\" 0", "RXINDEX WAIT"]);
+    rig.all(["RULE.SET slow 'n < 0' ON ENTER repeat(identity())", "CONFIG SET rx_query.timeout-ms 200"]);
+    rig.fails("RXFOREACH 'n < 10000' SMEMBERS big", "of 10000 keys");
+    rig.fails("RXQUERY 'g.V().limit(10000).redis(SMEMBERS, big)'", "of 10000 commands");
+
+    rig.ok("CONFIG SET rx_query.timeout-ms 20");
+    rig.ok("EVAL \"for n = 1, 150 do redis.call('HSET', 'k' .. n, 'n', -1) end\" 0");
+    assert!(rig.ok("SCARD ^rule:slow").as_u64().unwrap() < 150);
+    rig.ok("RXINDEX WAIT");
+    assert_eq!((rig.ok("SCARD ^rule:slow"), rig.ok("RULE.GET slow")["failures"].clone()), (json!(150), json!(150)));
+
+    rig.ok("CONFIG SET rx_query.timeout-ms 1");
+    let replies = rig.all(["MULTI", "RXREINDEX", "G.LINKS", "EXEC"]);
+    assert!(replies[3][1]["error"].as_str().unwrap().contains("in MULTI or a script"), "{replies:?}");
+}

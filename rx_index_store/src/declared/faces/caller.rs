@@ -78,11 +78,6 @@ impl Caller {
         Ok(())
     }
 
-    /// For a build, which has no time limit unless the wait holds the server.
-    pub fn keep_waiting_if_blocked(&self, turn: Turn) -> Result<Option<Reply>> {
-        if turn == Turn::Inline { self.keep_waiting() } else { Ok(None) }
-    }
-
     /// Whether the caller may know of a row.
     pub fn sees(&self, index: &Index, id: &[u8]) -> Result<bool> {
         let access = &self.user.access;

@@ -82,7 +82,7 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
     let (name, definition, client) = (BString::from(name), Rc::new(definition), Rc::new(()));
     host.run_task(move |host, turn| {
         if !is_ready(host, turn, &Needs::default())? || !may_write(host, turn)? {
-            return caller.keep_waiting_if_blocked(turn);
+            return Ok(None);
         }
         let mut view = VIEW.write(host)?;
         let catalog = view.catalog(host);
@@ -102,7 +102,7 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
         let index = &catalog.indexes[&name];
         if index.build.is_some() {
             rx_host::wake();
-            return caller.keep_waiting_if_blocked(turn);
+            return Ok(None);
         }
         let stored = caller.require_complete(index).and_then(|()| conclude(index)).and_then(|reply| {
             host.call(Calling::Checked, "HSET", [INDEX_DEFINITIONS, &name, definition.text().as_bytes()]).map(|_| reply)

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
-use regex::bytes::{Regex, RegexBuilder};
 use rx_host::{Args, Host, Lead, Reply, Slotwise};
-use rx_model::{Error, Result, shown};
+use rx_model::text::Regex;
+use rx_model::{Error, Result};
 
 use super::caller::{Caller, Needs, when_ready};
 use super::gathered::{Rows, listed};
@@ -19,9 +19,6 @@ use crate::declared::view::VIEW;
 
 /// The index of all keys that have a bucket. It is built when `$bucket` or `$key` is first asked for.
 const ALL_KEYS: &[u8] = b"^keys";
-
-/// The longest regex, and the longest term that one is tried on.
-const MAX_MATCHED: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Over {
@@ -102,34 +99,6 @@ fn are_options(mut rest: &[&[u8]]) -> bool {
     }
 }
 
-fn pattern(text: &[u8]) -> Result<Regex> {
-    let problem = |cause: &dyn std::fmt::Display| {
-        Error::invalid(format!(
-            "the regex {} is not valid: {}",
-            shown(text),
-            cause.to_string().lines().last().unwrap_or_default()
-        ))
-    };
-    if text.len() > MAX_MATCHED {
-        return Err(problem(&format!("it is over the limit of {MAX_MATCHED} bytes")));
-    }
-    RegexBuilder::new(text.to_str().map_err(|error| problem(&error))?)
-        .size_limit(1 << 20)
-        .build()
-        .map_err(|error| problem(&error))
-}
-
-/// One match cannot be interrupted, and can take the size of the regex times that of the term.
-fn matches(regex: &Regex, term: &[u8], key: &[u8], caller: &Caller) -> Result<bool> {
-    if term.len() > MAX_MATCHED {
-        return Err(Error::invalid(format!(
-            "a term of {} is over the limit of {MAX_MATCHED} bytes for MATCH",
-            shown(key)
-        )));
-    }
-    caller.meter.tick(16 * term.len()).map(|()| regex.is_match(term))
-}
-
 pub fn query(host: &Host, args: Args) -> Result<Reply> {
     let needs = needs(args.rest());
     when_ready(host, args, needs, |host, caller, mut args| {
@@ -139,7 +108,7 @@ pub fn query(host: &Host, args: Args) -> Result<Reply> {
             if args.keyword("TERMS") {
                 with_terms = true;
             } else if args.keyword("MATCH") {
-                regex = Some(pattern(args.bytes("the regex")?)?);
+                regex = Some(Regex::new(args.bytes("the regex")?).map_err(Error::Invalid)?);
             } else if args.keyword("LIMIT") {
                 limit = Some(
                     Some(args.count("LIMIT")?)
@@ -157,7 +126,7 @@ pub fn query(host: &Host, args: Args) -> Result<Reply> {
         let mut rows = Vec::new();
         lookup.each(host, caller, |entry, term, key| {
             if let Some(regex) = &regex
-                && !matches(regex, term, key, caller)?
+                && !regex.is_match(term, &caller.meter)?
             {
                 return Ok(true);
             }

@@ -120,8 +120,7 @@ fn write(host: &Host, caller: &Caller, catalog: &mut Catalog, mut args: Args) ->
 
     let (index, mut written) = (catalog.get_mut(name)?, 0);
     for (at, arguments) in calls.iter().enumerate() {
-        // Only the first write can be refused.
-        let reply = host.call(if at == 0 { Calling::Checked } else { Calling::Consequence }, command, arguments)?;
+        let reply = host.call(Calling::in_series(at), command, arguments)?;
         written += usize::from(reply != Reply::Integer(0) || matches!(command, "HSET" | "HINCRBY"));
         let key = BString::from(arguments[0]);
         match (index.is_listed(), index.members.contains(&key)) {

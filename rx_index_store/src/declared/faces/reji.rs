@@ -125,11 +125,11 @@ pub fn get(host: &Host, args: Args) -> Result<Reply> {
     })
 }
 
-/// One by one, since in a cluster the keys lie in several slots. Only the first can be refused.
+/// One by one, since in a cluster the keys lie in several slots.
 fn delete_all(host: &Host, caller: &Caller, keys: &[impl AsRef<[u8]>]) -> Result<Reply> {
     keys.iter().try_for_each(|key| caller.user.check(host, "DEL", [key]))?;
     for (at, key) in keys.iter().enumerate() {
-        host.call(if at == 0 { Calling::Checked } else { Calling::Consequence }, "DEL", [key])?;
+        host.call(Calling::in_series(at), "DEL", [key])?;
     }
     Ok(Reply::Ok)
 }

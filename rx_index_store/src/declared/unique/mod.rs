@@ -94,14 +94,12 @@ pub fn wrapped(host: &Host, args: Args) -> Result<Reply> {
     } else if rx_host::is_cluster() && !host.can_block() {
         return Err(Error::Server("TRYAGAIN a unique index is building".into()));
     }
-    let (caller, arguments): (_, Vec<BString>) =
-        (Caller::new(host)?, command[1..].iter().map(|&argument| argument.into()).collect());
+    let arguments: Vec<BString> = command[1..].iter().map(|&argument| argument.into()).collect();
     host.run_task(move |host, turn| {
         if !host.in_db(db, || is_ready(host, turn))? || !may_write(host, turn)? {
-            return caller.keep_waiting_if_blocked(turn);
+            return Ok(None);
         }
-        run(host, &caller.user, write, db, &arguments.iter().map(|argument| &argument[..]).collect::<Vec<_>>())
-            .map(Some)
+        run(host, &user, write, db, &arguments.iter().map(|argument| &argument[..]).collect::<Vec<_>>()).map(Some)
     })
 }
 

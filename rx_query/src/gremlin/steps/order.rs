@@ -10,8 +10,9 @@ use super::range::rebuilt;
 use crate::gremlin::arguments::token;
 use crate::gremlin::arithmetic::{Operator, to_f64};
 use crate::gremlin::by::By;
+use crate::gremlin::crowd::Crowd;
 use crate::gremlin::pipeline::{Built, barrier, map};
-use crate::gremlin::run::{Crowd, Run};
+use crate::gremlin::run::Run;
 use crate::gremlin::site::Site;
 use crate::gremlin::value::Value;
 

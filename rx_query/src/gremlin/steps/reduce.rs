@@ -5,8 +5,9 @@ use rx_model::stored::Numeric;
 
 use super::Table;
 use crate::gremlin::arithmetic::{Operator, convert};
+use crate::gremlin::crowd::add_bulk;
 use crate::gremlin::pipeline::{Built, map, map_value, reduce};
-use crate::gremlin::run::{Run, add_bulk};
+use crate::gremlin::run::Run;
 use crate::gremlin::site::Site;
 use crate::gremlin::value::Value;
 

@@ -8,9 +8,10 @@ use sjiboleth::{ArgumentKind, Call};
 
 use super::Table;
 use crate::gremlin::compile::is_call;
+use crate::gremlin::crowd::Crowd;
 use crate::gremlin::pipeline::{Built, Flow, Next, Progress, Traversal, each, stateful};
 use crate::gremlin::predicate::Predicate;
-use crate::gremlin::run::{Crowd, Run};
+use crate::gremlin::run::Run;
 use crate::gremlin::site::Site;
 use crate::gremlin::traverser::{Carried, Traverser};
 use crate::gremlin::value::Text;

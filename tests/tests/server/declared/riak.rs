@@ -45,13 +45,13 @@ fn entries_are_found_by_term_range_bucket_and_key() {
         ("RX2I.PUT users:a v INDEX age_int x", "needs an integer"),
         ("RX2I.PUT plain v", "has no bucket"),
         ("RX2I.ADD users:a t_bin x", "no such key"),
-        ("RX2I.QUERY users t_bin a MATCH (", "regex"),
+        ("RX2I.QUERY users t_bin a MATCH (", "invalid regular expression"),
         ("RX2I.QUERY users t_bin a AFTER 00", "not from this query"),
     ] {
         rig.fails(line, cause);
     }
     rig.ok(&format!("RX2I.PUT users:long v INDEX t_bin {}", "a".repeat(5000)));
-    rig.fails("RX2I.QUERY users t_bin a b MATCH a", "limit of 4096 bytes");
+    assert_eq!(rig.ok("RX2I.QUERY users t_bin a b MATCH a{4500}"), json!(["users:long"]));
     rig.check();
 }
 

@@ -1,0 +1,97 @@
+//! RXINDEX STATUS and INFO.
+
+use crate::commands::ask;
+use crate::feed::{Feed, refuse_while_loading, with_feed};
+use crate::marks::INBOX;
+use crate::scan::Purpose;
+use rx_host::{Args, Host, Reply};
+use rx_model::Result;
+use rx_model::protocol::{StoreRequest, StoreStatus};
+use std::time::{Duration, Instant};
+
+const LARGEST_KEYS: usize = 10;
+
+pub fn status(host: &Host, _: Args) -> Result<Reply> {
+    host.user()?.check_read_all("RXINDEX STATUS")?;
+    refuse_while_loading(host)?;
+    let started = Instant::now();
+    let settled = with_feed(host, |feed| {
+        feed.sync(host, false, Duration::ZERO)?;
+        ask::<StoreStatus>(host, feed, &StoreRequest::Status { settled: true })
+    })?;
+    host.run_task(move |host, turn| {
+        let time_left = Duration::from_secs(1).saturating_sub(started.elapsed());
+        let status = settled.poll(turn.patience(time_left));
+        if matches!(status, Ok(None)) && !time_left.is_zero() {
+            return Ok(None);
+        }
+        with_feed(host, |feed| {
+            let mut figures = figures(host, feed, status.ok().flatten())?;
+            figures.push((
+                "largest_keys".into(),
+                Reply::map(largest_keys(feed).into_iter().map(|(size, key)| (key, Reply::count(size)))),
+            ));
+            Ok(Some(Reply::map(figures)))
+        })
+    })
+}
+
+/// INFO is open to users who may not read every key, so it names none.
+pub fn info(host: &Host) -> Result<Vec<(String, Reply)>> {
+    with_feed(host, |feed| {
+        let mut figures = figures(host, feed, None)?;
+        figures
+            .push(("largest_key_bytes".into(), Reply::count(largest_keys(feed).first().map_or(0, |(size, _)| *size))));
+        Ok(figures)
+    })
+}
+
+fn largest_keys(feed: &Feed) -> Vec<(usize, &[u8])> {
+    let mut sizes: Vec<_> =
+        feed.reader.watchlists.values().flat_map(|list| &list.large).map(|(key, size)| (*size, &key[..])).collect();
+    if sizes.len() > LARGEST_KEYS {
+        sizes.select_nth_unstable_by(LARGEST_KEYS, |a, b| b.cmp(a));
+        sizes.truncate(LARGEST_KEYS);
+    }
+    sizes.sort_unstable_by(|a, b| b.cmp(a));
+    sizes
+}
+
+fn figures(host: &Host, feed: &Feed, status: Option<StoreStatus>) -> Result<Vec<(String, Reply)>> {
+    let store = status.or_else(|| feed.store.status(host).ok()).unwrap_or_default();
+    let (memory, views): (Vec<_>, Vec<_>) =
+        feed.views.figures(host)?.into_iter().partition(|(name, _)| name == "memory");
+    // A store in this server is one of the views.
+    let memory = if feed.store.is_remote() { store.memory } else { 0 }
+        + rx_host::allocated_bytes()
+        + memory.iter().map(|(_, bytes)| bytes).sum::<u64>();
+    let build = feed.scan.as_ref().filter(|scan| scan.purpose != Purpose::Check);
+    let link = match feed.store.is_in_step(host) {
+        Ok(true) => "up".to_owned(),
+        Ok(false) => "connecting".to_owned(),
+        Err(error) => format!("down: {}", error.problem()),
+    };
+    let percent =
+        build.map_or(if feed.is_current { 100 } else { 0 }, |scan| (100 * scan.seen / scan.expected.max(1)).min(99));
+    let own = [
+        ("keys", Reply::count(store.keys)),
+        ("terms", Reply::count(store.terms)),
+        ("memory", Reply::count(memory)),
+        ("backlog", Reply::count(store.backlog + feed.store.batch.len() as u64)),
+        ("marked_keys", Reply::count(INBOX.read(host)?.marks.len())),
+        ("bytes_read", Reply::count(feed.reader.bytes_read)),
+        ("building", Reply::count(u8::from(percent < 100))),
+        ("build_percent", Reply::count(percent)),
+        (
+            "store",
+            Reply::bytes(if feed.store.is_remote() { crate::settings::shown_store() } else { "embedded".into() }),
+        ),
+        ("link", Reply::bytes(link)),
+        ("lag_ms", Reply::count(feed.store.lag().as_millis())),
+    ];
+    Ok(own
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .chain(views.into_iter().map(|(name, count)| (name, Reply::count(count))))
+        .collect())
+}
