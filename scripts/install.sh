@@ -17,6 +17,9 @@ for module in rx_indexer rx_index_store rx_query rx_rule rx_graphdb; do
 done
 install -m 644 README.md CHANGELOG.md LICENSE "$to/share/doc/mercator"
 install -m 644 docs/* "$to/share/doc/mercator/docs"
+for file in $(cd examples && find . -name node_modules -prune -o -type f -print); do
+    install -D -m 644 "examples/$file" "$to/share/doc/mercator/examples/$file"
+done
 libraries=$(printf '%s' "$prefix/lib/mercator" | sed 's/["\\]/\\&/g; s/[\\&|]/\\&/g')
 sed "s|@LIBRARIES@|$libraries|" packaging/mercator.conf >"$to/share/mercator/mercator.conf"
 chmod 644 "$to/share/mercator/mercator.conf"

@@ -58,6 +58,7 @@ impl Target {
         client.and_then(|client| client.get_connection_with_timeout(Duration::from_secs(10))).map_err(|error| {
             let hint = match error.code() {
                 Some("NOAUTH") => return anyhow!("{name} needs a password: put it in the URL or in REDISCLI_AUTH"),
+                _ if error.is_timeout() => return anyhow!("{name} has not answered in time"),
                 _ if error.is_connection_refusal() => ". `mercator serve` starts a server, and --url names another",
                 _ => "",
             };
@@ -97,34 +98,28 @@ impl Refusal {
     }
 }
 
-/// Sends the commands at once, and gives each one's outcome.
-pub fn outcomes(connection: &mut Connection, commands: &[Cmd]) -> Result<Vec<Result<Value, Refusal>>> {
-    if commands.is_empty() {
-        return Ok(Vec::new());
-    }
+/// Sends the commands at once. They must be ones that never block: Valkey 9.0 and 9.1.0 can lose the rest of a pipeline
+/// behind one that does.
+pub fn pipeline<T: FromRedisValue>(connection: &mut Connection, commands: &[Cmd]) -> Result<Vec<T>> {
     let lost = |error| anyhow!("lost the connection: {error}");
-    let packed: Vec<u8> = commands.iter().flat_map(Cmd::get_packed_command).collect();
-    connection.send_packed_command(&packed).map_err(lost)?;
-    let outcome = |value| match value {
+    if !commands.is_empty() {
+        connection
+            .send_packed_command(&commands.iter().flat_map(Cmd::get_packed_command).collect::<Vec<_>>())
+            .map_err(lost)?;
+    }
+    let receive = |_| match connection.recv_response().map_err(lost)? {
         Value::ServerError(error) => {
             let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
-            Err(Refusal(text.strip_prefix("ERR ").unwrap_or(&text).into()))
+            bail!(Refusal(text.strip_prefix("ERR ").unwrap_or(&text).into()))
         }
-        value => Ok(value),
+        value => Ok(T::from_redis_value(value)?),
     };
-    commands.iter().map(|_| connection.recv_response().map(outcome).map_err(lost)).collect()
+    commands.iter().map(receive).collect()
 }
 
-/// The same, where any refusal is an error.
-pub fn replies<T: FromRedisValue>(connection: &mut Connection, commands: &[Cmd]) -> Result<Vec<T>> {
-    outcomes(connection, commands)?.into_iter().map(|outcome| Ok(T::from_redis_value(outcome?)?)).collect()
-}
-
+/// An error reply is a [`Refusal`].
 pub fn reply<T: FromRedisValue>(connection: &mut Connection, command: Cmd) -> Result<T> {
-    match replies(connection, &[command])?.pop() {
-        Some(reply) => Ok(reply),
-        None => bail!("the server gave no reply"),
-    }
+    pipeline(connection, &[command]).map(|mut replies| replies.remove(0))
 }
 
 pub fn command<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> Cmd {

@@ -13,7 +13,7 @@ use rx_model::stored::Typed;
 use serde_json::Value as Json;
 
 use super::{Edge, Picture, Vertex};
-use crate::connection::{Refusal, command, replies, reply};
+use crate::connection::{Refusal, command, reply};
 use crate::query::request::Request;
 use crate::text::printable;
 
@@ -72,10 +72,8 @@ impl Found {
 
     /// Adds the edges between the vertices that are there, or those along the paths.
     fn connect(&mut self, connection: &mut Connection, limits: Limits) -> Result<()> {
-        let keys: Vec<BString> = self.vertices.keys().cloned().collect();
-        for chunk in keys.chunks(100) {
-            let queries: Vec<Cmd> = chunk.iter().map(|key| about(key, "g.V($v).outE()", "")).collect();
-            for edge in replies::<Vec<String>>(connection, &queries)?.iter().flatten() {
+        for key in self.vertices.keys().cloned().collect::<Vec<_>>() {
+            for edge in &reply::<Vec<String>>(connection, about(&key, "g.V($v).outE()", ""))? {
                 let edge: Json = serde_json::from_str(edge)?;
                 let [from, to] = ["outV", "inV"].map(|end| self.vertices.get_index_of(&text(&edge["@value"][end])));
                 let is_on_path =
@@ -98,9 +96,8 @@ fn about(key: &[u8], traversal: &str, field: &str) -> Cmd {
 
 /// The first result of a traversal from each vertex.
 fn of_each(connection: &mut Connection, found: &Found, traversal: &str, field: &str) -> Result<Vec<Option<BString>>> {
-    let queries: Vec<Cmd> = found.vertices.keys().map(|key| about(key, traversal, field)).collect();
     let first = |results: Vec<String>| Some(text(&serde_json::from_str(results.first()?).ok()?));
-    Ok(replies(connection, &queries)?.into_iter().map(first).collect())
+    found.vertices.keys().map(|key| reply(connection, about(key, traversal, field)).map(first)).collect()
 }
 
 fn short(text: &[u8]) -> String {

@@ -1,8 +1,10 @@
 //! Gives a picture's parts their places, in layers, with the dagre crate.
 
 use std::collections::HashMap;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use dagre::graph::{Graph, GraphOptions};
 use dagre::layout::types::LabelPos;
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, RankDir};
@@ -10,6 +12,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Edge, Picture};
 
+const PATIENCE: Duration = Duration::from_secs(10);
 pub const VERTEX_HEIGHT: f64 = 26.0;
 /// With more edges than this at one vertex, the layers run from left to right, where a vertex takes less room.
 const WIDE: usize = 8;
@@ -28,7 +31,16 @@ pub struct Layout {
 
 /// About the pixels that text takes in the picture's font.
 pub fn width(text: &str) -> f64 {
-    text.width() as f64 * 7.2 + text.chars().filter(|c| c.is_uppercase()).count() as f64 * 2.0
+    let extra = |c: char| {
+        if "MWmw@%".contains(c) {
+            5.5
+        } else if c.is_uppercase() || c == '&' {
+            2.5
+        } else {
+            0.0
+        }
+    };
+    text.width() as f64 * 7.2 + text.chars().map(extra).sum::<f64>()
 }
 
 /// How the layout is to take an edge.
@@ -66,7 +78,17 @@ fn courses(picture: &Picture, degrees: &[usize]) -> Vec<Course> {
     courses
 }
 
-pub fn of(picture: &Picture) -> Result<Layout> {
+/// The work grows with the layers that the edges cross, which no count tells beforehand.
+pub fn in_time(picture: Arc<Picture>) -> Result<Layout> {
+    let (sender, layout) = mpsc::channel();
+    std::thread::Builder::new().stack_size(64 << 20).spawn(move || sender.send(of(&picture)).is_ok())?;
+    let advice = "narrow the query, or write a .dot file";
+    layout
+        .recv_timeout(PATIENCE)
+        .map_err(|_| anyhow!("found no layout within {} seconds: {advice}", PATIENCE.as_secs()))?
+}
+
+fn of(picture: &Picture) -> Result<Layout> {
     let mut graph = Graph::with_options(GraphOptions { directed: true, multigraph: true, compound: true });
     let mut degrees = vec![0; picture.vertices.len()];
     picture.edges.iter().flat_map(|edge| [edge.from, edge.to]).for_each(|end| degrees[end] += 1);

@@ -6,6 +6,7 @@ mod layout;
 mod svg;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
@@ -92,8 +93,13 @@ pub fn run(options: &Options) -> Result<()> {
     let request = Request::from_arguments(&options.query)?;
     let limits = if is_svg { gather::SVG_LIMITS } else { gather::DOT_LIMITS };
     let picture = gather::picture(&mut options.target.open()?, &request, &options.caption, limits)?;
-    ensure!(!picture.vertices.is_empty(), "the result has no vertex or edge to draw");
-    let text = if is_svg { svg::document(&picture, &layout::of(&picture)?) } else { dot::document(&picture) };
+    ensure!(
+        !picture.vertices.is_empty(),
+        "the result has no vertex or edge to draw, and values such as maps of properties are none"
+    );
+    let picture = Arc::new(picture);
+    let text =
+        if is_svg { svg::document(&picture, &layout::in_time(picture.clone())?) } else { dot::document(&picture) };
     std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
     let (vertices, edges) = (
         counted(picture.vertices.len(), "vertex", "vertices"),

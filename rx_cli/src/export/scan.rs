@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::{Context, Result, ensure};
 use bstr::{BString, ByteSlice};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use redis::{Connection, Value};
+use redis::Connection;
 use rx_model::document::Kind;
 use rx_model::feed::Ends;
 use rx_model::stored::layout::{self, DECLARED_EDGE, LABEL};
@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::Element;
 use crate::cluster;
-use crate::connection::{Target, command, outcomes, replies, reply};
+use crate::connection::{Refusal, Target, command, pipeline, reply};
 
 const DECLARED_TARGETS: &str = "g.V($v).outE($label).where(id().is(startingWith($declared))).inV()";
 
@@ -51,7 +51,7 @@ fn each_hash(
         (cursor, keys) = reply(node, command(["SCAN", &cursor, "COUNT", "1000", "TYPE", "hash"]))?;
         keys.retain(|key| is_wanted(key));
         let commands: Vec<_> = keys.iter().map(|key| command([b"HGETALL", &key[..]])).collect();
-        let contents: Vec<Vec<(Vec<u8>, Vec<u8>)>> = replies(node, &commands)?;
+        let contents: Vec<Vec<(Vec<u8>, Vec<u8>)>> = pipeline(node, &commands)?;
         let hashes =
             keys.into_iter().zip(contents).filter(|(_, fields)| !fields.is_empty()).map(|(key, fields)| Hash {
                 key: key.into(),
@@ -125,24 +125,19 @@ impl Scan<'_> {
     }
 
     fn declared_edges(&mut self, node: &mut Connection) -> Result<()> {
-        for vertices in std::mem::take(&mut self.linking).chunks(500) {
-            let pairs = vertices.iter().flat_map(|vertex| self.links.iter().map(move |link| (vertex, link)));
-            let pairs = pairs.filter(|(vertex, (_, from))| vertex.starts_with(from));
-            let starts: BTreeSet<_> = pairs.map(|(vertex, (label, _))| (vertex, label)).collect();
-            let query = |(vertex, label): &(&BString, &Vec<u8>)| {
+        for from in &self.linking {
+            let labels = self.links.iter().filter(|(_, prefix)| from.starts_with(prefix)).map(|(label, _)| label);
+            for label in labels.collect::<BTreeSet<_>>() {
                 let mut query = command(["RXQUERY_RO", DECLARED_TARGETS, "PARAMS", "3"]);
-                query.arg(&[("v", &vertex[..]), ("label", label), ("declared", DECLARED_EDGE)]);
-                query
-            };
-            let targets: Vec<Vec<Vec<u8>>> = replies(node, &starts.iter().map(query).collect::<Vec<_>>())?;
-            for ((from, label), targets) in starts.into_iter().zip(targets) {
-                for to in targets.into_iter().filter(|to| self.written.contains(&xxh3_128(to))) {
-                    let ends = Ends { from: from.clone(), label: label.as_bstr().into(), to: to.into() };
+                query.arg(&[("v", &from[..]), ("label", label), ("declared", DECLARED_EDGE)]);
+                for to in
+                    reply::<Vec<Vec<u8>>>(node, query)?.into_iter().filter(|to| self.written.contains(&xxh3_128(to)))
+                {
                     // A stored edge between the same ends must not swallow this one.
-                    let id = layout::derived_edge_id(&ends.from, &ends.label, &ends.to);
-                    let is_taken = self.written.contains(&xxh3_128(&layout::edge_key(from, &id)));
+                    let id = layout::derived_edge_id(from, label, &to);
+                    let id = self.has(&layout::edge_key(from, &id)).then(|| layout::prefixed(&id, b":declared"));
+                    let ends = Ends { from: from.clone(), label: label.as_bstr().into(), to: to.into() };
                     self.counts.edges += 1;
-                    let id = is_taken.then(|| layout::prefixed(&id, b":declared"));
                     (self.write)(Element::Edge { ends, id, properties: Vec::new() })?;
                 }
             }
@@ -163,11 +158,10 @@ fn stored_edge(node: &mut Connection, hash: &Hash, ends: Ends<BString>) -> Resul
 
 /// A server without the module has none.
 fn declared_links(node: &mut Connection) -> Result<BTreeSet<(Vec<u8>, Vec<u8>)>> {
-    let links = match outcomes(node, &[command(["G.LINKS"])])?.remove(0) {
-        Err(refusal) if refusal.missing_module().is_some() => Value::Array(Vec::new()),
-        outcome => outcome?,
+    let links: Vec<HashMap<String, Vec<u8>>> = match reply(node, command(["G.LINKS"])) {
+        Err(error) if error.downcast_ref().and_then(Refusal::missing_module).is_some() => Vec::new(),
+        links => links?,
     };
-    let links: Vec<HashMap<String, Vec<u8>>> = redis::from_redis_value(links)?;
     Ok(links.into_iter().filter_map(|mut link| link.remove("label").zip(link.remove("from"))).collect())
 }
 

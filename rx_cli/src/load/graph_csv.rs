@@ -61,7 +61,7 @@ impl Header {
 
     fn record(&self, row: &[&str]) -> Result<Json> {
         let [id, label, from, to] =
-            self.system.map(|index| Some(row[index?].as_bytes()).filter(|cell| !cell.is_empty()));
+            self.system.map(|index| Some(row[index?].trim().as_bytes()).filter(|cell| !cell.is_empty()));
         let filled = self.columns.iter().filter(|column| !row[column.index].is_empty());
         let properties = filled
             .map(|column| Ok((column.name.clone(), column.value(row[column.index], &self.numbers)?)))
@@ -118,8 +118,8 @@ impl Column {
 pub fn read(source: &Source, reading: &Reading, sink: &mut Sink) -> Result<()> {
     let missing =
         |_: &_| anyhow!("found no header with ~id, or with ~from and ~to: to load plain records, pass --key COLUMN");
-    let table = Table::find(source, |heading| system_column(heading).is_some(), missing)?;
+    let table = Table::find(source, reading, |heading| system_column(heading).is_some(), missing)?;
     let header = Header::new(&table, reading).with_context(|| format!("line {}", table.header_line))?;
     table.check_distinct(&header.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>())?;
-    table.rows(|line, row| sink.push(line, header.record(row)))
+    table.rows(|line, row| sink.push_distinct(line, header.record(row)))
 }

@@ -45,7 +45,12 @@ struct Graph {
     is_graphml: bool,
 }
 
+fn utf8(bytes: &[u8]) -> Result<String> {
+    String::from_utf8(bytes.into()).map_err(|_| anyhow!("the text is not UTF-8: save the file as UTF-8"))
+}
+
 fn attributes(tag: &BytesStart) -> Result<Attributes> {
+    utf8(tag)?;
     let mut attributes = Attributes::new();
     for attribute in tag.attributes() {
         let attribute = attribute?;
@@ -65,7 +70,7 @@ pub fn read(source: &Source, sink: &mut Sink) -> Result<()> {
             event.and_then(|event| graph.take(event, line)).with_context(|| format!("line {line}"))?
         {
             source.end_record();
-            sink.push(element.line, graph.record(&element))?;
+            sink.push_distinct(element.line, graph.record(&element))?;
         }
     }
     if graph.is_graphml { bail!("the file ends before </graphml>") } else { Ok(()) }
@@ -77,8 +82,8 @@ impl Graph {
         let text = match event {
             Event::Start(tag) => return self.begin(&tag, line).map(|()| None),
             Event::End(tag) => return Ok(self.end(tag.local_name().as_ref())),
-            Event::Text(text) => text.decode()?.into_owned(),
-            Event::CData(text) => text.decode()?.into_owned(),
+            Event::Text(text) => utf8(&text)?,
+            Event::CData(text) => utf8(&text)?,
             Event::GeneralRef(name) => quick_xml::escape::unescape(&format!("&{};", name.decode()?))?.into_owned(),
             _ => return Ok(None),
         };
@@ -97,7 +102,10 @@ impl Graph {
                 let id = take("id").context("a key has no id")?;
                 let (name, own_type) = (take("attr.name").unwrap_or(id.clone()), take(OWN_TYPE));
                 let is_label = own_type.is_none() && matches!(&name[..], "labelV" | "labelE");
-                let type_name = own_type.or(take("attr.type")).unwrap_or("string".into()).to_lowercase();
+                let type_name = match take("attr.type").unwrap_or("string".into()).to_lowercase() {
+                    name if name == "integer" => "int".into(),
+                    name => own_type.unwrap_or(name),
+                };
                 self.keys.insert((take("for").unwrap_or("all".into()), id), Key { name, type_name, is_label });
             }
             b"data" if take(IMPLIED).is_some() => {}
@@ -140,8 +148,11 @@ impl Graph {
             }
             // A list's text is JSON, of whatever type.
             let value = super::typed(if type_name == JSON_TYPE { "list" } else { type_name }, text);
-            properties
-                .push((name.clone(), value.with_context(|| format!("{} is no {type_name} for {name}", shown(text)))?));
+            properties.push((
+                name.clone(),
+                value
+                    .with_context(|| format!("{} is no {type_name}, which is the attr.type of {name}", shown(text)))?,
+            ));
         }
         let attribute = |name: &str| {
             element

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -53,11 +53,9 @@ impl Source {
     }
 
     /// The first that is no space.
-    pub fn first_byte(&self) -> Result<u8> {
-        match self.input()?.bytes().find(|byte| !byte.as_ref().is_ok_and(u8::is_ascii_whitespace)) {
-            Some(byte) => byte.context("cannot read the file"),
-            None => bail!("the file is empty"),
-        }
+    pub fn first_byte(&self) -> Result<Option<u8>> {
+        let first = self.input()?.bytes().find(|byte| !byte.as_ref().is_ok_and(u8::is_ascii_whitespace));
+        first.transpose().context("cannot read the file")
     }
 
     pub fn has_ending(&self, endings: &[&str]) -> bool {
@@ -91,7 +89,8 @@ impl Input<'_> {
     fn refill(&mut self) -> io::Result<()> {
         let (line, bytes) = self.source.record.get();
         if bytes > MAX_RECORD_MIB << 20 {
-            let problem = format!("a record near line {line} is over {MAX_RECORD_MIB} MiB long: is a quote left open?");
+            let problem =
+                format!("a record near line {line} has not ended after {MAX_RECORD_MIB} MiB, as with an open quote");
             return Err(io::Error::other(problem));
         }
         self.taken = 0;

@@ -1,5 +1,6 @@
 //! `mercator load`: reads a file as a stream of vertices and triplets, and sends them in batches with G.SET.
 
+mod cells;
 mod graph_csv;
 mod graphml;
 mod graphson;
@@ -7,13 +8,14 @@ mod input;
 mod json;
 mod numbers;
 mod records;
+mod repeats;
 mod sink;
 mod table;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use input::Source;
 use redis::Connection;
 use rx_model::stored::Typed;
@@ -47,12 +49,15 @@ pub struct Reading {
     /// The member of a JSON object that holds the array of records.
     #[arg(long, value_name = "MEMBER", requires = "key")]
     within: Option<String>,
-    /// Let records with the same key merge, the later over the earlier.
-    #[arg(long, requires = "key")]
+    /// Let records for the same key or edge merge, the later over the earlier.
+    #[arg(long)]
     merge: bool,
     /// Keep capitals in the headings of a CSV file.
     #[arg(long)]
     keep_case: bool,
+    /// Take quotes in a CSV or TSV file as text.
+    #[arg(long)]
+    no_quotes: bool,
     /// What the comma is in a CSV cell such as 1,234.
     #[arg(long, value_enum)]
     comma: Option<numbers::Comma>,
@@ -82,9 +87,11 @@ pub fn file(connection: &mut Connection, path: &Path, reading: &Reading) -> Resu
 fn read(source: &Source, reading: &Reading, sink: &mut Sink) -> Result<()> {
     // A table's title may begin like JSON, and broken JSON like a table.
     let first = match source.first_byte()? {
+        None if source.has_ending(&["jsonl", "ndjson"]) => return Ok(()),
+        None => bail!("the file is empty"),
         _ if source.has_ending(&["csv", "tsv"]) => b' ',
-        first if first != b'<' && source.has_ending(&["json", "jsonl", "ndjson"]) => b'{',
-        first => first,
+        Some(first) if first != b'<' && source.has_ending(&["json", "jsonl", "ndjson"]) => b'{',
+        Some(first) => first,
     };
     match (first, &reading.key) {
         (b'[' | b'{', None) => json::graph(source, sink),

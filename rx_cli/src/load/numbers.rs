@@ -1,7 +1,8 @@
 //! Numbers in a table, as spreadsheets write them in different countries.
 
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
 use anyhow::{Result, bail, ensure};
@@ -23,6 +24,8 @@ pub struct Numbers {
     comma: Option<Comma>,
     /// Whether a cell has had a decimal comma, and whether one has had a point that could stand between thousands.
     seen: Cell<(bool, bool)>,
+    /// For a column with commas between digits, whether they were decimal marks. Otherwise they part a list.
+    columns: RefCell<HashMap<String, bool>>,
 }
 
 /// The number without marks between its thousands and with a point, if the cell is one with these marks.
@@ -38,8 +41,8 @@ fn number(cell: &str, group: char, decimal: char) -> Option<String> {
 }
 
 impl Numbers {
-    pub fn new(delimiter: u8, comma: Option<Comma>) -> Self {
-        Self { may_have_decimal_commas: delimiter != b',', comma, seen: Cell::default() }
+    pub fn new(delimiter: char, comma: Option<Comma>) -> Self {
+        Self { may_have_decimal_commas: delimiter != ',', comma, seen: Cell::default(), columns: RefCell::default() }
     }
 
     /// The cell, with a number in it written plainly. A mark that could mean several things is an error.
@@ -62,6 +65,14 @@ impl Numbers {
                 shown(column)
             ),
         };
+        if self.comma.is_none() && cell.contains(',') && cell.bytes().all(|byte| byte.is_ascii_digit() || byte == b',')
+        {
+            ensure!(
+                *self.columns.borrow_mut().entry(column.into()).or_insert(number.is_some()) == number.is_some(),
+                "the column {} has both lists and what may be decimals: load it again with --comma text or decimal",
+                shown(column)
+            );
+        }
         self.seen.set((commas, points));
         ensure!(
             !(commas && points),
@@ -80,26 +91,26 @@ mod tests {
     #[test]
     fn a_comma_is_read_only_where_it_can_mean_one_thing() {
         for (delimiter, comma, cell, expected) in [
-            (b';', None, "-1,75", Some("-1.75")),
-            (b';', None, "0,125", Some("0.125")),
-            (b';', None, "1.234,5", Some("1234.5")),
-            (b';', None, "1.234", Some("1.234")),
-            (b';', None, "1,234", None),
-            (b';', Some(Comma::Decimal), "1,234", Some("1.234")),
-            (b';', Some(Comma::Decimal), "1.234", Some("1234")),
-            (b',', None, "1,234.5", Some("1234.5")),
-            (b',', None, "3,5", None),
-            (b',', None, "100,200,300", None),
-            (b',', Some(Comma::Thousands), "100,200,300", Some("100200300")),
-            (b',', Some(Comma::Text), "1,234", Some("1,234")),
-            (b';', Some(Comma::Decimal), "192.168.100.200", Some("192.168.100.200")),
-            (b';', None, "1\u{a0}234,5", Some("1234.5")),
-            (b',', None, "1\u{202f}234", Some("1234")),
-            (b',', None, "020 123 456", Some("020 123 456")),
-            (b',', None, "007", Some("007")),
-            (b',', None, "1,2,3", Some("1,2,3")),
-            (b',', None, "12, Main Street", Some("12, Main Street")),
-            (b',', None, "52.1,4.3", Some("52.1,4.3")),
+            (';', None, "-1,75", Some("-1.75")),
+            (';', None, "0,125", Some("0.125")),
+            (';', None, "1.234,5", Some("1234.5")),
+            (';', None, "1.234", Some("1.234")),
+            (';', None, "1,234", None),
+            (';', Some(Comma::Decimal), "1,234", Some("1.234")),
+            (';', Some(Comma::Decimal), "1.234", Some("1234")),
+            (',', None, "1,234.5", Some("1234.5")),
+            (',', None, "3,5", None),
+            (',', None, "100,200,300", None),
+            (',', Some(Comma::Thousands), "100,200,300", Some("100200300")),
+            (',', Some(Comma::Text), "1,234", Some("1,234")),
+            (';', Some(Comma::Decimal), "192.168.100.200", Some("192.168.100.200")),
+            (';', None, "1\u{a0}234,5", Some("1234.5")),
+            (',', None, "1\u{202f}234", Some("1234")),
+            (',', None, "020 123 456", Some("020 123 456")),
+            (',', None, "007", Some("007")),
+            (',', None, "1,2,3", Some("1,2,3")),
+            (',', None, "12, Main Street", Some("12, Main Street")),
+            (',', None, "52.1,4.3", Some("52.1,4.3")),
         ] {
             assert_eq!(Numbers::new(delimiter, comma).plainly(cell, "n").ok().as_deref(), expected, "{cell}");
         }

@@ -1,56 +1,24 @@
 //! Plain records, from a table or from JSON. Each becomes the hash that an HSET of its texts would make.
 
-use std::collections::HashMap;
-
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rx_model::shown;
 use rx_model::stored::{Typed, triplet};
 use serde_json::{Map, Value as Json};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::input::Source;
 use super::table::{self, Table};
 use super::{Reading, Sink, json};
 
-/// A repeated key is noticed within each stretch of this many records, which takes up to 75 MiB.
-const REMEMBERED: usize = 1_500_000;
-
-struct Hashes<'a, 'b> {
-    reading: &'a Reading,
-    sink: &'a mut Sink<'b>,
-    /// By the hash of each key, the line and the hash of its record.
-    seen: HashMap<u64, (u64, u64)>,
-}
-
 /// A key, and fields with their texts.
 type Record = (String, Vec<(String, String)>);
 
-impl Hashes<'_, '_> {
-    fn push(&mut self, line: u64, record: Result<Record>) -> Result<()> {
-        let vertex = record.and_then(|record| self.vertex(line, record));
-        self.sink.push(line, vertex)
-    }
-
-    fn vertex(&mut self, line: u64, (key, fields): Record) -> Result<Json> {
-        self.sink.summary.example.get_or_insert_with(|| {
-            format!("{}{key}, with {}", self.reading.prefix, listed(fields.iter().map(|(name, _)| name)))
-        });
-        let properties = fields.into_iter().map(|(name, text)| (name, Typed::untyped(text.into())));
-        let vertex = triplet::vertex(&key, None, properties.collect());
-        if !self.reading.merge {
-            if self.seen.len() == REMEMBERED {
-                self.seen.clear();
-            }
-            let content = xxh3_64(vertex.to_string().as_bytes());
-            let (first_line, first) = *self.seen.entry(xxh3_64(key.as_bytes())).or_insert((line, content));
-            ensure!(
-                first == content,
-                "line {first_line} has the key {} too: choose another --key, or pass --merge to let later values win",
-                shown(key)
-            );
-        }
-        Ok(vertex)
-    }
+fn push(sink: &mut Sink, reading: &Reading, line: u64, record: Result<Record>) -> Result<()> {
+    let vertex = record.map(|(key, fields)| {
+        let example = || format!("{}{key}, with {}", reading.prefix, listed(fields.iter().map(|(name, _)| name)));
+        sink.summary.example.get_or_insert_with(example);
+        triplet::vertex(key, None, fields.into_iter().map(|(name, text)| (name, Typed::untyped(text.into()))).collect())
+    });
+    sink.push_distinct(line, vertex)
 }
 
 fn listed<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
@@ -70,7 +38,7 @@ fn position<'a>(mut names: impl Iterator<Item = &'a String> + Clone, key: &str) 
 
 pub fn from_table(source: &Source, key: &str, reading: &Reading, sink: &mut Sink) -> Result<()> {
     let missing = |cells: &[String]| anyhow!("found no header with the column {}, only {}", shown(key), listed(cells));
-    let table = Table::find(source, |heading| heading.to_lowercase() == key.to_lowercase(), missing)?;
+    let table = Table::find(source, reading, |heading| heading.to_lowercase() == key.to_lowercase(), missing)?;
     let name = |heading: &String| if reading.keep_case { heading.clone() } else { table::field_name(heading) };
     let names: Vec<String> = table.headings.iter().map(name).collect();
     table.check_distinct(&names)?;
@@ -83,10 +51,9 @@ pub fn from_table(source: &Source, key: &str, reading: &Reading, sink: &mut Sink
             anyhow::Ok((names[index].clone(), text.into_owned()))
         };
         let filled = (0..row.len()).filter(|&index| !row[index].is_empty());
-        Ok((row[column].to_owned(), filled.map(field).collect::<Result<_>>()?))
+        Ok((row[column].trim().to_owned(), filled.map(field).collect::<Result<_>>()?))
     };
-    let mut hashes = Hashes { reading, sink, seen: HashMap::new() };
-    table.rows(|line, row| hashes.push(line, record(row)))
+    table.rows(|line, row| push(sink, reading, line, record(row)))
 }
 
 fn json_record(members: &Map<String, Json>, key: &str) -> Result<Record> {
@@ -106,10 +73,9 @@ fn json_record(members: &Map<String, Json>, key: &str) -> Result<Record> {
 }
 
 pub fn from_json(source: &Source, key: &str, reading: &Reading, sink: &mut Sink) -> Result<()> {
-    let mut hashes = Hashes { reading, sink, seen: HashMap::new() };
     let shape = reading.within.as_deref().map_or(json::Shape::Records, json::Shape::Within);
     json::each_record(source, shape, &mut |line, record| {
         let members = record.as_object().context("a record must be an object");
-        hashes.push(line, members.and_then(|members| json_record(members, key)))
+        push(sink, reading, line, members.and_then(|members| json_record(members, key)))
     })
 }

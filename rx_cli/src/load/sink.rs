@@ -2,18 +2,21 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, bail, ensure};
-use redis::{Cmd, Connection, Value};
+use anyhow::{Context, Result, anyhow, ensure};
+use redis::Connection;
 use rx_model::stored::layout::{Slot, is_reserved, slot};
 use rx_model::stored::{Typed, triplet};
 use serde_json::Value as Json;
 
 use super::Reading;
-use crate::connection::{command, outcomes};
+use super::repeats::Repeats;
+use crate::connection::{Refusal, command, reply};
 use crate::text::counted;
 
 /// A batch holds the server for some tens of milliseconds.
 const BATCH_BYTES: usize = 256 << 10;
+/// In a cluster a batch is for one slot, so this much is gathered and sorted first.
+const CLUSTER_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct Summary {
@@ -83,14 +86,12 @@ fn add_prefix(json: &mut Json, prefix: &str) -> Result<()> {
     }
 }
 
-fn g_set(records: &[Record]) -> Cmd {
-    command(["G.SET", &records.iter().map(|record| &record.json[..]).collect::<Vec<_>>().join("\n")])
-}
-
 pub struct Sink<'a> {
     connection: &'a mut Connection,
     prefix: &'a str,
     is_cluster: bool,
+    /// None if repeats are to merge.
+    repeats: Option<Repeats>,
     batch: Vec<Record>,
     bytes: usize,
     pub summary: Summary,
@@ -100,7 +101,15 @@ impl<'a> Sink<'a> {
     pub fn new(connection: &'a mut Connection, reading: &'a Reading) -> Self {
         let (is_cluster, is_plain) = (crate::cluster::is_cluster(connection), reading.key.is_some());
         let summary = Summary { is_plain, ..Summary::default() };
-        Self { connection, prefix: &reading.prefix, is_cluster, batch: Vec::new(), bytes: 0, summary }
+        Self {
+            connection,
+            prefix: &reading.prefix,
+            is_cluster,
+            repeats: (!reading.merge).then(Repeats::default),
+            batch: Vec::new(),
+            bytes: 0,
+            summary,
+        }
     }
 
     /// Takes a record, or the reason why the one at this line could not be read.
@@ -111,7 +120,7 @@ impl<'a> Sink<'a> {
         };
         let record = record.and_then(prefixed).with_context(|| format!("line {line}"))?;
         let json = record.to_string();
-        if self.bytes + json.len() > BATCH_BYTES {
+        if self.bytes + json.len() > if self.is_cluster { CLUSTER_BYTES } else { BATCH_BYTES } {
             self.flush()?;
         }
         self.bytes += json.len();
@@ -120,36 +129,57 @@ impl<'a> Sink<'a> {
         Ok(())
     }
 
+    /// The same, for a format in which each record is a vertex or an edge of its own.
+    pub fn push_distinct(&mut self, line: u64, record: Result<Json>) -> Result<()> {
+        let record = match &mut self.repeats {
+            Some(repeats) => record.and_then(|record| repeats.tell_apart(line, record)),
+            None => record,
+        };
+        self.push(line, record)
+    }
+
     pub fn flush(&mut self) -> Result<()> {
-        let mut batch = std::mem::take(&mut self.batch);
+        let mut records = std::mem::take(&mut self.batch);
         self.bytes = 0;
-        // In a cluster one G.SET is for one slot, and any node passes it on.
-        batch.sort_by_key(|record| record.slot);
-        let groups: Vec<&[Record]> = batch.chunk_by(|a, b| a.slot == b.slot).collect();
-        let (commands, mut refused) = (groups.iter().map(|group| g_set(group)).collect::<Vec<_>>(), Vec::new());
-        for (group, outcome) in groups.into_iter().zip(outcomes(self.connection, &commands)?) {
-            match outcome {
-                Ok(reply) => self.count(group, reply)?,
-                Err(_) => refused.extend(group.chunks(1)),
-            }
-        }
-        // A refused group has changed nothing. One by one, all before the bad record is loaded, and it is named.
-        refused.sort_by_key(|record| record[0].line);
-        for record in refused {
-            match outcomes(self.connection, &[g_set(record)])?.remove(0) {
-                Ok(reply) => self.count(record, reply)?,
-                Err(refusal) if refusal.missing_module().is_some() => bail!(refusal),
-                Err(refusal) => bail!("line {}: {refusal}", record[0].line),
+        // Any node passes a batch on to its slot's shard.
+        records.sort_by_key(|record| record.slot);
+        let mut bytes = 0;
+        let stay_together = |a: &Record, b: &Record| {
+            bytes += a.json.len();
+            let fits = a.slot == b.slot && bytes + b.json.len() <= BATCH_BYTES;
+            bytes *= usize::from(fits);
+            fits
+        };
+        for batch in records.chunk_by(stay_together) {
+            // A refused batch has changed nothing. One by one, all before the bad record is loaded, and it is named.
+            if self.send(batch)?.is_err() {
+                for record in batch.chunks(1) {
+                    self.send(record)?.map_err(|refusal| located(&refusal, record[0].line))?;
+                }
             }
         }
         Ok(())
     }
 
-    fn count(&mut self, records: &[Record], reply: Value) -> Result<()> {
-        let made: HashMap<String, u64> = redis::from_redis_value(reply)?;
+    fn send(&mut self, records: &[Record]) -> Result<Result<(), Refusal>> {
+        let lines: Vec<&str> = records.iter().map(|record| &record.json[..]).collect();
+        let made: HashMap<String, u64> = match reply(self.connection, command(["G.SET", &lines.join("\n")])) {
+            Ok(made) => made,
+            Err(error) => return error.downcast().map(Err),
+        };
         self.summary.records += records.len() as u64;
         self.summary.vertices += made.get("vertices").unwrap_or(&0);
         self.summary.edges += made.get("edges").unwrap_or(&0);
-        Ok(())
+        Ok(Ok(()))
+    }
+}
+
+/// A path to a member that the file may not even have says nothing.
+fn located(refusal: &Refusal, line: u64) -> anyhow::Error {
+    let text = refusal.to_string();
+    match text.rsplit_once(" at $.") {
+        _ if refusal.missing_module().is_some() => anyhow!(text),
+        Some((cause, "iri" | "subject" | "predicate" | "object")) => anyhow!("line {line}: {cause}"),
+        _ => anyhow!("line {line}: {text}"),
     }
 }

@@ -42,8 +42,8 @@ fn csv(rows: &Rows, out: &mut dyn Write) -> io::Result<()> {
     }
     let is_terminal = io::stdout().is_terminal();
     let text = |cell: &[u8]| if is_terminal { printable(inert(cell)).into() } else { inert(cell) };
-    // With quotes around all but numbers, a spreadsheet that parts cells by semicolons finds no formula inside one.
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    // With quotes around every cell, a spreadsheet that parts cells by semicolons finds no formula inside one.
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
     writer.write_record(rows.headings.iter().map(|heading| text(heading)))?;
     rows.cells().try_for_each(|row| writer.write_record(row.map(text)))?;
     out.write_all(&writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
@@ -58,7 +58,7 @@ impl Format {
                 Some(Typed::List(results)) => (&results[..], &parts[..]),
                 _ => (std::slice::from_ref(&reply), &[][..]),
             },
-            count if self == Self::Csv => return Ok(writeln!(out, "\"count\"\n{}", count.text())?),
+            count if self == Self::Csv => return Ok(writeln!(out, "\"count\"\n\"{}\"", count.text())?),
             count => return Ok(writeln!(out, "{}", count.text())?),
         };
         let gives_values = request.gives_values();

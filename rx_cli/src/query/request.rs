@@ -43,7 +43,9 @@ impl Request {
         let line = line.trim();
         let (query, options) = line.split_at(options_start(line).unwrap_or(line.len()));
         let options = shlex::split(options).ok_or_else(|| Refusal("a quote in the options is not closed".into()))?;
-        Ok(Self { query: query.trim_end().into(), options })
+        // A traversal from a script may end in a semicolon.
+        let query = query.trim_end().strip_suffix(';').filter(|query| query.ends_with(')')).unwrap_or(query.trim_end());
+        Ok(Self { query: query.into(), options })
     }
 
     /// As in RXQUERY, the query ends at the first later argument that is an option.

@@ -117,6 +117,7 @@ fn plain_records_become_the_hashes_that_hset_would_make() {
         ("Staff, by id number\n\nID;Name;firstPet;ZIP;Height;Note;\n;;;;;;\n1;Zoë, Jr;cat;007;1,75;\"two\nlines\";\n\n 2 ;Bob;;1234;2;;".into(), ""),
         ("id\tname\tfirstPet\tzip\theight\tnote\n1\tZoë, Jr\tcat\t007\t1.75\t\"two\nlines\"\n2\tBob\t\t1234\t2\n".into(), ""),
         (PEOPLE.replace("1234", "\"1,234\""), "--comma thousands"),
+        (",id, name, firstPet, zip, height, note\n0,1, \"Zoë, Jr\", cat, 007, 1.75, \"two\nlines\"\n1,2, Bob,, 1234, 2\n".into(), ""),
         (array.into(), ""),
         (array.trim_matches(['[', ']']).replace("},", "}"), ""),
         (format!(r#"{{"total": 2, "data": {array}, "next": null}}"#), "--within data"),
@@ -150,8 +151,11 @@ fn plain_records_that_are_ambiguous_are_refused_with_the_way_out() {
         ("[\n{\"id\": [1]}]", "line 2: the key 'id' must be"),
         ("id;n;m\n6;1.234;7\n7;2;1,5\n", "line 3: with '1,5', the file has both decimal commas and numbers like 1.234"),
         ("id,n\n8,1\nTotal,1\n", "line 3: this looks like a row of totals"),
+        ("name,kind\nfoo,id\nbar,x\n", "no header with the column 'id', only name, kind"),
+        ("id;tags\n9;1,2\n10;3,4,5\n", "line 3: the column 'tags' has both lists and what may be decimals"),
+        ("id\tt\n1\t\"Heroes\n2\t12\"\n", "--no-quotes"),
         ("[1]", "a record must be an object"),
-        (&format!("id,n\n5,\"{}", "x\n".repeat(33 << 20)), "is over 64 MiB"),
+        (&format!("id,n\n5,\"{}", "x\n".repeat(33 << 20)), "has not ended after 64 MiB"),
     ] {
         let error = load_with(&rig, "--key id", content).unwrap_err();
         assert!(error.contains(cause), "{error}");
@@ -174,4 +178,22 @@ fn a_prefix_puts_a_graph_in_one_slot_of_a_cluster() {
     let rows: String = (0..3000).map(|n| format!("{n},word\n")).collect();
     assert!(piped(&url, "load - --key id", format!("id,t\n{rows}")).unwrap().contains("3000 new hashes"));
     assert_eq!(cluster.ok("RXQUERY word COUNT"), 3000);
+}
+
+#[test]
+fn a_later_record_overwrites_no_earlier_one() {
+    let mut rig = Rig::mercator();
+    let payments = "~from,~to,~label,sum:int\na,b,paid,5\na,b,paid,7\na,b,paid,\na,b,paid,7\n";
+    // networkx counts the ids anew for each pair of vertices.
+    let graphml = r#"<graphml><graph><edge source="x" target="y" id="0"/><edge source="x" target="y" id="1"/>
+                     <edge source="x" target="z" id="0"/><edge source="x" target="z" id="1"/></graph></graphml>"#;
+    for _ in 0..2 {
+        load(&rig, payments).and_then(|_| load(&rig, graphml)).unwrap();
+        assert_eq!(rig.keys("g.V(a).outE().coalesce(values(sum), constant(0))"), "0 5 7");
+        assert_eq!(rig.keys("g.V(x).out()"), "y y z z");
+    }
+    assert!(load(&rig, "~id,n\nv,1\nv,2\n").unwrap_err().contains("line 3: line 2 has the key 'v' too"));
+    rig.ok("FLUSHALL");
+    load_with(&rig, "--merge", payments).unwrap();
+    assert_eq!(rig.keys("g.E().values(sum)"), "7");
 }

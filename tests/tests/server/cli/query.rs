@@ -29,11 +29,11 @@ fn results_are_tables_json_or_csv() {
         ("--json 'g.V().values(age).order().groupCount()'", "[{\"-19\":1,\"34\":1}]\n"),
         (
             "--csv '*' SORTBY age WITHVALUES",
-            "\"key\",\"name\",\"age\",\"value.key\"\n\"u:2\",\"Tom\",-19,\"\"\n\"u:1\",\"Zoë\",34,\"own\"\n",
+            "\"key\",\"name\",\"age\",\"value.key\"\n\"u:2\",\"Tom\",\"-19\",\"\"\n\"u:1\",\"Zoë\",\"34\",\"own\"\n",
         ),
         ("--csv 'g.V().order().valueMap(name)'", "\"name\"\n\"Zoë\"\n\"Tom\"\n"),
         ("--csv 'g.V(u:2).valueMap(name)'", "\"name\"\n\"Tom\"\n"),
-        ("--csv 'g.V(u:1).out().path()'", "1,2\n\"u:1\",\"u:2\"\n"),
+        ("--csv 'g.V(u:1).out().path()'", "\"1\",\"2\"\n\"u:1\",\"u:2\"\n"),
     ] {
         assert_eq!(run(&rig, &format!("query {arguments}")).unwrap(), expected, "{arguments}");
     }
