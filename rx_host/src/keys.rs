@@ -183,6 +183,10 @@ impl Key<'_> {
             arguments.push(field.into());
             true
         });
+        // The scan may hide the fields that are due, and asking about none is an error.
+        if arguments.len() == 3 {
+            return Ok(None);
+        }
         arguments[2] = (arguments.len() - 3).to_string().into();
         let host = self.host;
         drop(self);
