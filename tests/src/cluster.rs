@@ -18,7 +18,7 @@ pub struct Cluster {
 
 fn node_setup() -> Setup {
     let setup = mercator().option("cluster-node-timeout", "2000").option("cluster-allow-replica-migration", "no");
-    rx_cli::cluster::node(&setup.option("appendonly", "yes").option("appendfsync", "no")).expect("a port is free")
+    rx_cli::cluster::node(&setup.option("appendonly", "yes")).expect("a port is free")
 }
 
 impl Cluster {

@@ -17,6 +17,8 @@ use rx_cli::server::{Server, Setup};
 pub fn bare() -> Setup {
     let options = [
         ("save", ""),
+        // By default a write to the log may wait for an earlier fsync, and then be lost when the server is killed.
+        ("appendfsync", "no"),
         ("enable-debug-command", "yes"),
         ("enable-module-command", "yes"),
         ("repl-diskless-sync-delay", "0"),

@@ -22,6 +22,7 @@ fn serve(port: u16, dir: &Path, options: &[&str]) -> (Serving, Client) {
             .args(["serve", "--port", &port.to_string(), "--dir"])
             .arg(dir)
             .args(options)
+            .args(["--", "--appendfsync", "no"])
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
