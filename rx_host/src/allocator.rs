@@ -19,7 +19,7 @@ pub fn allocated_bytes() -> u64 {
 
 /// A query makes some dozens of small blocks and frees them again. The server accounts for each, which takes longer
 /// than the allocation, so each thread keeps a few of every size up to this. They count as in use.
-const SMALL: usize = 256;
+const SMALL: usize = 512;
 const KEPT: u32 = 8;
 
 /// Free blocks of one size. Each begins with the address of the next.

@@ -14,7 +14,7 @@ pub struct Access {
     /// None where the caller may read all keys.
     patterns: Option<Vec<Glob>>,
     /// In a cluster, the keys that this shard answers for.
-    pub share: Option<Share>,
+    pub share: Option<Box<Share>>,
 }
 
 impl Access {

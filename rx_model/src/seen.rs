@@ -1,4 +1,4 @@
-//! A set of dense ids for the length of one query.
+//! Sets of dense ids for the length of one query.
 
 use std::cell::RefCell;
 
@@ -74,5 +74,38 @@ impl Drop for Seen {
         SPARE.with_borrow_mut(|spare| {
             spare.extend((spare.len() < MOST_SPARE && !buffers.0.is_empty()).then_some(buffers))
         });
+    }
+}
+
+/// Rising ids, each with its place among them.
+pub struct Numbered(
+    /// A word has 32 ids in its lower half, and the place of the first of them in its upper.
+    Seen,
+);
+
+impl Numbered {
+    pub fn new(ids: &[u32], bound: u32) -> Self {
+        let mut seen = Seen::new(bound.saturating_mul(2));
+        let (words, touched, mut used) = (&mut seen.words[..], &mut seen.touched[..], 0);
+        let (mut last, mut word) = (u32::MAX, 0);
+        for (place, &id) in ids.iter().enumerate() {
+            let is_first = std::mem::replace(&mut last, id / 32) != id / 32;
+            word = std::hint::select_unpredictable(is_first, (place as u64) << 32, word) | 1 << (id % 32);
+            (words[last as usize], touched[used]) = (word, last);
+            used += usize::from(is_first);
+        }
+        seen.used = used;
+        Self(seen)
+    }
+
+    pub fn bytes(bound: u32) -> usize {
+        2 * Seen::bytes(bound)
+    }
+
+    /// `id` must be below the bound.
+    #[inline]
+    pub fn place_of(&self, id: u32) -> Option<usize> {
+        let (word, bit) = (self.0.words[id as usize / 32], 1u32 << (id % 32));
+        (word as u32 & bit != 0).then(|| (word >> 32) as usize + (word as u32 & (bit - 1)).count_ones() as usize)
     }
 }

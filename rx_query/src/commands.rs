@@ -51,9 +51,10 @@ pub fn store(host: &Host, args: Args) -> Result<Reply> {
         let writes = [Write { command: "DEL", arguments: vec![destination.clone()] }].into_iter().chain(adds).collect();
         host.commit(&Plan { writes, ends: Vec::new() }, Some(user)).map(|()| Reply::count(members.len()))
     };
-    match host.input()? {
-        Some(Brief { want: Want::Store(keys), .. }) => write(host, &Caller::new(host, None)?, &keys),
-        brief => Job::new(host, text, options, Some(Box::new(write)), true, brief)?.run(host),
+    let brief = host.input::<Box<Brief>>()?;
+    match brief.as_deref() {
+        Some(Brief { want: Want::Store(keys), .. }) => write(host, &Caller::new(host, None)?, keys),
+        _ => Job::new(host, text, options, Some(Box::new(write)), true, brief)?.run(host),
     }
 }
 
@@ -66,7 +67,7 @@ pub fn for_each(host: &Host, mut args: Args) -> Result<Reply> {
     let (text, mut options) = for_each_arguments(&mut args)?;
     let Proxy(command) = Proxy::new(host, args.bytes("the command")?, args.rest().len())?;
     let template: Vec<BString> = args.rest().iter().map(|&argument| argument.into()).collect();
-    let (brief, mut chosen) = (host.input::<Brief>()?, None);
+    let (brief, mut chosen) = (host.input::<Box<Brief>>()?, None);
     match brief.as_ref().map(|brief| &brief.want) {
         Some(Want::Actions(keys)) => {
             (chosen, options.limit) =

@@ -43,7 +43,7 @@ pub struct Job {
     action: Option<Action>,
     is_read_only: bool,
     /// In a cluster, what the lead wants of this shard.
-    brief: Option<Brief>,
+    brief: Option<Box<Brief>>,
 }
 
 /// One question to the store before the run.
@@ -73,7 +73,7 @@ struct Searching {
     /// The answer for the keys that the store does not hold, and the page to cut from both.
     beside: Option<Box<(Answer, Page)>>,
     /// Only where the reply needs it.
-    condition: Condition,
+    condition: Option<Box<Condition>>,
 }
 
 enum Stage {
@@ -90,20 +90,20 @@ impl Job {
         options: Options,
         action: Option<Action>,
         is_read_only: bool,
-        brief: Option<Brief>,
-    ) -> Result<Self> {
+        brief: Option<Box<Brief>>,
+    ) -> Result<Box<Self>> {
         let action = action.filter(|_| brief.as_ref().is_none_or(|brief| matches!(brief.want, Want::Actions(_))));
-        Ok(Self {
+        Ok(Box::new(Self {
             caller: Caller::new(host, options.timeout_ms)?,
             query: crate::parsed::query(host, text)?,
             options,
             action,
             is_read_only,
             brief,
-        })
+        }))
     }
 
-    pub fn run(self, host: &Host) -> Result<Reply> {
+    pub fn run(self: Box<Self>, host: &Host) -> Result<Reply> {
         let mut stage = Stage::Starting;
         host.run_task(move |host, turn| {
             while let Some(next) = self.advance(host, turn, &mut stage)? {
@@ -133,7 +133,8 @@ impl Job {
                 let Some(answer) = self.caller.receive(pending, turn)? else { return Ok(None) };
                 self.caller.meter.resume();
                 let answer = beside.take().into_iter().fold(answer, |answer, beside| answer.merge(beside.0, &beside.1));
-                self.reply(answer, condition, None).map(|reply| Some(Stage::Done(reply)))
+                self.reply(answer, condition.as_deref().unwrap_or(&Condition::All), None)
+                    .map(|reply| Some(Stage::Done(reply)))
             }
             Stage::Done(_) => Ok(None),
         }
@@ -154,9 +155,11 @@ impl Job {
     fn page(&self, body: &mut Body) -> Page {
         let Body::Set(condition, _) = body else { return Page::default() };
         let page = self.options.page(condition);
-        let Some(Brief { want, statistics, .. }) = &self.brief else { return page };
+        let Some(Brief { want, statistics, .. }) = self.brief.as_deref() else { return page };
         match want {
-            Want::Page { .. } | Want::Actions(_) => Page { statistics: statistics.clone(), ..page.for_part() },
+            Want::Page { .. } | Want::Actions(_) => {
+                Page { statistics: statistics.clone().map(Box::new), ..page.for_part() }
+            }
             Want::Statistics => {
                 *body = Body::Set(Condition::NOTHING, Route::Store);
                 Page { ranking: page.ranking, ..Page::default() }
@@ -278,7 +281,7 @@ impl Job {
         run.candidates =
             probes.iter().map(|probe| probe.answer().map(|answer| candidates(&run, &answer.keys, &changed))).collect();
         let statistics =
-            page.statistics.as_ref().or(last.map(|answer| &answer.statistics)).cloned().unwrap_or_default();
+            page.statistics.as_deref().or(last.map(|answer| &answer.statistics)).cloned().unwrap_or_default();
         if let Some(brief) = &self.brief {
             run.follow(brief)?;
             if let Some(reply) = run.errand(&brief.want)? {
@@ -350,7 +353,7 @@ impl Job {
     ) -> Stage {
         let (part, whole) = if beside.is_some() { (page.for_part(), Some(page)) } else { (page, None) };
         let needs_condition = self.brief.is_some() || !self.options.highlights.is_empty();
-        let kept = if needs_condition { condition.clone() } else { Condition::NOTHING };
+        let kept = needs_condition.then(|| Box::new(condition.clone()));
         let pending = self.caller.ask(host, Question::Search(self.caller.search(host, condition, given, part)));
         Stage::Searching(Searching { pending, beside: beside.zip(whole).map(Box::new), condition: kept })
     }

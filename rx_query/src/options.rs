@@ -19,7 +19,7 @@ pub struct Options {
     is_paged_by_key: bool,
     /// The offset and the count.
     pub limit: Option<(u64, u64)>,
-    pub after: Option<Token>,
+    pub after: Option<Box<Token>>,
     pub with_scores: bool,
     pub with_values: bool,
     pub fields: Option<Vec<BString>>,
@@ -40,11 +40,14 @@ pub struct Token {
 }
 
 impl Token {
-    pub fn text(&self) -> String {
-        hex::encode(protocol::encode(self))
+    pub fn text(&self) -> Vec<u8> {
+        let bytes = protocol::encode(self);
+        let mut text = vec![0; 2 * bytes.len()];
+        hex::encode_to_slice(bytes, &mut text).expect("the lengths fit");
+        text
     }
 
-    fn parse(text: &[u8]) -> Result<Self> {
+    fn parse(text: &[u8]) -> Result<Box<Self>> {
         hex::decode(text)
             .ok()
             .and_then(|bytes| protocol::decode(&bytes).ok())
@@ -163,7 +166,7 @@ impl Options {
         let fields: Vec<BString> = self.fields.iter().flatten().chain(&self.highlights).cloned().collect();
         Page {
             order: self.order.clone(),
-            after: self.after.as_ref().map(|token| token.place.clone()),
+            after: self.after.as_ref().map(|token| Box::new(token.place.clone())),
             generation: self.after.as_ref().map_or(0, |token| token.generation),
             skip,
             // One more tells whether there is a next page.

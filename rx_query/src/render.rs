@@ -23,7 +23,7 @@ pub fn answer(mut answer: Answer, options: &Options, condition: &Condition, mete
     let mut next = None;
     if answer.keys.len() > wanted {
         answer.details.truncate(wanted);
-        answer.keys = answer.keys.iter().take(wanted).collect();
+        answer.keys.truncate(wanted);
         next = answer.details.last().map(|last| {
             Token { order: options.order.clone(), generation: answer.generation, place: last.place.clone() }.text()
         });

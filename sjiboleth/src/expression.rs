@@ -24,29 +24,44 @@ impl Term {
     }
 }
 
-fn joined(mut operands: Vec<Expr>, join: fn(Vec<Expr>) -> Expr) -> Expr {
-    if operands.len() == 1 { operands.remove(0) } else { join(operands) }
-}
-
 impl Scanner<'_> {
     pub fn expression(&mut self) -> Parsed<Expr> {
-        let mut operands = vec![self.exclusive_or()?];
-        while self.eat("||") || self.eat("|") || self.keyword("or") {
-            operands.push(self.exclusive_or()?);
-        }
-        Ok(joined(operands, Expr::Or))
+        self.joined(Self::exclusive_or, |s| s.eat("||") || s.eat("|") || s.keyword("or"), Expr::Or)
     }
 
     fn exclusive_or(&mut self) -> Parsed<Expr> {
-        let mut operands = vec![self.conjunction()?];
-        while self.eat("|&") || self.keyword("xor") {
-            operands.push(self.conjunction()?);
+        self.joined(Self::conjunction, |s| s.eat("|&") || s.keyword("xor"), Expr::Xor)
+    }
+
+    /// One operand as it is, or several with `operator` between them.
+    fn joined(
+        &mut self,
+        operand: impl Fn(&mut Self) -> Parsed<Expr>,
+        operator: impl Fn(&mut Self) -> bool,
+        join: fn(Vec<Expr>) -> Expr,
+    ) -> Parsed<Expr> {
+        let first = operand(self)?;
+        if self.at_end() || !operator(self) {
+            return Ok(first);
         }
-        Ok(joined(operands, Expr::Xor))
+        let mut operands = vec![first, operand(self)?];
+        while operator(self) {
+            operands.push(operand(self)?);
+        }
+        Ok(join(operands))
+    }
+
+    fn at_end(&mut self) -> bool {
+        self.peek().is_none_or(|next| next == b')')
     }
 
     fn conjunction(&mut self) -> Parsed<Expr> {
-        let (mut include, mut exclude) = (vec![self.side_by_side()?], Vec::new());
+        let first = self.side_by_side()?;
+        if self.at_end() || self.peek() == Some(b'|') {
+            return Ok(first);
+        }
+        let (mut include, mut exclude) = (Vec::with_capacity(2), Vec::new());
+        include.push(first);
         loop {
             if self.eat("&&") || self.eat("&") || self.keyword("and") {
                 include.push(self.side_by_side()?);
@@ -64,6 +79,9 @@ impl Scanner<'_> {
 
     fn side_by_side(&mut self) -> Parsed<Expr> {
         let first = self.term()?;
+        if self.at_operator() {
+            return Ok(first.expr);
+        }
         let mut operands = vec![first.expr];
         while !self.at_operator() {
             let at = self.at();
@@ -74,7 +92,7 @@ impl Scanner<'_> {
             }
             operands.push(next.expr);
         }
-        Ok(joined(operands, Expr::Or))
+        Ok(Expr::Or(operands))
     }
 
     fn at_operator(&mut self) -> bool {

@@ -20,6 +20,7 @@ pub(crate) const COMPARATORS: [(&str, Comparator); 8] = [
 
 impl Scanner<'_> {
     pub fn comparator(&mut self) -> Option<Comparator> {
+        self.peek().filter(|next| b"=!<>".contains(next))?;
         COMPARATORS.iter().find(|(symbol, _)| self.eat(symbol)).map(|(_, comparator)| *comparator)
     }
 

@@ -35,15 +35,23 @@ impl<'a> Scanner<'a> {
     /// Skips white space and gives the position of the next token.
     #[inline]
     pub fn at(&mut self) -> At {
+        if self.text.get(self.offset).is_some_and(|next| !next.is_ascii_graphic()) {
+            self.skip_space();
+        }
+        At(self.offset)
+    }
+
+    fn skip_space(&mut self) {
+        self.offset += self.rest().iter().take_while(|&&byte| byte == b' ').count();
         while self.rest().first().is_some_and(|next| !next.is_ascii_graphic())
             && let (Some(c), size) = bstr::decode_utf8(self.rest())
             && (c.is_whitespace() || c == '\u{feff}')
         {
             self.offset += size;
         }
-        At(self.offset)
     }
 
+    #[inline]
     pub fn peek(&mut self) -> Option<u8> {
         self.at();
         self.rest().first().copied()

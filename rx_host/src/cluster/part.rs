@@ -44,7 +44,7 @@ impl Part {
     /// Fails if the shard no longer has what it set out to answer for.
     pub fn check(&self, Membership { settled, .. }: &Membership) -> Result<()> {
         let has_share = |share: &Share| !self.is_resumed.get() || (!self.is_halved && share.slots.is_subset(settled));
-        let is_kept = self.user.access.share.as_ref().is_none_or(has_share)
+        let is_kept = self.user.access.share.as_deref().is_none_or(has_share)
             && self.claimed.get().is_none_or(|slot| settled.contains(slot));
         if is_kept { Ok(()) } else { Err(Error::Unsettled) }
     }
@@ -204,7 +204,7 @@ impl Job {
             Reach::OneSlot | Reach::Shard | Reach::Definitions { .. } => None,
         };
         let mut user = User::with_rules(self.request.rules.as_ref().map(|rules| rules.as_bytes()))?;
-        user.access.share = share;
+        user.access.share = share.map(Box::new);
         self.part = Some(Rc::new(Part {
             user,
             input: std::mem::take(&mut self.request.input),

@@ -47,7 +47,9 @@ impl Index {
                 && self.terms_of(value).all(|term| self.keys_with_term(term).contains(id))
                 && self.is_sound(value)
         };
-        self.all.contains(id) && self.values_of(id).all(is_posted)
+        let is_counted = |digit| self.repeats.get(digit).is_some_and(|keys| self.lists.keys(keys).contains(id));
+        let digits = self.digits_in(id);
+        self.all.contains(id) && self.values_of(id).all(is_posted) && digits.iter().all(is_counted)
     }
 
     /// Reports the keys that the check has not met, and entries that no key accounts for. This needs one moment of the
@@ -55,22 +57,25 @@ impl Index {
     pub fn audit(&self, meter: &Meter, report: &mut impl FnMut(&[u8], &str)) -> Result<()> {
         meter.tick(10 * (self.keys.len() + self.values.len() + self.words as usize))?;
         self.unseen.iter().for_each(|id| report(self.keys.name(id), "is in the index but not in the database"));
-        let (mut postings, mut ids) = ([0; 3], Vec::new());
+        let (mut postings, mut ids) = ([0; 4], Vec::new());
         let mut distinct = |all: &mut dyn Iterator<Item = u32>| {
             ids.clear();
             ids.extend(all);
             ids.sort_unstable();
             ids.chunk_by(PartialEq::eq).count() as u64
         };
-        for values in self.keys.ids().map(|id| self.values_of(id)) {
+        for id in self.keys.ids() {
+            let values = self.values_of(id);
             postings[0] += distinct(&mut { values });
             postings[1] += distinct(&mut values.map(|value| self.value(value).field));
             postings[2] += distinct(&mut values.flat_map(|value| self.terms_of(value)));
+            postings[3] += self.digits_in(id).len() as u64;
         }
-        let held: [u64; 3] = [
+        let held: [u64; 4] = [
             self.values.ids().map(|id| self.keys_with_value(id).len().max(1)).sum(),
             self.fields.ids().map(|id| self.keys_with_field(id).len().max(1)).sum(),
             self.terms.ids().map(|id| self.keys_with_term(id).len().max(1)).sum(),
+            self.repeats.values().map(|keys| self.lists.keys(keys).len().max(1)).sum(),
         ];
         let is_ordered = |domain: &Domain| {
             self.order(*domain).len() == self.values.ids().filter(|&id| domain.key(self.value(id)).is_some()).count()

@@ -9,6 +9,7 @@ mod occupancy;
 mod order;
 mod packed;
 mod postings;
+mod repeats;
 mod sorted;
 mod summary;
 mod update;
@@ -28,7 +29,7 @@ use rx_model::search::Content;
 use rx_model::text::Language;
 use smallvec::SmallVec;
 pub use sorted::{Position, Sorted, start_of};
-pub use summary::Summary;
+use summary::Summary;
 
 #[derive(Default)]
 pub struct Field {
@@ -94,6 +95,7 @@ pub struct Index {
     /// The values of each field, in each [`Domain`] that they belong to.
     orders: [Sorted; 3],
     pub terms: Names<Postings>,
+    repeats: repeats::Repeats,
     pub lists: Lists,
     /// The terms in order.
     pub dictionary: Sorted,

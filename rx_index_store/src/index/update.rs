@@ -5,6 +5,7 @@ use rx_model::document::{Document, Kind};
 use rx_model::slab::fit;
 use rx_model::text::each_word;
 
+use super::repeats::digits_of;
 use super::sorted::Entry;
 use super::{Domain, Ids, Index, Summary, ValueName, WithTerms, packed, start_of};
 
@@ -120,8 +121,9 @@ impl Index {
         if !self.unseen.is_empty() {
             self.unseen.remove(key);
         }
-        let before = std::mem::replace(&mut self.summaries[key as usize], Summary::new(kind, &new.terms));
+        let before = std::mem::replace(&mut self.summaries[key as usize], Summary::new(kind, new.terms.len()));
         self.words = self.words + new.terms.len() as u64 - u64::from(before.length());
+        self.recount(key, &self.digits_in(key), &digits_of(new.terms.iter().copied()));
         bytes.clear();
         new.values.iter().for_each(|&value| packed::push(bytes, value));
         old.values.extend(Ids(&std::mem::replace(&mut self.keys[key], ByteYarn::copy(bytes))));

@@ -48,7 +48,7 @@ pub fn explain(index: &Index, search: &Search, meter: &Meter) -> Result<Vec<Stri
 
 fn sees_all(index: &Index, access: &Access) -> bool {
     let is_within = |share| index.slots.as_ref().is_some_and(|slots| slots.is_within(share));
-    access.permits_all() && access.share.as_ref().is_none_or(is_within)
+    access.permits_all() && access.share.as_deref().is_none_or(is_within)
 }
 
 fn readable<'a>(index: &Index, keys: Set<'a>, access: &Access, meter: &Meter) -> Result<Set<'a>> {

@@ -52,7 +52,7 @@ impl<'a> Matches<'a> {
         let column =
             |field: Option<&Field>| if let Some(Field::Named(name)) = field { index.fields.find(name) } else { None };
         let columns = search.page.columns().map(column).collect();
-        let scorer = Scorer::new(search.page.statistics.as_ref().unwrap_or(&statistics));
+        let scorer = Scorer::new(search.page.statistics.as_deref().unwrap_or(&statistics));
         Ok((Self { index, keys, columns, clauses, scorer, meter, scored: OnceCell::new() }, statistics))
     }
 }
@@ -97,7 +97,7 @@ impl Rows for Matches<'_> {
             return Ok(scored[at].1);
         }
         self.meter.tick(self.clauses.len())?;
-        let length = self.index.summaries[row as usize].length() as usize;
+        let norm = self.scorer.norm(self.index.summaries[row as usize].length());
         let clauses = self
             .clauses
             .iter()
@@ -105,7 +105,7 @@ impl Rows for Matches<'_> {
             .filter(|(_, (_, having))| std::ptr::eq(&**having, self.keys) || having.contains(row));
         clauses
             .map(|(clause, (plan, _))| {
-                Ok(self.scorer.score(clause, plan.frequency_in_match(self.index, row, self.meter)?, length))
+                Ok(self.scorer.of_clause(clause)(plan.frequency_in_match(self.index, row, self.meter)?, norm))
             })
             .try_fold(0.0, |sum, score: Result<f64>| Ok(sum + score?))
     }

@@ -180,10 +180,14 @@ fn the_index_answers_as_the_plain_test_does_through_random_histories() {
                 let ranking = Some(search.condition.wanted_words().into_iter().cloned().collect());
                 let ranked = Page { order: vec![SortBy::Score], ranking, detailed: true, ..Page::all_keys() };
                 let (all, first) = (paged(ranked.clone()), rng.usize(..4));
-                let after = first.checked_sub(1).and_then(|last| all.details.get(last)).map(|last| last.place.clone());
+                let after =
+                    first.checked_sub(1).and_then(|last| all.details.get(last)).map(|last| last.place.clone().into());
                 let skipped = if after.is_some() { first } else { 0 };
                 let top = paged(Page { after, take: 3, ..ranked });
                 assert!(top.keys.iter().eq(all.keys.iter().skip(skipped).take(3)), "seed {seed}: {text}");
+                for (detail, whole) in top.details.iter().zip(all.details.iter().skip(skipped)) {
+                    assert_eq!(detail.score, whole.score, "seed {seed}: {text}");
+                }
                 answered += usize::from(!found.is_empty());
             }
         }
@@ -207,22 +211,22 @@ fn the_audit_finds_a_lost_and_a_stray_posting() {
 }
 
 #[test]
-fn no_term_is_more_frequent_than_its_level_allows() {
+fn frequencies_are_exact_through_rewrites() {
     let (mut rng, mut index) = (Rng::with_seed(1), Index::new(None, false));
-    for key in 0..2000u32 {
-        let (mut document, vocabulary) = (Document::new(Kind::Hash), rng.u32(1..3000));
+    for _ in 0..2000 {
+        let (mut document, vocabulary) = (Document::new(Kind::List), rng.u32(1..3000));
         let words: Vec<String> =
             (0..rng.usize(1..80)).map(|_| format!("w{}", rng.u32(..vocabulary) >> rng.u32(..8))).collect();
-        document.push(b"f", words.join(" ").as_bytes());
-        index.put(&key.to_be_bytes(), &document);
-        let terms = index.terms_of(index.values_of(key).next().unwrap());
+        // Elements of a list that are equal share one value.
+        words.chunks(rng.usize(1..9)).for_each(|part| document.push(b"$value", part.join(" ").as_bytes()));
+        let key = rng.u32(..300).to_be_bytes();
+        index.put(&key, &document);
         for word in &words {
-            let (term, count) =
-                (index.terms.find(word.as_bytes()).unwrap(), words.iter().filter(|other| *other == word).count());
-            assert_eq!(terms.frequency(term) as usize, count);
-            assert!(index.summaries[key as usize].level_of(term) + 1 >= count.min(crate::index::Summary::LEVELS));
+            let frequency = index.frequency(index.terms.find(word.as_bytes()).unwrap(), index.keys.find(&key).unwrap());
+            assert_eq!(frequency as usize, words.iter().filter(|other| *other == word).count());
         }
     }
+    assert_eq!(problems(&index), [""; 0]);
 }
 
 #[test]

@@ -1,85 +1,90 @@
-//! The few matches that can be among the best by score. Most are ruled out by a bound that takes no more than their
-//! summary to work out.
+//! The few matches that can be among the best by score. The posting lists give the scores of plain words. For a phrase
+//! or a word in one field they give a bound, and only the keys with a high one are read.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use roaring::RoaringBitmap;
 use rx_model::Result;
 use rx_model::search::Rows;
-use rx_model::seen::Seen;
+use rx_model::seen::Numbered;
 
 use super::rows::Matches;
 use super::union::in_blocks;
-use crate::index::Summary;
+use crate::index::Keys;
 
-/// Lengths from the last of these on share its bound.
-const LENGTHS: usize = 64;
-/// A bound is added up in another order, and with fewer digits, than the score is.
-const ROUNDING: f32 = 1.0 + 1e-3;
+/// Keeps a bound above its score, however each is rounded.
+const ROUNDING: f64 = 1.0 + 1e-9;
 
 impl Matches<'_> {
-    /// For each level of repetition and each length, the most that a word with a rarity of 1 can score.
-    fn weights(&self) -> [[f32; LENGTHS]; Summary::LEVELS] {
-        let frequency = |level: usize| if level + 1 < Summary::LEVELS { level as u32 + 1 } else { u32::MAX };
-        std::array::from_fn(|level| self.scorer.weights(frequency(level)))
+    /// For each of the matches, the most that it can score.
+    fn bounds(&self, ids: &[u32]) -> Result<Vec<f64>> {
+        let Self { index, scorer, meter, .. } = self;
+        let numbered = Numbered::new(ids, index.keys.bound());
+        let places = Places { ids, numbered: &numbered };
+        let norms: Vec<f64> = ids.iter().map(|&key| scorer.norm(index.summaries[key as usize].length())).collect();
+        let (mut bounds, mut counts) = (vec![0.0; ids.len()], vec![0u32; ids.len()]);
+        for (clause, (plan, having)) in self.clauses.iter().enumerate() {
+            // A key that has the only term need not be looked for in its list.
+            let terms = plan.rarest(index);
+            let known = u32::from(terms.len() == 1);
+            for &term in terms {
+                let first = (known == 0).then(|| (1, index.keys_with_term(term)));
+                for (times, keys) in first.into_iter().chain(index.repeats_of(term)) {
+                    meter.tick(places.cost(keys))?;
+                    places.each(keys, |at| counts[at] += times);
+                }
+            }
+            meter.tick(places.cost(Keys::Many(having)) + ids.len() / 32)?;
+            let score = scorer.of_clause(clause);
+            if std::ptr::eq(&**having, self.keys) {
+                let each = bounds.iter_mut().zip(&counts).zip(&norms);
+                each.for_each(|((bound, count), &norm)| *bound += score(known + count, norm));
+            } else {
+                places.each(Keys::Many(having), |at| bounds[at] += score(known + counts[at], norms[at]));
+            }
+            counts.fill(0);
+        }
+        Ok(bounds)
     }
 
     /// At least the `wanted` best of the matches that score under `below`, with all that tie with them or with `below`.
     pub(super) fn best_by_score(&self, wanted: usize, below: f64) -> Result<Vec<u32>> {
-        let Self { index, keys, scorer, meter, .. } = self;
-        meter.tick(keys.len() as usize * self.clauses.len() / 4)?;
-        meter.afford(12 * keys.len() as usize)?;
-        let (weights, mut ids) = (self.weights(), Vec::with_capacity(keys.len() as usize));
+        let Self { index, keys, meter, .. } = self;
+        meter.tick(keys.len() as usize / 2)?;
+        meter.afford(24 * keys.len() as usize + 64 * wanted + Numbered::bytes(index.keys.bound()))?;
+        let mut ids = Vec::with_capacity(keys.len() as usize);
         in_blocks(keys, |block| ids.extend_from_slice(block));
-        let mut bounds = vec![0f32; ids.len()];
-        for (clause, (plan, having)) in self.clauses.iter().enumerate() {
-            let (rarity, term) = (scorer.rarity(clause) as f32 * ROUNDING, plan.only_term());
-            let (summaries, weights) = (&index.summaries[..], &weights);
-            let bound = move |key: u32| {
-                let summary = summaries[key as usize];
-                let level = term.map_or(Summary::LEVELS - 1, |term| summary.level_of(term));
-                rarity * weights[level % Summary::LEVELS][(summary.length() as usize).min(LENGTHS - 1)]
-            };
-            if std::ptr::eq(&**having, *keys) {
-                bounds.iter_mut().zip(&ids).for_each(|(sum, &key)| *sum += bound(key));
-            } else {
-                places(&ids, having, index.keys.bound(), |at| bounds[at] += bound(ids[at]));
-            }
+        let is_exact = self.clauses.iter().all(|(plan, _)| plan.alternatives().is_some());
+        let mut bounds = self.bounds(&ids)?;
+        if !is_exact {
+            bounds.iter_mut().for_each(|bound| *bound *= ROUNDING);
         }
         // The matches with the highest bounds are scored first, which leaves few of the others a chance.
-        let size = (bounds.len() / (8 * wanted)).clamp(1, 64);
-        let leaders: Vec<u32> = bounds
-            .chunks(size)
-            .map(|part| part.iter().fold(0, |most, bound| most.max(bound.to_bits() as i32)) as u32)
-            .collect();
-        let mut falling = leaders.clone();
-        falling.sort_unstable_by(|a, b| b.cmp(a));
-        let thresholds =
-            std::iter::successors(Some(wanted), |place| place.checked_mul(2)).map_while(|place| falling.get(place));
-        let (mut best, mut kept, mut least, mut done) = (BinaryHeap::new(), Vec::new(), 0.0, u32::MAX);
-        for &threshold in thresholds.chain(&[0]) {
+        let size = (bounds.len() / (4 * wanted)).clamp(1, 64);
+        let highest = |part: &[f64]| part.iter().fold(0.0, |most, &bound| if bound > most { bound } else { most });
+        let leaders: Vec<f64> = bounds.chunks(size).map(highest).collect();
+        let mut falling: Vec<_> = leaders.iter().map(|bound| Reverse(bound.to_bits())).collect();
+        let (mut best, mut kept) = (BinaryHeap::with_capacity(wanted + 1), Vec::with_capacity(2 * wanted));
+        let (mut least, mut done, mut place) = (0f64, f64::INFINITY, wanted - 1);
+        while least < done {
             // The bits of numbers that are not negative sort as the numbers do.
-            let range = threshold.max((least as f32).to_bits())..done;
-            if range.is_empty() {
-                continue;
-            }
-            done = range.start;
-            let mut chosen = Vec::with_capacity(64);
+            let threshold = if place < falling.len() { falling.select_nth_unstable(place).1.0 } else { 0 };
+            let range = least.max(f64::from_bits(threshold))..done;
+            (done, place) = (range.start, 2 * place + 1);
+            let mut chosen = Vec::with_capacity(2 * wanted);
             for (part, bounds) in bounds.chunks(size).enumerate().filter(|(part, _)| leaders[*part] >= range.start) {
-                chosen.extend(
-                    (part * size..).zip(bounds).filter(|(_, bound)| range.contains(&bound.to_bits())).map(|(at, _)| at),
-                );
+                chosen.extend((part * size..).zip(bounds).filter(|(_, bound)| range.contains(bound)).map(|(at, _)| at));
             }
-            index.fetch(chosen.iter().take(256).map(|&at| ids[at]));
+            if !is_exact {
+                index.fetch(chosen.iter().take(256).map(|&at| ids[at]));
+            }
             for at in chosen {
-                let key = ids[at];
-                if f64::from(bounds[at]) < least {
+                if bounds[at] < least {
                     continue;
                 }
-                let score = self.score(key)?;
+                let score = if is_exact { bounds[at] } else { self.score(ids[at])? };
                 if (least..=below).contains(&score) {
-                    meter.push(&mut kept, (key, score))?;
+                    meter.push(&mut kept, (ids[at], score))?;
                     best.extend((score < below).then_some(Reverse(score.to_bits())));
                     if best.len() > wanted {
                         best.pop();
@@ -94,17 +99,29 @@ impl Matches<'_> {
     }
 }
 
-/// Visits the places of those `ids` that are among `having`. All are below `bound`.
-fn places(ids: &[u32], having: &RoaringBitmap, bound: u32, visit: impl FnMut(usize)) {
-    if having.len() > 16 * ids.len() as u64 {
-        return (0..ids.len()).filter(|&at| having.contains(ids[at])).for_each(visit);
+/// Finds the keys of a posting list among the matches.
+struct Places<'a> {
+    ids: &'a [u32],
+    numbered: &'a Numbered,
+}
+
+impl Places<'_> {
+    /// A list this many times as long as the matches is searched, and not walked.
+    const LONG: usize = 16;
+
+    fn cost(&self, keys: Keys) -> usize {
+        10 + (keys.len() as usize).min(Self::LONG * self.ids.len()) / 4
     }
-    let (mut seen, mut found, mut count) = (Seen::new(bound), vec![0; ids.len() + 1], 0);
-    in_blocks(having, |block| _ = seen.insert_all(block.iter().copied()));
-    for (at, &id) in ids.iter().enumerate() {
-        // A branch here would be mispredicted half of the time.
-        found[count] = at as u32;
-        count += usize::from(seen.contains(id));
+
+    #[inline]
+    fn each(&self, keys: Keys, mut visit: impl FnMut(usize)) {
+        if keys.len() as usize > Self::LONG * self.ids.len() {
+            return (0..self.ids.len()).filter(|&at| keys.contains(self.ids[at])).for_each(visit);
+        }
+        let mut walk = |ids: &[u32]| ids.iter().filter_map(|&id| self.numbered.place_of(id)).for_each(&mut visit);
+        match keys {
+            Keys::Few(ids) => walk(ids),
+            Keys::Many(bitmap) => in_blocks(bitmap, walk),
+        }
     }
-    found[..count].iter().map(|&at| at as usize).for_each(visit);
 }

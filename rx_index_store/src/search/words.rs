@@ -39,13 +39,11 @@ impl<'a> WordsPlan<'a> {
         self.positions.iter().map(|terms| keys_of(index, terms)).min().unwrap_or(0)
     }
 
-    pub fn only_term(&self) -> Option<u32> {
-        if let [terms] = &self.positions[..]
-            && let [term] = terms[..]
-        {
-            Some(term)
-        } else {
-            None
+    /// The terms of the pattern with the fewest keys. The words occur in a key no more often than these do.
+    pub fn rarest(&self, index: &Index) -> &[u32] {
+        match &self.positions[..] {
+            [only] => only,
+            several => several.iter().min_by_key(|terms| keys_of(index, terms)).map_or(&[], |terms| terms),
         }
     }
 
@@ -78,14 +76,16 @@ impl<'a> WordsPlan<'a> {
 
     /// How often the words occur in a key that is known to have them.
     pub fn frequency_in_match(&self, index: &Index, key: u32, meter: &Meter) -> Result<u32> {
-        match self.only_term() {
-            Some(term) if index.summaries[key as usize].level_of(term) == 0 => Ok(1),
-            Some(term) if self.words.field.is_none() => {
-                meter.tick(4 + index.summaries[key as usize].length() as usize / 4)?;
-                Ok(index.values_of(key).map(|value| index.terms_of(value).frequency(term)).sum())
+        if let [terms] = &self.positions[..]
+            && let [term] = terms[..]
+        {
+            meter.tick(10)?;
+            let anywhere = index.frequency(term, key);
+            if anywhere == 1 || self.words.field.is_none() {
+                return Ok(anywhere);
             }
-            _ => self.frequency(index, key, u32::MAX, meter),
         }
+        self.frequency(index, key, u32::MAX, meter)
     }
 
     /// How often the words occur in the key, counted up to `enough`.

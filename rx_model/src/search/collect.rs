@@ -106,7 +106,7 @@ fn best(rows: &impl Rows, page: &Page, wanted: usize, meter: &Meter) -> Result<V
     let order = &page.order[..];
     let size = 96 + 48 * order.len();
     let compare = |a: &(Place<&[u8]>, u32), b: &(Place<&[u8]>, u32)| a.0.compare(&b.0, order);
-    let mut kept: Vec<(Place<&[u8]>, u32)> = Vec::new();
+    let mut kept: Vec<(Place<&[u8]>, u32)> = Vec::with_capacity(wanted.min(16) * 2);
     let mut is_cut = false;
     let mut place = Place::default();
     let below = match page.after.as_ref().and_then(|after| after.ranks.first()) {

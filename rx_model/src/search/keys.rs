@@ -19,8 +19,19 @@ impl KeyList {
     }
 
     pub fn push(&mut self, key: &[u8]) {
+        // Growing from nothing would take several steps for one page.
+        if self.count == 0 {
+            self.packed.reserve(240);
+        }
         self.count += 1;
         crate::document::pack(&mut self.packed, key);
+    }
+
+    pub fn truncate(&mut self, count: usize) {
+        let end =
+            self.iter().take(count).last().map_or(0, |key| key.as_ptr_range().end.addr() - self.packed.as_ptr().addr());
+        self.packed.truncate(end);
+        self.count = self.count.min(count);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {

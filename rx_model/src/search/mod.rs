@@ -33,7 +33,7 @@ pub struct Search {
 pub struct Page {
     /// Without any, matches come in the order of their ids in the index.
     pub order: Vec<SortBy>,
-    pub after: Option<Place<BString>>,
+    pub after: Option<Box<Place<BString>>>,
     /// The [`Answer::generation`] that `after` comes from.
     pub generation: u64,
     pub skip: u64,
@@ -45,7 +45,7 @@ pub struct Page {
     /// The words to score by, if scores are wanted.
     pub ranking: Option<Vec<Words>>,
     /// Those of the whole cluster, to score by instead of this index's own.
-    pub statistics: Option<Statistics>,
+    pub statistics: Option<Box<Statistics>>,
     pub content: Content,
     pub facets: Vec<Field>,
 }

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use bstr::BString;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::condition::Field;
 use crate::number::Number;
@@ -48,7 +49,7 @@ pub enum Rank<Text> {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Place<Text> {
     /// One for each [`SortBy`].
-    pub ranks: Vec<Rank<Text>>,
+    pub ranks: SmallVec<[Rank<Text>; 1]>,
     /// The key's id in the index. Keys outside it have the highest.
     pub id: u32,
     pub key: Text,

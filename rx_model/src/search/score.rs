@@ -27,7 +27,8 @@ impl std::iter::Sum for Statistics {
 
 pub struct Scorer {
     rarity: Vec<f64>,
-    average_length: f64,
+    /// What each word of a document adds to its norm.
+    slope: f64,
 }
 
 impl Scorer {
@@ -35,24 +36,19 @@ impl Scorer {
         let documents = statistics.documents as f64;
         let rarity = |&matches: &u64| (1.0 + (documents - matches as f64 + 0.5) / (matches as f64 + 0.5)).ln();
         let average_length = statistics.words.max(1) as f64 / documents.max(1.0);
-        Self { rarity: statistics.matches.iter().map(rarity).collect(), average_length }
+        Self { rarity: statistics.matches.iter().map(rarity).collect(), slope: K1 * B / average_length }
     }
 
-    pub fn rarity(&self, clause: usize) -> f64 {
-        self.rarity.get(clause).copied().unwrap_or(1.0)
+    /// How much a document of `length` words holds back the score of each of them.
+    #[inline]
+    pub fn norm(&self, length: u32) -> f64 {
+        K1 * (1.0 - B) + self.slope * f64::from(length)
     }
 
-    /// For a rarity of 1 and each length, about what `frequency` occurrences score.
-    pub fn weights<const LENGTHS: usize>(&self, frequency: u32) -> [f32; LENGTHS] {
-        let [frequency, base, slope] =
-            [frequency.into(), K1 * (1.0 - B), K1 * B / self.average_length].map(|exact| exact as f32);
-        std::array::from_fn(|length| frequency * (K1 + 1.0) as f32 / (frequency + base + slope * length as i32 as f32))
-    }
-
-    /// What `frequency` occurrences of the wanted words number `clause` add to a document of `length` words.
-    pub fn score(&self, clause: usize, frequency: u32, length: usize) -> f64 {
-        let frequency = f64::from(frequency);
-        let norm = K1 * (1.0 - B + B * length as f64 / self.average_length);
-        self.rarity(clause) * frequency * (K1 + 1.0) / (frequency + norm)
+    /// What the wanted words number `clause` add to a document, by their frequency in it and its norm.
+    #[inline]
+    pub fn of_clause(&self, clause: usize) -> impl Fn(u32, f64) -> f64 + use<> {
+        let most = self.rarity.get(clause).copied().unwrap_or(1.0) * (K1 + 1.0);
+        move |frequency, norm| most * f64::from(frequency) / (f64::from(frequency) + norm)
     }
 }

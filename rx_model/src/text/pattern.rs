@@ -6,7 +6,7 @@ use bstr::{BString, ByteSlice};
 use rust_stemmers::{Algorithm, Stemmer};
 use serde::{Deserialize, Serialize};
 
-use super::words::{Class, classify, words};
+use super::words::{Class, classify, next_word, words};
 use crate::glob::Glob;
 use crate::{Meter, Result};
 
@@ -26,7 +26,12 @@ impl Pattern {
 
     /// One pattern for each word of text in which nothing is special.
     pub fn literal(text: &[u8], language: Option<Language>) -> Vec<Self> {
-        words(text).into_iter().map(|word| Self::plain(word.folded, language)).collect()
+        let (mut patterns, mut word, mut at) = (Vec::with_capacity(1), Vec::new(), 0);
+        while let Some(range) = next_word(text, at, &mut word) {
+            patterns.push(Self::plain(std::mem::take(&mut word).into(), language));
+            at = range.end;
+        }
+        patterns
     }
 
     fn plain(word: BString, language: Option<Language>) -> Self {
@@ -45,6 +50,9 @@ impl Pattern {
             [.., b'~', b'3'..=b'9'] => return Err("a fuzzy word allows one or two edits"),
             _ => (text, 0),
         };
+        if edits == 0 && !text.contains(&b'*') {
+            return Ok(Self::literal(text, language));
+        }
         let pattern = |word: BString| match (word.contains(&b'*'), edits) {
             (false, 0) => Ok(Self::plain(word, language)),
             (true, 0) => Ok(Self::Wildcard(Glob::word(&word))),

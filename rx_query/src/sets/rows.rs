@@ -83,9 +83,9 @@ impl Rows for Live<'_, '_> {
             return Ok(0.0);
         }
         let analysis = Analysis::within_limits(&run.document(key, None)?, run.meter)?;
-        let length = analysis.length(run.meter)?;
+        let norm = self.scorer.norm(analysis.length(run.meter)? as u32);
         ranking.iter().enumerate().try_fold(0.0, |sum, (clause, words)| {
-            Ok(sum + self.scorer.score(clause, analysis.frequency(words, u32::MAX, run.meter)?, length))
+            Ok(sum + self.scorer.of_clause(clause)(analysis.frequency(words, u32::MAX, run.meter)?, norm))
         })
     }
 
