@@ -1,6 +1,7 @@
 //! Dense ids for byte strings: keys, terms, fields, values and labels.
 
 use std::hash::BuildHasher;
+use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
@@ -46,6 +47,20 @@ pub struct Names<T, N = Whole> {
 fn table_of(hash: u64) -> usize {
     let even = hash >> 32 & 0xFFFF;
     ((even * (4 * 0x10000 - even) / 3 * TABLES) >> 32) as usize
+}
+
+/// The same ids in a table with room for half as many again, or more. Left to itself, a table would wait for one name
+/// after another to come from memory. Here some dozens come side by side.
+#[cold]
+fn roomier(table: &HashTable<u32>, stored: &[ByteYarn], hash_of: impl Fn(&u32) -> u64) -> HashTable<u32> {
+    let mut roomier = HashTable::with_capacity(table.len() + table.len() / 2 + 1);
+    for ids in table.iter().copied().collect::<Vec<_>>().chunks(64) {
+        let names = || ids.iter().map(|&id| &stored[id as usize]);
+        black_box(names().map(|name| name.len()).sum::<usize>());
+        black_box(names().map(|name| name.first().zip(name.last()).map_or(0, |(a, b)| a ^ b)).fold(0, |a, b| a ^ b));
+        ids.iter().for_each(|id| _ = roomier.insert_unique(hash_of(id), *id, &hash_of));
+    }
+    roomier
 }
 
 impl<T: Default, N: Naming> Names<T, N> {
@@ -98,7 +113,12 @@ impl<T: Default, N: Naming> Names<T, N> {
         fit(stored, self.data.bound() as usize);
         stored[id as usize] = ByteYarn::copy(bytes);
         tables.resize_with(TABLES as usize, HashTable::new);
-        tables[table_of(hash)].insert_unique(hash, id, |&id| hasher.hash_one(N::name(&stored[id as usize])));
+        let (table, hash_of) =
+            (&mut tables[table_of(hash)], |&id: &u32| hasher.hash_one(N::name(&stored[id as usize])));
+        if table.len() == table.capacity() {
+            *table = roomier(table, stored, hash_of);
+        }
+        table.insert_unique(hash, id, hash_of);
         self.count += 1;
         id
     }

@@ -5,6 +5,7 @@
 //! exactly what it replaced.
 
 mod check;
+mod level;
 mod occupancy;
 mod order;
 mod packed;

@@ -53,7 +53,8 @@ impl Keys<'_> {
 enum List {
     Inline(u8, [u32; INLINE]),
     Listed(Box<[u32]>),
-    Bitmap(Box<RoaringBitmap>),
+    /// With the key that came last.
+    Bitmap(Box<RoaringBitmap>, u32),
 }
 
 impl Default for List {
@@ -73,12 +74,12 @@ impl Lists {
             None => Keys::Few(&std::slice::from_ref(&postings.0)[..usize::from(!postings.is_empty())]),
             Some(List::Inline(length, ids)) => Keys::Few(&ids[..usize::from(*length)]),
             Some(List::Listed(ids)) => Keys::Few(ids),
-            Some(List::Bitmap(bitmap)) => Keys::Many(bitmap),
+            Some(List::Bitmap(bitmap, _)) => Keys::Many(bitmap),
         }
     }
 
-    fn bitmap_mut(&mut self, postings: &Postings) -> Option<&mut RoaringBitmap> {
-        if let List::Bitmap(bitmap) = &mut self.0[postings.list()?] { Some(bitmap) } else { None }
+    fn bitmap_mut(&mut self, postings: &Postings) -> Option<(&mut RoaringBitmap, &mut u32)> {
+        if let List::Bitmap(bitmap, last) = &mut self.0[postings.list()?] { Some((bitmap, last)) } else { None }
     }
 
     fn set(&mut self, postings: &mut Postings, ids: &[u32]) {
@@ -91,7 +92,7 @@ impl Lists {
                 List::Inline(length as u8, std::array::from_fn(|at| ids.get(at).copied().unwrap_or(0)))
             }
             length if length <= LISTED => List::Listed(ids.into()),
-            _ => List::Bitmap(Box::new(ids.iter().collect())),
+            _ => List::Bitmap(Box::new(ids.iter().collect()), ids[ids.len() - 1]),
         };
         match postings.list() {
             Some(place) => self.0[place] = list,
@@ -102,8 +103,10 @@ impl Lists {
     /// Says whether the key is new.
     pub fn insert(&mut self, postings: &mut Postings, id: u32) -> bool {
         assert!(id < IS_LIST, "a database has more keys than the index can number");
-        if let Some(bitmap) = self.bitmap_mut(postings) {
-            return bitmap.try_push(id).is_ok() || bitmap.insert(id);
+        if let Some((bitmap, last)) = self.bitmap_mut(postings) {
+            // Pushing spares a sparse list its search, but looks through up to 8 KiB of a dense one for its end.
+            let is_sparse = std::mem::replace(last, id) + 64 < id;
+            return (is_sparse && bitmap.try_push(id).is_ok()) || bitmap.insert(id);
         }
         let Keys::Few(ids) = self.keys(postings) else { return false };
         let Err(at) = ids.binary_search(&id) else { return false };
@@ -115,7 +118,7 @@ impl Lists {
     }
 
     pub fn remove(&mut self, postings: &mut Postings, id: u32) {
-        if let Some(bitmap) = self.bitmap_mut(postings) {
+        if let Some((bitmap, _)) = self.bitmap_mut(postings) {
             // The gap keeps a set at the boundary from changing its form on every write.
             if bitmap.remove(id) && bitmap.len() <= LISTED as u64 / 2 {
                 let ids: Vec<u32> = bitmap.iter().collect();

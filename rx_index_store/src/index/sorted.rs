@@ -4,7 +4,7 @@
 
 use std::cmp::Ordering;
 
-const CHUNK: usize = 256;
+use super::level::{Level, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C, packed(4))]
@@ -36,96 +36,67 @@ pub fn start_of(text: &[u8]) -> u64 {
     u64::from_be_bytes(start)
 }
 
-/// A chunk, and a place in it.
+/// A block, a chunk in it, and a place in that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position(usize, usize);
+pub struct Position(usize, usize, usize);
 
+/// Blocks of chunks of entries. With chunks alone, the list of them that a split shifts would grow with the data.
 #[derive(Default)]
-pub struct Sorted {
-    /// None is empty.
-    chunks: Vec<Vec<Entry>>,
-    /// The last entry of each chunk, side by side for the search.
-    lasts: Vec<Entry>,
+pub struct Sorted(Level<Level<Vec<Entry>>>);
+
+fn before(head: u64, is_before: impl Fn(u32) -> bool) -> impl Fn(&Entry) -> bool {
+    move |entry| match { entry.head }.cmp(&head) {
+        Ordering::Equal => is_before(entry.id),
+        order => order.is_lt(),
+    }
+}
+
+/// `compare` says how the entry with another id stands to this one.
+fn before_entry(entry: Entry, compare: impl Fn(u32) -> Ordering) -> impl Fn(&Entry) -> bool {
+    before(entry.head, move |other| other != entry.id && compare(other).then(other.cmp(&entry.id)).is_lt())
 }
 
 impl Sorted {
     /// The first entry that is not before `group` and `start`. Among ties, `is_before` decides by the id.
     pub fn seek(&self, group: u32, start: u64, is_before: impl Fn(u32) -> bool) -> Position {
-        self.seek_head(head(group, start), is_before)
+        self.first_not(&before(head(group, start), is_before))
     }
 
-    fn seek_head(&self, head: u64, is_before: impl Fn(u32) -> bool) -> Position {
-        let is_before = |entry: &Entry| match { entry.head }.cmp(&head) {
-            Ordering::Equal => is_before(entry.id),
-            order => order.is_lt(),
-        };
-        let chunk = self.lasts.partition_point(is_before);
-        Position(chunk, self.chunks.get(chunk).map_or(0, |entries| entries.partition_point(is_before)))
+    fn first_not(&self, is_before: &impl Fn(&Entry) -> bool) -> Position {
+        let block = self.0.seek(is_before);
+        let Some(chunks) = self.0.parts().get(block) else { return Position(block, 0, 0) };
+        let chunk = chunks.seek(is_before);
+        Position(block, chunk, chunks.parts()[chunk].partition_point(is_before))
     }
 
-    fn place_of(&self, entry: Entry, compare: impl Fn(u32) -> Ordering) -> Position {
-        self.seek_head(entry.head, |other| other != entry.id && compare(other).then(other.cmp(&entry.id)).is_lt())
-    }
-
-    /// `compare` says how the entry with another id stands to this one.
-    pub fn insert(&mut self, entry: Entry, compare: impl Fn(u32) -> Ordering) {
-        let Position(mut chunk, mut at) = self.place_of(entry, compare);
-        if chunk == self.chunks.len() && self.chunks.last().is_some_and(|last| last.len() < CHUNK) {
-            (chunk, at) = (chunk - 1, self.chunks[chunk - 1].len());
-        } else if chunk == self.chunks.len() {
-            self.chunks.push(Vec::new());
-            self.lasts.push(entry);
-        }
-        let entries = &mut self.chunks[chunk];
-        if entries.len() == entries.capacity() {
-            entries.reserve_exact(CHUNK / 8);
-        }
-        entries.insert(at, entry);
-        self.lasts[chunk] = entries[entries.len() - 1];
-        if entries.len() > CHUNK {
-            let upper = entries.split_off(CHUNK / 2);
-            entries.shrink_to_fit();
-            self.lasts.insert(chunk, entries[entries.len() - 1]);
-            self.chunks.insert(chunk + 1, upper);
-        }
-    }
-
-    pub fn get(&self, Position(chunk, at): Position) -> Option<Entry> {
-        self.chunks.get(chunk)?.get(at).copied()
+    pub fn get(&self, Position(block, chunk, at): Position) -> Option<Entry> {
+        self.0.parts().get(block)?.parts()[chunk].get(at).copied()
     }
 
     pub fn contains(&self, entry: Entry, compare: impl Fn(u32) -> Ordering) -> bool {
-        self.get(self.place_of(entry, compare)) == Some(entry)
+        self.get(self.first_not(&before_entry(entry, compare))) == Some(entry)
+    }
+
+    pub fn insert(&mut self, entry: Entry, compare: impl Fn(u32) -> Ordering) {
+        self.0.add(entry, &before_entry(entry, compare));
     }
 
     pub fn remove(&mut self, entry: Entry, compare: impl Fn(u32) -> Ordering) {
-        let position @ Position(chunk, at) = self.place_of(entry, compare);
-        assert_eq!(self.get(position), Some(entry), "an entry is not in its place");
-        let entries = &mut self.chunks[chunk];
-        entries.remove(at);
-        if entries.capacity() > 2 * entries.len() + CHUNK / 8 {
-            entries.shrink_to_fit();
-        }
-        let length = entries.len();
-        match self.chunks.get_mut(chunk + 1).filter(|next| length + next.len() <= CHUNK / 2).map(std::mem::take) {
-            Some(next) => {
-                self.chunks[chunk].extend(next);
-                self.chunks.remove(chunk + 1);
-                self.lasts.remove(chunk);
-            }
-            None if length == 0 => drop((self.chunks.remove(chunk), self.lasts.remove(chunk))),
-            None => self.lasts[chunk] = self.chunks[chunk][length - 1],
-        }
+        self.0.take_out(entry, &before_entry(entry, compare));
     }
 
     pub fn len(&self) -> usize {
-        self.chunks.iter().map(Vec::len).sum()
+        self.0.parts().iter().flat_map(Level::parts).map(Vec::len).sum()
     }
 
     fn slices(&self, from: Position, to: Position) -> impl Iterator<Item = &[Entry]> {
-        let chunks = self.chunks.iter().enumerate().skip(from.0).take(if from < to { to.0 + 1 - from.0 } else { 0 });
-        chunks.map(move |(chunk, entries)| {
-            &entries[if chunk == from.0 { from.1 } else { 0 }..if chunk == to.0 { to.1 } else { entries.len() }]
+        let chunks = self.0.parts().iter().enumerate().skip(from.0).flat_map(move |(block, chunks)| {
+            let own = chunks.parts().iter().enumerate().skip(if block == from.0 { from.1 } else { 0 });
+            own.map(move |(chunk, entries)| ((block, chunk), entries))
+        });
+        let (first, last) = ((from.0, from.1), (to.0, to.1));
+        chunks.take_while(move |(place, _)| from < to && *place <= last).map(move |(place, entries)| {
+            &entries[if place == first { from.2 } else { 0 }..if place == last { to.2 } else { entries.len() }]
         })
     }
 
@@ -142,5 +113,44 @@ impl Sorted {
         let from = self.seek(group, start_of(prefix), |id| text(id) < prefix);
         let last_start = start_of(prefix) | u64::MAX.checked_shr(8 * prefix.len().min(8) as u32).unwrap_or(0);
         (from, self.seek(group, last_start, |id| text(id) < prefix || text(id).starts_with(prefix)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn spans_equal_those_of_a_plain_set_while_blocks_split_and_join() {
+        // Ten ids share a head, so that the caller decides between them.
+        let entry = |id: u32| Entry::new(0, u64::from(id / 10) << 8, id);
+        let (mut rng, mut sorted, mut plain) = (fastrand::Rng::with_seed(1), Sorted::default(), BTreeSet::new());
+        let mut ids: Vec<u32> = (0..300_000).collect();
+        let mut most_blocks = 0;
+        // It is filled rising, emptied at random, filled at random and emptied in the same order.
+        for phase in 0..4 {
+            if phase == 1 {
+                rng.shuffle(&mut ids);
+            }
+            for (step, &id) in ids.iter().enumerate() {
+                if plain.insert(id) {
+                    sorted.insert(entry(id), |other| other.cmp(&id));
+                } else {
+                    plain.remove(&id);
+                    sorted.remove(entry(id), |other| other.cmp(&id));
+                }
+                if step % 5000 == 4990 {
+                    let [low, high] = [0; 2].map(|_| rng.u32(..310_000));
+                    let [from, to] = [low, high].map(|id| sorted.seek(0, u64::from(id / 10) << 8, |other| other < id));
+                    assert!(sorted.ids((from, to)).eq(plain.range(low..high.max(low)).copied()), "{low}..{high}");
+                    assert_eq!(sorted.get(from).map(|entry| entry.id), plain.range(low..).next().copied());
+                    assert_eq!(sorted.len(), plain.len());
+                    most_blocks = most_blocks.max(sorted.0.parts().len());
+                }
+            }
+        }
+        assert!(most_blocks > 4 && sorted.0.parts().is_empty());
     }
 }

@@ -47,7 +47,7 @@ impl Index {
     pub fn put(&mut self, key: &[u8], document: &Document<impl AsRef<[u8]>>) {
         let (id, is_new) = self.keys.intern(key);
         if is_new {
-            _ = self.all.try_push(id).is_ok() || self.all.insert(id);
+            self.all.insert(id);
             self.slots.iter_mut().for_each(|slots| slots.add(key));
             fit(&mut self.summaries, self.keys.bound() as usize);
         }

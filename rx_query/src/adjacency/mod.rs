@@ -163,7 +163,7 @@ impl Adjacency {
         let (node, is_new) = self.nodes.intern(key);
         if is_new || (!self.absent.is_empty() && self.absent.remove(node)) {
             self.nodes[node].0.iter_mut().for_each(|linked| linked.shape = Shape::Vertex);
-            _ = self.vertices.try_push(node).is_ok() || self.vertices.insert(node);
+            self.vertices.insert(node);
         }
         node
     }
