@@ -28,8 +28,8 @@ pub struct Source {
 impl Source {
     /// A pipe is copied to a temporary file, since some formats are read twice.
     pub fn open(path: &Path) -> Result<Self> {
-        let mut file =
-            File::open(if path == "-" { Path::new("/dev/stdin") } else { path }).context("cannot open the file")?;
+        let mut file = File::open(if path == Path::new("-") { Path::new("/dev/stdin") } else { path })
+            .context("cannot open the file")?;
         if !file.metadata()?.is_file() {
             let mut copy = tempfile::tempfile()?;
             io::copy(&mut file, &mut copy).context("cannot read the file")?;

@@ -228,7 +228,7 @@ fn parameters_are_always_data() {
 fn any_bytes_are_matched_and_returned_unchanged() {
     let mut rig = super::rig();
     let (key, field, value) = (&b"k\0\r\n\xff"[..], &b"f\0\n\xfe"[..], &b"caf\xe9\0 hello\r\n"[..]);
-    rig.call(&[b"HSET", key, field, value]).unwrap();
+    rig.call(&[&b"HSET"[..], key, field, value]).unwrap();
     let equal = [b"`", field, b"` = '", value, b"'"].concat();
     for query in [&b"hello"[..], b"caf\xe9", &equal, &[b"g.V('", key, b"')"].concat()] {
         let keys: Vec<Vec<u8>> = redis::cmd("RXQUERY").arg(query).query(&mut rig.connection).unwrap();
