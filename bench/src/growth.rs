@@ -37,7 +37,7 @@ fn ping_during(wire: &mut Wire, work: impl FnOnce(&mut Wire) -> Result<()> + Sen
 
 pub fn run(report: &mut Report) -> Result<()> {
     let synsets = wordnet::read()?;
-    let mut tenfold = wordnet::read()?;
+    let mut tenfold = synsets.clone();
     tenfold.extend((1..10).flat_map(|copy| synsets.iter().map(move |synset| varied(synset, copy))));
     let (mut large, mut small) = (Wire::mercator()?, Wire::mercator()?);
     let entrants = vec![ingesting(NAMES[0], &mut large, &tenfold) as _, ingesting(NAMES[1], &mut small, &synsets) as _];

@@ -42,9 +42,9 @@ pub fn run() -> Result<()> {
     cluster::form(&mut shards.iter().map(|shard| Target::at(shard.url()).open()).collect::<Result<Vec<_>>>()?, 3)?;
 
     let (synsets, mut parts) = (wordnet::read()?, [const { Vec::<Synset>::new() }; 3]);
-    for synset in wordnet::read()? {
+    for synset in &synsets {
         let shard = (1..3).filter(|shard| slot(synset.key.as_bytes()) >= shard * SLOTS / 3).count();
-        parts[shard].push(synset);
+        parts[shard].push(synset.clone());
     }
     let in_turn = shards.iter_mut().zip(&parts).map(|(shard, part)| ingesting(NAMES[2], shard, part) as _).collect();
     let entrants = vec![

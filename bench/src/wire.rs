@@ -107,7 +107,12 @@ impl Wire {
     }
 
     pub fn call(&mut self, parts: &[impl AsRef<str>]) -> Result<Reply> {
-        self.send(&pack(parts)).and_then(|()| self.receive())
+        self.ask(&pack(parts))
+    }
+
+    /// For a command that is packed.
+    pub fn ask(&mut self, command: &[u8]) -> Result<Reply> {
+        self.send(command).and_then(|()| self.receive())
     }
 
     /// Sends the commands in pipelines, and heeds only errors.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 const FOLDER: &str = "/usr/share/wordnet";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Synset {
     pub key: String,
     pub pos: String,

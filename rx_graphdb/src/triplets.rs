@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bstr::{BString, ByteSlice};
 use rx_model::feed::Ends;
 use rx_model::stored::layout::{self, LABEL};
-use rx_model::stored::triplet::{PREDICATE_MEMBERS, PROPERTIES, VERTEX_MEMBERS};
+use rx_model::stored::triplet::{PREDICATE_MEMBERS, PROPERTIES, VERTEX_MEMBERS, read_name};
 use rx_model::stored::{Keys, Transaction, Typed};
 use rx_model::{Error, Result, shown};
 use serde_json::{Map, Value as Json};
@@ -63,11 +63,7 @@ fn each<'j, T>(json: &'j Json, path: Path, mut visit: impl FnMut(&'j Json, Path)
 
 /// A key, an id or a label.
 fn name(json: &Json, path: Path, what: &str) -> Result<BString> {
-    match (json, Typed::from_json(json)) {
-        (Json::Number(number), _) => Ok(number.as_str().into()),
-        (_, Ok(Typed::Text(text))) if !text.is_empty() => Ok(text),
-        _ => Err(path.error(format_args!("{what} must be a string that is not empty"))),
-    }
+    read_name(json).ok_or_else(|| path.error(format_args!("{what} must be a string that is not empty")))
 }
 
 impl<K: Keys> Loader<'_, K> {

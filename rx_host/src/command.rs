@@ -47,12 +47,16 @@ impl Command {
         self.has_flag("write") || self.has_flag("may-replicate")
     }
 
+    fn has_subcommand(&self) -> bool {
+        self.usage.bytes().skip_while(|byte| *byte != b' ').nth(1).is_some_and(|byte| byte.is_ascii_uppercase())
+    }
+
     /// The name, the subcommand's name, and the usage of the arguments.
     fn parts(&self) -> (&'static str, Option<&'static str>, &'static str) {
         let first = |text: &'static str| text.split_once(' ').unwrap_or((text, ""));
         let (name, rest) = first(self.usage);
         match first(rest) {
-            (sub, rest) if sub.starts_with(char::is_uppercase) => (name, Some(sub), rest),
+            (sub, rest) if self.has_subcommand() => (name, Some(sub), rest),
             _ => (name, None, rest),
         }
     }
@@ -80,15 +84,7 @@ unsafe extern "C" fn entry<const INDEX: usize>(
 unsafe fn run(index: usize, host: &Host, argv: &[*mut RedisModuleString]) {
     let result = guard(|| {
         let command = &module().commands[index];
-        let names = 1 + usize::from(
-            command
-                .usage
-                .as_bytes()
-                .iter()
-                .skip_while(|byte| **byte != b' ')
-                .nth(1)
-                .is_some_and(u8::is_ascii_uppercase),
-        );
+        let names = 1 + usize::from(command.has_subcommand());
         let arguments: smallvec::SmallVec<[&[u8]; 16]> =
             argv.iter().skip(names).map(|&argument| unsafe { string::bytes(argument) }).collect();
         // What comes from a primary or a log has been decided already.

@@ -49,15 +49,21 @@ fn table_of(hash: u64) -> usize {
     ((even * (4 * 0x10000 - even) / 3 * TABLES) >> 32) as usize
 }
 
+/// Brings a few dozen names into the processor's cache. Each takes two steps through memory, and this way they take
+/// them side by side.
+fn fetch(stored: &[ByteYarn], ids: &[u32]) {
+    let names = || ids.iter().map(|&id| &stored[id as usize]);
+    black_box(names().map(|name| name.len()).sum::<usize>());
+    black_box(names().map(|name| name.first().zip(name.last()).map_or(0, |(a, b)| a ^ b)).fold(0, |a, b| a ^ b));
+}
+
 /// The same ids in a table with room for half as many again, or more. Left to itself, a table would wait for one name
-/// after another to come from memory. Here some dozens come side by side.
+/// after another to come from memory.
 #[cold]
 fn roomier(table: &HashTable<u32>, stored: &[ByteYarn], hash_of: impl Fn(&u32) -> u64) -> HashTable<u32> {
     let mut roomier = HashTable::with_capacity(table.len() + table.len() / 2 + 1);
     for ids in table.iter().copied().collect::<Vec<_>>().chunks(64) {
-        let names = || ids.iter().map(|&id| &stored[id as usize]);
-        black_box(names().map(|name| name.len()).sum::<usize>());
-        black_box(names().map(|name| name.first().zip(name.last()).map_or(0, |(a, b)| a ^ b)).fold(0, |a, b| a ^ b));
+        fetch(stored, ids);
         ids.iter().for_each(|id| _ = roomier.insert_unique(hash_of(id), *id, &hash_of));
     }
     roomier
@@ -85,6 +91,11 @@ impl<T: Default, N: Naming> Names<T, N> {
     #[inline]
     pub fn name(&self, id: u32) -> &[u8] {
         N::name(self.stored(id))
+    }
+
+    /// Readies what is kept under these ids to be read.
+    pub fn fetch(&self, ids: &[u32]) {
+        fetch(&self.stored, ids);
     }
 
     pub fn ids(&self) -> impl Iterator<Item = u32> {

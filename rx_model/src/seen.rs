@@ -37,11 +37,6 @@ impl Seen {
         bound as usize / 5
     }
 
-    #[inline]
-    pub fn contains(&self, id: u32) -> bool {
-        self.words[id as usize / 64] >> (id % 64) & 1 == 1
-    }
-
     /// Says whether the id is new. It may be beyond the bound.
     #[inline]
     pub fn insert(&mut self, id: u32) -> bool {

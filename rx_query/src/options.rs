@@ -40,11 +40,8 @@ pub struct Token {
 }
 
 impl Token {
-    pub fn text(&self) -> Vec<u8> {
-        let bytes = protocol::encode(self);
-        let mut text = vec![0; 2 * bytes.len()];
-        hex::encode_to_slice(bytes, &mut text).expect("the lengths fit");
-        text
+    pub fn text(&self) -> String {
+        hex::encode(protocol::encode(self))
     }
 
     fn parse(text: &[u8]) -> Result<Box<Self>> {

@@ -141,7 +141,7 @@ impl Field {
         let Some(pair) = &mut self.falkor else { return Ok(queries) };
         let (all, mut right) = (queries.len(), Vec::new());
         for query in queries {
-            let reply = pair.theirs.send(&counting_in_falkor(&query)).and_then(|()| pair.theirs.receive())?;
+            let reply = pair.theirs.ask(&counting_in_falkor(&query))?;
             right.extend((falkor::number(&reply) == Some(query.matches as i64)).then_some(query));
         }
         ensure!(right.len() > all * 9 / 10, "FalkorDB answers only {} of {all} queries rightly", right.len());
@@ -183,7 +183,7 @@ impl Field {
     /// Mercator beforehand for the page itself.
     fn rank(&mut self, queries: &[Query], best: Vec<Vec<&str>>, report: &mut Report) -> Result<()> {
         for (query, best) in queries.iter().zip(best) {
-            let reply = self.ours.send(&ranked(query)).and_then(|()| self.ours.receive())?;
+            let reply = self.ours.ask(&ranked(query))?;
             ensure!(
                 reply.items()[3].items().iter().map(Reply::text).eq(best),
                 "{} gives {reply:?}",
@@ -229,7 +229,7 @@ impl Field {
             wire.call(&["SAVE"])?;
             let started = Instant::now();
             wire.restart()?;
-            let reply = wire.send(command).and_then(|()| wire.receive())?;
+            let reply = wire.ask(command)?;
             anyhow::Ok((reply, started.elapsed().as_secs_f64() * 1e3))
         };
         let (reply, ours) = time(&mut self.ours, &counting(query))?;

@@ -94,10 +94,20 @@ fn about(key: &[u8], traversal: &str, field: &str) -> Cmd {
     query
 }
 
-/// The first result of a traversal from each vertex.
-fn of_each(connection: &mut Connection, found: &Found, traversal: &str, field: &str) -> Result<Vec<Option<BString>>> {
-    let first = |results: Vec<String>| Some(text(&serde_json::from_str(results.first()?).ok()?));
-    found.vertices.keys().map(|key| reply(connection, about(key, traversal, field)).map(first)).collect()
+/// The first result of a traversal from a vertex.
+fn first(connection: &mut Connection, key: &[u8], traversal: &str, field: &str) -> Result<Option<BString>> {
+    let results: Vec<String> = reply(connection, about(key, traversal, field))?;
+    Ok(results.first().and_then(|first| serde_json::from_str(first).ok()).map(|json| text(&json)))
+}
+
+/// The first of these fields that holds any text.
+fn caption(connection: &mut Connection, key: &[u8], fields: &[String]) -> Result<Option<BString>> {
+    for field in fields {
+        if let Some(text) = first(connection, key, "g.V($v).values($field)", field)?.filter(|text| !text.is_empty()) {
+            return Ok(Some(text));
+        }
+    }
+    Ok(None)
 }
 
 fn short(text: &[u8]) -> String {
@@ -125,18 +135,11 @@ pub fn picture(connection: &mut Connection, request: &Request, fields: &[String]
     if found.edges.is_empty() || !found.steps.is_empty() {
         found.connect(connection, limits)?;
     }
-    let labels = of_each(connection, &found, "g.V($v).label()", "")?;
-    let mut captions = vec![None; found.vertices.len()];
-    for field in fields {
-        for (caption, text) in captions.iter_mut().zip(of_each(connection, &found, "g.V($v).values($field)", field)?) {
-            *caption = caption.take().or(text.filter(|text| !text.is_empty()));
-        }
-    }
     let mut picture = Picture::default();
-    for (((key, told), label), caption) in found.vertices.into_iter().zip(labels).zip(captions) {
-        let label = told.or(label).map_or("no hash".into(), |label| short(&label));
-        let (label, _) = picture.vertex_labels.insert_full(label);
-        let caption = short(caption.as_ref().unwrap_or(&key));
+    for (key, told) in found.vertices {
+        let label = if told.is_some() { told } else { first(connection, &key, "g.V($v).label()", "")? };
+        let (label, _) = picture.vertex_labels.insert_full(label.map_or("no hash".into(), |label| short(&label)));
+        let caption = short(caption(connection, &key, fields)?.as_ref().unwrap_or(&key));
         picture.vertices.push(Vertex { key: printable(key), caption, label });
     }
     let mut one_way = HashMap::<_, usize>::new();

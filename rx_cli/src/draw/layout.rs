@@ -82,7 +82,7 @@ fn courses(picture: &Picture, degrees: &[usize]) -> Vec<Course> {
 pub fn in_time(picture: Arc<Picture>) -> Result<Layout> {
     let (sender, layout) = mpsc::channel();
     std::thread::Builder::new().stack_size(64 << 20).spawn(move || sender.send(of(&picture)).is_ok())?;
-    let advice = "narrow the query, or write a .dot file";
+    let (.., advice) = super::gather::SVG_LIMITS;
     layout
         .recv_timeout(PATIENCE)
         .map_err(|_| anyhow!("found no layout within {} seconds: {advice}", PATIENCE.as_secs()))?

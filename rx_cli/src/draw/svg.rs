@@ -37,8 +37,8 @@ fn edges(picture: &Picture, layout: &Layout, svg: &mut String) {
         _ = writeln!(svg, r#"<path d="{path}" fill="none" stroke="{line}"{heads}/>"#);
     }
     for (edge, (_, middle)) in picture.edges.iter().zip(&layout.edges) {
-        if let (Some((x, y)), caption @ [_, ..]) = (middle, picture.edge_caption(edge).as_bytes()) {
-            let (line, caption) = (picture.edge_colour(edge.label), String::from_utf8_lossy(caption));
+        let (line, caption) = (picture.edge_colour(edge.label), picture.edge_caption(edge));
+        if let Some((x, y)) = middle.filter(|_| !caption.is_empty()) {
             _ = writeln!(
                 svg,
                 r#"<text x="{x:.1}" y="{:.1}" font-size="11" fill="{line}" stroke="white" stroke-width="4" paint-order="stroke">{}</text>"#,

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use bstr::BString;
 use redis::Connection;
 use rx_model::stored::layout::{Slot, is_reserved, slot};
-use rx_model::stored::{Typed, triplet};
+use rx_model::stored::triplet;
 use serde_json::Value as Json;
 
 use super::Reading;
@@ -54,17 +55,9 @@ struct Record {
     slot: Option<Slot>,
 }
 
-fn key(json: &Json) -> Option<Vec<u8>> {
-    match (json, Typed::from_json(json)) {
-        (Json::Number(number), _) => Some(number.as_str().into()),
-        (_, Ok(Typed::Text(key))) if !key.is_empty() => Some(key.into()),
-        _ => None,
-    }
-}
-
 /// The first key that a vertex or a triplet names.
-fn first_key(record: &Json) -> Option<Vec<u8>> {
-    record.get("iri").or(record.get("subject")).map_or_else(|| key(record), first_key)
+fn first_key(record: &Json) -> Option<BString> {
+    record.get("iri").or(record.get("subject")).map_or_else(|| triplet::read_name(record), first_key)
 }
 
 /// Changes the key of every vertex in an end, a triplet or an array of them.
@@ -78,7 +71,7 @@ fn add_prefix(json: &mut Json, prefix: &str) -> Result<()> {
                 .filter(|(name, _)| ends.contains(&&name[..]))
                 .try_for_each(|(_, end)| add_prefix(end, prefix))
         }
-        _ => key(json).map_or(Ok(()), |key| {
+        _ => triplet::read_name(json).map_or(Ok(()), |key| {
             ensure!(!is_reserved(&key), "--prefix cannot go before a name that begins with ^");
             *json = triplet::name([prefix.as_bytes(), &key].concat());
             Ok(())

@@ -32,13 +32,13 @@ fn peer_port(descriptor: c_int) -> Option<u16> {
 /// Of the links that are connected, which are those that the server reads from.
 fn creation_times(links: Reply) -> Vec<i64> {
     let time = |link: Reply| {
-        let Reply::Array(fields) = link else { return None };
+        let fields = link.into_items();
         let is_read = ["r", "rw"].iter().any(|events| fields.contains(&Reply::bytes(events)));
         fields
             .into_iter()
             .find_map(|field| if let (Reply::Integer(time), true) = (field, is_read) { Some(time) } else { None })
     };
-    if let Reply::Array(links) = links { links.into_iter().filter_map(time).collect() } else { Vec::new() }
+    links.into_items().into_iter().filter_map(time).collect()
 }
 
 /// Goes through the process's sockets only if a link is new.

@@ -5,7 +5,7 @@ use super::entries;
 use bstr::BString;
 use rx_host::Host;
 use rx_model::Result;
-use rx_model::stored::layout::{self};
+use rx_model::stored::layout;
 use serde::{Deserialize, Serialize};
 
 /// A write that follows from a plain command.

@@ -151,11 +151,8 @@ impl Index {
     /// Brings the names and terms of these keys into the processor's cache. Each takes several steps through memory, and
     /// this way the keys take them side by side.
     pub fn fetch(&self, keys: impl Iterator<Item = u32> + Clone) {
-        let ends = |bytes: &[u8]| bytes.first().zip(bytes.last()).map_or(0, |(first, last)| usize::from(first ^ last));
         black_box(keys.clone().map(|key| self.keys[key].len() + self.keys.stored(key).len()).sum::<usize>());
-        let values: Vec<u32> = keys.flat_map(|key| self.values_of(key).take(8)).collect();
-        black_box(values.iter().map(|&value| self.values.stored(value).len()).sum::<usize>());
-        black_box(values.iter().map(|&value| ends(self.values.stored(value))).sum::<usize>());
+        self.values.fetch(&keys.flat_map(|key| self.values_of(key).take(8)).collect::<Vec<_>>());
     }
 
     /// What the key held when it was indexed.

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use roaring::RoaringBitmap;
 use rx_model::condition::{Condition, Field, Test};
-use rx_model::plain::any;
 use rx_model::search::KeyList;
 use rx_model::{Error, Meter, Result};
 
@@ -96,28 +95,34 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// Adds the posting lists whose union is the matches, and says whether there are such.
-    fn unite<'s>(&self, index: &'s Index, union: &mut Union<'s>, meter: &Meter) -> Result<bool> {
-        Ok(match (&self.node, self.condition) {
-            (Node::Words(plan), _) => match plan.alternatives() {
-                Some(terms) => {
-                    union.extend(terms.iter().map(|&term| index.keys_with_term(term)), meter).map(|()| true)?
-                }
-                None => false,
-            },
-            (Node::Comparison(plan), _) => plan.unite(index, union, meter).map(|()| true)?,
-            (Node::Operator(operands), Condition::Or(_)) => {
-                !any(operands, |operand| Ok(!operand.unite(index, union, meter)?))?
-            }
+    /// Whether the matches are a union of posting lists.
+    fn is_union(&self) -> bool {
+        match (&self.node, self.condition) {
+            (Node::Words(plan), _) => plan.alternatives().is_some(),
+            (Node::Comparison(_), _) => true,
+            (Node::Operator(operands), Condition::Or(_)) => operands.iter().all(Self::is_union),
             _ => false,
-        })
+        }
+    }
+
+    /// Adds the lists of such a union.
+    fn unite<'s>(&self, index: &'s Index, union: &mut Union<'s>, meter: &Meter) -> Result<()> {
+        match &self.node {
+            Node::Words(plan) => {
+                let terms = plan.alternatives().unwrap_or_default();
+                union.extend(terms.iter().map(|&term| index.keys_with_term(term)), meter)
+            }
+            Node::Comparison(plan) => plan.unite(index, union, meter),
+            Node::Operator(operands) => operands.iter().try_for_each(|operand| operand.unite(index, union, meter)),
+            _ => unreachable!("the plan is a union"),
+        }
     }
 
     /// The number of matches, where possible without making the set of them.
     pub fn count(&self, index: &Index, meter: &Meter) -> Result<u64> {
-        let mut union = Union::default();
-        if self.unite(index, &mut union, meter)? {
-            return union.count(index, meter);
+        if self.is_union() {
+            let mut union = Union::default();
+            return self.unite(index, &mut union, meter).and_then(|()| union.count(index, meter));
         }
         let is_term = |plan: &Self| matches!(&plan.node, Node::Words(words) if words.alternatives().is_some_and(|terms| terms.len() == 1));
         match (&self.node, self.condition) {

@@ -1,6 +1,6 @@
 //! Vertices and edges as the JSON that G.SET reads.
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use serde_json::{Map, Value as Json, json};
 
 use super::{Dialect, Keys, Transaction, Typed, layout};
@@ -17,6 +17,15 @@ pub type Properties = Vec<(String, Typed)>;
 /// A key, an id or a label.
 pub fn name(bytes: impl AsRef<[u8]>) -> Json {
     Typed::Text(bytes.as_ref().into()).to_json(Dialect::Plain)
+}
+
+/// The reverse of [`name`]. A number stands for its digits, and the empty string for nothing.
+pub fn read_name(json: &Json) -> Option<BString> {
+    match (json, Typed::from_json(json)) {
+        (Json::Number(number), _) => Some(number.as_str().into()),
+        (_, Ok(Typed::Text(text))) if !text.is_empty() => Some(text),
+        _ => None,
+    }
 }
 
 pub fn properties(keys: &impl Keys, key: &[u8]) -> Result<Properties> {

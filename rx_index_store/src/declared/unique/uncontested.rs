@@ -24,7 +24,7 @@ pub fn rows(host: &Host, catalog: &Catalog, key: &[u8], pairs: &[&[u8]]) -> Opti
         let row = Row::of_values(&index.definition, values);
         (has_null(&row.tuples[0]) || index.rows.holders(&row.tuples[0]).all(|holder| holder == key)).then_some(row)
     };
-    catalog.unique().filter(|index| is_concerned(index, key)).map(row).collect()
+    catalog.indexes.values().filter(|index| is_concerned(index, key)).map(row).collect()
 }
 
 fn is_concerned(index: &Index, key: &[u8]) -> bool {
