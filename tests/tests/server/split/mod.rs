@@ -155,3 +155,24 @@ fn the_link_speaks_tls_with_the_servers_own_certificates() {
     let strangers = Certificates::generate().unwrap();
     Rig::start(&strangers.given_to(setup)).fails("RXQUERY word", "certificate");
 }
+
+#[test]
+fn a_replica_and_other_databases_share_the_index_server_and_need_it_only_for_searches() {
+    let mut index = Rig::start(&with(&["rx_index_store"]));
+    // Declared indexes need rx_index_store on the data servers too.
+    let setup = mercator().option("rx_indexer.store", index.server.url());
+    let (mut rig, mut replica) = (Rig::start(&setup), Rig::start(&setup));
+    replica.ok(&format!("REPLICAOF 127.0.0.1 {}", rig.server.port));
+    rig.all(["HSET a t word", "SELECT 3", "HSET b t word", "IDX.CREATE i TYPE HASH PREFIX b UNIQUE SCHEMA t STRING"]);
+    rig.wait_for(&mut replica);
+    replica.ok("RXINDEX WAIT");
+    assert_eq!(index.info("rx_index_store", "rx_index_store_data_servers"), "2");
+    assert_eq!((rig.keys("word"), replica.keys("word")), ("b".into(), "a".into()));
+    replica.all(["REPLICAOF NO ONE", "SELECT 3", "HSET c t word"]);
+    assert_eq!((rig.keys("word"), replica.keys("word")), ("b".into(), "b c".into()));
+    rig.refuses(&["EVAL", "return redis.call('RXQUERY', 'word')", "0"], "needs the index server");
+
+    index.server.kill().unwrap();
+    rig.fails("HSET b2 t word", "Unique index violation");
+    assert_eq!(rig.ok("IDX.SELECT i WHERE t = word"), json!(["b"]));
+}
