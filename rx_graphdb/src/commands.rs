@@ -48,7 +48,7 @@ pub fn set(host: &Host, mut args: Args) -> Result<Reply> {
             catch_up(host)?;
         }
         bury(host, key)?;
-        if layout::is_reserved(key) { Ok(()) } else { user.check_read(key) }
+        if layout::is_reserved(key) { Ok(()) } else { user.check_may_learn_of(key) }
     };
     let mut loader = Loader { keys: host, admit: &admit, transaction: Transaction::default(), vertices: 0, edges: 0 };
     let mut documents =

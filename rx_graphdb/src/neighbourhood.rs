@@ -4,6 +4,7 @@ use bstr::BString;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use rx_host::{Host, User};
+use rx_model::document::Kind;
 use rx_model::feed::Ends;
 use rx_model::stored::Keys;
 use rx_model::stored::layout::{self, LABEL};
@@ -25,7 +26,7 @@ pub struct Neighbourhood<'a> {
 impl Neighbourhood<'_> {
     fn is_visible(&self, key: &[u8]) -> Result<bool> {
         is_visible(self.host, key, |vertex| {
-            self.meter.tick(100).and_then(|()| self.user.access.allows(vertex, self.meter))
+            self.meter.tick(100).and_then(|()| self.user.access.allows(vertex, || Kind::Hash, self.meter))
         })
     }
 

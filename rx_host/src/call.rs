@@ -24,6 +24,14 @@ pub enum Calling {
 }
 
 impl Calling {
+    fn format(self) -> &'static CStr {
+        match self {
+            Self::Read | Self::Local => c"Ev",
+            Self::Consequence => c"E!v",
+            Self::Checked => c"E!SMv",
+        }
+    }
+
     /// For the write at this place among several that are made all or none. Only the first can be refused.
     pub fn in_series(place: usize) -> Self {
         if place == 0 { Self::Checked } else { Self::Consequence }
@@ -49,25 +57,21 @@ impl Host {
         command: &str,
         arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Reply> {
-        let format = match calling {
-            Calling::Read | Calling::Local => c"Ev",
-            Calling::Consequence => c"E!v",
-            Calling::Checked => c"E!SMv",
-        };
         let mut arguments = arguments.into_iter();
         let key = arguments.next();
         let key = key.as_ref().map(|key| self.placed(key.as_ref()).ok_or(Error::Unsettled)).transpose()?;
-        self.call_owned(format, command, key.iter().map(|key| Owned::new(key)).chain(owned(arguments)).collect())
+        self.call_owned(calling.format(), command, key.iter().map(|key| Owned::new(key)).chain(owned(arguments)).collect())
     }
 
-    /// Deletes a key by the name that the server has for it, as [`Self::open_as_named`] takes it.
-    pub fn delete_as_named(&self, key: &[u8]) -> Result<()> {
-        self.call_with(c"E!v", "UNLINK", [key]).map(drop)
+    /// Runs a command on one key, by the name that the server has for it, as [`Self::open_as_named`] takes it.
+    pub fn call_as_named(&self, calling: Calling, command: &str, key: &[u8]) -> Result<Reply> {
+        self.call_with(calling.format(), command, [key])
     }
 
     /// Sends a command to the replicas and the log without running it.
     pub fn replicate(&self, command: &str, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
         let arguments: Vec<Owned> = owned(arguments).collect();
+        crate::handle::close(self);
         // SAFETY: `v` takes an array of strings and its length.
         let status = unsafe {
             api!(RedisModule_Replicate)(
@@ -93,6 +97,7 @@ impl Host {
 
     fn call_owned(&self, format: &CStr, command: &str, arguments: SmallVec<[Owned; 8]>) -> Result<Reply> {
         let name: SmallVec<[u8; 32]> = command.bytes().chain([0]).collect();
+        crate::handle::close(self);
         // SAFETY: `v` takes an array of strings and its length. The reply is read and then freed.
         unsafe {
             let reply = api!(RedisModule_Call)(

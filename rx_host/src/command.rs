@@ -39,6 +39,10 @@ impl KeyUse {
 }
 
 impl Command {
+    pub(crate) fn name(&self) -> &'static str {
+        self.parts().0
+    }
+
     pub(crate) fn has_flag(&self, flag: &str) -> bool {
         self.flags.to_bytes().split(|&byte| byte == b' ').any(|known| known == flag.as_bytes())
     }
@@ -64,12 +68,16 @@ impl Command {
 
 type Entry = unsafe extern "C" fn(*mut RedisModuleCtx, *mut *mut RedisModuleString, c_int) -> c_int;
 
+/// The most commands of one module. [`module!`](crate::module!) refuses to compile with more.
+pub const MOST_COMMANDS: usize = ROW * ROW;
+const ROW: usize = 16;
+
 /// The server passes a handler nothing to tell commands apart by, so each place in the table has its own.
 macro_rules! entries {
-    ($($index:literal)*) => { &[$(entry::<$index>),*] };
+    ($($row:literal)*) => { [$(entries!($row: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)),*] };
+    ($row:literal: $($column:literal)*) => { [$(entry::<{ $row * ROW + $column }>),*] };
 }
-const ENTRIES: &[Entry] =
-    entries!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+const ENTRIES: [[Entry; ROW]; ROW] = entries!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
 
 unsafe extern "C" fn entry<const INDEX: usize>(
     context: *mut RedisModuleCtx,
@@ -77,11 +85,14 @@ unsafe extern "C" fn entry<const INDEX: usize>(
     argc: c_int,
 ) -> c_int {
     // SAFETY: the server passes the command's context and its `argc` arguments, which outlive the call.
-    unsafe { run(INDEX, &Host::new(context), std::slice::from_raw_parts(argv, argc as usize)) };
+    unsafe { run(INDEX, Host::new(context), std::slice::from_raw_parts(argv, argc as usize)) };
     0
 }
 
-unsafe fn run(index: usize, host: &Host, argv: &[*mut RedisModuleString]) {
+#[inline(never)]
+unsafe fn run(index: usize, mut host: Host, argv: &[*mut RedisModuleString]) {
+    host.command = module().commands.get(index);
+    let host = &host;
     let result = guard(|| {
         let command = &module().commands[index];
         let names = 1 + usize::from(command.has_subcommand());
@@ -102,7 +113,7 @@ unsafe fn run(index: usize, host: &Host, argv: &[*mut RedisModuleString]) {
 pub(crate) fn register(host: &Host, commands: &'static [Command]) -> Result<()> {
     for (index, command) in commands.iter().enumerate() {
         let (name, sub, arguments) = command.parts();
-        let (flags, entry) = (command.flags.as_ptr(), Some(ENTRIES[index]));
+        let (flags, entry) = (command.flags.as_ptr(), Some(ENTRIES.as_flattened()[index]));
         let name = one_line(&name.to_lowercase());
         // SAFETY: the context is that of the load, and the server copies the names.
         unsafe {

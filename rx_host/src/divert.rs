@@ -1,8 +1,10 @@
-//! Sends a client's command through one of the module's own, which can refuse it.
+//! The command filter: it sees a command when it arrives or is queued, and may send it through one of the module's own.
 
+use std::ffi::c_int;
 use std::mem::ManuallyDrop;
+use std::ptr::null_mut;
 
-use redis_module::raw::{self, RedisModuleCommandFilterCtx};
+use redis_module::raw::{self, RedisModuleCommandFilterCtx, RedisModuleString};
 use rx_model::Result;
 
 use crate::guard::guard_event;
@@ -10,15 +12,69 @@ use crate::module::{module, own_context};
 use crate::string::{self, Owned};
 use crate::{Host, api};
 
-type Wrapper = Option<&'static str>;
+/// Gives the name of a command to put in front, if any. It does not see the module's own calls.
+///
+/// Its host has no database. It must neither write nor open a key: the server is about to evict, and fails an
+/// assertion if a change, such as an expiry, still waits to be replicated then.
+pub type Filter = fn(&Host, &Incoming) -> Result<Option<&'static str>>;
 
-/// Sees every command when it arrives or is queued, except the module's own calls. Its host has no database.
-#[derive(Clone, Copy)]
-pub struct Diversion {
-    /// Whether a command of this name is worth a closer look.
-    pub may_apply: fn(&Host, &[u8]) -> bool,
-    /// The name to put in front of the command and its arguments.
-    pub wrapper: fn(&Host, &[&[u8]]) -> Result<Wrapper>,
+/// A command that the server has not looked at yet.
+pub struct Incoming(*mut RedisModuleCommandFilterCtx);
+
+// SAFETY, for each call in this block: an `Incoming` is lent only during the filter, and indexes are below the count.
+impl Incoming {
+    fn strings(&self) -> impl Iterator<Item = *mut RedisModuleString> {
+        let count = unsafe { api!(RedisModule_CommandFilterArgsCount)(self.0) };
+        (0..count).map(|index| unsafe { api!(RedisModule_CommandFilterArgGet)(self.0, index) })
+    }
+
+    pub fn name(&self) -> &[u8] {
+        unsafe { string::bytes(api!(RedisModule_CommandFilterArgGet)(self.0, 0)) }
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        self.name().eq_ignore_ascii_case(name.as_bytes())
+    }
+
+    /// The name and then the arguments.
+    pub fn words(&self) -> Vec<&[u8]> {
+        self.strings().map(|word| unsafe { string::bytes(word) }).collect()
+    }
+
+    /// Redis 7.0 does not tell.
+    pub fn client_id(&self) -> Option<u64> {
+        unsafe { raw::RedisModule_CommandFilterGetClientId.map(|id| id(self.0)) }
+    }
+
+    /// False for the call of a script or a module, where the server tells.
+    pub fn is_from_a_connection(&self) -> bool {
+        self.client_id().is_none_or(|id| unsafe { api!(RedisModule_GetClientInfoById)(null_mut(), id) } == 0)
+    }
+}
+
+impl Host {
+    /// The places among `words` of the keys that a command may give new content, by the server's own table. An unknown
+    /// command has none, and neither has one with a wrong number of arguments.
+    pub fn written_keys(&self, words: &[&[u8]]) -> Vec<usize> {
+        const WRITES: u32 = raw::REDISMODULE_CMD_KEY_OW | raw::REDISMODULE_CMD_KEY_RW;
+        let mut argv: Vec<Owned> = words.iter().map(|word| Owned::new(word)).collect();
+        let (mut count, mut flags) = (0, null_mut::<c_int>());
+        // SAFETY: the array has that many strings, and at least a name. The server gives two arrays of `count` numbers
+        // for the caller to free, or none.
+        unsafe {
+            let (context, argc) = (self.context, argv.len() as c_int);
+            let keys = api!(RedisModule_GetCommandKeysWithFlags);
+            let places =
+                if argc == 0 { null_mut() } else { keys(context, argv.as_mut_ptr().cast(), argc, &mut count, &mut flags) };
+            if places.is_null() {
+                return Vec::new();
+            }
+            let written = (0..count as usize).filter(|&at| *flags.add(at) as u32 & WRITES != 0);
+            let written = written.map(|at| *places.add(at) as usize).collect();
+            [places, flags].into_iter().for_each(|array| api!(RedisModule_Free)(array.cast()));
+            written
+        }
+    }
 }
 
 pub(crate) fn register(host: &Host) {
@@ -30,25 +86,12 @@ pub(crate) fn register(host: &Host) {
 
 unsafe extern "C" fn filter(command: *mut RedisModuleCommandFilterCtx) {
     guard_event(|| {
-        if own_context().is_null() {
-            return Ok(());
-        }
-        // SAFETY: a filter runs under the lock. The indexes are below the count, and the server takes over the name.
+        let Some(filter) = module().filter.filter(|_| !own_context().is_null()) else { return Ok(()) };
+        // SAFETY: a filter runs under the lock, and the server takes over the name.
         unsafe {
-            let host = Host::new(own_context());
-            let argument = |index| string::bytes(api!(RedisModule_CommandFilterArgGet)(command, index));
-            let name = argument(0);
-            module().on_command.inspect(|hear| hear(&host, name));
-            let Some(diversion) = module().divert.filter(|diversion| (diversion.may_apply)(&host, name)) else {
-                return Ok(());
-            };
-            let arguments: Vec<&[u8]> = (0..api!(RedisModule_CommandFilterArgsCount)(command)).map(argument).collect();
-            if let Some(wrapper) = (diversion.wrapper)(&host, &arguments)? {
-                api!(RedisModule_CommandFilterArgInsert)(
-                    command,
-                    0,
-                    ManuallyDrop::new(Owned::new(wrapper.as_bytes())).0,
-                );
+            if let Some(wrapper) = filter(&Host::new(own_context()), &Incoming(command))? {
+                let name = ManuallyDrop::new(Owned::new(wrapper.as_bytes()));
+                api!(RedisModule_CommandFilterArgInsert)(command, 0, name.0);
             }
         }
         Ok(())

@@ -48,6 +48,6 @@ impl Host {
         }
         plan.ends
             .iter()
-            .try_for_each(|end| user.check_read(end).and_then(|()| user.check(self, "HSET", [&end[..], b"", b""])))
+            .try_for_each(|end| user.check_may_learn_of(end).and_then(|()| user.check(self, "HSET", [&end[..], b"", b""])))
     }
 }

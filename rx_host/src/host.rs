@@ -14,13 +14,24 @@ pub struct Host {
     pub(crate) context: *mut RedisModuleCtx,
     /// Set while a handler runs for a lead, in place of a client.
     pub(crate) part: Option<std::rc::Rc<crate::cluster::Part>>,
+    /// Set while a command's handler runs.
+    pub(crate) command: Option<&'static crate::Command>,
+    /// Set during [`Event::Saving`](crate::Event::Saving).
+    pub(crate) is_saving: bool,
+}
+
+/// A handle refers to the context that opened it.
+impl Drop for Host {
+    fn drop(&mut self) {
+        crate::handle::close(self);
+    }
 }
 
 // SAFETY, for each call in this block: the context is valid for as long as the host is.
 impl Host {
     /// `context` must be that of the running callback.
     pub(crate) unsafe fn new(context: *mut RedisModuleCtx) -> Self {
-        Self { context, part: None }
+        Self { context, part: None, command: None, is_saving: false }
     }
 
     pub(crate) fn has_flag(&self, flags: u32) -> bool {
@@ -57,6 +68,11 @@ impl Host {
     /// Whether memory is over `maxmemory` with no eviction to make room.
     pub fn is_full(&self) -> bool {
         self.is_over_maxmemory() && !self.has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT)
+    }
+
+    /// Whether a MULTI or a script is running.
+    pub fn is_in_transaction(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_LUA | raw::REDISMODULE_CTX_FLAGS_MULTI)
     }
 
     /// False in MULTI, in a script and under another module's call.

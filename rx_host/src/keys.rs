@@ -1,24 +1,44 @@
 //! Reading keys. No read here checks ACLs or counts as a use of the key.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::{null, null_mut};
 
 use bstr::BString;
-use redis_module::raw::{self, RedisModuleCtx, RedisModuleKey, RedisModuleScanCursor, RedisModuleString};
+use redis_module::raw::{self, RedisModuleKey, RedisModuleString};
 use rx_model::document::{Document, Kind, VALUE_FIELD};
-use rx_model::search::KeyList;
 use rx_model::stored::Keys;
 
-use crate::guard::guard_event;
+use crate::handle::{self, Ticket};
 use crate::string::{self, Owned};
-use crate::{Calling, Host, Reply, api};
+use crate::{Calling, Cursor, Host, Reply, api};
 
-/// A key that exists. Nothing may write while one is open.
+/// A key that existed when it was opened. If a later call removes it or changes its type, it reads as empty.
 pub struct Key<'a> {
-    host: &'a Host,
-    handle: *mut RedisModuleKey,
+    pub(crate) host: &'a Host,
+    ticket: Cell<Ticket>,
     name: Owned,
     pub kind: Kind,
+}
+
+/// Opens a key for reading, with no trace in its statistics.
+fn open_quietly(host: &Host, name: &Owned) -> Option<(Ticket, Kind)> {
+    let quiet =
+        raw::REDISMODULE_OPEN_KEY_NOTOUCH | raw::REDISMODULE_OPEN_KEY_NOSTATS | raw::REDISMODULE_OPEN_KEY_NONOTIFY;
+    // An expiry would call every subscriber, which in a forked child may wait for a thread that is not there.
+    let passive = if host.is_saving { raw::REDISMODULE_OPEN_KEY_NOEXPIRE } else { 0 };
+    let (ticket, handle) = handle::open(host, name, raw::REDISMODULE_READ | quiet | passive)?;
+    // SAFETY: the handle is open.
+    let kind = match unsafe { api!(RedisModule_KeyType)(handle) } as isize {
+        raw::REDISMODULE_KEYTYPE_STRING => Kind::String,
+        raw::REDISMODULE_KEYTYPE_HASH => Kind::Hash,
+        raw::REDISMODULE_KEYTYPE_LIST => Kind::List,
+        raw::REDISMODULE_KEYTYPE_SET => Kind::Set,
+        raw::REDISMODULE_KEYTYPE_ZSET => Kind::SortedSet,
+        _ => Kind::Other,
+    };
+    Some((ticket, kind))
 }
 
 impl Host {
@@ -29,24 +49,14 @@ impl Host {
 
     /// Takes the name of a definition or a rule set as the server has it, with the tag of its slot.
     pub fn open_as_named(&self, key: &[u8]) -> Option<Key<'_>> {
-        let quiet =
-            raw::REDISMODULE_OPEN_KEY_NOTOUCH | raw::REDISMODULE_OPEN_KEY_NOSTATS | raw::REDISMODULE_OPEN_KEY_NONOTIFY;
         let name = Owned::new(key);
-        // SAFETY: the context is valid, and `Key` closes the handle.
-        let handle =
-            unsafe { api!(RedisModule_OpenKey)(self.context, name.0, (raw::REDISMODULE_READ | quiet) as c_int) };
-        if handle.is_null() {
-            return None;
-        }
-        let kind = match unsafe { api!(RedisModule_KeyType)(handle) } as isize {
-            raw::REDISMODULE_KEYTYPE_STRING => Kind::String,
-            raw::REDISMODULE_KEYTYPE_HASH => Kind::Hash,
-            raw::REDISMODULE_KEYTYPE_LIST => Kind::List,
-            raw::REDISMODULE_KEYTYPE_SET => Kind::Set,
-            raw::REDISMODULE_KEYTYPE_ZSET => Kind::SortedSet,
-            _ => Kind::Other,
-        };
-        Some(Key { host: self, handle, name, kind })
+        let (ticket, kind) = open_quietly(self, &name)?;
+        Some(Key { host: self, ticket: Cell::new(ticket), name, kind })
+    }
+
+    /// The key's type, or [`Kind::Other`] if it is not there.
+    pub fn kind_of(&self, key: &[u8]) -> Kind {
+        self.open(key).map_or(Kind::Other, |key| key.kind)
     }
 
     /// Whether any hash has a field with a deadline of its own, on a server with no quick way to ask a hash.
@@ -62,25 +72,35 @@ impl Host {
             && matches!(self.call(Calling::Read, "INFO", ["keyspace"]), Ok(Reply::Bytes(info)) if info.split(|byte| b",\r".contains(byte)).any(counts_any))
     }
 
-    /// Writes a field without telling anyone, as a careless module might. Tests use it to make the index drift.
+    /// Writes a field of a hash, and tells neither subscribers nor replicas nor the log.
     pub fn write_field_silently(&self, key: &[u8], field: &[u8], value: &[u8]) {
-        let [key, field, value] = [key, field, value].map(Owned::new);
-        // SAFETY: the handle is closed here, and the list of fields ends with a null.
-        unsafe {
-            let handle = api!(RedisModule_OpenKey)(self.context, key.0, raw::REDISMODULE_WRITE as c_int);
-            api!(RedisModule_HashSet)(handle, 0, field.0, value.0, null::<c_char>());
-            api!(RedisModule_CloseKey)(handle);
+        let Some(key) = self.placed(key) else { return };
+        let [key, field, value] = [&key, field, value].map(Owned::new);
+        if let Some((_, handle)) = handle::open(self, &key, raw::REDISMODULE_WRITE) {
+            // SAFETY: the handle is open, and the list of fields ends with a null.
+            unsafe { api!(RedisModule_HashSet)(handle, 0, field.0, value.0, null::<c_char>()) };
+            handle::close(self);
         }
     }
 }
 
 type Visitor<'a> = &'a mut dyn FnMut(&[u8], &[u8]);
 
-// SAFETY, for each call in this block: the handle is open.
+// SAFETY, for each call in this block: a handle is open until the next call that may run the server.
 impl Key<'_> {
+    /// None if the key has gone, or has another type by now.
+    #[inline]
+    pub(crate) fn handle(&self) -> Option<*mut RedisModuleKey> {
+        self.ticket.get().handle().or_else(|| {
+            let (ticket, _) = open_quietly(self.host, &self.name).filter(|(_, kind)| *kind == self.kind)?;
+            self.ticket.set(ticket);
+            ticket.handle()
+        })
+    }
+
     /// The number of elements, or of a string's bytes.
     pub fn length(&self) -> usize {
-        unsafe { api!(RedisModule_ValueLength)(self.handle) }
+        self.handle().map_or(0, |handle| unsafe { api!(RedisModule_ValueLength)(handle) })
     }
 
     /// The length, less the fields of a small hash that are due and that the server has not removed yet.
@@ -100,39 +120,44 @@ impl Key<'_> {
 
     /// Unix milliseconds.
     pub fn deadline(&self) -> Option<i64> {
-        Some(unsafe { api!(RedisModule_GetAbsExpire)(self.handle) }).filter(|&deadline| deadline >= 0)
+        Some(unsafe { api!(RedisModule_GetAbsExpire)(self.handle()?) }).filter(|&deadline| deadline >= 0)
     }
 
     /// The earliest deadline of a field, which may have passed, if the server has a quick way to tell.
     pub fn first_field_deadline(&self) -> Option<Option<i64>> {
         unsafe {
-            raw::RedisModule_HashFieldMinExpire.map(|first| Some(first(self.handle)).filter(|&deadline| deadline >= 0))
+            raw::RedisModule_HashFieldMinExpire
+                .map(|first| Some(first(self.handle()?)).filter(|&deadline| deadline >= 0))
         }
     }
 
     pub fn field(&self, name: &[u8]) -> Option<BString> {
         let (name, mut value) = (Owned::new(name), null_mut::<RedisModuleString>());
         unsafe {
-            api!(RedisModule_HashGet)(self.handle, 0, name.0, &raw mut value, null::<c_char>());
+            api!(RedisModule_HashGet)(self.handle()?, 0, name.0, &raw mut value, null::<c_char>());
             Owned::adopt(value).map(|value| value.bytes().into())
         }
     }
 
     /// Visits a string's value, a list's elements, a hash's fields or a set's members, as field and value, for about
     /// as long as `visit` returns true. A member is a field.
+    ///
+    /// # Panics
+    ///
+    /// If `visit` reads a key or calls the server.
     pub fn each(&self, mut visit: impl FnMut(&[u8], &[u8]) -> bool) {
+        let (length, Some(handle)) = (self.length(), self.handle()) else { return };
         match self.kind {
             Kind::Other => {}
-            Kind::String => {
+            Kind::String => handle::lending(|| {
                 let mut length = 0;
-                let start =
-                    unsafe { api!(RedisModule_StringDMA)(self.handle, &mut length, raw::REDISMODULE_READ as c_int) };
+                let start = unsafe { api!(RedisModule_StringDMA)(handle, &mut length, raw::REDISMODULE_READ as c_int) };
                 visit(VALUE_FIELD, unsafe { string::slice(start.cast(), &length) });
-            }
-            Kind::List => {
-                let element = |index| unsafe { Owned::adopt(api!(RedisModule_ListGet)(self.handle, index as _)) };
-                (0..self.length()).map_while(element).all(|element| visit(VALUE_FIELD, element.bytes()));
-            }
+            }),
+            Kind::List => handle::lending(|| {
+                let element = |index| unsafe { Owned::adopt(api!(RedisModule_ListGet)(handle, index as _)) };
+                (0..length).map_while(element).all(|element| visit(VALUE_FIELD, element.bytes()));
+            }),
             Kind::Hash | Kind::Set | Kind::SortedSet => {
                 let (cursor, mut goes_on) = (Cursor::default(), true);
                 while goes_on && self.scan(&cursor, &mut |field, value| goes_on = goes_on && visit(field, value)) {}
@@ -140,23 +165,26 @@ impl Key<'_> {
         }
     }
 
-    /// Visits some elements, and says whether there are more.
-    pub fn scan(&self, cursor: &Cursor, mut visit: Visitor) -> bool {
+    /// Visits some elements, and says whether there are more. It panics as [`Self::each`] does.
+    pub fn scan(&self, cursor: &Cursor, visit: Visitor) -> bool {
+        /// A panic must not unwind through the server, so it is kept until the scan has returned.
+        struct Visit<'a>(Visitor<'a>, std::thread::Result<()>);
         unsafe extern "C" fn found(
             _: *mut RedisModuleKey,
             field: *mut RedisModuleString,
             value: *mut RedisModuleString,
             data: *mut c_void,
         ) {
-            guard_event(|| unsafe {
-                (*data.cast::<Visitor>())(
-                    string::bytes(field),
-                    if value.is_null() { b"" } else { string::bytes(value) },
-                );
-                Ok(())
-            });
+            if let Visit(visit, outcome @ Ok(())) = unsafe { &mut *data.cast::<Visit>() } {
+                *outcome = catch_unwind(AssertUnwindSafe(|| unsafe {
+                    visit(string::bytes(field), if value.is_null() { b"" } else { string::bytes(value) })
+                }));
+            }
         }
-        unsafe { api!(RedisModule_ScanKey)(self.handle, cursor.0, Some(found), (&raw mut visit).cast()) != 0 }
+        let (Some(handle), mut visit) = (self.handle(), Visit(visit, Ok(()))) else { return false };
+        let scan = || unsafe { api!(RedisModule_ScanKey)(handle, cursor.0, Some(found), (&raw mut visit).cast()) };
+        let has_more = handle::lending(scan) != 0;
+        visit.1.map_or_else(|panic| resume_unwind(panic), |()| has_more)
     }
 
     /// Reads the key into `document`, and gives the number of elements seen, or none if it has over `max_bytes`.
@@ -202,8 +230,7 @@ impl Key<'_> {
 
 impl Drop for Key<'_> {
     fn drop(&mut self) {
-        // SAFETY: the handle is open.
-        unsafe { api!(RedisModule_CloseKey)(self.handle) }
+        self.ticket.get().give_up(self.host);
     }
 }
 
@@ -227,46 +254,5 @@ impl Keys for Host {
             });
         }
         fields
-    }
-}
-
-/// A place in a scan of one database or one key. A scan sees all that is there from its start to its end, and may
-/// see it twice.
-pub struct Cursor(*mut RedisModuleScanCursor);
-
-impl Default for Cursor {
-    fn default() -> Self {
-        // SAFETY: `Drop` frees it.
-        Self(unsafe { api!(RedisModule_ScanCursorCreate)() })
-    }
-}
-
-impl Drop for Cursor {
-    fn drop(&mut self) {
-        // SAFETY: the cursor is this value's own.
-        unsafe { api!(RedisModule_ScanCursorDestroy)(self.0) }
-    }
-}
-
-impl Cursor {
-    /// The next few keys of the selected database, and whether there are more.
-    pub fn keys(&self, host: &Host) -> (KeyList, bool) {
-        const BUCKETS: usize = 64;
-        unsafe extern "C" fn found(
-            _: *mut RedisModuleCtx,
-            name: *mut RedisModuleString,
-            _: *mut RedisModuleKey,
-            data: *mut c_void,
-        ) {
-            guard_event(|| unsafe {
-                (*data.cast::<KeyList>()).push(string::bytes(name));
-                Ok(())
-            });
-        }
-        let mut keys = KeyList::default();
-        // SAFETY: the context is valid, and `keys` outlives each call.
-        let more = (0..BUCKETS)
-            .all(|_| unsafe { api!(RedisModule_Scan)(host.context, self.0, Some(found), (&raw mut keys).cast()) != 0 });
-        (keys, more)
     }
 }

@@ -6,24 +6,29 @@
 //!   thread. All that touches the server takes one.
 //! - Every callback runs under [`guard`], so no panic unwinds into C.
 //! - Strings, keys and replies of the server are owned by a type that frees them, and their bytes are lent out for
-//!   no longer than that.
+//!   no longer than that. A key's value belongs to the server, which may free it in any call, so no handle to it
+//!   stays open across one (`handle.rs`).
 
 mod allocator;
 mod args;
 mod call;
 mod cluster;
 mod command;
+mod cursor;
 mod divert;
 mod entries;
 mod events;
 mod feed;
 mod graph;
 mod guard;
+mod handle;
 mod host;
 mod keys;
 mod locked;
 mod module;
 mod proxy;
+mod readable;
+mod repeated;
 mod reply;
 mod settings;
 mod string;
@@ -37,18 +42,19 @@ pub use allocator::{Allocator, allocated_bytes};
 pub use args::Args;
 pub use call::Calling;
 pub use cluster::{Lead, Leading, Slotwise, Spread, hasten_bus, is_cluster};
-pub use command::{Command, KeyUse};
-pub use divert::Diversion;
+pub use command::{Command, KeyUse, MOST_COMMANDS};
+pub use divert::{Filter, Incoming};
 pub use entries::notice_entries;
 pub use events::{Event, Notification, Watch};
 pub use feed::{SLICE, View, serve_view};
 pub use guard::guard;
 pub use host::{Host, wake, warn};
-pub use keys::{Cursor, Key};
-pub use locked::Locked;
+pub use cursor::Cursor;
+pub use keys::Key;
+pub use locked::{Locked, MainThread};
 pub use module::Module;
 #[doc(hidden)]
-pub use module::load;
+pub use module::{load, unload};
 pub use proxy::Proxy;
 pub use reply::Reply;
 pub use settings::{NumberSetting, TextSetting};

@@ -11,7 +11,7 @@ use rx_model::{Error, Result};
 use crate::guard::{guard, guard_event};
 use crate::string::one_line;
 use crate::{
-    Command, Diversion, Event, Export, Host, Notification, NumberSetting, Reply, TextSetting, Watch, api, warn,
+    Command, Event, Export, Filter, Host, Notification, NumberSetting, Reply, TextSetting, Watch, api, warn,
 };
 
 /// Named figures, for INFO and for a status command.
@@ -30,11 +30,9 @@ pub struct Module {
     pub on_event: fn(&Host, Event) -> Result<()>,
     /// Called once [`Host::watch_keys`] has been.
     pub on_key: Option<fn(&Host, Notification) -> Result<()>>,
-    /// Hears the name of every command when it arrives, except of the module's own calls.
-    pub on_command: Option<fn(&Host, &[u8])>,
     /// Gets what [`Host::tell`] has sent, with the id of the sending node.
     pub on_note: Option<OnNote>,
-    pub divert: Option<Diversion>,
+    pub filter: Option<Filter>,
     pub info: Option<fn(&Host) -> Result<Report>>,
 }
 
@@ -49,9 +47,8 @@ impl Module {
             watch: &[],
             on_event: |_, _| Ok(()),
             on_key: None,
-            on_command: None,
             on_note: None,
-            divert: None,
+            filter: None,
             info: None,
         }
     }
@@ -73,15 +70,15 @@ macro_rules! module {
             arguments: i32,
         ) -> i32 {
             static MODULE: $crate::Module = $module;
+            const { assert!(MODULE.commands.len() <= $crate::MOST_COMMANDS) };
             // SAFETY: the server passes the context of this load.
             unsafe { $crate::load(context, arguments, &MODULE) }
         }
 
-        /// Refuses. Threads and the tables that other modules hold would outlive the code.
         #[allow(unsafe_code)]
         #[unsafe(no_mangle)]
         extern "C" fn RedisModule_OnUnload(_: *mut std::ffi::c_void) -> i32 {
-            1
+            $crate::unload()
         }
     };
 }
@@ -106,11 +103,14 @@ pub(crate) fn name() -> &'static str {
 ///
 /// `context` is the one that the server passed to `RedisModule_OnLoad`.
 pub unsafe fn load(context: *mut c_void, arguments: i32, module: &'static Module) -> i32 {
-    const VERSION: c_int = 100;
+    if !own_context().is_null() {
+        return i32::from(!unsafe { crate::repeated::load(context.cast()) });
+    }
     // Nothing can be allocated before this call.
-    if unsafe { raw::Export_RedisModule_Init(context.cast(), module.name.as_ptr(), VERSION, 1) } != 0 {
+    if !unsafe { init(context.cast(), module.name) } {
         return 1;
     }
+    crate::locked::note_main_thread();
     let host = unsafe { Host::new(context.cast()) };
     let loaded = guard(|| {
         MODULE.get_or_init(|| module);
@@ -118,6 +118,17 @@ pub unsafe fn load(context: *mut c_void, arguments: i32, module: &'static Module
         register(&host, arguments, module)
     });
     loaded.map_or_else(|error| (warn(&error.to_string()), 1).1, |()| 0)
+}
+
+/// Refuses, since threads and the tables that other modules hold would outlive the code. Only a stand-in may go.
+pub fn unload() -> i32 {
+    i32::from(!crate::repeated::is_unloading())
+}
+
+/// Gives the module its name, and this library the server's functions.
+pub(crate) unsafe fn init(context: *mut RedisModuleCtx, name: &std::ffi::CStr) -> bool {
+    const VERSION: c_int = 100;
+    unsafe { raw::Export_RedisModule_Init(context, name.as_ptr(), VERSION, 1) == 0 }
 }
 
 fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> {
@@ -150,12 +161,13 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
         crate::valkey::register(host)?;
     }
     // The server does not take back a subscription when a load fails, so these come last.
-    if module.divert.is_some() || module.on_command.is_some() {
+    if module.filter.is_some() {
         crate::divert::register(host);
     }
     crate::cluster::register(host);
     module.watch.iter().for_each(|&watch| host.watch(watch));
     DETACHED.store(unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(host.context) }, Relaxed);
+    crate::repeated::await_first_turn(host);
     Ok(())
 }
 

@@ -208,6 +208,7 @@ impl Peer {
     }
 
     pub fn forward(&self, host: &Host, message: &[u8], responder: Responder) {
+        crate::handle::close(host);
         match self.table(host) {
             // SAFETY: the table has this version, and its module is never unloaded.
             Ok(table) => unsafe { ((*table).serve)(table, host.context, message.as_ptr(), message.len(), responder) },
@@ -262,6 +263,7 @@ impl Function {
     /// None if the function has not replied by the time it returns.
     pub fn call(self, host: &Host, request: &[u8]) -> Option<Vec<u8>> {
         let (pending, responder) = Pending::<()>::new();
+        crate::handle::close(host);
         // SAFETY: the table has this version.
         unsafe { ((*self.0).serve)(self.0, host.context, request.as_ptr(), request.len(), responder) };
         pending.encoded(Duration::ZERO)

@@ -7,7 +7,7 @@ use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleStr
 use rx_model::{Error, Result};
 
 use crate::guard::guard_event;
-use crate::{Host, Locked, Reply, Watch, api, guard};
+use crate::{Host, MainThread, Reply, Watch, api, guard};
 
 /// How a task comes to run.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,9 +35,9 @@ struct Parked {
     task: Task,
 }
 
-static PARKED: Locked<Vec<Parked>> = Locked::new();
+static PARKED: MainThread<Vec<Parked>> = MainThread::new();
 /// Clients that have gone while they were blocked.
-static GONE: Locked<Vec<*mut RedisModuleBlockedClient>> = Locked::new();
+static GONE: MainThread<Vec<*mut RedisModuleBlockedClient>> = MainThread::new();
 
 impl Host {
     /// Calls `task` until it has a reply. The event loop turns at least with the server's own timer, which is often

@@ -1,22 +1,25 @@
 //! The caller's permissions. The module API does not apply them by itself.
 
 use std::ffi::{CStr, c_int};
-
+use std::ptr::null_mut;
 use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
 use redis_module::raw::RedisModuleUser;
 use rx_model::access::Access;
+use rx_model::document::Kind;
 use rx_model::{Error, Meter, Result, shown};
 
 use crate::string::Owned;
-use crate::{Host, Reply, api};
+use crate::{Command, Host, Reply, api};
 
 /// An ACL user, as it was when its command began.
 #[derive(Clone, Default)]
 pub struct User {
     /// None for the server itself, and for a user whom nothing restricts.
     identity: Option<Identity>,
+    /// Its rules, as ACL LIST prints them, and the command that it runs.
+    rules: Option<(BString, &'static str)>,
     pub access: Access,
 }
 
@@ -37,13 +40,42 @@ impl Identity {
 }
 
 /// A reference to one of the server's users. It must not outlive the callback, since the user may be deleted.
-struct Handle(*mut RedisModuleUser);
+pub(crate) struct Handle(*mut RedisModuleUser);
 
 impl Handle {
     fn find(name: &Owned) -> Result<Self> {
         // SAFETY: `Drop` frees the reference.
         let user = unsafe { api!(RedisModule_GetModuleUserFromUserName)(name.0) };
         if user.is_null() { Err(Error::Denied("the user no longer exists".into())) } else { Ok(Self(user)) }
+    }
+
+    /// A user of this module's own.
+    pub fn with_rules<'a>(rules: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        // The server splits them as it does a line of its configuration.
+        let quoted =
+            |rule: &[u8]| format!("\"{}\"", rule.iter().map(|byte| format!("\\x{byte:02x}")).collect::<String>());
+        let line = crate::string::one_line(&rules.map(quoted).collect::<Vec<_>>().join(" "));
+        // SAFETY: the handle frees the user.
+        unsafe {
+            let handle = Self(api!(RedisModule_CreateModuleUser)(c"caller".as_ptr()));
+            match api!(RedisModule_SetModuleUserACLString)(null_mut(), handle.0, line.as_ptr(), null_mut()) {
+                0 => Ok(handle),
+                _ => Err(Error::Denied("this user's ACL rules cannot be applied here".into())),
+            }
+        }
+    }
+
+    /// `words` must be as many as the command accepts, unless the user has all keys.
+    pub fn may_run(&self, _: &Host, words: &[&[u8]], db: u32) -> bool {
+        let mut argv: Vec<Owned> = words.iter().map(|word| Owned::new(word)).collect();
+        let (argv, argc) = (argv.as_mut_ptr().cast(), argv.len() as c_int);
+        // SAFETY: the array has that many strings.
+        unsafe {
+            match crate::valkey::check_in_database() {
+                Some(check) => check(self.0, argv, argc, db as c_int, null_mut()) == 0,
+                None => api!(RedisModule_ACLCheckCommandPermissions)(self.0, argv, argc) == 0,
+            }
+        }
     }
 }
 
@@ -60,11 +92,8 @@ impl Host {
         if let Some(part) = &self.part {
             return Ok(part.user.clone());
         }
-        let user = |(name, rules): (BString, BString)| User {
-            identity: Some(Identity::Named(name)),
-            access: Access::from_rules(&rules),
-        };
-        Ok(self.restricted_user()?.map(user).unwrap_or_default())
+        let Some((name, rules)) = self.restricted_user()? else { return Ok(User::default()) };
+        User::new(self, Identity::Named(name), rules, self.command.map_or("", Command::name))
     }
 
     /// The rules of the running command's user, for [`User::with_rules`]. They hold no password.
@@ -90,6 +119,7 @@ impl Host {
 
     /// Asking for the user's name crashes the server where there is none, as under another module's call.
     fn has_user(&self) -> bool {
+        crate::handle::close(self);
         // SAFETY: the format takes no arguments. A checked call fails with ENOTSUP exactly when there is no user.
         unsafe {
             let reply = api!(RedisModule_Call)(self.context, c"PING".as_ptr(), c"C".as_ptr());
@@ -103,34 +133,41 @@ impl Host {
 }
 
 impl User {
-    pub(crate) fn with_rules(rules: Option<&[u8]>) -> Result<Self> {
-        let Some(rules) = rules else { return Ok(Self::default()) };
-        let refused = || Error::Denied("this user's ACL rules cannot be passed to another node".into());
-        // The server splits them as it does a line of its configuration.
-        let quoted =
-            |rule: &[u8]| format!("\"{}\"", rule.iter().map(|byte| format!("\\x{byte:02x}")).collect::<String>());
-        let line = crate::string::one_line(&rules.split_str(" ").map(quoted).collect::<Vec<_>>().join(" "));
-        // SAFETY: the user is this module's own, and its handle frees it.
-        unsafe {
-            let handle = Handle(api!(RedisModule_CreateModuleUser)(c"caller".as_ptr()));
-            if api!(RedisModule_SetModuleUserACLString)(
-                std::ptr::null_mut(),
-                handle.0,
-                line.as_ptr(),
-                std::ptr::null_mut(),
-            ) != 0
-            {
-                return Err(refused());
-            }
-            Ok(Self { identity: Some(Identity::Copied(Rc::new(handle))), access: Access::from_rules(rules) })
-        }
+    fn new(host: &Host, identity: Identity, rules: BString, command: &'static str) -> Result<Self> {
+        let access = host.access(&rules, host.db(), command)?;
+        Ok(Self { identity: Some(identity), rules: Some((rules, command)), access })
     }
 
+    /// The caller of a command that another node leads.
+    pub(crate) fn with_rules(host: &Host, rules: Option<BString>, command: &Command) -> Result<Self> {
+        let Some(rules) = rules else { return Ok(Self::default()) };
+        let handle = Handle::with_rules(rules.split_str(" "))?;
+        Self::new(host, Identity::Copied(Rc::new(handle)), rules, command.name())
+    }
+
+    /// For a hash, or what has the permissions of one.
     pub fn check_read(&self, key: &[u8]) -> Result<()> {
-        if self.access.permits(key, &Meter::unlimited())? {
-            return Ok(());
+        let may_read = self.access.permits(key, || Kind::Hash, &Meter::unlimited())?;
+        if may_read { Ok(()) } else { Err(Error::unreadable(key)) }
+    }
+
+    /// For a write whose outcome tells whether the key exists.
+    pub fn check_may_learn_of(&self, key: &[u8]) -> Result<()> {
+        if self.access.may_learn_of(key, &Meter::unlimited())? { Ok(()) } else { Err(Error::unreadable(key)) }
+    }
+
+    /// Valkey can confine a user to some databases.
+    pub fn reads_all_of(&self, host: &Host, db: u32) -> Result<bool> {
+        self.rules.as_ref().map_or(Ok(true), |(rules, command)| Ok(host.access(rules, db, command)?.permits_all()))
+    }
+
+    /// For what tells of, or acts on, the keys of every database.
+    pub fn check_all_databases(&self, host: &Host, action: &str) -> Result<()> {
+        let exists = |db: &u32| self.is_restricted() && host.visit(*db, || ()).is_ok();
+        if rx_model::plain::any((0..).take_while(exists), |db| Ok(!self.reads_all_of(host, db)?))? {
+            return Err(Error::Denied(format!("{action} needs permission to read all keys of all databases")));
         }
-        Err(Error::unreadable(key))
+        Ok(())
     }
 
     /// For what tells of every key.
@@ -156,19 +193,19 @@ impl User {
     }
 
     /// Whether the user could run this command itself.
-    pub fn check(&self, _: &Host, command: &str, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
+    pub fn check(
+        &self,
+        host: &Host,
+        command: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<()> {
         let Some(identity) = &self.identity else { return Ok(()) };
-        let mut argv = vec![Owned::new(command.as_bytes())];
-        argv.extend(arguments.into_iter().map(|argument| Owned::new(argument.as_ref())));
-        let user = identity.handle()?;
-        // SAFETY: the array has that many strings. Callers pass a number of arguments that the command accepts.
-        if unsafe {
-            api!(RedisModule_ACLCheckCommandPermissions)(user.0, argv.as_mut_ptr().cast(), argv.len() as c_int)
-        } == 0
-        {
+        let arguments: Vec<_> = arguments.into_iter().collect();
+        let words: Vec<&[u8]> = [command.as_bytes()].into_iter().chain(arguments.iter().map(AsRef::as_ref)).collect();
+        if identity.handle()?.may_run(host, &words, host.db()) {
             return Ok(());
         }
-        let target = argv.get(1).map(|key| format!(" on {}", shown(key.bytes().as_bstr()))).unwrap_or_default();
+        let target = words.get(1).map(|key| format!(" on {}", shown(key))).unwrap_or_default();
         Err(Error::Denied(format!("this user may not run {command}{target}")))
     }
 

@@ -1,4 +1,4 @@
-//! Works round two faults of Valkey.
+//! Where Valkey differs from Redis. Most of this works round two faults.
 //!
 //! Versions 8.1 to 9.1.0 notify a subscriber on the writing client itself, and leave it on the notified database.
 //! After MOVE or COPY … DB, the client's next commands would go to the wrong one, and the command would be logged
@@ -7,11 +7,12 @@
 //!
 //! During EXEC, version 9.1 reports another database as selected than the one that keys are opened in.
 
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicI64};
 
 use bstr::ByteSlice;
-use redis_module::raw::{self, RedisModuleCommandFilterCtx, RedisModuleCtx, RedisModuleString};
+use redis_module::raw::{self, RedisModuleCommandFilterCtx, RedisModuleCtx, RedisModuleString, RedisModuleUser};
 use rx_model::Result;
 
 use crate::guard::guard_event;
@@ -34,6 +35,19 @@ pub(crate) fn detect(host: &Host) {
         // SAFETY: the call has no arguments. Valkey gives its own version here.
         VERSION.store(unsafe { api!(RedisModule_GetServerVersion)() }, Relaxed);
     }
+}
+
+type CheckInDatabase = unsafe extern "C" fn(*mut RedisModuleUser, *mut *mut RedisModuleString, i32, i32, *mut i32) -> i32;
+
+/// From 9.1 on, the usual ACL check refuses every user that is confined to some databases. This one is told which.
+pub(crate) fn check_in_database() -> Option<CheckInDatabase> {
+    static FUNCTION: LazyLock<Option<CheckInDatabase>> = LazyLock::new(|| {
+        let mut function = None;
+        // SAFETY: the server writes a function of that type, if it has one of that name.
+        unsafe { api!(RedisModule_GetApi)(c"ValkeyModule_ACLCheckPermissions".as_ptr(), (&raw mut function).cast()) };
+        function
+    });
+    *FUNCTION
 }
 
 /// Valkey refuses atomic slot migration unless every module has this option. On Redis the bit means something else.

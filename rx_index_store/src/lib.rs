@@ -26,7 +26,7 @@ rx_host::module!(Module {
     watch: &[Watch::Clients, Watch::Flushes, Watch::Swaps, Watch::Loading, Watch::Modules],
     on_event: |host, event| service::on_event(host, event).and_then(|()| view::on_event(host, event)),
     on_note: Some(view::hear),
-    divert: Some(unique::DIVERSION),
+    filter: Some(unique::divert),
     info: Some(service::info),
     ..Module::named(c"rx_index_store")
 });

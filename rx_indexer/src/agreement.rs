@@ -159,7 +159,7 @@ impl Agreement {
     pub fn leave(&self, host: &Host, home: Slot) {
         for (db, name) in self.versions.keys() {
             for key in [key_of(name), STAMPS.into()].into_iter().chain(rule_set(name)) {
-                _ = host.in_db(*db, || host.delete_as_named(&layout::at_home(&key, home)));
+                _ = host.in_db(*db, || host.call_as_named(Calling::Consequence, "UNLINK", &layout::at_home(&key, home)));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! RXINDEX WAIT and CHECK, and RXREINDEX.
 
-use std::rc::{Rc, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use rx_host::{Args, Host, Locked, Pending, Reply, SLICE, Turn};
@@ -65,15 +65,15 @@ pub fn wait(host: &Host, mut args: Args) -> Result<Reply> {
 static CHECKER: Locked<Weak<()>> = Locked::new();
 
 pub fn check(host: &Host, _: Args) -> Result<Reply> {
-    host.user()?.check_read_all("RXINDEX CHECK")?;
-    let this = Rc::new(());
+    host.user()?.check_all_databases(host, "RXINDEX CHECK")?;
+    let this = Arc::new(());
     let mut begun_in_fill = None;
     let mut ended: Option<(Vec<String>, Pending<Vec<String>>)> = None;
     host.run_task(move |host, turn| {
-        if CHECKER.read(host)?.upgrade().is_some_and(|other| !Rc::ptr_eq(&other, &this)) {
+        if CHECKER.read(host)?.upgrade().is_some_and(|other| !Arc::ptr_eq(&other, &this)) {
             return Ok(None);
         }
-        *CHECKER.write(host)? = Rc::downgrade(&this);
+        *CHECKER.write(host)? = Arc::downgrade(&this);
         if ended.is_none() && has_settled(host, turn)? {
             with_feed(host, |feed| {
                 if begun_in_fill.replace(feed.fills) != Some(feed.fills) {
@@ -92,7 +92,8 @@ pub fn check(host: &Host, _: Args) -> Result<Reply> {
 }
 
 pub fn reindex(host: &Host, _: Args) -> Result<Reply> {
-    host.user()?.check_all_keys(host, "RXREINDEX")?;
+    let user = host.user()?;
+    user.check_all_keys(host, "RXREINDEX").and_then(|()| user.check_all_databases(host, "RXREINDEX"))?;
     with_feed(host, |feed| {
         feed.repairs = true;
         Ok(())

@@ -9,6 +9,7 @@ use rx_model::protocol::{self, IndexerRequest, Moment};
 
 use crate::feed::{refuse_while_loading, with_feed};
 use crate::marks::INBOX;
+use crate::moment::went_with_its_slot;
 use crate::views::Views;
 
 pub fn on_event(host: &Host, event: Event) -> Result<()> {
@@ -17,12 +18,13 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
         inbox.is_attended = event == Event::AfterSleep;
         return Ok(());
     }
-    let is_loading = inbox.is_loading;
+    let (is_loading, deleted) = (inbox.is_loading, inbox.moments.take_deleted());
     drop(inbox);
     match event {
         // The transaction has paused writes itself. Any call from here would make the server forget that it may still
         // replicate that transaction, and fail an assertion.
-        Event::AfterWrites if host.is_paused() => INBOX.write(host)?.has_job = false,
+        Event::AfterWrites if host.is_paused() => put_off(host)?,
+        Event::AfterWrites if deleted.is_some_and(|key| went_with_its_slot(host, &key)) => put_off(host)?,
         Event::BeforeSleep | Event::AfterWrites if !is_loading => {
             // What the views write is published here, and needs no job.
             INBOX.write(host)?.has_job = true;
@@ -40,6 +42,10 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
             INBOX.write(host)?.is_loading = event == Event::LoadingBegan;
             // What was still to do concerns the keys that the load replaces.
             INBOX.write(host)?.marks.clear();
+            if event == Event::LoadingEnded {
+                // The server begins to expire keys before the first build does.
+                host.watch_keys();
+            }
             announce(host, &Change::Flushed(None))?;
             rebuild(host)?;
         }
@@ -51,6 +57,12 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
         _ => {}
     }
     Ok(())
+}
+
+/// Leaves a job's work to the event loop.
+fn put_off(host: &Host) -> Result<()> {
+    rx_host::wake();
+    INBOX.write(host).map(|mut inbox| inbox.has_job = false)
 }
 
 fn announce(host: &Host, change: &Change) -> Result<()> {

@@ -11,6 +11,7 @@ mod events;
 mod feed;
 mod link;
 mod marks;
+mod moment;
 mod reader;
 mod scan;
 mod settings;
@@ -77,7 +78,7 @@ rx_host::module!(Module {
     ],
     on_event: events::on_event,
     on_key: Some(marks::on_key),
-    on_command: Some(marks::on_command),
+    filter: Some(marks::on_command),
     on_note: Some(events::on_note),
     info: Some(status::info),
     ..Module::named(c"rx_indexer")

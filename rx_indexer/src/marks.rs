@@ -8,10 +8,12 @@ use bstr::{BString, ByteSlice};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use rx_host::{Host, Locked, Notification};
+use rx_host::{Host, Incoming, Locked, Notification};
 use rx_model::Result;
 use rx_model::feed::Change;
 use rx_model::stored::layout::{DEFINITION, is_reserved, links_owner};
+
+use crate::moment::Moments;
 
 /// Apart from the feed, because reading a key for the feed can expire it, and so notify.
 pub static INBOX: Locked<Inbox> = Locked::new();
@@ -26,6 +28,7 @@ pub struct Inbox {
     pub is_attended: bool,
     /// Whether this transaction has its job.
     pub has_job: bool,
+    pub moments: Moments,
     /// When a turn of the event loop left the feed with nothing to do, unless it has been used since.
     pub idle_since: Option<Instant>,
     /// Whether something has happened by which slots come or go.
@@ -48,11 +51,12 @@ impl Inbox {
     }
 }
 
-pub fn on_command(host: &Host, name: &[u8]) {
-    if let Ok(mut inbox) = INBOX.write(host) {
-        inbox.is_migrating = name.eq_ignore_ascii_case(b"MIGRATE") || name.eq_ignore_ascii_case(b"RESTORE-ASKING");
-        inbox.may_have_regrouped |= rx_host::is_cluster() && name.eq_ignore_ascii_case(b"CLUSTER");
-    }
+pub fn on_command(host: &Host, incoming: &Incoming) -> Result<Option<&'static str>> {
+    let mut inbox = INBOX.write(host)?;
+    inbox.moments.hear_command(incoming);
+    inbox.is_migrating = incoming.is("MIGRATE") || incoming.is("RESTORE-ASKING");
+    inbox.may_have_regrouped |= rx_host::is_cluster() && incoming.is("CLUSTER");
+    Ok(None)
 }
 
 pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Result<()> {
@@ -90,7 +94,9 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
             has_only_gained_fields: !may_have_field_deadlines && event != b"hdel",
         },
     );
-    if inbox.is_eager && !inbox.has_job {
+    // A snapshot must not find a vertex under its new name and its edges under the old.
+    let is_urgent = inbox.is_eager || event == b"rename_to";
+    if inbox.moments.is_of_a_command(host, key, event) && is_urgent && !inbox.has_job {
         inbox.has_job = host.after_writes();
     }
     if !inbox.has_job && !std::mem::replace(&mut inbox.is_attended, true) {

@@ -82,7 +82,7 @@ impl Shard {
                         if !layout::is_per_shard(&key) {
                             found.push((db, key));
                         } else if self.membership.topology.is_primary() && self.membership.home != Some(slot) {
-                            host.delete_as_named(&key)?;
+                            host.call_as_named(Calling::Consequence, "UNLINK", &key)?;
                         }
                     }
                     Ok(())

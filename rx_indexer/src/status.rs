@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 const LARGEST_KEYS: usize = 10;
 
 pub fn status(host: &Host, _: Args) -> Result<Reply> {
-    host.user()?.check_read_all("RXINDEX STATUS")?;
+    let user = host.user()?;
+    user.check_read_all("RXINDEX STATUS")?;
     refuse_while_loading(host)?;
     let started = Instant::now();
     let settled = with_feed(host, |feed| {
@@ -27,10 +28,9 @@ pub fn status(host: &Host, _: Args) -> Result<Reply> {
         }
         with_feed(host, |feed| {
             let mut figures = figures(host, feed, status.ok().flatten())?;
-            figures.push((
-                "largest_keys".into(),
-                Reply::map(largest_keys(feed).into_iter().map(|(size, key)| (key, Reply::count(size)))),
-            ));
+            let largest = largest_keys(feed, |db| user.reads_all_of(host, db) == Ok(true));
+            let largest = Reply::map(largest.into_iter().map(|(size, key)| (key, Reply::count(size))));
+            figures.push(("largest_keys".into(), largest));
             Ok(Some(Reply::map(figures)))
         })
     })
@@ -41,14 +41,14 @@ pub fn info(host: &Host) -> Result<Vec<(String, Reply)>> {
     with_feed(host, |feed| {
         let mut figures = figures(host, feed, None)?;
         figures
-            .push(("largest_key_bytes".into(), Reply::count(largest_keys(feed).first().map_or(0, |(size, _)| *size))));
+            .push(("largest_key_bytes".into(), Reply::count(largest_keys(feed, |_| true).first().map_or(0, |(size, _)| *size))));
         Ok(figures)
     })
 }
 
-fn largest_keys(feed: &Feed) -> Vec<(usize, &[u8])> {
-    let mut sizes: Vec<_> =
-        feed.reader.watchlists.values().flat_map(|list| &list.large).map(|(key, size)| (*size, &key[..])).collect();
+fn largest_keys(feed: &Feed, is_shown: impl Fn(u32) -> bool) -> Vec<(usize, &[u8])> {
+    let lists = feed.reader.watchlists.iter().filter(|(db, _)| is_shown(**db));
+    let mut sizes: Vec<_> = lists.flat_map(|(_, list)| &list.large).map(|(key, size)| (*size, &key[..])).collect();
     if sizes.len() > LARGEST_KEYS {
         sizes.select_nth_unstable_by(LARGEST_KEYS, |a, b| b.cmp(a));
         sizes.truncate(LARGEST_KEYS);

@@ -4,9 +4,9 @@
 //! last two lies all work on the keys, in one stretch. Keys that changed while it waited for candidates are tested
 //! anew, so that the answer is that of one moment.
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rx_host::{Host, Pending, Reply, Turn};
 use rx_model::condition::Condition;
 use rx_model::protocol::{Moment, Question};
@@ -38,7 +38,7 @@ pub enum Body {
 
 pub struct Job {
     pub caller: Caller,
-    query: Rc<Query>,
+    query: Arc<Query>,
     options: Options,
     action: Option<Action>,
     is_read_only: bool,
@@ -65,7 +65,7 @@ struct Prepared {
     page: Page,
     /// The program's probes, and last the one for a set query's candidates and statistics.
     probes: Vec<Probe>,
-    journal: Option<Rc<RefCell<Journal>>>,
+    journal: Option<Arc<Mutex<Journal>>>,
 }
 
 struct Searching {
@@ -270,10 +270,10 @@ impl Job {
                     .map(|()| None)
                     .map_err(|error| error.during(|| "while writes are paused".into()));
             }
-            if journal.borrow().is_void || (uses_store && store != Ok(true)) {
+            if journal.lock().is_void || (uses_store && store != Ok(true)) {
                 return Ok(Some(Stage::Starting));
             }
-            changed.extend(journal.borrow().keys.iter().cloned());
+            changed.extend(journal.lock().keys.iter().cloned());
         }
         let view = VIEW.read(host)?;
         let mut run = Run::new(host, &view, &caller.user, program, &caller.meter);

@@ -1,11 +1,11 @@
 //! What rx_query keeps of the feed: the adjacency, and the keys that the index does not cover.
 
-use std::cell::RefCell;
-use std::rc::{Rc, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use bstr::{BStr, BString};
 use foldhash::HashSet;
+use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use rx_host::{Host, Locked, Responder, SLICE};
 use rx_model::Result;
@@ -43,7 +43,7 @@ pub struct View {
     pub settings: Settings,
     /// Whether the indexer may be holding back the content of a large key.
     pub has_deferred: bool,
-    journals: Vec<(u32, Weak<RefCell<Journal>>)>,
+    journals: Vec<(u32, Weak<Mutex<Journal>>)>,
     differences: Differences,
 }
 
@@ -52,10 +52,10 @@ pub fn serve(host: &Host, message: &[u8], responder: Responder) {
 }
 
 impl View {
-    pub fn journal(&mut self, db: u32) -> Rc<RefCell<Journal>> {
-        let journal = Rc::default();
+    pub fn journal(&mut self, db: u32) -> Arc<Mutex<Journal>> {
+        let journal = Arc::default();
         self.journals.retain(|(_, journal)| journal.strong_count() > 0);
-        self.journals.push((db, Rc::downgrade(&journal)));
+        self.journals.push((db, Arc::downgrade(&journal)));
         journal
     }
 
@@ -72,7 +72,7 @@ impl View {
         const LONGEST: usize = 100_000;
         self.journals.retain(|(_, journal)| journal.strong_count() > 0);
         for (watched, journal) in self.journals.iter().filter_map(|(db, journal)| Some((*db, journal.upgrade()?))) {
-            let mut journal = journal.borrow_mut();
+            let mut journal = journal.lock();
             match *change {
                 Change::Key { db, key, cause: Cause::Write | Cause::Move, .. }
                     if db == watched && !journal.is_void && !is_reserved(key) =>

@@ -62,6 +62,9 @@ pub fn set(host: &Host, mut args: Args) -> Result<Reply> {
                 .call(host, &RuleRequest::Compile { rule, name: name.clone(), definition: definition.clone() })?;
             ENGINE.call::<()>(host, &RuleRequest::Forget { rule })?;
             traits.commands.iter().try_for_each(|(command, arguments)| {
+                if command == "MOVE" || command == "COPY" {
+                    user.check_all_databases(host, &format!("a rule that runs {command}"))?;
+                }
                 user.check(host, command, vec!["any key or channel"; *arguments])
             })?;
             write(host, &name, &definition)?;

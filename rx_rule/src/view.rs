@@ -127,7 +127,8 @@ impl rx_host::View for View {
     }
 
     fn react(&mut self, host: &Host, moment: Moment) -> Result<()> {
-        if !self.is_built {
+        // Compiled rules stay on the main thread, whose next turn comes to them.
+        if !self.is_built || !host.is_main_thread() {
             return Ok(());
         }
         self.follow_role(host);

@@ -5,6 +5,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::future::{Future, poll_fn};
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
@@ -41,6 +42,8 @@ pub struct Lead {
     held: Cell<usize>,
     /// What it last had to pause for. That, and not the shard that is being asked again, is to blame for a timeout.
     obstacle: RefCell<Option<String>>,
+    /// It calls the server without a host, which is sound only on the thread of the event loop.
+    stays_on_its_thread: PhantomData<*const ()>,
 }
 
 /// When a request's shard was last heard of, and its answer.
@@ -55,7 +58,7 @@ pub(super) fn hear(host: &Host, number: u64, answer: Option<Result<Outcome>>) ->
 }
 
 fn host() -> Host {
-    // SAFETY: a lead is polled and dropped only by its task, which holds the lock, and this host ends within that.
+    // SAFETY: a lead is made on the main thread and cannot leave it, and there this code runs only under the lock.
     unsafe { Host::new(own_context()) }
 }
 
@@ -88,6 +91,7 @@ impl Lead {
             started: Instant::now(),
             held: Cell::new(0),
             obstacle: RefCell::default(),
+            stays_on_its_thread: PhantomData,
         });
         host.run_task(move |host, turn| {
             // The command may have a key, and then nothing may be read in it.

@@ -15,7 +15,7 @@ mod no_delay;
 mod part;
 
 use std::borrow::Cow;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -45,7 +45,7 @@ pub enum Spread {
 }
 
 static IS_CLUSTER: AtomicBool = AtomicBool::new(false);
-static MEMBERSHIP: Locked<Rc<Membership>> = Locked::new();
+static MEMBERSHIP: Locked<Arc<Membership>> = Locked::new();
 
 pub fn is_cluster() -> bool {
     IS_CLUSTER.load(Relaxed)
@@ -63,8 +63,7 @@ pub(crate) fn dispatch(host: &Host, index: usize, command: &Command, arguments: 
     let leading: fn(Lead) -> Leading = match command.spread {
         Spread::InPlace => return (command.run)(host, Args::new(arguments)),
         _ if !host.can_block() => {
-            let name = command.usage.split(' ').next().unwrap_or_default();
-            return Err(Error::invalid(format!("in a cluster, {name} cannot run in MULTI or a script")));
+            return Err(Error::invalid(format!("in a cluster, {} cannot run in MULTI or a script", command.name())));
         }
         Spread::Here => return (command.run)(host, Args::new(arguments)),
         Spread::OneSlot => |lead| Box::pin(async move { lead.one_slot(&()).await }),
@@ -81,12 +80,12 @@ pub(crate) fn turn(host: &Host) -> Result<()> {
 }
 
 impl Host {
-    pub fn membership(&self) -> Rc<Membership> {
+    pub fn membership(&self) -> Arc<Membership> {
         MEMBERSHIP.read(self).map(|membership| membership.clone()).unwrap_or_default()
     }
 
     pub fn set_membership(&self, membership: Membership) -> Result<()> {
-        MEMBERSHIP.write(self).map(|mut known| *known = Rc::new(membership))
+        MEMBERSHIP.write(self).map(|mut known| *known = Arc::new(membership))
     }
 
     /// Whether this server alone decides about the key and its companions.

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use rx_model::cluster::{Membership, Share, cross_slot};
 use rx_model::protocol::{self, Moment};
 use rx_model::stored::layout::{self, Slot};
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use super::bus::{self, Message, Outcome, Reach, Request};
 use crate::module::module;
 use crate::task::Task;
-use crate::{Args, Calling, Command, Host, Locked, Reply, Turn, User, guard};
+use crate::{Args, Calling, Command, Host, MainThread, Reply, Turn, User, guard};
 
 const SIGN_OF_LIFE: Duration = Duration::from_millis(200);
 /// A moving slot with more keys is waited for.
@@ -77,7 +77,7 @@ struct Job {
     told_at: Instant,
 }
 
-static JOBS: Locked<Vec<Job>> = Locked::new();
+static JOBS: MainThread<Vec<Job>> = MainThread::new();
 
 pub(super) fn accept(host: &Host, lead: &[u8], number: u64, request: Request) -> Result<()> {
     let job =
@@ -127,7 +127,7 @@ impl Job {
         if !is_resumed && !self.begin(host, command)? {
             return Ok(true);
         }
-        let host = Host { context: host.context, part: self.part.clone() };
+        let host = Host { context: host.context, part: self.part.clone(), command: Some(command), is_saving: false };
         let Some(part) = &host.part else { return Ok(true) };
         part.is_resumed.set(is_resumed);
         let reply = if let Reach::Definitions { settled } = self.request.reach {
@@ -203,7 +203,7 @@ impl Job {
             }
             Reach::OneSlot | Reach::Shard | Reach::Definitions { .. } => None,
         };
-        let mut user = User::with_rules(self.request.rules.as_ref().map(|rules| rules.as_bytes()))?;
+        let mut user = User::with_rules(host, self.request.rules.take(), command)?;
         user.access.share = share.map(Box::new);
         self.part = Some(Rc::new(Part {
             user,

@@ -1,7 +1,7 @@
 //! The declared indexes of one database.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
 use bstr::{BStr, BString, ByteSlice};
@@ -66,7 +66,7 @@ impl Catalog {
                     self.indexes.insert(name, index);
                 }
                 (Ok(definition), _) => {
-                    _ = self.indexes.insert(name.clone(), Index::new(name, Rc::new(definition), Standing::Stored))
+                    _ = self.indexes.insert(name.clone(), Index::new(name, Arc::new(definition), Standing::Stored))
                 }
                 (Err(error), _) => _ = self.unreadable.insert(name, error),
             }

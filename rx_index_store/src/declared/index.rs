@@ -1,7 +1,7 @@
 //! One declared index: its rows, and how they follow from the keys.
 
 use std::collections::BTreeMap;
-use std::rc::{Rc, Weak};
+use std::sync::{Arc, Weak};
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
@@ -25,7 +25,7 @@ pub enum Standing {
 
 pub struct Index {
     pub name: BString,
-    pub definition: Rc<Definition>,
+    pub definition: Arc<Definition>,
     pub standing: Standing,
     pub rows: Ordered,
     /// The keys that a hash index without a prefix covers, whether or not they exist.
@@ -41,7 +41,7 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new(name: BString, definition: Rc<Definition>, standing: Standing) -> Self {
+    pub fn new(name: BString, definition: Arc<Definition>, standing: Standing) -> Self {
         let (members, mistyped, left_out) = Default::default();
         let (rows, build) = (Ordered::new(definition.unique), Some(Cursor::default()));
         Self { name, definition, standing, rows, members, mistyped, left_out, build, expects_change: false }

@@ -13,7 +13,7 @@ pub fn describe(index: &Index, prefix: &[u8], access: &Access, meter: &Meter) ->
     for key in &index.all {
         meter.tick(2)?;
         let name = index.keys.name(key);
-        if !name.starts_with(prefix) || !access.allows(name, meter)? {
+        if !name.starts_with(prefix) || !access.allows(name, || index.summaries[key as usize].kind(), meter)? {
             continue;
         }
         meter.tick(10 * index.values_of(key).len())?;

@@ -55,7 +55,7 @@ fn readable<'a>(index: &Index, keys: Set<'a>, access: &Access, meter: &Meter) ->
     if sees_all(index, access) {
         Ok(keys)
     } else {
-        retain(&keys, meter, |id| access.allows(index.keys.name(id), meter))
+        retain(&keys, meter, |id| access.allows(index.keys.name(id), || index.summaries[id as usize].kind(), meter))
     }
 }
 

@@ -8,6 +8,7 @@ use roaring::RoaringBitmap;
 use rx_host::Host;
 use rx_model::access::Access;
 use rx_model::cluster::cross_slot;
+use rx_model::document::Kind;
 use rx_model::stored::layout::{self, Slot, is_reserved};
 use rx_model::stored::{Numeric, Property, Typed};
 use rx_model::{Meter, Result};
@@ -158,10 +159,13 @@ impl<'a> Graph<'a> {
     fn may_read(&self, node: NodeId, ends: Option<[NodeId; 2]>) -> Result<bool> {
         match (ends, self.base_shape(node)) {
             _ if self.access.is_all() => Ok(true),
-            (None, _) => self.access.allows(&self.key(node), self.meter),
+            (None, _) => self.access.allows(&self.key(node), || Kind::Hash, self.meter),
             (Some([from, _]), Shape::Edge(edge)) if edge.is_declared => {
                 let sets = self.database.declared.sets(&self.key(from), self.base.labels.name(edge.label));
-                rx_model::plain::any(sets, |set| Ok(!self.access.allows(&set, self.meter)?)).map(|is_hidden| !is_hidden)
+                // A label may have definitions whose sets are not there, and so have given no edge.
+                let kind = |set: &[u8]| self.host.open(set).map_or(Kind::Set, |set| set.kind);
+                let is_hidden = rx_model::plain::any(sets, |set| Ok(!self.access.allows(&set, || kind(&set), self.meter)?));
+                is_hidden.map(|is_hidden| !is_hidden)
             }
             _ => Ok(true),
         }

@@ -6,6 +6,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use roaring::RoaringBitmap;
 use rx_model::cluster::cross_slot;
+use rx_model::document::Kind;
 use rx_model::feed::Ends;
 use rx_model::stored::layout::{self, LABEL};
 use rx_model::stored::{Plan, Transaction, Typed};
@@ -73,7 +74,7 @@ impl Graph<'_> {
         self.touch(key)?;
         if !self.access.shares(key) || !self.host.is_settled(key) {
             Err(cross_slot("this would write keys"))
-        } else if self.access.permits(key, self.meter)? {
+        } else if self.access.permits(key, || Kind::Hash, self.meter)? {
             Ok(())
         } else {
             Err(Error::Denied(format!("this user may not use the key {}", shown(key))))

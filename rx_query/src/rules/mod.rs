@@ -5,7 +5,7 @@ mod standing;
 mod why;
 
 use foldhash::HashMap;
-use rx_host::{Host, Locked, Responder};
+use rx_host::{Host, MainThread, Responder};
 use rx_model::protocol::{self, RuleRequest};
 use rx_model::{Error, Meter, Result};
 use standing::Standing;
@@ -13,7 +13,7 @@ use standing::Standing;
 use crate::settings;
 use crate::view::VIEW;
 
-static RULES: Locked<HashMap<u64, Standing>> = Locked::new();
+static RULES: MainThread<HashMap<u64, Standing>> = MainThread::new();
 
 pub fn serve(host: &Host, message: &[u8], responder: Responder) {
     responder.send_result(protocol::decode(message).and_then(|request| handle(host, request, &settings::meter(None))));

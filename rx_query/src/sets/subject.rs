@@ -13,6 +13,7 @@ use rx_model::stored::layout::is_reserved;
 use rx_model::{Error, Result, shown};
 
 use super::KeySet;
+use crate::gremlin::graph::Graph;
 use crate::gremlin::pipeline::{Flow, Traversal};
 use crate::gremlin::run::Run;
 use crate::gremlin::value::Value;
@@ -80,7 +81,8 @@ impl Run<'_> {
         if self.graph.is_written(key) {
             return Ok(self.graph.find(key)?.map(|_| Kind::Hash));
         }
-        let kind = self.graph.access.allows(key, self.meter)?.then(|| self.graph.host.open(key).map(|key| key.kind));
+        let Graph { host, access, .. } = self.graph;
+        let kind = access.allows(key, || host.kind_of(key), self.meter)?.then(|| host.open(key).map(|key| key.kind));
         Ok(match kind.flatten() {
             // The server may keep a hash for a while after its last field is due. It is no vertex then.
             Some(Kind::Hash) if self.graph.vertex(key)?.is_none() => {
@@ -142,10 +144,11 @@ impl Run<'_> {
 
     /// The kind of the set, if it is there.
     fn set_kind(&self, name: &[u8]) -> Result<Option<Kind>> {
-        if !self.graph.access.permits(name, self.meter)? {
+        let kind = self.graph.host.open(name).map(|set| set.kind);
+        if !self.graph.access.permits(name, || kind.unwrap_or(Kind::Set), self.meter)? {
             return Err(Error::unreadable(name));
         }
-        match self.graph.host.open(name).map(|set| set.kind) {
+        match kind {
             Some(kind) if !matches!(kind, Kind::Set | Kind::SortedSet) => {
                 Err(Error::wrong_type(name, "set or sorted set"))
             }

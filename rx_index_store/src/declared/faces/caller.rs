@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use bstr::BString;
 use rx_host::{Args, Host, Reply, SLICE, Turn, User};
+use rx_model::document::Kind;
 use rx_model::protocol::QueryLimits;
 use rx_model::{Error, Limits, Meter, Result};
 
@@ -81,10 +82,11 @@ impl Caller {
     /// Whether the caller may know of a row.
     pub fn sees(&self, index: &Index, id: &[u8]) -> Result<bool> {
         let access = &self.user.access;
-        if index.definition.source == Source::Raw {
-            Ok(access.shares(&index.name))
-        } else {
-            access.allows(id, &self.meter)
+        match index.definition.source {
+            Source::Raw => Ok(access.shares(&index.name)),
+            Source::Hash => access.allows(id, || Kind::Hash, &self.meter),
+            Source::Json => access.allows(id, || Kind::String, &self.meter),
+            Source::Keys => access.allows(id, || Kind::Other, &self.meter),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Creating and dropping indexes.
 
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
 use bstr::BString;
@@ -79,7 +79,7 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
     if definition.unique && definition.source != Source::Raw {
         unique::check_grants(host, &definition)?;
     }
-    let (name, definition, client) = (BString::from(name), Rc::new(definition), Rc::new(()));
+    let (name, definition, client) = (BString::from(name), Arc::new(definition), Arc::new(()));
     host.run_task(move |host, turn| {
         if !is_ready(host, turn, &Needs::default())? || !may_write(host, turn)? {
             return Ok(None);
@@ -87,12 +87,12 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
         let mut view = VIEW.write(host)?;
         let catalog = view.catalog(host);
         let is_own =
-            |index: &Index| matches!(&index.standing, Standing::Draft(owner) if owner.as_ptr() == Rc::as_ptr(&client));
+            |index: &Index| matches!(&index.standing, Standing::Draft(owner) if owner.as_ptr() == Arc::as_ptr(&client));
         catalog.drop_abandoned();
         let index = catalog
             .indexes
             .entry(name.clone())
-            .or_insert_with(|| Index::new(name.clone(), definition.clone(), Standing::Draft(Rc::downgrade(&client))));
+            .or_insert_with(|| Index::new(name.clone(), definition.clone(), Standing::Draft(Arc::downgrade(&client))));
         if !is_own(index) || catalog.unreadable.contains_key(&name) {
             return Err(Error::Server("Index already exists".into()));
         }

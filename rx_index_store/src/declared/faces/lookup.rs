@@ -1,7 +1,7 @@
 //! RX2I.QUERY: the keys of a bucket that have a term, or one in a range.
 
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
 use rx_host::{Args, Host, Lead, Reply, Slotwise};
@@ -40,7 +40,7 @@ pub fn needs(arguments: &[&[u8]]) -> Needs {
     }
     Needs::index(ALL_KEYS).made_by(|| {
         let definition = Definition::new(Source::Keys, Some(BString::default()), false, Vec::new());
-        Index::new(ALL_KEYS.into(), Rc::new(definition), Standing::Implicit)
+        Index::new(ALL_KEYS.into(), Arc::new(definition), Standing::Implicit)
     })
 }
 
@@ -80,7 +80,7 @@ impl<'a> Lookup<'a> {
                 (_, Some(number)) => number.to_string().into(),
                 (_, None) => self.bucket.to_vec(),
             };
-            if caller.user.access.allows(key, &caller.meter)? { visit(entry, &term, key) } else { Ok(true) }
+            if caller.user.access.allows(key, || host.kind_of(key), &caller.meter)? { visit(entry, &term, key) } else { Ok(true) }
         };
         rows.scan(&self.range, false, test).map(drop)
     }

@@ -11,13 +11,13 @@ mod trial;
 mod uncontested;
 mod writes;
 
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
 use bstr::BString;
 pub(super) use effect::stage;
 pub(super) use grants::check_grants;
-use rx_host::{Args, Diversion, Host, Locked, Reply, Responder, SLICE, Turn, User};
+use rx_host::{Args, Host, Incoming, Locked, Reply, Responder, SLICE, Turn, User};
 use rx_model::feed::Databases;
 use rx_model::{Error, Meter, Result, protocol, shown};
 pub(super) use trial::{Trial, violation};
@@ -29,7 +29,7 @@ use super::faces::caller::{Caller, may_write};
 use super::view::VIEW;
 
 /// The unique indexes of all databases, since a command is diverted before its database is known.
-static WATCHED: Locked<Vec<Rc<Definition>>> = Locked::new();
+static WATCHED: Locked<Vec<Arc<Definition>>> = Locked::new();
 
 pub(super) fn watch(host: &Host, catalogs: &Databases<Catalog>) -> Result<()> {
     *WATCHED.write(host)? = catalogs.values().flat_map(Catalog::unique).map(|index| index.definition.clone()).collect();
@@ -38,17 +38,18 @@ pub(super) fn watch(host: &Host, catalogs: &Databases<Catalog>) -> Result<()> {
 
 /// It does not see what another view writes while this module has the feed catch up. Rules never write then, and
 /// rx_graphdb writes only reserved keys.
-pub const DIVERSION: Diversion = Diversion {
-    may_apply: |host, name| WATCHED.read(host).is_ok_and(|watched| !watched.is_empty()) && Write::find(name).is_some(),
-    wrapper: |host, command| {
-        let watched = WATCHED.read(host)?;
-        let write = Write::of(command).filter(|write| watched.iter().any(|index| write.concerns(index, &command[1..])));
-        let write = write
-            .filter(|write| !rx_host::is_cluster() || write.targets(&command[1..]).all(|key| is_served(host, key)));
-        // What a primary took is never refused.
-        Ok(write.filter(|_| !host.is_replica() && !host.is_loading()).map(Write::wrapper))
-    },
-};
+pub fn divert(host: &Host, incoming: &Incoming) -> Result<Option<&'static str>> {
+    let watched = WATCHED.read(host)?;
+    if watched.is_empty() || Write::find(incoming.name()).is_none() {
+        return Ok(None);
+    }
+    let command = incoming.words();
+    let write = Write::of(&command).filter(|write| watched.iter().any(|index| write.concerns(index, &command[1..])));
+    let write =
+        write.filter(|write| !rx_host::is_cluster() || write.targets(&command[1..]).all(|key| is_served(host, key)));
+    // What a primary took is never refused.
+    Ok(write.filter(|_| !host.is_replica() && !host.is_loading()).map(Write::wrapper))
+}
 
 /// Whether the unique indexes of the selected database have all their rows. A caller that waits helps to build them.
 fn is_ready(host: &Host, turn: Turn) -> Result<bool> {
