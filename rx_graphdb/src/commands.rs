@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use rx_host::{Args, Cursor, Host, Reply, SLICE, Turn};
+use rx_host::{Args, Cursor, Host, Reply, SLICE, Turn, User, afford_reply};
 use rx_model::stored::{Transaction, layout, parse_json};
 use rx_model::{Error, Limits, Meter, Result};
 
-use crate::lifetimes::{bury, delete_edge};
+use crate::lifetimes::{bury, delete_edge, is_unfinished};
 use crate::links::is_visible;
 use crate::neighbourhood::Neighbourhood;
 use crate::triplets::{Loader, Path};
@@ -15,14 +15,18 @@ use crate::{MAX_DOCUMENT_BYTES, MAX_MEMORY, MAX_NESTING, TIMEOUT_MS};
 /// Lets earlier expiries and renames take effect on the edges, and says whether no other key can be due. Without the
 /// indexer there are none to follow.
 pub fn catch_up(host: &Host) -> Result<bool> {
-    match host.sync(Turn::First, false) {
+    is_caught_up(host, Turn::First)
+}
+
+fn is_caught_up(host: &Host, turn: Turn) -> Result<bool> {
+    match host.sync(turn, false) {
         Err(Error::MissingModule(_)) => Ok(true),
         readiness => readiness.map(|readiness| readiness.views),
     }
 }
 
-fn meter() -> Meter {
-    Meter::gauged(Limits::new(TIMEOUT_MS.get(), MAX_MEMORY.get()), rx_host::allocated_bytes)
+fn meter(room: Option<u64>) -> Meter {
+    Meter::gauged(Limits::new(TIMEOUT_MS.get(), MAX_MEMORY.get()).within(room), rx_host::allocated_bytes)
 }
 
 /// The meter's errors name the settings of rx_query.
@@ -37,15 +41,40 @@ fn own_limit(error: Error) -> Error {
 pub fn set(host: &Host, mut args: Args) -> Result<Reply> {
     let text = args.bytes("the JSON")?;
     MAX_DOCUMENT_BYTES.check(text.len(), "the document's size")?;
-    let (user, meter) = (host.user()?, meter());
-    let is_caught_up = catch_up(host)?;
+    let user = host.user()?;
+    match load(host, &user, text) {
+        Err(Error::Costly) => {
+            let text = text.to_vec();
+            when_built(host, move |host| if host.is_paused() { Ok(None) } else { load(host, &user, &text).map(Some) })
+        }
+        outcome => outcome,
+    }
+}
+
+/// Calls `work` from when the adjacency knows every edge until it has a reply.
+fn when_built(host: &Host, work: impl Fn(&Host) -> Result<Option<Reply>> + 'static) -> Result<Reply> {
+    let meter = meter(None);
+    host.run_task(move |host, turn| match is_caught_up(host, turn)? {
+        true => work(host),
+        false => {
+            meter.check_time().map(|()| None).map_err(|_| TIMEOUT_MS.exceeded("the wait for the build in milliseconds"))
+        }
+    })
+}
+
+/// Fails with [`Error::Costly`], and writes nothing, if it has to wait for a build.
+fn load(host: &Host, user: &User, text: &[u8]) -> Result<Reply> {
+    let (meter, is_caught_up) = (meter(None), catch_up(host)?);
     let admit = |key: &[u8], size: usize| {
         MAX_MEMORY.check(size, "the working memory")?;
         meter.tick(100).map_err(own_limit)?;
         host.claim(key)?;
         // Opening a key that is due expires it, and its old edges must be gone before it gets new ones.
-        if !is_caught_up && host.open(key).is_none() && host.open(&layout::links_key(key)).is_some() {
+        if !is_caught_up && host.open(key).is_none() {
             catch_up(host)?;
+        }
+        if !is_caught_up && is_unfinished(host, key)? {
+            return Err(Error::Costly);
         }
         bury(host, key)?;
         if layout::is_reserved(key) { Ok(()) } else { user.check_may_learn_of(key) }
@@ -65,27 +94,28 @@ pub fn set(host: &Host, mut args: Args) -> Result<Reply> {
         })?;
         loader.document(&json, Path::Root((index > 0 || documents.peek().is_some()).then_some(index + 1)))?;
     }
-    host.commit(&loader.transaction.plan(host)?, Some(&user))?;
+    host.commit(&loader.transaction.plan(host)?, Some(user))?;
     Ok(Reply::map([("vertices", Reply::count(loader.vertices)), ("edges", Reply::count(loader.edges))]))
 }
 
 pub fn get(host: &Host, mut args: Args) -> Result<Reply> {
-    let key = args.bytes("the key")?;
+    let key = args.bytes("the key")?.to_vec();
     let depth = if args.is_empty() { 1 } else { args.count("the depth")? };
     args.finish()?;
-    catch_up(host)?;
-    if host.open(key).is_some_and(|key| key.kind != rx_model::document::Kind::Hash) {
-        return Err(Error::wrong_type(key, "hash"));
-    }
-    Neighbourhood { host, user: &host.user()?, meter: &meter() }
-        .json(key, depth)
-        .map(Reply::optional)
-        .map_err(own_limit)
+    let user = host.user()?;
+    when_built(host, move |host| {
+        if host.open(&key).is_some_and(|key| key.kind != rx_model::document::Kind::Hash) {
+            return Err(Error::wrong_type(&key, "hash"));
+        }
+        let (meter, room) = (meter(host.passing_room()), host.lasting_room());
+        let json = Neighbourhood { host, user: &user, meter: &meter }.json(&key, depth).map_err(own_limit)?;
+        afford_reply(Reply::optional(json), room).map(Some)
+    })
 }
 
 pub fn sweep(host: &Host, _: Args) -> Result<Reply> {
     host.user()?.check_all_keys(host, "G.SWEEP")?;
-    let (cursor, meter, mut deleted) = (Cursor::default(), meter(), 0u64);
+    let (cursor, meter, mut deleted) = (Cursor::default(), meter(None), 0u64);
     let mut open: Vec<bstr::BString> = Vec::new();
     let mut has_more = true;
     host.run_task(move |host, turn| {

@@ -5,6 +5,8 @@ use std::time::Instant;
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use rx_host::{Calling, Host, Locked, Responder, SLICE, warn};
 use rx_model::Result;
 use rx_model::feed::{Cause, Change, Databases, Differences, Ends, State};
@@ -12,7 +14,9 @@ use rx_model::protocol::{Figures, Moment, Wants};
 use rx_model::stored::layout::{self, FROM, LINK_DEFINITION, TO};
 use rx_model::stored::{Plan, Transaction, Write};
 
-use crate::links::{edges_at, ends, lists_ends, mend_edge, mend_set};
+use crate::links::{
+    edges_at, ends, has_edges, has_link_set, lists_ends, mend_edge, mend_set, stray_links, unlisted_edges, write,
+};
 
 pub static VIEW: Locked<View> = Locked::new();
 
@@ -24,6 +28,10 @@ enum Job {
     Mend(BString),
     Expired(BString),
     Renamed(BString, BString),
+    /// Takes the links of an edge that has gone out of the sets at its ends.
+    Unlist(BString, Vec<(BString, BString)>),
+    /// Gives the edges that the key's link set does not list their new end, or ends them.
+    Finish(BString, Option<BString>),
 }
 
 #[derive(Default)]
@@ -31,6 +39,9 @@ pub struct Database {
     jobs: VecDeque<Job>,
     /// Expired keys, each with the edges that are still to go. They lie dormant meanwhile, so there is no hurry.
     doomed: HashMap<BString, Vec<BString>>,
+    /// The keys without a link set that were renamed or expired during a build, each with its new name. Only at the end
+    /// of the build are all their edges known.
+    unfinished: IndexMap<BString, Option<BString>, RandomState>,
     /// The labels of the declared links.
     pub declared: BTreeSet<BString>,
 }
@@ -38,6 +49,8 @@ pub struct Database {
 #[derive(Default)]
 pub struct View {
     pub databases: Databases<Database>,
+    /// Whether the adjacency knows every edge.
+    is_whole: bool,
     /// Keys whose links were wrong when the check met them.
     suspects: Vec<(u32, BString)>,
 }
@@ -67,8 +80,8 @@ pub fn delete_edge(host: &Host, edge: &[u8], more: &mut Vec<BString>) -> Result<
 
 /// An edge's key holds its subject's tag, and often an id that follows from its ends, so it is renamed too. That
 /// takes along the edges that rest on it.
-fn move_edges(host: &Host, old: &BString, new: &BString) -> Result<()> {
-    for edge in edges_at(host, old) {
+fn move_edges(host: &Host, old: &BString, new: &BString, edges: Vec<BString>) -> Result<()> {
+    for edge in edges {
         let Some(Ends { from, label, to }) = ends(host, &edge).filter(|ends| ends.from == *old || ends.to == *old)
         else {
             continue;
@@ -107,13 +120,52 @@ pub fn bury(host: &Host, key: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// Whether the key may have edges from before its expiry or renaming that the build has not come to yet.
+pub fn is_unfinished(host: &Host, key: &[u8]) -> Result<bool> {
+    Ok(VIEW
+        .read(host)?
+        .databases
+        .get(&host.db())
+        .is_some_and(|database| database.unfinished.contains_key(key.as_bstr())))
+}
+
+impl View {
+    fn note_if_unfinished(&mut self, host: &Host, db: u32, key: &[u8], new_name: Option<&[u8]>) {
+        if !self.is_whole && !host.is_replica() && !has_link_set(host, key) {
+            self.databases.entry(db).or_default().unfinished.entry(key.into()).or_insert(new_name.map(BString::from));
+        }
+    }
+
+    fn finish_build(&mut self) {
+        self.is_whole = true;
+        for database in self.databases.values_mut() {
+            let mut later_names: HashMap<BString, Option<BString>> = HashMap::default();
+            // A key's edges go to where its content is by now.
+            for (key, new_name) in std::mem::take(&mut database.unfinished).into_iter().rev() {
+                let last = new_name.and_then(|name| later_names.get(&name).cloned().unwrap_or(Some(name)));
+                later_names.insert(key.clone(), last.clone());
+                database.jobs.push_back(Job::Finish(key, last));
+            }
+        }
+    }
+}
+
 impl Database {
     fn work(&mut self, host: &Host, until: Instant) -> Result<()> {
         while let Some(job) = self.jobs.pop_front() {
             match job {
                 Job::Mend(key) => mend(host, &key)?,
-                Job::Renamed(old, new) => move_edges(host, &old, &new)?,
+                Job::Renamed(old, new) => move_edges(host, &old, &new, edges_at(host, &old))?,
                 Job::Expired(key) => _ = self.doomed.insert(key.clone(), edges_at(host, &key)),
+                Job::Finish(old, Some(new)) => move_edges(host, &old, &new, unlisted_edges(host, &old))?,
+                Job::Finish(key, None) => {
+                    self.doomed.entry(key.clone()).or_default().extend(unlisted_edges(host, &key))
+                }
+                Job::Unlist(edge, _) if ends(host, &edge).is_some() => {}
+                Job::Unlist(_, links) => {
+                    let writes = links.into_iter().map(|link| write("SREM", link)).collect();
+                    host.commit(&Plan { writes, ends: Vec::new() }, None)?
+                }
             }
         }
         for (key, edges) in &mut self.doomed {
@@ -149,13 +201,29 @@ impl rx_host::View for View {
             Change::Key { key, state: State::Edge(ends), cause: Cause::Write, .. } if lists_ends(host, key, ends) => {
                 None
             }
+            Change::Key { key, state: State::Missing, .. }
+                if layout::edge_id(key).is_some() && !has_link_set(host, key) =>
+            {
+                Some(stray_links(host, key))
+                    .filter(|links| !links.is_empty())
+                    .map(|links| Job::Unlist(key.into(), links))
+            }
             Change::Key { key, cause, .. } => {
                 (!mending(host, key, cause != Cause::Write).is_empty()).then(|| Job::Mend(key.into()))
             }
-            Change::Expired { key, .. } => host.open(&layout::links_key(key)).map(|_| Job::Expired(key.into())),
-            Change::Renamed { from, to, .. } => (!layout::is_reserved(to) || layout::edge_id(to).is_some())
-                .then(|| Job::Renamed(from.into(), to.into())),
-            Change::Reset(_) => (self.databases.values_mut().for_each(|database| database.declared.clear()), None).1,
+            Change::Expired { db, key } => {
+                self.note_if_unfinished(host, db, key, None);
+                has_edges(host, key).then(|| Job::Expired(key.into()))
+            }
+            Change::Renamed { db, from, to } if !layout::is_reserved(to) || layout::edge_id(to).is_some() => {
+                self.note_if_unfinished(host, db, from, Some(to));
+                Some(Job::Renamed(from.into(), to.into()))
+            }
+            Change::Reset { keeps_rules, .. } => {
+                self.is_whole = keeps_rules;
+                (self.databases.values_mut().for_each(|database| database.declared.clear()), None).1
+            }
+            Change::Built => (self.finish_build(), None).1,
             Change::CheckBegins => (self.suspects.clear(), None).1,
             _ => (self.databases.follow(&change), None).1,
         };

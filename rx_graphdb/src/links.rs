@@ -1,11 +1,15 @@
 //! The link sets: reading them, and making them agree with the edges' hashes.
+//!
+//! They are for plain clients, and the server may evict one. So the edges at a key are also asked of the adjacency.
 
-use bstr::{BStr, BString};
+use bstr::{BStr, BString, ByteSlice};
 use foldhash::HashSet;
-use rx_host::Host;
+use rx_host::{Host, Peer};
 use rx_model::Result;
 use rx_model::document::Kind;
 use rx_model::feed::Ends;
+use rx_model::protocol::{EDGES, EdgeRequest};
+use rx_model::search::KeyList;
 use rx_model::stored::layout::{self, Link};
 use rx_model::stored::{Keys, Transaction, Write};
 
@@ -21,8 +25,14 @@ fn members(host: &Host, set: &[u8]) -> Vec<BString> {
     members
 }
 
+/// What the adjacency of rx_query knows. It is incomplete during a build, and without that module.
+fn ask_adjacency(host: &Host, request: EdgeRequest) -> KeyList {
+    static ADJACENCY: Peer = Peer::new(EDGES);
+    ADJACENCY.call(host, &request).unwrap_or_default()
+}
+
 /// The edges that a key's link set lists at it, in order. An edge from the key to itself is there once.
-pub fn edges_at(host: &Host, key: &[u8]) -> Vec<BString> {
+fn listed_edges(host: &Host, key: &[u8]) -> Vec<BString> {
     let members = members(host, &layout::links_key(key));
     let mut edges: Vec<BString> = members
         .iter()
@@ -33,6 +43,43 @@ pub fn edges_at(host: &Host, key: &[u8]) -> Vec<BString> {
     edges.sort_unstable();
     edges.dedup();
     edges
+}
+
+/// The edges at a key that are not among those that are `listed`, since its link set has been evicted or deleted.
+fn other_edges(host: &Host, key: &[u8], listed: &[BString]) -> Vec<BString> {
+    // The adjacency has not heard of what this module has just written.
+    let is_at_key = |edge: &[u8]| ends(host, edge).is_some_and(|ends| ends.from == key || ends.to == key);
+    let is_listed = |edge: &[u8]| listed.binary_search_by(|other| other[..].cmp(edge)).is_ok();
+    let known = ask_adjacency(host, EdgeRequest::At { key: key.as_bstr(), most: usize::MAX });
+    known.iter().filter(|edge| !is_listed(edge) && is_at_key(edge)).map(BString::from).collect()
+}
+
+pub fn unlisted_edges(host: &Host, key: &[u8]) -> Vec<BString> {
+    other_edges(host, key, &listed_edges(host, key))
+}
+
+/// The edges that have the key as an end, in order.
+pub fn edges_at(host: &Host, key: &[u8]) -> Vec<BString> {
+    let mut edges = listed_edges(host, key);
+    edges.extend(other_edges(host, key, &edges));
+    edges.sort();
+    edges.dedup();
+    edges
+}
+
+pub fn has_link_set(host: &Host, key: &[u8]) -> bool {
+    host.open(&layout::links_key(key)).is_some()
+}
+
+pub fn has_edges(host: &Host, key: &[u8]) -> bool {
+    has_link_set(host, key) || !ask_adjacency(host, EdgeRequest::At { key: key.as_bstr(), most: 1 }).is_empty()
+}
+
+/// For an edge that has just gone together with its own link set: what the sets at its ends still say of it.
+pub fn stray_links(host: &Host, edge: &[u8]) -> Vec<(BString, BString)> {
+    let known = ask_adjacency(host, EdgeRequest::Ends(edge.as_bstr()));
+    let [from, to] = known.iter().collect::<Vec<_>>()[..] else { return Vec::new() };
+    Link::all_of(edge, from, to).into_iter().take(2).filter(|(set, member)| host.is_member(set, member)).collect()
 }
 
 /// Whether the key is a vertex, or an edge whose ends are all there, and `allows` each vertex under it.
@@ -53,7 +100,7 @@ pub fn is_visible(host: &Host, key: &[u8], mut allows: impl FnMut(&[u8]) -> Resu
     Ok(true)
 }
 
-fn write(command: &'static str, (set, member): (BString, BString)) -> Write {
+pub fn write(command: &'static str, (set, member): (BString, BString)) -> Write {
     Write { command, arguments: vec![set, member] }
 }
 

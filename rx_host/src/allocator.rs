@@ -17,6 +17,20 @@ pub fn allocated_bytes() -> u64 {
     ALLOCATED.load(Relaxed) as u64
 }
 
+thread_local!(static BY_THREAD: Cell<usize> = const { Cell::new(0) });
+
+/// The bytes that this thread has asked for, less those that it has freed. It wraps, so only a difference means anything.
+pub fn allocated_by_thread() -> u64 {
+    BY_THREAD.get() as u64
+}
+
+/// `bytes` wraps for what is freed.
+#[inline]
+fn count(bytes: usize) {
+    ALLOCATED.fetch_add(bytes, Relaxed);
+    BY_THREAD.set(BY_THREAD.get().wrapping_add(bytes));
+}
+
 /// A query makes some dozens of small blocks and frees them again. The server accounts for each, which takes longer
 /// than the allocation, so each thread keeps a few of every size up to this. They count as in use.
 const SMALL: usize = 512;
@@ -59,7 +73,7 @@ unsafe impl GlobalAlloc for Allocator {
         {
             return block;
         }
-        ALLOCATED.fetch_add(size, Relaxed);
+        count(size);
         unsafe {
             let Some(allocate) = raw::RedisModule_Alloc else { return std::ptr::null_mut() };
             if layout.align() <= NATURAL_ALIGNMENT {
@@ -85,7 +99,7 @@ unsafe impl GlobalAlloc for Allocator {
         if is_small(layout) && SHELVES.with(keep).is_some() {
             return;
         }
-        ALLOCATED.fetch_sub(size, Relaxed);
+        count(size.wrapping_neg());
         unsafe {
             let is_cut = layout.align() > NATURAL_ALIGNMENT;
             let block = if is_cut { pointer.cast::<*mut u8>().sub(1).read() } else { pointer };
@@ -101,7 +115,7 @@ unsafe impl GlobalAlloc for Allocator {
                 && layout.align() <= NATURAL_ALIGNMENT
                 && size > SMALL
             {
-                ALLOCATED.fetch_add(rounded(size).wrapping_sub(rounded(layout.size())), Relaxed);
+                count(rounded(size).wrapping_sub(rounded(layout.size())));
                 return reallocate(pointer.cast(), rounded(size)).cast();
             }
             let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));

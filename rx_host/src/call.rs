@@ -60,7 +60,11 @@ impl Host {
         let mut arguments = arguments.into_iter();
         let key = arguments.next();
         let key = key.as_ref().map(|key| self.placed(key.as_ref()).ok_or(Error::Unsettled)).transpose()?;
-        self.call_owned(calling.format(), command, key.iter().map(|key| Owned::new(key)).chain(owned(arguments)).collect())
+        self.call_owned(
+            calling.format(),
+            command,
+            key.iter().map(|key| Owned::new(key)).chain(owned(arguments)).collect(),
+        )
     }
 
     /// Runs a command on one key, by the name that the server has for it, as [`Self::open_as_named`] takes it.
@@ -85,6 +89,15 @@ impl Host {
         crate::module::checked(status, "to replicate a command")
     }
 
+    /// Has the replicas say how far they are, as WAIT does. By themselves they do so once a second.
+    pub fn ask_replicas_to_confirm(&self) {
+        if self.may_write() {
+            let (name, question, all) = (c"REPLCONF".as_ptr(), c"GETACK".as_ptr(), c"*".as_ptr());
+            // SAFETY: `A` keeps it out of the log, and each `c` takes a C string.
+            unsafe { api!(RedisModule_Replicate)(self.context, name, c"Acc".as_ptr(), question, all) };
+        }
+    }
+
     /// `format` has flags, among them `E`, and then `v`.
     pub(crate) fn call_with(
         &self,
@@ -98,6 +111,9 @@ impl Host {
     fn call_owned(&self, format: &CStr, command: &str, arguments: SmallVec<[Owned; 8]>) -> Result<Reply> {
         let name: SmallVec<[u8; 32]> = command.bytes().chain([0]).collect();
         crate::handle::close(self);
+        if let Some(part) = &self.part {
+            part.has_written.set(part.has_written.get() || format.to_bytes().contains(&b'!'));
+        }
         // SAFETY: `v` takes an array of strings and its length. The reply is read and then freed.
         unsafe {
             let reply = api!(RedisModule_Call)(

@@ -53,26 +53,25 @@ impl Incoming {
 }
 
 impl Host {
-    /// The places among `words` of the keys that a command may give new content, by the server's own table. An unknown
-    /// command has none, and neither has one with a wrong number of arguments.
-    pub fn written_keys(&self, words: &[&[u8]]) -> Vec<usize> {
-        const WRITES: u32 = raw::REDISMODULE_CMD_KEY_OW | raw::REDISMODULE_CMD_KEY_RW;
-        let mut argv: Vec<Owned> = words.iter().map(|word| Owned::new(word)).collect();
-        let (mut count, mut flags) = (0, null_mut::<c_int>());
-        // SAFETY: the array has that many strings, and at least a name. The server gives two arrays of `count` numbers
-        // for the caller to free, or none.
+    /// The places of a command's keys among its `words`, by the server's own table. An unknown command has none, and
+    /// neither has one with a wrong number of arguments.
+    pub fn places_of_keys(&self, words: &[&[u8]]) -> Vec<usize> {
+        let (mut argv, mut count): (Vec<Owned>, c_int) = (words.iter().map(|word| Owned::new(word)).collect(), 0);
+        if argv.is_empty() {
+            return Vec::new();
+        }
+        // SAFETY: the array has that many strings. The server gives `count` numbers for the caller to free, or none.
         unsafe {
-            let (context, argc) = (self.context, argv.len() as c_int);
-            let keys = api!(RedisModule_GetCommandKeysWithFlags);
+            let found = api!(RedisModule_GetCommandKeys)(
+                self.context,
+                argv.as_mut_ptr().cast(),
+                argv.len() as c_int,
+                &mut count,
+            );
             let places =
-                if argc == 0 { null_mut() } else { keys(context, argv.as_mut_ptr().cast(), argc, &mut count, &mut flags) };
-            if places.is_null() {
-                return Vec::new();
-            }
-            let written = (0..count as usize).filter(|&at| *flags.add(at) as u32 & WRITES != 0);
-            let written = written.map(|at| *places.add(at) as usize).collect();
-            [places, flags].into_iter().for_each(|array| api!(RedisModule_Free)(array.cast()));
-            written
+                (0..count as usize).take_while(|_| !found.is_null()).map(|at| *found.add(at) as usize).collect();
+            api!(RedisModule_Free)(found.cast());
+            places
         }
     }
 }

@@ -27,6 +27,14 @@ pub enum Event {
     },
     /// CONFIG SET has set one of this module's settings.
     Configured,
+    /// CONFIG SET has set anything at all.
+    ServerConfigured,
+    /// The server's own timer, by default ten times a second.
+    Tick,
+    /// A snapshot is about to be written. A forked child may only read, and write fields silently, which ends with it.
+    Saving {
+        is_forked: bool,
+    },
     /// The command, transaction or script that called [`Host::after_writes`] is over.
     AfterWrites,
 }
@@ -42,6 +50,9 @@ pub enum Watch {
     Modules = raw::REDISMODULE_EVENT_MODULE_CHANGE,
     Role = raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
     Clients = raw::REDISMODULE_EVENT_CLIENT_CHANGE,
+    Config = raw::REDISMODULE_EVENT_CONFIG,
+    Ticks = raw::REDISMODULE_EVENT_CRON_LOOP,
+    Saves = raw::REDISMODULE_EVENT_PERSISTENCE,
     /// Atomic slot migration. Each number means something else on the other server, which only makes a false alarm.
     RedisMigrations = 18,
     ValkeyMigrations = 19,
@@ -97,7 +108,7 @@ unsafe extern "C" fn announced(
     data: *mut c_void,
 ) {
     // SAFETY: the server passes the event's context, and the data that its documentation gives for each event.
-    let (host, event) = unsafe {
+    let (mut host, event) = unsafe {
         let event = match (event.id, subevent) {
             (raw::REDISMODULE_EVENT_EVENTLOOP, raw::REDISMODULE_SUBEVENT_EVENTLOOP_BEFORE_SLEEP) => Event::BeforeSleep,
             (raw::REDISMODULE_EVENT_EVENTLOOP, _) => Event::AfterSleep,
@@ -118,10 +129,25 @@ unsafe extern "C" fn announced(
             (raw::REDISMODULE_EVENT_CLIENT_CHANGE, raw::REDISMODULE_SUBEVENT_CLIENT_CHANGE_DISCONNECTED) => {
                 Event::Disconnected { client: (*data.cast::<raw::RedisModuleClientInfo>()).id }
             }
+            (raw::REDISMODULE_EVENT_CONFIG, _) => Event::ServerConfigured,
+            (raw::REDISMODULE_EVENT_CRON_LOOP, _) => Event::Tick,
+            (
+                raw::REDISMODULE_EVENT_PERSISTENCE,
+                raw::REDISMODULE_SUBEVENT_PERSISTENCE_RDB_START | raw::REDISMODULE_SUBEVENT_PERSISTENCE_AOF_START,
+            ) => Event::Saving { is_forked: true },
+            (
+                raw::REDISMODULE_EVENT_PERSISTENCE,
+                raw::REDISMODULE_SUBEVENT_PERSISTENCE_SYNC_RDB_START
+                | raw::REDISMODULE_SUBEVENT_PERSISTENCE_SYNC_AOF_START,
+            ) => Event::Saving { is_forked: false },
             _ => return,
         };
         (Host::new(context), event)
     };
+    host.is_forked = event == Event::Saving { is_forked: true };
+    if event == Event::ServerConfigured {
+        host.forget_policy();
+    }
     guard_event(|| (module().on_event)(&host, event));
     if event == Event::BeforeSleep {
         if crate::is_cluster() {

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use rx_model::Result;
-use rx_model::feed::{Change, changes};
+use rx_model::document::Kind;
+use rx_model::feed::{Change, Interest, changes};
 use rx_model::protocol::{
-    self, Figures, INDEXER, IndexerRequest, Moment, QUERY_LIMITS, QueryLimits, Readiness, ViewRequest, Wants,
+    self, DEADLINES, Figures, INDEXER, IndexerRequest, Moment, QUERY_LIMITS, QueryLimits, Readiness, ViewRequest, Wants,
 };
 
 use crate::{Host, Locked, Peer, Responder, Turn};
@@ -75,6 +77,24 @@ impl Host {
     /// For a view that needs every key from now on, though no change has told it so.
     pub fn rouse(&self) -> Result<()> {
         FEED.call(self, &IndexerRequest::Rouse)
+    }
+
+    /// Has the feed publish a key of the selected database again when it is due. A view says so when it takes up a key,
+    /// and again whenever the feed shows it with a deadline that [is news](rx_model::feed::Deadline::is_news_to).
+    pub fn follow_deadline(&self, key: &[u8], interest: Interest) {
+        static FEED: Peer = Peer::new(DEADLINES);
+        let may_expire = |key: &crate::Key| {
+            (interest != Interest::Fields && key.deadline().is_some())
+                || (key.kind == Kind::Hash && key.may_have_field_deadlines())
+        };
+        if self.open(key).is_some_and(|key| may_expire(&key)) {
+            // Without the indexer no view hears of anything.
+            _ = FEED.call::<()>(self, &(key.as_bstr(), interest));
+        }
+    }
+
+    pub(crate) fn note_passed_on(&self, client: u64, nodes: Vec<bstr::BString>) -> Result<()> {
+        FEED.call(self, &IndexerRequest::PassedOn { client, nodes })
     }
 
     pub(crate) fn look_at_cluster(&self) -> Result<()> {

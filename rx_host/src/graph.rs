@@ -46,8 +46,8 @@ impl Host {
         for Write { command, arguments } in plan.writes.iter().filter(|write| !is_reserved(&write.arguments[0])) {
             user.check(self, command, arguments)?;
         }
-        plan.ends
-            .iter()
-            .try_for_each(|end| user.check_may_learn_of(end).and_then(|()| user.check(self, "HSET", [&end[..], b"", b""])))
+        plan.ends.iter().try_for_each(|end| {
+            user.check_may_learn_of(end).and_then(|()| user.check(self, "HSET", [&end[..], b"", b""]))
+        })
     }
 }

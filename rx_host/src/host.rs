@@ -16,8 +16,8 @@ pub struct Host {
     pub(crate) part: Option<std::rc::Rc<crate::cluster::Part>>,
     /// Set while a command's handler runs.
     pub(crate) command: Option<&'static crate::Command>,
-    /// Set during [`Event::Saving`](crate::Event::Saving).
-    pub(crate) is_saving: bool,
+    /// Set in a child that is about to write a snapshot.
+    pub(crate) is_forked: bool,
 }
 
 /// A handle refers to the context that opened it.
@@ -31,7 +31,7 @@ impl Drop for Host {
 impl Host {
     /// `context` must be that of the running callback.
     pub(crate) unsafe fn new(context: *mut RedisModuleCtx) -> Self {
-        Self { context, part: None, command: None, is_saving: false }
+        Self { context, part: None, command: None, is_forked: false }
     }
 
     pub(crate) fn has_flag(&self, flags: u32) -> bool {

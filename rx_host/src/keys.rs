@@ -7,6 +7,7 @@ use std::ptr::{null, null_mut};
 
 use bstr::BString;
 use redis_module::raw::{self, RedisModuleKey, RedisModuleString};
+use rx_model::binary::{PLACEHOLDER, is_opaque};
 use rx_model::document::{Document, Kind, VALUE_FIELD};
 use rx_model::stored::Keys;
 
@@ -27,7 +28,7 @@ fn open_quietly(host: &Host, name: &Owned) -> Option<(Ticket, Kind)> {
     let quiet =
         raw::REDISMODULE_OPEN_KEY_NOTOUCH | raw::REDISMODULE_OPEN_KEY_NOSTATS | raw::REDISMODULE_OPEN_KEY_NONOTIFY;
     // An expiry would call every subscriber, which in a forked child may wait for a thread that is not there.
-    let passive = if host.is_saving { raw::REDISMODULE_OPEN_KEY_NOEXPIRE } else { 0 };
+    let passive = if host.is_forked { raw::REDISMODULE_OPEN_KEY_NOEXPIRE } else { 0 };
     let (ticket, handle) = handle::open(host, name, raw::REDISMODULE_READ | quiet | passive)?;
     // SAFETY: the handle is open.
     let kind = match unsafe { api!(RedisModule_KeyType)(handle) } as isize {
@@ -131,6 +132,13 @@ impl Key<'_> {
         }
     }
 
+    /// Fields have deadlines from Redis 7.4 and Valkey 9.0 on.
+    pub(crate) fn may_have_field_deadlines(&self) -> bool {
+        // SAFETY: the call has no arguments. Valkey gives its own version.
+        let is_possible = || unsafe { api!(RedisModule_GetServerVersion)() } >= 0x07_04_00;
+        self.first_field_deadline().map_or_else(is_possible, |first| first.is_some())
+    }
+
     pub fn field(&self, name: &[u8]) -> Option<BString> {
         let (name, mut value) = (Owned::new(name), null_mut::<RedisModuleString>());
         unsafe {
@@ -187,11 +195,13 @@ impl Key<'_> {
         visit.1.map_or_else(|panic| resume_unwind(panic), |()| has_more)
     }
 
-    /// Reads the key into `document`, and gives the number of elements seen, or none if it has over `max_bytes`.
+    /// Reads the key into `document`, with a placeholder for each opaque value. Gives the number of elements seen, or
+    /// none if that would take over `max_bytes`.
     pub fn read(&self, document: &mut Document, max_bytes: usize) -> Option<usize> {
         document.reset(self.kind);
         let (mut bytes, mut elements) = (0, 0);
         self.each(|field, value| {
+            let value = if is_opaque(value) { PLACEHOLDER } else { value };
             bytes += value.len() + if self.kind == Kind::Hash { field.len() } else { 0 };
             elements += 1;
             if bytes <= max_bytes {

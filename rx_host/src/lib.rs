@@ -25,6 +25,7 @@ mod handle;
 mod host;
 mod keys;
 mod locked;
+mod memory;
 mod module;
 mod proxy;
 mod readable;
@@ -37,30 +38,33 @@ mod task;
 mod usage;
 mod user;
 mod valkey;
+mod warmth;
 
-pub use allocator::{Allocator, allocated_bytes};
+pub use allocator::{Allocator, allocated_by_thread, allocated_bytes};
 pub use args::Args;
 pub use call::Calling;
 pub use cluster::{Lead, Leading, Slotwise, Spread, hasten_bus, is_cluster};
 pub use command::{Command, KeyUse, MOST_COMMANDS};
+pub use cursor::Cursor;
 pub use divert::{Filter, Incoming};
 pub use entries::notice_entries;
 pub use events::{Event, Notification, Watch};
 pub use feed::{SLICE, View, serve_view};
 pub use guard::guard;
 pub use host::{Host, wake, warn};
-pub use cursor::Cursor;
 pub use keys::Key;
 pub use locked::{Locked, MainThread};
+pub use memory::afford_reply;
 pub use module::Module;
 #[doc(hidden)]
 pub use module::{load, unload};
-pub use proxy::Proxy;
+pub use proxy::{CommandInfo, Proxy};
 pub use reply::Reply;
 pub use settings::{NumberSetting, TextSetting};
 pub use table::{Export, Function, Peer, Pending, Responder};
 pub use task::Turn;
 pub use user::User;
+pub use warmth::Warmth;
 
 /// The server's function of this name. Those that some server lacks are tested at run time instead.
 macro_rules! api {

@@ -10,9 +10,7 @@ use rx_model::{Error, Result};
 
 use crate::guard::{guard, guard_event};
 use crate::string::one_line;
-use crate::{
-    Command, Event, Export, Filter, Host, Notification, NumberSetting, Reply, TextSetting, Watch, api, warn,
-};
+use crate::{Command, Event, Export, Filter, Host, Notification, NumberSetting, Reply, TextSetting, Watch, api, warn};
 
 /// Named figures, for INFO and for a status command.
 type Report = Vec<(String, Reply)>;

@@ -1,9 +1,71 @@
-//! Commands that Mercator runs on a user's behalf.
+//! The server's command table, and the commands that Mercator runs on a user's behalf.
 
 use bstr::{BString, ByteSlice};
 use rx_model::{Error, Result, shown};
 
 use crate::{Calling, Host, Reply};
+
+/// What COMMAND says of a command.
+pub struct CommandInfo {
+    /// Its own, also if it has been renamed.
+    pub name: BString,
+    arity: i64,
+    /// Its flags, and its ACL categories with their `@`.
+    traits: Vec<BString>,
+    pub has_subcommands: bool,
+}
+
+impl CommandInfo {
+    fn read(reply: Reply) -> Option<Self> {
+        let mut parts = reply.into_items().into_iter();
+        let (Reply::Bytes(name), Reply::Integer(arity), flags) = (parts.next()?, parts.next()?, parts.next()?) else {
+            return None;
+        };
+        let traits = [flags, parts.nth(3)?].into_iter().flat_map(Reply::into_strings).collect();
+        Some(Self {
+            name,
+            arity,
+            traits,
+            has_subcommands: parts.nth(2).is_some_and(|subs| !subs.into_items().is_empty()),
+        })
+    }
+
+    pub fn has_any(&self, traits: &[&str]) -> bool {
+        self.traits.iter().any(|known| traits.iter().any(|name| known == name))
+    }
+
+    /// Whether it is one of Mercator's.
+    pub fn is_own(&self) -> bool {
+        ["rx", "rule.", "g.", "idx.", "reji."].iter().any(|start| self.name.to_ascii_lowercase().starts_with_str(start))
+    }
+}
+
+impl Host {
+    pub fn commands(&self) -> Result<Vec<CommandInfo>> {
+        Ok(self
+            .call(Calling::Read, "COMMAND", [""; 0])?
+            .into_items()
+            .into_iter()
+            .filter_map(CommandInfo::read)
+            .collect())
+    }
+
+    /// The keys of a command, given with its arguments, that it may give new content.
+    pub fn written_keys(&self, command: &[&[u8]]) -> Result<Vec<BString>> {
+        let keys = self.call(Calling::Read, "COMMAND", [&b"GETKEYSANDFLAGS"[..]].iter().chain(command))?;
+        let written = |key: Reply| match <[Reply; 2]>::try_from(key.into_items()).ok()? {
+            [Reply::Bytes(key), flags] => flags.into_strings().all(|flag| flag != "RO" && flag != "RM").then_some(key),
+            _ => None,
+        };
+        Ok(keys.into_items().into_iter().filter_map(written).collect())
+    }
+
+    pub fn describe_command(&self, name: &[u8]) -> Result<CommandInfo> {
+        let described = self.call(Calling::Read, "COMMAND", [b"INFO", name])?.into_items().into_iter().next();
+        let info = described.and_then(CommandInfo::read).filter(|_| !name.contains(&b'|'));
+        info.ok_or_else(|| Error::invalid(format!("unknown command {}", shown(name))))
+    }
+}
 
 /// The name of a data command, or PUBLISH. It does not administer the server, block or run a script.
 #[derive(Clone)]
@@ -24,33 +86,18 @@ impl Proxy {
 
     /// Also says whether the command only reads.
     fn describe(host: &Host, name: &[u8], arguments: usize) -> Result<(Self, bool)> {
-        let described = host.call(Calling::Read, "COMMAND", [b"INFO", name])?.into_items().into_iter().next();
-        let mut info = described.map(Reply::into_items).unwrap_or_default();
-        let (Some(&Reply::Integer(arity)), true) = (info.get(1), info.len() > 6 && !name.contains(&b'|')) else {
-            return Err(Error::invalid(format!("unknown command {}", shown(name))));
-        };
-        let traits: Vec<BString> =
-            [info.swap_remove(6), info.swap_remove(2)].into_iter().flat_map(Reply::into_strings).collect();
-        let has_any = |names: &[&str]| traits.iter().any(|known| names.iter().any(|name| known == name));
-        let name = name.to_str_lossy().to_uppercase();
-        let is_own = ["RX", "RULE.", "G.", "IDX.", "REJI."].iter().any(|prefix| name.starts_with(prefix));
-        let is_data = has_any(&["write", "readonly"])
-            && !has_any(&["admin", "noscript", "blocking", "@dangerous", "@blocking", "@scripting"]);
-        if is_own || !(is_data || name == "PUBLISH") {
+        let (info, name) = (host.describe_command(name)?, name.to_str_lossy().to_uppercase());
+        let is_data = info.has_any(&["write", "readonly"])
+            && !info.has_any(&["admin", "noscript", "blocking", "@dangerous", "@blocking", "@scripting"]);
+        if info.is_own() || !(is_data || name == "PUBLISH") {
             return Err(Error::invalid(format!(
                 "{name} cannot be run from a query: only data commands and PUBLISH can"
             )));
         }
         let given = arguments as i64 + 1;
-        if given < arity.abs() || (arity > 0 && given != arity) {
+        if given < info.arity.abs() || (info.arity > 0 && given != info.arity) {
             return Err(Error::invalid(format!("wrong number of arguments for {name}")));
         }
-        Ok((Self(name), has_any(&["readonly"])))
+        Ok((Self(name), info.has_any(&["readonly"])))
     }
-}
-
-pub(crate) fn needs_memory(host: &Host, command: &str) -> Result<bool> {
-    let info =
-        host.call(Calling::Read, "COMMAND", ["INFO", command])?.into_items().into_iter().flat_map(Reply::into_items);
-    Ok(info.skip(2).take(1).flat_map(Reply::into_strings).any(|flag| flag == "denyoom"))
 }

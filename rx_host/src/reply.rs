@@ -95,6 +95,19 @@ impl Reply {
         }
     }
 
+    /// About the bytes that it takes in the client's buffer.
+    pub(crate) fn wire_size(&self) -> usize {
+        const FRAME: usize = 8;
+        FRAME
+            + match self {
+                Self::Bytes(bytes) => bytes.len(),
+                Self::Array(items) => items.iter().map(Self::wire_size).sum(),
+                Self::Keys(keys) => keys.bytes() + 4 * keys.len(),
+                Self::Map(entries) => entries.iter().map(|(key, value)| key.wire_size() + value.wire_size()).sum(),
+                _ => 0,
+            }
+    }
+
     /// The elements of an array, or the keys and values of a map in turn.
     pub fn into_items(self) -> Vec<Self> {
         match self {

@@ -22,7 +22,7 @@ pub struct NumberSetting {
 }
 
 impl NumberSetting {
-    /// A setting from 1 to `max`.
+    /// A setting from 1 to `max`, or from 0 if that is its default.
     pub const fn new(name: &'static CStr, default: u64, max: u64) -> Self {
         Self { name, default, max, flags: 0, value: AtomicU64::new(default) }
     }
@@ -86,7 +86,7 @@ pub(crate) fn register(host: &Host, module: &'static Module) -> Result<()> {
                 name,
                 default,
                 setting.flags,
-                1,
+                default.min(1),
                 max,
                 Some(get_number),
                 Some(set_number),

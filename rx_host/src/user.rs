@@ -217,7 +217,7 @@ impl User {
         arguments: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Reply> {
         // The server goes by its memory at the last command of a client, which may be long ago.
-        if host.is_full() && crate::proxy::needs_memory(host, command)? {
+        if host.is_full() && host.describe_command(command.as_bytes())?.has_any(&["denyoom"]) {
             return Err(Error::out_of_memory());
         }
         self.call_with(host, [c"E!SMv", c"E!SMCv"], command, arguments)

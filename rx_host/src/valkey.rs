@@ -37,7 +37,8 @@ pub(crate) fn detect(host: &Host) {
     }
 }
 
-type CheckInDatabase = unsafe extern "C" fn(*mut RedisModuleUser, *mut *mut RedisModuleString, i32, i32, *mut i32) -> i32;
+type CheckInDatabase =
+    unsafe extern "C" fn(*mut RedisModuleUser, *mut *mut RedisModuleString, i32, i32, *mut i32) -> i32;
 
 /// From 9.1 on, the usual ACL check refuses every user that is confined to some databases. This one is told which.
 pub(crate) fn check_in_database() -> Option<CheckInDatabase> {

@@ -23,7 +23,7 @@ rx_host::module!(Module {
         Export::new(STORE_VIEW, view::serve),
         Export::new(UNIQUENESS, unique::serve),
     ],
-    watch: &[Watch::Clients, Watch::Flushes, Watch::Swaps, Watch::Loading, Watch::Modules],
+    watch: &[Watch::Clients, Watch::Flushes, Watch::Swaps, Watch::Loading, Watch::Modules, Watch::Ticks],
     on_event: |host, event| service::on_event(host, event).and_then(|()| view::on_event(host, event)),
     on_note: Some(view::hear),
     filter: Some(unique::divert),

@@ -47,6 +47,10 @@ fn serve(host: &Host, owner: Owner, message: &[u8], responder: Responder) {
         StoreRequest::Status { settled: false } => responder.send(Ok(worker.status(source))),
         StoreRequest::Status { settled: true } => worker.status_when_settled(source, responder),
         StoreRequest::Ask(question) => worker.ask(source, question, responder),
+        StoreRequest::GiveWay => {
+            worker.give_way(source);
+            responder.send(Ok(worker.status(source)));
+        }
     }
 }
 

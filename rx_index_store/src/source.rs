@@ -24,6 +24,10 @@ impl Source {
         }
     }
 
+    pub fn given_way() -> Self {
+        Self { failure: Some(Error::GivenWay), ..Self::default() }
+    }
+
     /// The numbers of keys and of terms.
     pub fn size(&self) -> (u64, u64) {
         self.indexes
@@ -32,9 +36,10 @@ impl Source {
     }
 
     pub fn apply(&mut self, batch: &[u8]) -> Result<()> {
+        let batch = if self.failure.is_some() { b"" } else { batch };
         for change in changes(batch) {
             match change? {
-                Change::Key { db, key, state, cause } => {
+                Change::Key { db, key, state, cause, .. } => {
                     let index = self
                         .indexes
                         .entry(db)
@@ -58,7 +63,7 @@ impl Source {
                 }
                 change => {
                     self.indexes.follow(&change);
-                    if let Change::Reset(settings) = change {
+                    if let Change::Reset { settings, .. } = change {
                         self.settings = settings;
                     }
                 }

@@ -2,12 +2,15 @@
 //!
 //! Each definition has a stamp, and so has its removal. A primary sends all that it knows when it has changed
 //! something, and to any node whose digest differs from its own. The higher stamp wins.
+//!
+//! A flush takes a shard's copy, which it then writes again. Only if no shard has data left do the definitions go too,
+//! as they would on a single server.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use bstr::{BString, ByteSlice};
-use rx_host::{Calling, Host};
+use rx_host::{Calling, Host, warn};
 use rx_model::cluster::Topology;
 use rx_model::stored::layout::{self, INDEX_DEFINITIONS, RULE_DEFINITION, RULE_SET, STAMPS, Slot};
 use rx_model::stored::{Keys, RuleDefinition};
@@ -15,6 +18,8 @@ use rx_model::{Result, protocol};
 use serde::{Deserialize, Serialize};
 
 const ANNOUNCEMENT_INTERVAL: Duration = Duration::from_millis(500);
+/// How long a node waits to hear from the others, which may be down or lack the modules.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// A database, and the name of a definition's hash. That of an index is followed by a colon and its field.
 type Name = (u32, BString);
@@ -31,6 +36,20 @@ struct Version {
 enum Note {
     Digest(u64),
     Everything(Vec<(Name, Version)>),
+    /// The sender has flushed this database, and asks whether any data is left in it here.
+    Flushed(u32),
+    Left {
+        db: u32,
+        has_data: bool,
+    },
+}
+
+/// A flush of one database, for which the other shards have been asked.
+struct Inquiry {
+    began: Instant,
+    /// Those that have yet to say that they have no data.
+    awaited: BTreeSet<BString>,
+    has_found_data: bool,
 }
 
 #[derive(Default)]
@@ -41,6 +60,12 @@ pub struct Agreement {
     digest: Option<u64>,
     has_news: bool,
     announced_at: Option<Instant>,
+    /// The number of primaries at that time.
+    announced_to: usize,
+    inquiries: BTreeMap<u32, Inquiry>,
+    /// When this node, without slots, first saw a shard. And whether it has heard from one.
+    joined_at: Option<Instant>,
+    has_heard: bool,
 }
 
 /// The hash of a definition, and its field there if it shares the hash.
@@ -79,9 +104,24 @@ fn rule_set(name: &[u8]) -> Option<BString> {
 }
 
 impl Agreement {
-    /// None while the keys lag behind.
+    /// None while the keys lag behind, or the definitions may be about to go.
     pub fn digest(&mut self) -> Option<u64> {
-        self.unwritten.is_empty().then(|| self.digest_of_versions())
+        (self.unwritten.is_empty() && self.inquiries.is_empty()).then(|| self.digest_of_versions())
+    }
+
+    /// The database, name and text of each index.
+    pub fn indexes(&self) -> impl Iterator<Item = (&u32, &BString, &BString)> {
+        let indexes = self.versions.iter().filter(|((_, name), _)| place(name).1.is_some());
+        indexes.flat_map(|((db, _), version)| version.fields.iter().map(move |(name, text)| (db, name, text)))
+    }
+
+    pub fn is_uninformed(&mut self, topology: &Topology) -> bool {
+        let is_newcomer =
+            || topology.shards().next().is_some() && topology.shards().all(|shard| shard.id != topology.my_primary);
+        if self.joined_at.is_none() && is_newcomer() {
+            self.joined_at = Some(Instant::now());
+        }
+        !self.has_heard && self.joined_at.is_some_and(|then| then.elapsed() < PATIENCE)
     }
 
     fn digest_of_versions(&mut self) -> u64 {
@@ -139,11 +179,44 @@ impl Agreement {
         }
     }
 
-    /// The definitions go with a flush of any shard, since the others would bring them back.
-    pub fn flush(&mut self, host: &Host, db: Option<u32>) {
-        let names: Vec<Name> = self.versions.keys().filter(|name| db.is_none_or(|db| db == name.0)).cloned().collect();
-        self.unwritten.extend(names.iter().cloned());
-        names.into_iter().for_each(|name| self.change(host, name, Vec::new()));
+    /// One database of this shard has been flushed, or all.
+    pub fn flush(&mut self, host: &Host, topology: &Topology, db: Option<u32>) {
+        let flushed = || self.versions.iter().filter(|((of, _), _)| db.is_none_or(|db| db == *of));
+        self.unwritten.extend(flushed().map(|(name, _)| name.clone()));
+        let defined = flushed().filter(|(_, version)| !version.fields.is_empty()).map(|((db, _), _)| *db);
+        for db in defined.collect::<BTreeSet<u32>>() {
+            let awaited: BTreeSet<BString> =
+                topology.shards().map(|shard| shard.id.clone()).filter(|id| *id != topology.me).collect();
+            awaited.iter().for_each(|node| host.tell(node, protocol::encode(&Note::Flushed(db))));
+            self.inquiries.insert(db, Inquiry { began: Instant::now(), awaited, has_found_data: false });
+        }
+    }
+
+    /// Whether a database has other keys than the definitions and the rules' sets.
+    fn has_data(&self, host: &Host, db: u32) -> bool {
+        let names = self.versions.keys().filter(|(of, _)| *of == db);
+        let own: BTreeSet<BString> =
+            names.flat_map(|(_, name)| [key_of(name), STAMPS.into()].into_iter().chain(rule_set(name))).collect();
+        host.visit(db, || host.db_size() > own.iter().filter(|key| host.open(key).is_some()).count() as u64) == Ok(true)
+    }
+
+    /// Ends the inquiries that have their answer, or will get none.
+    pub fn conclude(&mut self, host: &Host) {
+        for (db, inquiry) in std::mem::take(&mut self.inquiries) {
+            if inquiry.awaited.is_empty() && !inquiry.has_found_data && !self.has_data(host, db) {
+                let names: Vec<Name> = self.versions.keys().filter(|(of, _)| *of == db).cloned().collect();
+                names.into_iter().for_each(|name| self.change(host, name, Vec::new()));
+                warn(&format!(
+                    "a flush has removed the definitions of database {db} from all shards, as none has data left"
+                ));
+            } else if inquiry.awaited.is_empty() || inquiry.has_found_data || inquiry.began.elapsed() > PATIENCE {
+                warn(&format!(
+                    "the definitions of database {db} stay through this flush, as another shard may have data"
+                ));
+            } else {
+                self.inquiries.insert(db, inquiry);
+            }
+        }
     }
 
     /// Makes the keys hold what has been agreed.
@@ -159,7 +232,8 @@ impl Agreement {
     pub fn leave(&self, host: &Host, home: Slot) {
         for (db, name) in self.versions.keys() {
             for key in [key_of(name), STAMPS.into()].into_iter().chain(rule_set(name)) {
-                _ = host.in_db(*db, || host.call_as_named(Calling::Consequence, "UNLINK", &layout::at_home(&key, home)));
+                _ = host
+                    .in_db(*db, || host.call_as_named(Calling::Consequence, "UNLINK", &layout::at_home(&key, home)));
             }
         }
     }
@@ -171,8 +245,10 @@ impl Agreement {
     pub fn announce(&mut self, host: &Host, topology: &Topology) {
         let note = if std::mem::take(&mut self.has_news) {
             self.everything()
-        } else if self.announced_at.is_none_or(|then| then.elapsed() > ANNOUNCEMENT_INTERVAL) {
-            self.announced_at = Some(Instant::now());
+        } else if self.announced_to != topology.primaries.len()
+            || self.announced_at.is_none_or(|then| then.elapsed() > ANNOUNCEMENT_INTERVAL)
+        {
+            (self.announced_at, self.announced_to) = (Some(Instant::now()), topology.primaries.len());
             protocol::encode(&Note::Digest(self.digest_of_versions()))
         } else {
             return;
@@ -182,10 +258,21 @@ impl Agreement {
     }
 
     pub fn hear(&mut self, host: &Host, sender: &[u8], note: &[u8]) -> Result<()> {
+        let is_shard = host.membership().topology.shards().any(|shard| shard.id == sender);
         match protocol::decode(note)? {
             Note::Digest(digest) if digest != self.digest_of_versions() => host.tell(sender, self.everything()),
-            Note::Digest(_) => {}
-            Note::Everything(versions) => versions.into_iter().for_each(|(name, version)| self.merge(name, version)),
+            Note::Digest(_) => self.has_heard |= is_shard,
+            Note::Everything(versions) => {
+                self.has_heard |= is_shard;
+                versions.into_iter().for_each(|(name, version)| self.merge(name, version));
+            }
+            Note::Flushed(db) => {
+                host.tell(sender, protocol::encode(&Note::Left { db, has_data: self.has_data(host, db) }))
+            }
+            Note::Left { db, has_data } => self.inquiries.get_mut(&db).into_iter().for_each(|inquiry| {
+                inquiry.awaited.remove(sender.as_bstr());
+                inquiry.has_found_data |= has_data;
+            }),
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ use rx_model::protocol::{self, Moment, Question, StoreRequest, StoreStatus};
 use rx_model::{Error, Result};
 
 use crate::feed::{Feed, refuse_while_loading, with_feed};
+use crate::room::ROOM;
 
 pub fn ask<T>(host: &Host, feed: &mut Feed, request: &StoreRequest) -> Result<Pending<T>> {
     let (pending, responder) = Pending::new();
@@ -15,7 +16,12 @@ pub fn ask<T>(host: &Host, feed: &mut Feed, request: &StoreRequest) -> Result<Pe
     Ok(pending)
 }
 
-/// Whether builds and rules are done, and the store has been sent everything. A store that is not loaded is no obstacle.
+/// Whether the error says that there is no index, which is no fault.
+fn is_absence(error: &Error) -> bool {
+    matches!(error, Error::MissingModule(_) | Error::GivenWay)
+}
+
+/// Whether builds and rules are done, and the store has been sent everything.
 fn has_settled(host: &Host, turn: Turn) -> Result<bool> {
     refuse_while_loading(host)?;
     let (readiness, is_busy) = with_feed(host, |feed| {
@@ -25,8 +31,7 @@ fn has_settled(host: &Host, turn: Turn) -> Result<bool> {
         }
         Ok((readiness, feed.is_busy()))
     })?;
-    let store =
-        readiness.store.or_else(|error| if let Error::MissingModule(_) = error { Ok(true) } else { Err(error) })?;
+    let store = readiness.store.or_else(|error| if is_absence(&error) { Ok(true) } else { Err(error) })?;
     Ok(readiness.views && store && !is_busy)
 }
 
@@ -34,7 +39,7 @@ fn has_settled(host: &Host, turn: Turn) -> Result<bool> {
 fn from_store<T: Default + serde::de::DeserializeOwned>(pending: &Pending<T>, turn: Turn) -> Result<Option<T>> {
     pending
         .poll(turn.patience(SLICE))
-        .or_else(|error| if let Error::MissingModule(_) = error { Ok(Some(T::default())) } else { Err(error) })
+        .or_else(|error| if is_absence(&error) { Ok(Some(T::default())) } else { Err(error) })
 }
 
 pub fn wait(host: &Host, mut args: Args) -> Result<Reply> {
@@ -95,8 +100,9 @@ pub fn reindex(host: &Host, _: Args) -> Result<Reply> {
     let user = host.user()?;
     user.check_all_keys(host, "RXREINDEX").and_then(|()| user.check_all_databases(host, "RXREINDEX"))?;
     with_feed(host, |feed| {
-        feed.repairs = true;
-        Ok(())
+        (feed.repairs, feed.is_current) = (true, false);
+        ROOM.write(host).map(|mut room| room.try_again())
     })?;
-    crate::events::rebuild(host).map(|()| Reply::Ok)
+    rx_host::wake();
+    Ok(Reply::Ok)
 }

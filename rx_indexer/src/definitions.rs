@@ -1,17 +1,16 @@
-//! Keeps a copy of each `^def:…` hash, and writes it back if the server evicts it.
-
-use std::time::{Duration, Instant};
+//! Keeps the `^def:…` hashes from being lost to eviction.
+//!
+//! They are kept warm, which is enough under LRU and LFU. If the server evicts one all the same, its copy is written
+//! back before the event loop sleeps, and so before the log or a replica has the deletion alone. A snapshot that begins
+//! in between gets the copy too.
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
-use rx_host::{Calling, Host};
+use rx_host::{Calling, Host, Reply, Warmth};
 use rx_model::Result;
 use rx_model::feed::{Change, Databases};
 use rx_model::stored::Keys;
-use rx_model::stored::layout::DEFINITION;
-
-/// Writing back at once, again and again, would only make the server evict everything else.
-const BACK_OFF: Duration = Duration::from_millis(100);
+use rx_model::stored::layout::{self, DEFINITION, INDEX_DEFINITIONS, RULE_DEFINITION, RULE_SET};
 
 struct Copy {
     fields: Vec<(BString, BString)>,
@@ -22,22 +21,24 @@ struct Copy {
 pub struct Definitions {
     copies: Databases<HashMap<BString, Copy>>,
     pub has_evicted: bool,
-    written_at: Option<Instant>,
+}
+
+/// The names of the definitions of the selected database. It looks at every key, so it is only for right after a load,
+/// where it takes a small part of the time that loading did. If KEYS has been renamed, the build's scan finds them.
+pub fn find(host: &Host) -> impl Iterator<Item = BString> {
+    host.call(Calling::Read, "KEYS", [layout::prefixed(DEFINITION, b"*")]).into_iter().flat_map(Reply::into_strings)
 }
 
 impl Definitions {
-    pub fn follow(&mut self, event: &Change) {
-        self.copies.follow(event);
+    /// Gives the number of hashes that a flush has taken.
+    pub fn follow(&mut self, event: &Change) -> usize {
+        let flushed = self.copies.follow(event).iter().map(HashMap::len).sum();
         if let Change::Evicted { db, key } = event
             && let Some(copy) = self.copies.get_mut(db).and_then(|copies| copies.get_mut(*key))
         {
             (copy.is_evicted, self.has_evicted) = (true, true);
         }
-    }
-
-    /// For a build, which finds the others again.
-    pub fn keep_only_evicted(&mut self) {
-        self.copies.values_mut().for_each(|copies| copies.retain(|_, copy| copy.is_evicted));
+        flushed
     }
 
     pub fn keys(&self) -> impl Iterator<Item = (u32, BString)> {
@@ -60,13 +61,11 @@ impl Definitions {
         true
     }
 
-    /// `is_needed` is for a command that is about to read the definitions.
-    pub fn write_back(&mut self, host: &Host, is_needed: bool) -> Result<()> {
-        let is_resting = !is_needed && self.written_at.is_some_and(|then| then.elapsed() < BACK_OFF);
-        if !self.has_evicted || is_resting || !host.may_write() {
+    pub fn write_back(&mut self, host: &Host) -> Result<()> {
+        if !self.has_evicted || !host.may_write() {
             return Ok(());
         }
-        (self.has_evicted, self.written_at) = (false, Some(Instant::now()));
+        self.has_evicted = false;
         for (&db, copies) in self.copies.iter_mut() {
             for (key, copy) in copies.iter_mut().filter(|(_, copy)| copy.is_evicted) {
                 copy.is_evicted = false;
@@ -75,5 +74,29 @@ impl Definitions {
             }
         }
         Ok(())
+    }
+
+    /// Writes for a snapshot alone what [`Self::write_back`] has not come to.
+    pub fn put_in_snapshot(&self, host: &Host) -> Result<()> {
+        self.each(host, |key, copy| {
+            let fields = copy.fields.iter().filter(|_| copy.is_evicted);
+            fields.for_each(|(field, value)| host.write_field_silently(key, field, value));
+        })
+    }
+
+    /// With each definition goes a key that queries use without reading it: a rule's set, or an index's rows.
+    pub fn warm(&self, host: &Host) -> Result<()> {
+        self.each(host, |key, copy| {
+            let set = key.strip_prefix(RULE_DEFINITION).map(|name| layout::prefixed(RULE_SET, name));
+            let rows =
+                copy.fields.iter().filter(|_| key == INDEX_DEFINITIONS).map(|(index, _)| layout::rows_key(index));
+            rows.chain(set).chain([key.into()]).for_each(|key| host.warm(&key, Warmth::FULL));
+        })
+    }
+
+    fn each(&self, host: &Host, visit: impl Fn(&[u8], &Copy)) -> Result<()> {
+        self.copies
+            .iter()
+            .try_for_each(|(&db, copies)| host.visit(db, || copies.iter().for_each(|(key, copy)| visit(key, copy))))
     }
 }

@@ -10,6 +10,7 @@ use rx_model::protocol::{self, IndexerRequest, Moment};
 use crate::feed::{refuse_while_loading, with_feed};
 use crate::marks::INBOX;
 use crate::moment::went_with_its_slot;
+use crate::room::ROOM;
 use crate::views::Views;
 
 pub fn on_event(host: &Host, event: Event) -> Result<()> {
@@ -47,13 +48,17 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
                 host.watch_keys();
             }
             announce(host, &Change::Flushed(None))?;
-            rebuild(host)?;
+            start_over(host, event == Event::LoadingEnded)?;
         }
         Event::ModuleLoaded if with_feed(host, |feed| Ok(feed.views.len() != Views::find(host).len()))? => {
-            rebuild(host)?
+            start_over(host, false)?
         }
+        Event::Disconnected { client } if rx_host::is_cluster() => crate::confirm::forget(host, client)?,
         Event::Regrouped => INBOX.write(host)?.may_have_regrouped = rx_host::is_cluster(),
         Event::Configured => with_feed(host, |feed| feed.reconfigure(host))?,
+        Event::ServerConfigured if !is_loading => with_feed(host, |feed| feed.follow_maxmemory(host))?,
+        Event::Tick if !is_loading => with_feed(host, |feed| feed.tick(host))?,
+        Event::Saving { is_forked } if !is_loading => with_feed(host, |feed| feed.prepare_snapshot(host, is_forked))?,
         _ => {}
     }
     Ok(())
@@ -70,11 +75,13 @@ fn announce(host: &Host, change: &Change) -> Result<()> {
     Ok(())
 }
 
-pub fn rebuild(host: &Host) -> Result<()> {
+/// Has the views forget everything, the rules too.
+fn start_over(host: &Host, has_loaded: bool) -> Result<()> {
     rx_host::wake();
     with_feed(host, |feed| {
-        feed.is_current = false;
-        Ok(())
+        (feed.is_current, feed.is_whole) = (false, false);
+        feed.is_fresh |= has_loaded;
+        ROOM.write(host).map(|mut room| room.try_again())
     })
 }
 
@@ -89,6 +96,7 @@ pub fn control(host: &Host, message: &[u8], responder: Responder) {
             feed.views.rouse();
             Ok(())
         })),
+        Ok(IndexerRequest::PassedOn { client, nodes }) => responder.send(crate::confirm::note(host, client, nodes)),
         Err(error) => responder.fail(error),
     }
 }

@@ -6,6 +6,7 @@
 
 mod agreement;
 mod commands;
+mod confirm;
 mod definitions;
 mod events;
 mod feed;
@@ -13,6 +14,8 @@ mod link;
 mod marks;
 mod moment;
 mod reader;
+mod register;
+mod room;
 mod scan;
 mod settings;
 mod shard;
@@ -22,7 +25,7 @@ mod tls;
 mod views;
 
 use rx_host::{Command, Export, Module, Spread, Watch};
-use rx_model::protocol::{INDEXER, STORE_LINK};
+use rx_model::protocol::{DEADLINES, INDEXER, STORE_LINK};
 
 rx_host::module!(Module {
     commands: &[
@@ -62,9 +65,22 @@ rx_host::module!(Module {
             spread: Spread::Here,
             run: commands::reindex,
         },
+        Command {
+            usage: "RXCONFIRM command [argument]...",
+            summary: c"Stands in for WAIT after a write that another shard has made. Not for applications.",
+            flags: c"",
+            categories: c"slow connection blocking",
+            key: None,
+            spread: Spread::Led(|lead| Box::pin(confirm::lead(lead))),
+            run: confirm::part,
+        },
     ],
-    exports: &[Export::new(INDEXER, events::control), Export::new(STORE_LINK, events::ask_store)],
-    numbers: &[&settings::MAX_KEY_BYTES, &settings::MAX_KEY_ELEMENTS],
+    exports: &[
+        Export::new(INDEXER, events::control),
+        Export::new(STORE_LINK, events::ask_store),
+        Export::new(DEADLINES, marks::on_interest)
+    ],
+    numbers: &[&settings::MAX_KEY_BYTES, &settings::MAX_KEY_ELEMENTS, &settings::MAX_MEMORY],
     texts: &[&settings::PREFIXES, &settings::EXCLUDE, &settings::LANGUAGE, &settings::STORE, &settings::STORE_PASSWORD],
     watch: &[
         Watch::Loop,
@@ -73,6 +89,10 @@ rx_host::module!(Module {
         Watch::Loading,
         Watch::Modules,
         Watch::Role,
+        Watch::Clients,
+        Watch::Config,
+        Watch::Ticks,
+        Watch::Saves,
         Watch::RedisMigrations,
         Watch::ValkeyMigrations
     ],

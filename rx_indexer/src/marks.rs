@@ -5,18 +5,23 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use bstr::{BString, ByteSlice};
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use rx_host::{Host, Incoming, Locked, Notification};
-use rx_model::Result;
-use rx_model::feed::Change;
+use rx_host::{Host, Incoming, Locked, Notification, Responder};
+use rx_model::feed::{Change, Interest};
 use rx_model::stored::layout::{DEFINITION, is_reserved, links_owner};
+use rx_model::{Result, protocol};
 
 use crate::moment::Moments;
+use crate::room::ROOM;
 
 /// Apart from the feed, because reading a key for the feed can expire it, and so notify.
 pub static INBOX: Locked<Inbox> = Locked::new();
+
+/// After this long, a MIGRATE that has not deleted its key is taken to have failed, and not to be waiting for its EXEC.
+const LONGEST_QUEUED: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Inbox {
@@ -36,6 +41,8 @@ pub struct Inbox {
     /// Whether the running command is MIGRATE, which announces the keys that it moves as deleted, or the one that it
     /// sends to a node of a cluster.
     is_migrating: bool,
+    /// The keys of the last MIGRATEs, for one that a MULTI has queued, and when the last of them arrived.
+    migrating: (HashSet<BString>, Option<Instant>),
     renamed_from: BString,
 }
 
@@ -49,14 +56,38 @@ impl Inbox {
         let is_urgent = self.is_eager || self.may_have_regrouped || *has_reserved || !events.is_empty();
         !is_urgent && self.marks.len() < ENOUGH && self.idle_since.is_some_and(|then| then.elapsed() < GATHERING)
     }
+
+    fn expect_migration(&mut self, host: &Host, command: &[&[u8]]) {
+        let (keys, since) = &mut self.migrating;
+        if since.replace(Instant::now()).is_some_and(|then| then.elapsed() > LONGEST_QUEUED) {
+            *keys = HashSet::default();
+        }
+        let mut options = command.iter().skip(6).take_while(|word| !word.eq_ignore_ascii_case(b"KEYS"));
+        if !options.any(|word| word.eq_ignore_ascii_case(b"COPY")) {
+            keys.extend(host.places_of_keys(command).into_iter().map(|place| BString::from(command[place])));
+        }
+    }
+
+    /// Whether a key that was deleted or restored has only changed servers.
+    fn is_migrated(&mut self, host: &Host, key: &[u8]) -> bool {
+        let (keys, since) = &mut self.migrating;
+        let was_named = !keys.is_empty() && keys.remove(key.as_bstr());
+        self.is_migrating
+            || (was_named && host.is_in_transaction() && since.is_some_and(|then| then.elapsed() < LONGEST_QUEUED))
+    }
 }
 
 pub fn on_command(host: &Host, incoming: &Incoming) -> Result<Option<&'static str>> {
-    let mut inbox = INBOX.write(host)?;
+    // What the indexer calls on behalf of another module comes by here too, while either may be in use.
+    let Ok(mut inbox) = INBOX.write(host) else { return Ok(None) };
     inbox.moments.hear_command(incoming);
+    ROOM.write(host).into_iter().for_each(|mut room| room.make_way(host));
     inbox.is_migrating = incoming.is("MIGRATE") || incoming.is("RESTORE-ASKING");
+    if incoming.is("MIGRATE") {
+        inbox.expect_migration(host, &incoming.words());
+    }
     inbox.may_have_regrouped |= rx_host::is_cluster() && incoming.is("CLUSTER");
-    Ok(None)
+    if rx_host::is_cluster() { crate::confirm::divert(host, incoming) } else { Ok(None) }
 }
 
 pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Result<()> {
@@ -67,7 +98,7 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
         return Ok(());
     }
     let inbox = &mut *inbox;
-    let is_transfer = event == b"key_trimmed" || (inbox.is_migrating && matches!(event, b"del" | b"restore"));
+    let is_transfer = event == b"key_trimmed" || (matches!(event, b"del" | b"restore") && inbox.is_migrated(host, key));
     inbox.may_have_regrouped |=
         rx_host::is_cluster() && (is_transfer || event == b"restore" || key.starts_with(DEFINITION));
     match event {
@@ -105,6 +136,12 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
     Ok(())
 }
 
+pub fn on_interest(host: &Host, message: &[u8], responder: Responder) {
+    let note =
+        |(key, interest)| INBOX.write(host).map(|mut inbox| inbox.marks.interests.push((host.db(), key, interest)));
+    responder.send(protocol::decode(message).and_then(note));
+}
+
 struct Mark {
     db: u32,
     key: Range<usize>,
@@ -133,6 +170,8 @@ pub struct Marks {
     pub may_bring_field_deadlines: bool,
     /// A batch of the feed.
     pub events: Vec<u8>,
+    /// The keys whose deadlines a view has asked for, with their databases.
+    pub interests: Vec<(u32, BString, Interest)>,
 }
 
 impl Marks {
@@ -141,7 +180,7 @@ impl Marks {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.marks.is_empty() && self.events.is_empty()
+        self.marks.is_empty() && self.events.is_empty() && self.interests.is_empty()
     }
 
     fn mark(&mut self, db: u32, key: &[u8], signs: Signs) {
@@ -170,7 +209,9 @@ impl Marks {
     pub fn announce(&mut self, change: &Change) {
         change.append_to(&mut self.events);
         if let Change::Swapped(a, b) = *change {
-            self.marks.iter_mut().filter(|mark| mark.db == a || mark.db == b).for_each(|mark| mark.db ^= a ^ b);
+            let dbs =
+                self.marks.iter_mut().map(|mark| &mut mark.db).chain(self.interests.iter_mut().map(|(db, ..)| db));
+            dbs.filter(|db| **db == a || **db == b).for_each(|db| *db ^= a ^ b);
         }
     }
 
@@ -187,13 +228,14 @@ impl Marks {
 
     /// Keeps the buffers, unless a burst has made them large.
     pub fn clear(&mut self) {
-        if self.marks.len() > 4096 || self.names.len() + self.events.len() > 1 << 18 {
+        if self.marks.len() + self.interests.len() > 4096 || self.names.len() + self.events.len() > 1 << 18 {
             return *self = Self::default();
         }
         self.marks.clear();
         self.names.clear();
         self.table.clear();
         self.events.clear();
+        self.interests.clear();
         (self.has_reserved, self.may_bring_field_deadlines) = (false, false);
     }
 }

@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 use foldhash::{HashMap, HashSet};
 use rx_host::{Host, Key};
 use rx_model::document::{Document, Kind};
-use rx_model::feed::{Cause, Databases, Ends, State};
+use rx_model::feed::{Cause, Databases, Deadline, Ends, Interest, State};
 use rx_model::stored::layout::{self, FROM, LABEL, TO};
 use rx_model::timetable::Timetable;
 
@@ -39,6 +39,8 @@ pub struct Reader {
     pub watchlists: Databases<Watchlist>,
     /// Whether a hash must be asked for the deadlines of its fields with a command.
     has_field_deadlines: bool,
+    /// Whether there are rules, which need what a key holds even when the index has given way.
+    pub reads_for_rules: bool,
     /// All that has been read for the index so far.
     pub bytes_read: u64,
     document: Document,
@@ -52,11 +54,25 @@ pub struct Occasion {
     pub may_have_field_deadlines: bool,
     /// Whether a large key's content can wait.
     pub may_defer: bool,
+    /// Whether it is read because it is due, and so has had its deadline followed.
+    pub is_due: bool,
 }
 
+/// What the feed publishes of a key.
+pub struct Reading<'a> {
+    pub state: State<'a>,
+    pub cause: Cause,
+    pub deadline: Deadline,
+}
+
+/// Every field of a hash is due, so the hash is gone, though the server may not have noticed.
+pub struct Emptied;
+
 impl Occasion {
+    pub const DUE: Self = Self { cause: Cause::Write, may_have_field_deadlines: true, may_defer: false, is_due: true };
+
     pub fn thorough(cause: Cause) -> Self {
-        Self { cause, may_have_field_deadlines: true, may_defer: false }
+        Self { cause, may_have_field_deadlines: true, may_defer: false, is_due: false }
     }
 }
 
@@ -69,36 +85,54 @@ impl Reader {
         self.has_field_deadlines = self.has_field_deadlines || host.has_hidden_field_deadlines();
     }
 
+    /// Whether the content of a key is published.
+    pub fn reads(&self, key: &[u8]) -> bool {
+        let settings = &self.configuration.settings;
+        (!settings.has_given_way || self.reads_for_rules) && settings.scope.covers(key)
+    }
+
     /// What `key` holds in the selected database `db`, and why that is published.
-    pub fn read(&mut self, host: &Host, db: u32, key: &[u8], now: i64, occasion: Occasion) -> (State<'_>, Cause) {
-        let list = self.watchlists.entry(db).or_default();
+    pub fn read(&mut self, host: &Host, db: u32, key: &[u8], now: i64, occasion: Occasion) -> Reading<'_> {
+        let (is_read, list) = (self.reads(key), self.watchlists.entry(db).or_default());
         // The views cannot be blamed for what they have not been told yet.
         let is_behind =
             || list.deferred.contains(key.as_bstr()) || list.deadlines.get(key).is_some_and(|time| time <= host.now());
         let cause = if occasion.cause == Cause::Check && is_behind() { Cause::Write } else { occasion.cause };
+        let missing = |cause| Reading { state: State::Missing, cause, deadline: Deadline::None };
         // A replica keeps a key that is due until its primary deletes it. If the primary extends it instead, that
         // write brings it back.
         let opened = host.open(key);
-        let is_due = opened.as_ref().and_then(Key::deadline).is_some_and(|deadline| deadline < now);
-        let Some(opened) = opened.filter(|_| !is_due) else {
+        let due = opened.as_ref().and_then(Key::deadline);
+        let Some(opened) = opened.filter(|_| due.is_none_or(|due| due >= now)) else {
             // The server's clock stands still during a command. It will expire the key when it is next opened.
-            list.forget(key, is_due.then_some(now));
-            return (State::Missing, if cause == Cause::Check { Cause::Write } else { cause });
+            list.forget_size(key);
+            list.forget_deadlines(key, due.map(|_| now));
+            return missing(if cause == Cause::Check { Cause::Write } else { cause });
         };
-        let (kind, deadline) = (opened.kind, opened.deadline());
-        let is_covered = kind.is_document() && self.configuration.settings.scope.covers(key);
-        if is_covered && occasion.may_defer && list.resting.get(key).is_some() {
-            list.deadlines.set(key, deadline);
+        let (kind, is_read) = (opened.kind, is_read && opened.kind.is_document());
+        let is_held = is_read && !self.configuration.settings.has_given_way;
+        let is_followed = is_held || occasion.is_due || layout::is_reserved(key);
+        let must_ask = self.has_field_deadlines
+            && (occasion.may_have_field_deadlines || list.with_field_deadlines.contains(key.as_bstr()));
+        let may_lose_fields =
+            || kind == Kind::Hash && opened.first_field_deadline().map_or(must_ask, |first| first.is_some());
+        let deadline = match is_followed {
+            true if due.is_some() => Deadline::Followed,
+            false if due.is_some() || may_lose_fields() => Deadline::Unfollowed,
+            _ => Deadline::None,
+        };
+        if is_read && occasion.may_defer && list.resting.get(key).is_some() {
+            if is_followed {
+                list.deadlines.set(key, due);
+            }
             if !list.deferred.contains(key.as_bstr()) {
                 list.deferred.insert(key.into());
             }
-            return (State::Deferred(kind), cause);
+            return Reading { state: State::Deferred(kind), cause, deadline };
         }
-        let must_ask = self.has_field_deadlines
-            && (occasion.may_have_field_deadlines || list.with_field_deadlines.contains(key.as_bstr()));
-        list.forget(key, deadline.filter(|_| is_covered || matches!(kind, Kind::Hash | Kind::Set | Kind::SortedSet)));
+        list.forget_size(key);
         let Configuration { max_bytes, max_elements, .. } = self.configuration;
-        let fits = is_covered && opened.length() <= if kind == Kind::String { max_bytes } else { max_elements };
+        let fits = is_read && (kind == Kind::String || opened.length() <= max_elements);
         let state = match fits.then(|| opened.read(&mut self.document, max_bytes)).flatten() {
             Some(elements) => {
                 let (size, weight) = (self.document.size(), self.document.size() + 24 * elements);
@@ -108,29 +142,41 @@ impl Reader {
                 }
                 State::Indexed(self.document.borrowed())
             }
-            None if is_covered => {
-                list.note_large(key, max_bytes, now + if fits { max_bytes / WEIGHT_PER_MILLISECOND } else { 0 } as i64);
+            None if is_read => {
+                let was_read = fits && kind != Kind::String;
+                list.note_large(
+                    key,
+                    max_bytes,
+                    now + if was_read { max_bytes / WEIGHT_PER_MILLISECOND } else { 0 } as i64,
+                );
                 State::TooLarge(kind)
             }
             None => edge(&opened, key, &mut self.ends).map_or(State::Unindexed(kind), State::Edge),
         };
-        // Asking takes as long as reading the hash does, so a large one that is not read waits for the server.
-        let can_ask = matches!(state, State::Indexed(_)) || opened.length() <= SMALL_HASH;
-        let field_deadline = match (kind == Kind::Hash).then(|| opened.first_field_deadline()) {
-            Some(Some(first)) if first.is_none_or(|first| first >= now) => first,
-            Some(known) if can_ask && (known.is_some() || must_ask) => match opened.next_field_deadline(now) {
-                Ok(Some(next)) => next,
-                Err(_) => (list.unasked.insert(key.into()), None).1,
-                // All its fields are due, so the hash is gone, though the server may not have noticed.
-                Ok(None) => return (State::Missing, Cause::Write),
-            },
-            _ => None,
-        };
-        if let Some(first) = field_deadline {
-            list.with_field_deadlines.insert(key.into());
-            list.deadlines.set(key, Some(first.min(deadline.unwrap_or(first))));
+        if is_followed {
+            list.forget_deadlines(key, due);
+            // Asking takes as long as reading the hash does, so a large one that is not read waits for the server.
+            let can_ask = matches!(state, State::Indexed(_)) || opened.length() <= SMALL_HASH;
+            if kind == Kind::Hash && list.follow_fields(opened, key, now, can_ask, must_ask).is_err() {
+                return missing(Cause::Write);
+            }
         }
-        (state, cause)
+        Reading { state, cause, deadline }
+    }
+
+    /// Follows a key of the selected database `db` for a view, and gives its own deadline.
+    pub fn follow(&mut self, host: &Host, db: u32, key: &[u8], interest: Interest) -> Result<Option<i64>, Emptied> {
+        let Some(opened) = host.open(key) else { return Ok(None) };
+        let (due, list) = (opened.deadline(), self.watchlists.entry(db).or_default());
+        if opened.kind.is_document() && self.configuration.settings.holds(key) {
+            return Ok(due);
+        }
+        due.filter(|_| interest != Interest::Fields).inspect(|&due| list.wake_by(key, due));
+        if opened.kind == Kind::Hash {
+            let can_ask = opened.length() <= SMALL_HASH;
+            list.follow_fields(opened, key, host.now(), can_ask, self.has_field_deadlines)?;
+        }
+        Ok(due)
     }
 
     /// Whether a key is due or has been put off.
@@ -175,8 +221,8 @@ fn edge<'a>(opened: &Key, key: &[u8], ends: &'a mut [BString; 3]) -> Option<Ends
 }
 
 impl Watchlist {
-    /// Forgets all about the key but `deadline`.
-    fn forget(&mut self, key: &[u8], deadline: Option<i64>) {
+    /// Forgets all that was known of the key's deadlines but `deadline`.
+    fn forget_deadlines(&mut self, key: &[u8], deadline: Option<i64>) {
         self.deadlines.set(key, deadline);
         if !self.with_field_deadlines.is_empty() {
             self.with_field_deadlines.remove(key.as_bstr());
@@ -184,10 +230,38 @@ impl Watchlist {
         if !self.unasked.is_empty() {
             self.unasked.remove(key.as_bstr());
         }
+    }
+
+    fn forget_size(&mut self, key: &[u8]) {
         if !self.large.is_empty() && self.large.remove(key.as_bstr()).is_some() {
             self.resting.set(key, None);
             self.deferred.remove(key.as_bstr());
         }
+    }
+
+    /// Has the key read again at this time, or before.
+    fn wake_by(&mut self, key: &[u8], time: i64) {
+        self.deadlines.set(key, Some(self.deadlines.get(key).map_or(time, |known| known.min(time))));
+    }
+
+    /// Notes the next deadline of a hash's fields. `must_ask` is for a server that has no quick way to tell.
+    fn follow_fields(&mut self, hash: Key, key: &[u8], now: i64, can_ask: bool, must_ask: bool) -> Result<(), Emptied> {
+        let next = match hash.first_field_deadline() {
+            Some(first) if first.is_none_or(|first| first >= now) => first,
+            known if can_ask && (known.is_some() || must_ask) => match hash.next_field_deadline(now) {
+                Ok(next) => next.ok_or(Emptied)?,
+                Err(_) => {
+                    self.unasked.insert(key.into());
+                    None
+                }
+            },
+            _ => None,
+        };
+        if let Some(next) = next {
+            self.with_field_deadlines.insert(key.into());
+            self.wake_by(key, next);
+        }
+        Ok(())
     }
 
     fn note_large(&mut self, key: &[u8], size: usize, rest_until: i64) {

@@ -12,6 +12,8 @@ use url::Url;
 
 pub static MAX_KEY_BYTES: NumberSetting = NumberSetting::bytes(c"max-key-bytes", 8 << 20, 512 << 20);
 pub static MAX_KEY_ELEMENTS: NumberSetting = NumberSetting::new(c"max-key-elements", 100_000, 100_000_000);
+/// The room that the automatic index is granted, and may not pass. Zero grants none and sets no limit.
+pub static MAX_MEMORY: NumberSetting = NumberSetting::bytes(c"max-memory", 0, 1 << 50);
 
 pub static PREFIXES: TextSetting = TextSetting::new(
     c"prefixes",
@@ -112,7 +114,7 @@ pub struct Configuration {
 }
 
 impl Configuration {
-    pub fn current() -> Self {
+    pub fn current(has_given_way: bool) -> Self {
         let texts = TEXTS.lock();
         let list = |text: &BString| {
             text.fields_with(|c| c.is_whitespace() || c == ',').map(rx_model::stored::layout::typed_prefix).collect()
@@ -124,7 +126,12 @@ impl Configuration {
             let _ = url.set_password(Some(&texts.password));
         }
         Self {
-            settings: Settings { scope, language: Language::named(&texts.language), is_cluster: rx_host::is_cluster() },
+            settings: Settings {
+                scope,
+                language: Language::named(&texts.language),
+                is_cluster: rx_host::is_cluster(),
+                has_given_way,
+            },
             max_bytes: MAX_KEY_BYTES.get() as usize,
             max_elements: MAX_KEY_ELEMENTS.get() as usize,
             store,

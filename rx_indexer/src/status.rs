@@ -3,10 +3,11 @@
 use crate::commands::ask;
 use crate::feed::{Feed, refuse_while_loading, with_feed};
 use crate::marks::INBOX;
+use crate::room::ROOM;
 use crate::scan::Purpose;
 use rx_host::{Args, Host, Reply};
-use rx_model::Result;
 use rx_model::protocol::{StoreRequest, StoreStatus};
+use rx_model::{Error, Result};
 use std::time::{Duration, Instant};
 
 const LARGEST_KEYS: usize = 10;
@@ -40,8 +41,10 @@ pub fn status(host: &Host, _: Args) -> Result<Reply> {
 pub fn info(host: &Host) -> Result<Vec<(String, Reply)>> {
     with_feed(host, |feed| {
         let mut figures = figures(host, feed, None)?;
-        figures
-            .push(("largest_key_bytes".into(), Reply::count(largest_keys(feed, |_| true).first().map_or(0, |(size, _)| *size))));
+        figures.push((
+            "largest_key_bytes".into(),
+            Reply::count(largest_keys(feed, |_| true).first().map_or(0, |(size, _)| *size)),
+        ));
         Ok(figures)
     })
 }
@@ -67,7 +70,7 @@ fn figures(host: &Host, feed: &Feed, status: Option<StoreStatus>) -> Result<Vec<
         + memory.iter().map(|(_, bytes)| bytes).sum::<u64>();
     let build = feed.scan.as_ref().filter(|scan| scan.purpose != Purpose::Check);
     let link = match feed.store.is_in_step(host) {
-        Ok(true) => "up".to_owned(),
+        Ok(true) | Err(Error::GivenWay) => "up".to_owned(),
         Ok(false) => "connecting".to_owned(),
         Err(error) => format!("down: {}", error.problem()),
     };
@@ -77,6 +80,8 @@ fn figures(host: &Host, feed: &Feed, status: Option<StoreStatus>) -> Result<Vec<
         ("keys", Reply::count(store.keys)),
         ("terms", Reply::count(store.terms)),
         ("memory", Reply::count(memory)),
+        ("index_memory", Reply::count(store.index_memory)),
+        ("index", Reply::bytes(ROOM.read(host)?.report().unwrap_or_else(|| "kept".into()))),
         ("backlog", Reply::count(store.backlog + feed.store.batch.len() as u64)),
         ("marked_keys", Reply::count(INBOX.read(host)?.marks.len())),
         ("bytes_read", Reply::count(feed.reader.bytes_read)),

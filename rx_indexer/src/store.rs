@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use rx_host::{Host, Peer, Responder};
-use rx_model::Result;
 use rx_model::backlog::Backlog;
 use rx_model::protocol::{self, STORE, StoreRequest, StoreStatus};
+use rx_model::{Error, Result};
 use url::Url;
 
 use crate::link::Link;
@@ -25,6 +25,8 @@ pub struct Store {
     /// Changes that have not been sent yet.
     pub batch: Vec<u8>,
     gathering_since: Option<Instant>,
+    /// Whether the index has given way, so that the store gets nothing.
+    pub has_given_way: bool,
 }
 
 impl Store {
@@ -43,6 +45,9 @@ impl Store {
 
     /// The session that is open now, or none while the first is being opened.
     fn open_session(&self, host: &Host) -> Result<Option<u64>> {
+        if self.has_given_way {
+            return Err(Error::GivenWay);
+        }
         self.link.as_ref().map_or_else(|| EMBEDDED.require(host).map(|()| Some(0)), Link::session)
     }
 

@@ -93,7 +93,9 @@ impl Access {
 
     fn has_pattern(&self, key: &[u8], meter: &Meter, mut counts: impl FnMut(Kinds) -> bool) -> Result<bool> {
         let Some(patterns) = &self.patterns else { return Ok(true) };
-        any(patterns, |(pattern, kinds)| meter.tick(3).and_then(|()| Ok(pattern.matches(key, meter)? && counts(*kinds))))
+        any(patterns, |(pattern, kinds)| {
+            meter.tick(3).and_then(|()| Ok(pattern.matches(key, meter)? && counts(*kinds)))
+        })
     }
 
     /// Whether the caller may read the key. Its type is asked for only if that matters.
@@ -116,7 +118,7 @@ impl Access {
     }
 }
 
-/// The keys that words, comparisons, `!` and rules range over.
+/// The keys that words, comparisons, `!`, scans and rules range over.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scope {
     /// Empty means all keys.
@@ -125,6 +127,15 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// Whether it is the default, which nobody has asked for.
+    pub fn is_all(&self) -> bool {
+        self.prefixes.is_empty() && self.exclude.is_empty()
+    }
+
+    pub fn covers_all_under(&self, prefix: &[u8]) -> bool {
+        self.covers(prefix) && !self.exclude.iter().any(|excluded| excluded.starts_with(prefix))
+    }
+
     pub fn covers(&self, key: &[u8]) -> bool {
         let under = |prefixes: &[BString]| prefixes.iter().any(|prefix| key.starts_with(prefix));
         !is_reserved(key) && (self.prefixes.is_empty() || under(&self.prefixes)) && !under(&self.exclude)

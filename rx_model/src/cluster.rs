@@ -115,6 +115,10 @@ pub struct Membership {
     pub home: Option<Slot>,
     /// Equal on the shards that have the same definitions. None while this one has some left to write.
     pub definitions: Option<u64>,
+    /// The database, name and text of each index that the shards have agreed on. This one may not have it yet.
+    pub indexes: Vec<(u32, BString, BString)>,
+    /// Whether the node has just joined, and has not heard of the definitions yet.
+    pub is_uninformed: bool,
 }
 
 /// The keys that one shard answers for. The shares of one query never overlap.

@@ -6,6 +6,7 @@ use std::ops::{Bound, RangeBounds};
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::binary::is_opaque;
 use crate::document::Role;
 use crate::glob::Glob;
 use crate::number::Number;
@@ -69,6 +70,8 @@ pub type Interval<T> = (Bound<T>, Bound<T>);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Test {
     Present,
+    /// Any [opaque](crate::binary) value, which is all that the index knows of one.
+    Opaque,
     /// Both lists are sorted.
     OneOf {
         texts: Vec<BString>,
@@ -95,12 +98,14 @@ impl Test {
         meter.tick(3)?;
         Ok(match self {
             Self::Present => true,
+            Self::Opaque => role == Role::Opaque,
             _ if role == Role::Branch => false,
             Self::OneOf { texts, numbers } => {
                 texts.binary_search_by(|text| text.as_bytes().cmp(value)).is_ok()
                     || (!numbers.is_empty()
                         && Number::parse(value).is_some_and(|number| numbers.binary_search(&number).is_ok()))
             }
+            _ if role == Role::Opaque => false,
             Self::Like { glob, ignore_case: false } => glob.matches(value, meter)?,
             Self::Like { glob, ignore_case: true } => {
                 meter.tick(value.len())?;
@@ -153,6 +158,27 @@ impl Condition {
 
     pub fn has_givens(&self) -> bool {
         self.any(&mut |part| matches!(part, Self::Given(_)))
+    }
+
+    /// Whether it compares a field with an opaque value. The index can only name candidates for that.
+    pub fn has_opaque_values(&self) -> bool {
+        self.any(&mut |part| match part {
+            Self::Compare(Field::Named(_), Test::OneOf { texts, .. }) => texts.iter().any(|text| is_opaque(text)),
+            _ => false,
+        })
+    }
+
+    /// Whether the index, or a document of the feed, is not enough to decide it.
+    pub fn needs_keys(&self) -> bool {
+        self.has_givens() || self.has_opaque_values()
+    }
+
+    /// The length of the longest field that it names.
+    pub fn longest_field(&self) -> usize {
+        match self {
+            Self::Compare(Field::Named(name), _) | Self::Words(Words { field: Some(name), .. }) => name.len(),
+            _ => self.operands().iter().map(Self::longest_field).max().unwrap_or(0),
+        }
     }
 
     /// The words that count for ranking and highlights: those that are not excluded.

@@ -6,6 +6,7 @@ use bstr::{BStr, BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use crate::binary::{PLACEHOLDER, is_binary, is_opaque};
 use crate::stored::layout::is_reserved;
 
 /// The field under which a string's value and a list's elements stand.
@@ -69,6 +70,19 @@ impl<Bytes: AsRef<[u8]>> Document<Bytes> {
         self.packed.as_ref().len()
     }
 
+    /// Whether it lacks the bytes of an [opaque](crate::binary) value.
+    pub fn has_placeholders(&self) -> bool {
+        self.pairs().any(|(_, value)| value == PLACEHOLDER)
+    }
+
+    /// About the most memory that indexing it takes.
+    pub fn index_estimate(&self) -> u64 {
+        const NODE_BYTES: usize = 250;
+        self.pairs()
+            .map(|(field, value)| 4 * (field.len() + value.len()) + NODE_BYTES * json_nodes(value))
+            .sum::<usize>() as u64
+    }
+
     pub fn pairs(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         let mut parts = unpack(self.packed.as_ref());
         std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
@@ -79,6 +93,9 @@ impl<Bytes: AsRef<[u8]>> Document<Bytes> {
         for (field, value) in self.pairs() {
             if let Some(name) = field.strip_prefix(b"^") {
                 visit(Role::Attached, name, value);
+                continue;
+            } else if is_opaque(value) {
+                visit(Role::Opaque, field, value);
                 continue;
             }
             let Some(json) = container(field, value) else {
@@ -119,18 +136,24 @@ pub enum Role {
     Branch,
     /// A term of a 2i entry.
     Attached,
+    /// A stored value that is [opaque](crate::binary). It answers `=` and IN.
+    Opaque,
 }
 
 impl Role {
-    pub const ALL: [Self; 5] = [Self::Plain, Self::Json, Self::Leaf, Self::Branch, Self::Attached];
+    pub const ALL: [Self; 6] = [Self::Plain, Self::Json, Self::Leaf, Self::Branch, Self::Attached, Self::Opaque];
 
-    /// Whether the entry has words and a place in ranges, sorting and facets.
+    /// Whether the entry has a place in ranges, sorting and facets.
     pub fn is_scalar(self) -> bool {
         matches!(self, Self::Plain | Self::Leaf | Self::Attached)
     }
 
+    pub fn has_words(self, text: &[u8]) -> bool {
+        self.is_scalar() && !is_binary(text)
+    }
+
     pub fn is_stored(self) -> bool {
-        matches!(self, Self::Plain | Self::Json | Self::Attached)
+        matches!(self, Self::Plain | Self::Json | Self::Attached | Self::Opaque)
     }
 }
 

@@ -6,6 +6,10 @@ use sjiboleth::SyntaxError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What an operator can do when the index has given way.
+pub const WAYS_OUT: &str = "Choose a scope with rx_indexer.prefixes or rx_indexer.exclude, grant room with \
+    rx_indexer.max-memory, or use an index server with rx_indexer.store";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Error {
     #[error("ERR {0}")]
@@ -20,6 +24,10 @@ pub enum Error {
     MissingModule(String),
     #[error("ERR the index server is unavailable: {0}")]
     Link(String),
+    #[error("ERR the automatic index has given way for lack of memory. {WAYS_OUT}")]
+    GivenWay,
+    #[error("ERR {what} is over the {bytes} bytes that maxmemory leaves it: ask for less, or raise maxmemory")]
+    NoRoom { what: String, bytes: u64 },
     #[error("NOPERM {0}")]
     Denied(String),
     #[error("WRONGTYPE key {key} is not a {wanted}")]
@@ -65,6 +73,16 @@ impl Error {
         self.to_string().trim_start_matches("ERR ").into()
     }
 
+    /// For a query that reads the keys since the index has given way. If a limit ends it, that is the cause.
+    pub fn without_index(self) -> Self {
+        match self {
+            Self::Timeout { .. } | Self::Limit { .. } | Self::NoRoom { .. } => {
+                Self::Server(format!("{}. Testing the keys one by one failed: {}", Self::GivenWay, self.problem()))
+            }
+            other => other,
+        }
+    }
+
     /// Says what a timeout or a limit interrupted. Other errors pass unchanged.
     pub fn during(self, activity: impl FnOnce() -> String) -> Self {
         match self {
@@ -72,6 +90,7 @@ impl Error {
             Self::Limit { what, limit, setting } => {
                 Self::Limit { what: format!("{what} {}", activity()), limit, setting }
             }
+            Self::NoRoom { what, bytes } => Self::NoRoom { what: format!("{what} {}", activity()), bytes },
             other => other,
         }
     }

@@ -53,6 +53,7 @@ fn pattern(pattern: &Pattern) -> String {
 fn described(test: &Test) -> String {
     match test {
         Test::Present => "is present".into(),
+        Test::Opaque => "is binary".into(),
         Test::OneOf { texts, numbers } => {
             format!("is {}", listed(numbers.iter().map(ToString::to_string).chain(texts.iter().map(shown)), " or "))
         }

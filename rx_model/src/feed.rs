@@ -18,6 +18,7 @@ pub enum Change<'a> {
         #[serde(borrow)]
         state: State<'a>,
         cause: Cause,
+        deadline: Deadline,
     },
     /// The server expired the key. Its state follows, since it may have been written again.
     Expired {
@@ -44,7 +45,11 @@ pub enum Change<'a> {
     Flushed(Option<u32>),
     Swapped(u32, u32),
     /// Forget everything. Every key follows, and then [`Change::Built`].
-    Reset(Settings),
+    Reset {
+        settings: Settings,
+        /// Whether no change has been lost, and there are rules. They then go on meanwhile, on the graph that they have.
+        keeps_rules: bool,
+    },
     Built,
     /// RXINDEX CHECK begins. Every key follows with [`Cause::Check`].
     CheckBegins,
@@ -57,6 +62,44 @@ pub struct Settings {
     pub scope: Scope,
     pub language: Option<Language>,
     pub is_cluster: bool,
+    /// Whether the index has given way for lack of memory. The scope then costs nothing, and queries read the keys.
+    pub has_given_way: bool,
+}
+
+impl Settings {
+    /// Whether the key is indexed, has its deadline followed and, if it is a hash, is listed among the vertices.
+    pub fn holds(&self, key: &[u8]) -> bool {
+        !self.has_given_way && self.scope.covers(key)
+    }
+}
+
+/// Whether a key may expire, as a whole or field by field.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Deadline {
+    #[default]
+    None,
+    /// The feed will publish the key again when it is due.
+    Followed,
+    /// It will not, unless a view shows an [`Interest`]. Following every key of a cache would cost much of its memory.
+    Unfollowed,
+}
+
+/// What a view needs to know of a key's deadlines.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Interest {
+    /// When a field expires.
+    Fields,
+    /// When a field or the key does.
+    Key,
+    /// The same, also if the key expires while the server is down. Something that is stored must end with it.
+    Lasting,
+}
+
+impl Deadline {
+    /// Whether a view with this interest has to tell the feed of it.
+    pub fn is_news_to(self, interest: Interest) -> bool {
+        self == Self::Unfollowed || (self, interest) == (Self::Followed, Interest::Lasting)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,7 +111,7 @@ pub enum State<'a> {
     /// A large key in scope that was read a moment ago. Its content follows when a query needs it.
     Deferred(Kind),
     Edge(#[serde(borrow)] Ends<&'a BStr>),
-    /// Out of scope, reserved or of another type.
+    /// Out of scope, reserved or of another type, or not read since the index has given way.
     Unindexed(Kind),
 }
 
@@ -168,7 +211,7 @@ impl<T> Databases<T> {
     pub fn follow(&mut self, change: &Change) -> Vec<T> {
         match *change {
             Change::Flushed(Some(db)) => self.remove(&db).into_iter().collect(),
-            Change::Flushed(None) | Change::Reset(_) => self.drain().map(|(_, state)| state).collect(),
+            Change::Flushed(None) | Change::Reset { .. } => self.drain().map(|(_, state)| state).collect(),
             Change::Swapped(a, b) => {
                 let moved = [(b, self.remove(&a)), (a, self.remove(&b))];
                 self.extend(moved.into_iter().filter_map(|(db, state)| Some((db, state?))));

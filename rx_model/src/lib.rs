@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod backlog;
+pub mod binary;
 pub mod cluster;
 pub mod condition;
 pub mod document;
@@ -23,5 +24,5 @@ pub mod text;
 pub mod time;
 pub mod timetable;
 
-pub use error::{Error, Result, shown};
+pub use error::{Error, Result, WAYS_OUT, shown};
 pub use meter::{Limits, Meter};

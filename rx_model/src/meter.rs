@@ -1,6 +1,9 @@
 //! The time and memory that one query may use.
 
 use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -16,11 +19,18 @@ pub struct Limits {
     /// The part of the timeout that earlier stages of the query have used.
     pub elapsed_us: u64,
     pub memory: u64,
+    /// Whether `memory` is what `maxmemory` leaves, and not the setting.
+    pub is_cramped: bool,
 }
 
 impl Limits {
     pub const fn new(timeout_ms: u64, memory: u64) -> Self {
-        Self { timeout_ms, elapsed_us: 0, memory }
+        Self { timeout_ms, elapsed_us: 0, memory, is_cramped: false }
+    }
+
+    /// With no more memory than `room`, if the server has a `maxmemory`.
+    pub fn within(self, room: Option<u64>) -> Self {
+        room.filter(|&room| room < self.memory).map_or(self, |memory| Self { memory, is_cramped: true, ..self })
     }
 }
 
@@ -37,12 +47,20 @@ pub struct Meter {
     held: Cell<u64>,
     /// With its reading at the start.
     gauge: Option<(Gauge, Cell<u64>)>,
+    /// Set by another thread when the index that the query reads must give way.
+    must_give_way: Option<Arc<AtomicBool>>,
 }
 
 impl Meter {
     pub fn new(limits: Limits) -> Self {
         let (work, next_check, held) = (Cell::new(0), Cell::new(CHECK_INTERVAL), Cell::new(0));
-        Self { limits, started: Instant::now(), allowance: Cell::new(u64::MAX), work, next_check, held, gauge: None }
+        let (started, allowance) = (Instant::now(), Cell::new(u64::MAX));
+        Self { limits, started, allowance, work, next_check, held, gauge: None, must_give_way: None }
+    }
+
+    /// Makes the work fail with [`Error::GivenWay`] soon after the flag is set.
+    pub fn until(self, must_give_way: Arc<AtomicBool>) -> Self {
+        Self { must_give_way: Some(must_give_way), ..self }
     }
 
     /// A meter for a thread that does nothing else, where memory can be measured and need not be counted.
@@ -89,6 +107,8 @@ impl Meter {
         self.next_check.set(self.work.get().saturating_add(CHECK_INTERVAL));
         if self.work.get() > self.allowance.get() {
             Err(Error::Costly)
+        } else if self.must_give_way.as_ref().is_some_and(|flag| flag.load(Relaxed)) {
+            Err(Error::GivenWay)
         } else {
             self.check_time().and_then(|()| self.afford(0))
         }
@@ -105,10 +125,12 @@ impl Meter {
     /// Whether this much more would fit.
     pub fn afford(&self, bytes: usize) -> Result<()> {
         let used = self.gauge.as_ref().map_or(self.held.get(), |(gauge, start)| gauge().saturating_sub(start.get()));
-        if used.saturating_add(bytes as u64) > self.limits.memory {
-            return Err(Error::limit("the query's working memory", self.limits.memory, "rx_query.max-memory"));
+        let Limits { memory, is_cramped, .. } = self.limits;
+        match used.saturating_add(bytes as u64) > memory {
+            false => Ok(()),
+            true if is_cramped => Err(Error::NoRoom { what: "the query's working memory".into(), bytes: memory }),
+            true => Err(Error::limit("the query's working memory", memory, "rx_query.max-memory")),
         }
-        Ok(())
     }
 
     /// Announces an allocation, which counts until it is released or the query ends.

@@ -10,7 +10,7 @@ use bstr::BString;
 use crate::condition::{Condition, Field, Words};
 use crate::document::{Document, Role, is_within, json_nodes};
 use crate::text::{Word, each_word, next_word};
-use crate::{Meter, Result};
+use crate::{Error, Meter, Result};
 
 pub struct Entry {
     pub role: Role,
@@ -24,7 +24,7 @@ impl Entry {
     pub fn find(&self, wanted: &Words, meter: &Meter, mut found: impl FnMut(Range<usize>) -> bool) -> Result<()> {
         meter.tick(1)?;
         let is_elsewhere = wanted.field.as_ref().is_some_and(|field| !is_within(&self.field, field));
-        if is_elsewhere || !self.role.is_scalar() || wanted.patterns.is_empty() {
+        if is_elsewhere || !self.role.has_words(&self.text) || wanted.patterns.is_empty() {
             return Ok(());
         }
         let (mut window, mut word, mut at) = (VecDeque::new(), Word::default(), 0);
@@ -45,18 +45,25 @@ impl Entry {
     }
 }
 
-/// A document, taken apart for testing.
+/// Enough of a path to tell whether it is, or lies below, a field of up to `longest` bytes.
+fn cut(path: &[u8], longest: usize) -> &[u8] {
+    &path[..path.len().min(longest.saturating_add(1))]
+}
+
+/// A document, taken apart for testing. It answers only for fields up to the length that it was made for, since whole
+/// JSON paths can take hundreds of times the room of the document.
 #[derive(Default)]
 pub struct Analysis(pub Vec<Entry>);
 
 impl Analysis {
     /// For a document of any size. JSON can take a hundred times the room of its text.
-    pub fn within_limits(document: &Document<impl AsRef<[u8]>>, meter: &Meter) -> Result<Self> {
+    pub fn within_limits(document: &Document<impl AsRef<[u8]>>, longest: usize, meter: &Meter) -> Result<Self> {
         const NODE_BYTES: usize = 160;
         meter.afford(NODE_BYTES * document.pairs().map(|(_, value)| json_nodes(value)).max().unwrap_or(0))?;
         let (mut entries, mut outcome) = (Vec::new(), Ok(()));
         document.entries(|role, field, text| {
             if outcome.is_ok() {
+                let field = cut(field, longest);
                 let entry = || Entry { role, field: field.into(), text: text.into() };
                 outcome = meter.hold(field.len() + text.len()).and_then(|()| meter.push(&mut entries, entry()));
             }
@@ -65,9 +72,10 @@ impl Analysis {
     }
 
     /// Takes another document apart, in the buffers of the last.
-    pub fn refill(&mut self, document: &Document<impl AsRef<[u8]>>) {
+    pub fn refill(&mut self, document: &Document<impl AsRef<[u8]>>, longest: usize) {
         let mut count = 0;
         document.entries(|role, field, text| {
+            let field = cut(field, longest);
             match self.0.get_mut(count) {
                 Some(entry) => {
                     entry.role = role;
@@ -102,7 +110,7 @@ impl Analysis {
     /// The number of words.
     pub fn length(&self, meter: &Meter) -> Result<usize> {
         let (mut count, mut buffer) = (0, Vec::new());
-        for entry in self.0.iter().filter(|entry| entry.role.is_scalar()) {
+        for entry in self.0.iter().filter(|entry| entry.role.has_words(&entry.text)) {
             meter.tick(entry.text.len())?;
             each_word(&entry.text, &mut buffer, |_, _| count += 1);
         }
@@ -120,6 +128,27 @@ pub trait Subject {
     fn analysis(&self) -> Result<&Analysis>;
 
     fn is_given(&self, set: u32) -> Result<bool>;
+}
+
+/// A key in scope with all that it holds, for conditions that name no set.
+pub struct Held<'a>(pub &'a [u8], pub &'a Analysis);
+
+impl Subject for Held<'_> {
+    fn key(&self) -> &[u8] {
+        self.0
+    }
+
+    fn is_covered(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn analysis(&self) -> Result<&Analysis> {
+        Ok(self.1)
+    }
+
+    fn is_given(&self, _: u32) -> Result<bool> {
+        Err(Error::Internal("a condition on one key names a set".into()))
+    }
 }
 
 impl Condition {

@@ -14,7 +14,7 @@ use crate::stored::RuleDefinition;
 use crate::{Error, Limits, Result};
 
 /// Changes whenever a message does. Every transport refuses a peer of another version.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// A table that one module exports for the others.
 #[derive(Clone, Copy)]
@@ -30,12 +30,16 @@ pub const FUNCTION_VERSION: u32 = 1;
 
 /// Takes an [`IndexerRequest`].
 pub const INDEXER: Service = Service { module: "rx_indexer", name: c"rx_indexer.control" };
+/// Takes a key of the selected database and an `Interest` in its deadlines. It may be asked while the feed is at work.
+pub const DEADLINES: Service = Service { module: "rx_indexer", name: c"rx_indexer.deadlines" };
 /// Takes a [`StoreRequest`], and passes it to the store, here or elsewhere, behind all published changes.
 pub const STORE_LINK: Service = Service { module: "rx_indexer", name: c"rx_indexer.link" };
 /// Takes a [`StoreRequest`].
 pub const STORE: Service = Service { module: "rx_index_store", name: c"rx_index_store.store" };
 /// Takes a [`RuleRequest`].
 pub const RULE_ENGINE: Service = Service { module: "rx_query", name: c"rx_query.rules" };
+/// Takes an [`EdgeRequest`].
+pub const EDGES: Service = Service { module: "rx_query", name: c"rx_query.edges" };
 /// Takes the writes that a transaction is about to make, as `Vec<(String, Vec<BString>)>`, and fails if one would
 /// break a unique index. Replies whether the selected database has any such index.
 pub const UNIQUENESS: Service = Service { module: "rx_index_store", name: c"rx_index_store.uniqueness" };
@@ -45,8 +49,9 @@ pub const STORE_VIEW: Service = Service { module: "rx_index_store", name: c"rx_i
 pub const QUERY_VIEW: Service = Service { module: "rx_query", name: c"rx_query.view" };
 pub const GRAPHDB_VIEW: Service = Service { module: "rx_graphdb", name: c"rx_graphdb.view" };
 pub const RULE_VIEW: Service = Service { module: "rx_rule", name: c"rx_rule.view" };
-/// Each takes a [`ViewRequest`]. Rules read the adjacency, so it hears of a change first.
-pub const VIEWS: [Service; 4] = [QUERY_VIEW, STORE_VIEW, GRAPHDB_VIEW, RULE_VIEW];
+/// Each takes a [`ViewRequest`]. They hear of a change in this order: rx_graphdb asks the adjacency for an edge that has
+/// just gone, and rules need the adjacency as it is afterwards.
+pub const VIEWS: [Service; 4] = [GRAPHDB_VIEW, QUERY_VIEW, STORE_VIEW, RULE_VIEW];
 
 /// The settings of rx_query that bind every query.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -72,6 +77,21 @@ pub enum IndexerRequest {
     LookAtCluster,
     /// A view has come to want more than it has said. Replies with `()`.
     Rouse,
+    /// These other nodes of a cluster have written for a client. Replies with `()`.
+    PassedOn { client: u64, nodes: Vec<BString> },
+}
+
+/// What the adjacency knows of the stored edges of the selected database. Each reply is a [`KeyList`].
+#[derive(Debug, Serialize, Deserialize)]
+pub enum EdgeRequest<'a> {
+    /// The edges that have this key as an end, or up to `most` of them.
+    At {
+        #[serde(borrow)]
+        key: &'a BStr,
+        most: usize,
+    },
+    /// The subject and the object of this edge, if it is known.
+    Ends(#[serde(borrow)] &'a BStr),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -140,6 +160,9 @@ pub enum StoreRequest<'a> {
         settled: bool,
     },
     Ask(Question),
+    /// Frees the index as soon as can be, with no regard for the batches and questions that wait. Until the next batch
+    /// number 0, questions fail. Replies at once with [`StoreStatus`].
+    GiveWay,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -168,7 +191,9 @@ impl Question {
 pub struct StoreStatus {
     pub keys: u64,
     pub terms: u64,
+    /// Bytes in use by the module, and by this index alone.
     pub memory: u64,
+    pub index_memory: u64,
     /// Bytes of changes that wait to be applied.
     pub backlog: u64,
 }
@@ -213,6 +238,8 @@ pub struct Traits {
     /// What it may run besides HSET, with the number of arguments. Whoever sets the rule must be allowed all of it.
     pub commands: Vec<(String, usize)>,
     pub has_actions: bool,
+    /// Whether its query or an action may look at edges or scan vertices, and so must wait for the adjacency.
+    pub needs_graph: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -76,7 +76,7 @@ pub fn for_each(host: &Host, mut args: Args) -> Result<Reply> {
         Some(_) => options.count = options.limit.is_none(),
         None => {}
     }
-    let run = move |host: &Host, Caller { user, meter }: &Caller, keys: &KeyList| {
+    let run = move |host: &Host, Caller { user, meter, .. }: &Caller, keys: &KeyList| {
         let is_chosen = |key: &&[u8]| chosen.as_ref().is_none_or(|chosen| chosen.contains(key.as_bstr()));
         let keys: Vec<&[u8]> = keys.iter().filter(is_chosen).collect();
         let arguments = |key| template.iter().map(move |argument| if argument == "$" { key } else { &argument[..] });
@@ -103,7 +103,7 @@ pub fn describe(host: &Host, mut args: Args) -> Result<Reply> {
                     db: host.db(),
                     prefix: prefix.clone(),
                     access: caller.user.access.clone(),
-                    limits: caller.meter.remaining(),
+                    limits: caller.limits_for_store(host),
                 },
             ));
         }
@@ -116,7 +116,8 @@ pub fn describe(host: &Host, mut args: Args) -> Result<Reply> {
                 .map(|(kind, count)| (kind, Reply::count(count)));
             (name, Reply::map([("keys", Reply::count(keys)), ("kinds", Reply::map(kinds))]))
         };
-        Ok(caller.receive(pending, turn)?.map(|fields| Reply::map(fields.into_iter().map(field))))
+        let (room, fields) = (host.lasting_room(), caller.receive(pending, turn)?);
+        fields.map(|fields| rx_host::afford_reply(Reply::map(fields.into_iter().map(field)), room)).transpose()
     })
 }
 

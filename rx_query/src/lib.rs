@@ -6,6 +6,7 @@
 mod adjacency;
 mod caller;
 mod commands;
+mod database;
 mod explain;
 mod gremlin;
 mod job;
@@ -19,9 +20,10 @@ mod sets;
 mod settings;
 mod shard;
 mod view;
+mod warmth;
 
-use rx_host::{Command, Export, KeyUse, Module, Spread};
-use rx_model::protocol::{QUERY_LIMITS, QUERY_VIEW, RULE_ENGINE};
+use rx_host::{Command, Export, KeyUse, Module, Spread, Watch};
+use rx_model::protocol::{EDGES, QUERY_LIMITS, QUERY_VIEW, RULE_ENGINE};
 
 macro_rules! with_options {
     ($usage:literal) => {
@@ -103,6 +105,7 @@ rx_host::module!(Module {
     ],
     exports: &[
         Export::new(QUERY_VIEW, view::serve),
+        Export::new(EDGES, view::serve_edges),
         Export::new(RULE_ENGINE, rules::serve),
         Export::new(QUERY_LIMITS, settings::serve)
     ],
@@ -113,5 +116,7 @@ rx_host::module!(Module {
         &settings::MAX_NESTING,
         &settings::MAX_STEPS
     ],
+    watch: &[Watch::Ticks],
+    on_event: view::on_event,
     ..Module::named(c"rx_query")
 });

@@ -37,6 +37,8 @@ pub struct Reach {
     pub depth: usize,
     /// Whether a step jumps to elements that no edge leads to, as `V()` does in mid-traversal.
     pub jumps: bool,
+    /// Whether a step that is no hop needs the adjacency to be whole.
+    pub needs_graph: bool,
 }
 
 /// All that the parts of one query share.

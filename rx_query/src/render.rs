@@ -61,7 +61,9 @@ fn row(
     row.extend(options.with_scores.then_some(("score", Reply::Double(*score))));
     row.extend(options.with_values.then(|| ("value", whole(document))));
     let needs_analysis = options.fields.is_some() || !options.highlights.is_empty();
-    let analysis = if needs_analysis { Analysis::within_limits(document, meter)? } else { Analysis::default() };
+    let longest = options.fields.iter().flatten().chain(&options.highlights).map(|name| name.len()).max().unwrap_or(0);
+    let analysis =
+        if needs_analysis { Analysis::within_limits(document, longest, meter)? } else { Analysis::default() };
     if let Some(fields) = &options.fields {
         meter.tick(fields.len() * analysis.0.len())?;
         row.push(("fields", Reply::map(fields.iter().map(|name| (name, field(&analysis, &place.key, name))))));

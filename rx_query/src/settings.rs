@@ -14,9 +14,9 @@ pub static MAX_NESTING: NumberSetting = NumberSetting::new(c"max-nesting", DEFAU
 pub static MAX_STEPS: NumberSetting = NumberSetting::new(c"max-steps", 1024, 2048);
 
 /// A query may ask for less time than the setting allows, but not for more.
-pub fn meter(timeout_ms: Option<u64>) -> Meter {
+pub fn meter(timeout_ms: Option<u64>, room: Option<u64>) -> Meter {
     Meter::gauged(
-        Limits::new(TIMEOUT_MS.get().min(timeout_ms.unwrap_or(u64::MAX)), MAX_MEMORY.get()),
+        Limits::new(TIMEOUT_MS.get().min(timeout_ms.unwrap_or(u64::MAX)), MAX_MEMORY.get()).within(room),
         rx_host::allocated_bytes,
     )
 }

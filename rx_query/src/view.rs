@@ -3,31 +3,20 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use bstr::{BStr, BString};
+use bstr::BString;
 use foldhash::HashSet;
 use parking_lot::Mutex;
-use roaring::RoaringBitmap;
-use rx_host::{Host, Locked, Responder, SLICE};
+use rx_host::{Event, Host, Locked, Responder, SLICE};
 use rx_model::Result;
-use rx_model::document::Kind;
 use rx_model::feed::{Cause, Change, Databases, Differences, Settings, State};
-use rx_model::protocol::{Figures, Moment, Wants};
+use rx_model::protocol::{self, EdgeRequest, Figures, Moment, Wants};
+use rx_model::search::KeyList;
 use rx_model::stored::layout::is_reserved;
 
-use crate::adjacency::{Adjacency, Declared, Shape};
+use crate::adjacency::Declared;
+use crate::database::Database;
 
 pub static VIEW: Locked<View> = Locked::new();
-
-#[derive(Default)]
-pub struct Database {
-    pub adjacency: Adjacency,
-    pub declared: Declared,
-    /// The vertices that the index does not hold.
-    pub unindexed: RoaringBitmap,
-    pub too_large: HashSet<BString>,
-    /// The nodes that a running check has not come across.
-    unseen: RoaringBitmap,
-}
 
 /// The keys that have changed while a query waits for the store.
 #[derive(Default)]
@@ -40,6 +29,10 @@ pub struct Journal {
 #[derive(Default)]
 pub struct View {
     pub databases: Databases<Database>,
+    /// What a build is filling while rules go on with the old. It takes their place at the end.
+    successors: Option<Databases<Database>>,
+    /// Whether the databases have been shown every key.
+    pub is_whole: bool,
     pub settings: Settings,
     /// Whether the indexer may be holding back the content of a large key.
     pub has_deferred: bool,
@@ -51,7 +44,52 @@ pub fn serve(host: &Host, message: &[u8], responder: Responder) {
     rx_host::serve_view(&VIEW, host, message, responder);
 }
 
+pub fn serve_edges(host: &Host, message: &[u8], responder: Responder) {
+    let answer = |request| {
+        let view = VIEW.read(host)?;
+        let Some(Database { adjacency, .. }) = view.databases.get(&host.db()) else { return Ok(KeyList::default()) };
+        Ok(match request {
+            EdgeRequest::At { key, most } => {
+                let edges = adjacency.nodes.find(key).into_iter().flat_map(|node| adjacency.stored_edges(node));
+                edges.take(most).map(|edge| adjacency.nodes.name(edge)).collect()
+            }
+            EdgeRequest::Ends(edge) => {
+                let ends = adjacency.nodes.find(edge).and_then(|edge| adjacency.ends(edge));
+                ends.into_iter().flat_map(|ends| [ends.from, ends.to]).collect()
+            }
+        })
+    };
+    responder.send(protocol::decode(message).and_then(answer));
+}
+
+pub fn on_event(host: &Host, event: Event) -> Result<()> {
+    if event != Event::Tick {
+        return Ok(());
+    }
+    let mut view = VIEW.write(host)?;
+    match host.time_to_warm() {
+        Some(until) => {
+            view.databases.iter_mut().try_for_each(|(&db, database)| host.visit(db, || database.warm(host, until)))
+        }
+        None if host.evicts_by_use() => Ok(()),
+        None => {
+            view.databases.values_mut().for_each(|database| database.used = None);
+            Ok(())
+        }
+    }
+}
+
+/// The state of a database, which is empty at first.
+fn of<'a>(databases: &'a mut Databases<Database>, db: u32, settings: &Settings) -> &'a mut Database {
+    databases.entry(db).or_insert_with(|| Database::new(settings.clone(), Declared::default()))
+}
+
 impl View {
+    /// That of the selected database.
+    pub fn database(&mut self, host: &Host) -> &mut Database {
+        of(&mut self.databases, host.db(), &self.settings)
+    }
+
     pub fn journal(&mut self, db: u32) -> Arc<Mutex<Journal>> {
         let journal = Arc::default();
         self.journals.retain(|(_, journal)| journal.strong_count() > 0);
@@ -61,11 +99,31 @@ impl View {
 
     /// Brings the declared links of the selected database up to date, and says whether there was time to.
     pub fn catch_up(&mut self, host: &Host, time: Duration) -> bool {
-        let Database { declared, adjacency, .. } = self.databases.entry(host.db()).or_default();
-        if !declared.is_current() {
-            declared.catch_up(host, adjacency, true, Instant::now() + time);
+        let database = self.database(host);
+        if !database.declared.is_current() {
+            database.catch_up(host, true, Instant::now() + time);
         }
-        declared.is_current()
+        database.declared.is_current()
+    }
+
+    fn reset(&mut self, settings: Settings, keeps_rules: bool) {
+        let successor =
+            |(&db, old): (&u32, &Database)| (db, Database::new(settings.clone(), old.declared.only_definitions()));
+        self.successors = keeps_rules.then(Databases::default);
+        match &mut self.successors {
+            Some(successors) => successors.extend(self.databases.iter().map(successor)),
+            None => (self.databases, self.is_whole) = Default::default(),
+        }
+        self.settings = settings;
+    }
+
+    fn finish_build(&mut self) {
+        if let Some(successors) = self.successors.take() {
+            for (db, old) in std::mem::replace(&mut self.databases, successors).drain() {
+                of(&mut self.databases, db, &self.settings).adjacency.moved_ends = old.adjacency.moved_ends;
+            }
+        }
+        self.is_whole = true;
     }
 
     fn note_in_journals(&mut self, change: &Change) {
@@ -80,7 +138,7 @@ impl View {
                     journal.keys.insert(key.into());
                     journal.is_void = journal.keys.len() > LONGEST;
                 }
-                Change::Flushed(_) | Change::Swapped(..) | Change::Reset(_) => journal.is_void = true,
+                Change::Flushed(_) | Change::Swapped(..) | Change::Reset { .. } => journal.is_void = true,
                 _ => {}
             }
         }
@@ -93,39 +151,35 @@ impl rx_host::View for View {
             self.note_in_journals(&change);
         }
         match change {
-            Change::Key { db, key, state, cause } => {
-                let database = self.databases.entry(db).or_default();
-                if cause == Cause::Check {
-                    database
-                        .compare(host, key, state)
-                        .into_iter()
-                        .for_each(|problem| self.differences.note("graph", db, key, problem));
-                } else {
-                    self.has_deferred |= matches!(state, State::Deferred(_));
-                    database.update(host, key, state);
+            Change::Key { db, key, state, cause: Cause::Check, .. } => {
+                let problem = of(&mut self.databases, db, &self.settings).compare(host, key, state);
+                problem.inspect(|problem| self.differences.note("graph", db, key, problem));
+            }
+            Change::Key { db, key, state, cause, deadline } => {
+                self.has_deferred |= matches!(state, State::Deferred(_));
+                if let Some(successors) = &mut self.successors {
+                    of(successors, db, &self.settings).update(host, key, state, deadline);
+                }
+                if self.successors.is_none() || cause.is_news() {
+                    of(&mut self.databases, db, &self.settings).update(host, key, state, deadline);
                 }
             }
             Change::CheckBegins => {
                 self.differences = Differences::default();
-                self.databases
-                    .values_mut()
-                    .for_each(|database| database.unseen = &database.adjacency.vertices | &database.adjacency.edges);
+                self.databases.values_mut().for_each(Database::begin_check);
             }
-            change => {
-                self.databases.follow(&change);
-                if let Change::Reset(settings) = change {
-                    self.settings = settings;
-                }
-            }
+            Change::Reset { settings, keeps_rules } => self.reset(settings, keeps_rules),
+            Change::Built => self.finish_build(),
+            change => self.successors.iter_mut().chain([&mut self.databases]).for_each(|all| drop(all.follow(&change))),
         }
         Ok(())
     }
 
     fn react(&mut self, host: &Host, moment: Moment) -> Result<()> {
         let until = Instant::now() + if moment == Moment::Turn { SLICE } else { Duration::ZERO };
-        for (&db, Database { declared, adjacency, .. }) in self.databases.iter_mut() {
+        for (&db, database) in self.databases.iter_mut() {
             host.select(db);
-            declared.catch_up(host, adjacency, false, until);
+            database.catch_up(host, false, until);
         }
         Ok(())
     }
@@ -141,7 +195,7 @@ impl rx_host::View for View {
             let stored =
                 dormant.iter().filter(|&edge| adjacency.edge(edge).is_some_and(|edge| !edge.is_declared)).count();
             let more = [
-                adjacency.vertices.len(),
+                adjacency.vertices.len() + adjacency.guests.len(),
                 adjacency.edges.len() - dormant.len(),
                 stored as u64,
                 too_large.len() as u64,
@@ -153,71 +207,10 @@ impl rx_host::View for View {
     }
 
     fn end_check(&mut self, _: &Host) -> Result<Vec<String>> {
-        for (&db, Database { adjacency, unseen, .. }) in self.databases.iter_mut() {
-            let present = std::mem::take(unseen) & (&adjacency.vertices | &adjacency.edges);
-            for node in present.into_iter().filter(|&node| adjacency.edge(node).is_none_or(|edge| !edge.is_declared)) {
-                self.differences.note(
-                    "graph",
-                    db,
-                    adjacency.nodes.name(node),
-                    "is in the graph but not in the database",
-                );
-            }
+        for (&db, database) in self.databases.iter_mut() {
+            let note = |key| self.differences.note("graph", db, key, "is in the graph but not in the database");
+            database.end_check().for_each(note);
         }
         Ok(self.differences.take())
-    }
-}
-
-fn is_vertex(key: &[u8], state: State) -> bool {
-    state.kind() == Some(Kind::Hash) && !is_reserved(key)
-}
-
-impl Database {
-    fn update(&mut self, host: &Host, key: &BStr, state: State) {
-        let node = match state {
-            State::Edge(ends) => {
-                self.adjacency.add_edge(key, ends, false);
-                (!self.unseen.is_empty()).then(|| self.adjacency.nodes.find(key)).flatten()
-            }
-            _ if is_vertex(key, state) => Some(self.adjacency.add_vertex(key)),
-            _ => self.adjacency.nodes.find(key).inspect(|&node| self.adjacency.remove(node)),
-        };
-        if let Some(node) = node {
-            self.unseen.remove(node);
-            match state {
-                State::Deferred(Kind::Hash) if self.too_large.contains(key) => self.unindexed.insert(node),
-                State::TooLarge(_) | State::Unindexed(_) if is_vertex(key, state) => self.unindexed.insert(node),
-                _ => self.unindexed.remove(node),
-            };
-        }
-        match state {
-            State::TooLarge(_) => self.too_large.insert(key.into()),
-            State::Deferred(_) => false,
-            _ => !self.too_large.is_empty() && self.too_large.remove(key),
-        };
-        self.declared.follow(host, &mut self.adjacency, key);
-    }
-
-    fn compare(&mut self, host: &Host, key: &BStr, state: State) -> Option<&'static str> {
-        let node = self.adjacency.nodes.find(key).inspect(|&node| _ = self.unseen.remove(node));
-        let shape = node.map_or(Shape::Absent, |node| self.adjacency.nodes[node].shape());
-        match (state, node) {
-            (State::Edge(ends), Some(node))
-                if self.adjacency.ends(node) == Some(ends) && self.adjacency.is_linked(node) =>
-            {
-                None
-            }
-            (State::Edge(_), _) => Some("is an edge that the graph lacks, or has with other ends"),
-            _ if is_vertex(key, state) != (shape == Shape::Vertex) || matches!(shape, Shape::Edge(_)) => {
-                Some("is not what the graph takes it for")
-            }
-            _ if matches!(state, State::TooLarge(_)) != self.too_large.contains(key) => {
-                Some("has another size than queries assume")
-            }
-            (_, Some(node)) if !self.declared.agrees(host, &self.adjacency, node) => {
-                Some("does not have the edges that its links declare")
-            }
-            _ => None,
-        }
     }
 }

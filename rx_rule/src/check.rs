@@ -43,11 +43,13 @@ impl Check {
                 rules.rules[slot].compile(host);
             }
             let rule = &rules.rules[slot];
-            let mut keys: Vec<BString> = rules.scope.covers(key).then(|| key.into()).into_iter().collect();
+            let mut keys: Vec<BString> = rules.settings.scope.covers(key).then(|| key.into()).into_iter().collect();
             if rule.set_key == key {
                 // The scan meets the members that are keys in scope.
                 let members = host.call(Calling::Read, "SMEMBERS", [key]).into_iter().flat_map(Reply::into_strings);
-                keys.extend(members.filter(|member| !rules.scope.covers(member) || host.open(member).is_none()));
+                keys.extend(
+                    members.filter(|member| !rules.settings.scope.covers(member) || host.open(member).is_none()),
+                );
             }
             let room = MOST_SUSPECTS.saturating_sub(self.suspects.len());
             self.suspects.extend(

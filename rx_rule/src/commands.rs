@@ -74,7 +74,7 @@ pub fn set(host: &Host, mut args: Args) -> Result<Reply> {
             host.settle(Moment::Turn)?;
         }
         with_rules(host, |rules| match rules.named(&name) {
-            _ if !rules.redefined.is_empty() => Ok(None),
+            _ if rules.is_outdated() => Ok(None),
             Some(Rule { retry_at: Some(_), error: Some(error), .. }) => {
                 Err(Error::invalid(format!("the rule is set, but its set could not be filled: {error}")))
             }

@@ -6,6 +6,7 @@ use bstr::BString;
 use roaring::RoaringBitmap;
 use rx_host::{Cursor, Host};
 use rx_model::document::{Document, Kind};
+use rx_model::feed::Interest;
 use rx_model::stored::Keys;
 use rx_model::{Error, Result};
 
@@ -173,7 +174,10 @@ impl Rules {
     /// Evaluates some keys for the rules that they could satisfy, and says whether there are more.
     fn scan(&mut self, host: &Host, progress: &Progress, cascade: &mut Cascade) -> Result<bool> {
         let ((keys, more), mut document, mut due) = (progress.cursor.keys(host), Document::default(), Vec::new());
-        for key in keys.iter().filter(|key| self.scope.covers(key)) {
+        for key in keys.iter().filter(|key| self.settings.scope.covers(key)) {
+            if self.settings.has_given_way {
+                host.follow_deadline(key, Interest::Fields);
+            }
             let touches = match host
                 .open(key)
                 .filter(|key| key.kind.is_document())

@@ -31,12 +31,14 @@ pub struct Guards {
     words: HashMap<BString, Vec<Slot>>,
     /// The rules that any document could satisfy.
     always: Vec<Slot>,
+    pub longest_field: usize,
 }
 
 impl Guards {
     pub fn new<'a>(guards: impl Iterator<Item = (Slot, &'a Condition)>) -> Self {
         let mut index = Self::default();
         for (slot, guard) in guards {
+            index.longest_field = index.longest_field.max(guard.longest_field());
             match index.triggers(guard) {
                 Some(triggers) => triggers.into_iter().for_each(|trigger| index.list(trigger).push(slot)),
                 None => index.always.push(slot),
@@ -101,14 +103,14 @@ impl Guards {
         add(Some(&self.always));
         let mut buffer = Vec::new();
         document.entries(|role, field, text| {
-            if let Some(on) = self.fields.get(field.as_bstr()) {
+            if let Some(on) = (field.len() <= self.longest_field).then(|| self.fields.get(field.as_bstr())).flatten() {
                 add(Some(&on.present));
                 add(on.texts.get(text.as_bstr()));
                 add(Some(&on.numbers)
                     .filter(|numbers| !numbers.is_empty())
                     .and_then(|numbers| numbers.get(&Number::parse(text)?.sortable_bits())));
             }
-            if role.is_scalar() && !self.words.is_empty() {
+            if !self.words.is_empty() && role.has_words(text) {
                 each_word(text, &mut buffer, |word, _| add(self.words.get(word.as_bstr())));
             }
         });

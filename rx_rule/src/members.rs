@@ -3,6 +3,7 @@
 use bstr::BString;
 use rx_host::{Calling, Host, Reply};
 use rx_model::Result;
+use rx_model::feed::Interest;
 use rx_model::protocol::RuleRequest;
 use rx_model::stored::RuleDefinition;
 use smallvec::SmallVec;
@@ -114,6 +115,9 @@ impl Rules {
                 let (id, _) = self.members.intern(key);
                 self.members[id].push(slot);
                 self.rules[slot].members.insert(id);
+                if self.settings.has_given_way {
+                    host.follow_deadline(key, Interest::Key);
+                }
             }
             (Some(id), false) => self.drop_member(slot, id),
             // While the set is compared with the keys, it may have members that are not known here yet.

@@ -9,7 +9,7 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use roaring::RoaringBitmap;
 use rx_host::{Host, Peer, warn};
-use rx_model::access::Scope;
+use rx_model::feed::{Interest, Settings};
 use rx_model::names::Names;
 use rx_model::protocol::{RULE_ENGINE, RuleRequest, Traits};
 use rx_model::stored::layout::{self, RULE_DEFINITION, RULE_SET};
@@ -141,10 +141,31 @@ pub struct Rules {
     pub is_tampered: bool,
     /// Whether rx_query keeps the ends of changed edges for these rules.
     pub follows_edges: bool,
-    pub scope: Scope,
+    pub settings: Settings,
+    /// Whether the adjacency is whole.
+    pub has_graph: bool,
+    /// The rules to compile and compare with the keys again, now that a build has ended.
+    pub stale: Vec<BString>,
 }
 
 impl Rules {
+    /// Whether [`Self::redefine`] has work.
+    pub fn is_outdated(&self) -> bool {
+        !(self.redefined.is_empty() && self.stale.is_empty())
+    }
+
+    /// For a key whose deadline the feed does not follow by itself. Only a member can leave by expiring, but any key in
+    /// scope can enter by losing a field.
+    pub fn follow_deadline(&self, host: &Host, key: &[u8]) {
+        let reads =
+            |slot: &Slot| self.rules[*slot].traits.iter().any(|traits| traits.sets.iter().any(|set| set == key));
+        if self.members.find(key).is_some() || self.far_reaching.iter().any(reads) {
+            host.follow_deadline(key, Interest::Key);
+        } else if self.settings.scope.covers(key) {
+            host.follow_deadline(key, Interest::Fields);
+        }
+    }
+
     pub fn named(&self, name: &[u8]) -> Option<&Rule> {
         self.rules.find(name).map(|slot| &self.rules[slot])
     }
@@ -155,7 +176,7 @@ impl Rules {
 
     /// Takes in the definitions that have been written.
     pub fn redefine(&mut self, host: &Host) {
-        let mut renewed = Vec::new();
+        let mut renewed = std::mem::take(&mut self.stale);
         for name in std::mem::take(&mut self.redefined) {
             let fields = host.all_fields(&layout::prefixed(RULE_DEFINITION, &name));
             let stored = Stored::read(&fields);
@@ -199,8 +220,16 @@ impl Rules {
     pub fn renew(&mut self, host: &Host, slots: &[Slot]) {
         for &slot in slots {
             if !self.rules[slot].definition.query.is_empty() {
-                self.rules[slot].compile(host);
-                self.begin_fill(host, slot);
+                let rule = &mut self.rules[slot];
+                rule.compile(host);
+                rule.traits
+                    .iter()
+                    .flat_map(|traits| &traits.sets)
+                    .for_each(|set| host.follow_deadline(set, Interest::Key));
+                // Without its traits a rule stands still, and its set stays as it is.
+                if rule.traits.take_if(|traits| traits.needs_graph && !self.has_graph).is_none() {
+                    self.begin_fill(host, slot);
+                }
             }
         }
         self.changed.values_mut().for_each(|touches| {

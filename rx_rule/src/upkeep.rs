@@ -7,11 +7,11 @@ use bstr::{BStr, BString};
 use rx_host::{Host, SLICE};
 use rx_model::document::Document;
 use rx_model::feed::State;
-use rx_model::plain::{Analysis, Subject};
+use rx_model::plain::{Analysis, Held};
 use rx_model::protocol::{Moment, RuleRequest, Verdict};
 use rx_model::search::KeyList;
 use rx_model::stored::layout;
-use rx_model::{Error, Meter, Result, shown};
+use rx_model::{Meter, Result, shown};
 use smallvec::SmallVec;
 
 use crate::MAX_ROUNDS;
@@ -60,26 +60,6 @@ impl Default for Scratch {
     }
 }
 
-struct Written<'a>(&'a [u8], &'a Analysis);
-
-impl Subject for Written<'_> {
-    fn key(&self) -> &[u8] {
-        self.0
-    }
-
-    fn is_covered(&self) -> Result<bool> {
-        Ok(true)
-    }
-
-    fn analysis(&self) -> Result<&Analysis> {
-        Ok(self.1)
-    }
-
-    fn is_given(&self, _: u32) -> Result<bool> {
-        Err(Error::Internal("a guard names a set".into()))
-    }
-}
-
 impl Rules {
     /// What a document in scope means for the rules that it could satisfy and for `also`.
     pub fn touches(
@@ -98,8 +78,8 @@ impl Rules {
         let (mut kept, mut large, meter) =
             (self.scratch.analysis.borrow_mut(), Analysis::default(), &self.scratch.meter);
         let analysis = if document.size() <= KEPT_BYTES { &mut *kept } else { &mut large };
-        analysis.refill(document);
-        let subject = Written(key, analysis);
+        analysis.refill(document, self.guards.longest_field);
+        let subject = Held(key, analysis);
         meter.allow(GUARD_WORK);
         let touch = |slot: Slot| {
             let traits = self.rules[slot].traits.as_ref()?;

@@ -4,8 +4,7 @@ use std::time::Instant;
 
 use rx_host::{Host, Locked, Responder, SLICE};
 use rx_model::Result;
-use rx_model::access::Scope;
-use rx_model::feed::{Cause, Change, Databases};
+use rx_model::feed::{Cause, Change, Databases, Deadline, Settings};
 use rx_model::protocol::{Figures, Moment, RuleRequest, Wants};
 use rx_model::search::KeyList;
 use rx_model::stored::layout::{RULE_DEFINITION, is_reserved};
@@ -24,9 +23,9 @@ pub fn serve(host: &Host, message: &[u8], responder: Responder) {
 pub struct View {
     /// Only those that have rules.
     pub databases: Databases<Rules>,
-    scope: Scope,
-    /// Rules wait for the adjacency to be whole.
-    pub is_built: bool,
+    settings: Settings,
+    /// Whether the adjacency is whole. Until then, the rules that need it wait.
+    has_graph: bool,
     /// Whether the sets were being kept when the rules last reacted. A replica's are kept by its primary.
     is_keeping: bool,
     /// In a cluster, the slot of the sets. They are written anew when it changes.
@@ -36,10 +35,25 @@ pub struct View {
 }
 
 impl View {
+    /// A shard does not know its sets before its first build is over.
+    fn can_run(&self) -> bool {
+        self.has_graph || !rx_host::is_cluster()
+    }
+
+    /// The rules that have waited begin now. Those that have gone on are compared with the keys, as RXREINDEX promises.
+    fn finish_build(&mut self) {
+        let have_gone_on = std::mem::replace(&mut self.has_graph, true);
+        for rules in self.databases.values_mut() {
+            rules.has_graph = true;
+            let stale = rules.iter().filter(|rule| have_gone_on || rule.traits.is_none()).map(|rule| rule.name.clone());
+            rules.stale = stale.collect();
+        }
+    }
+
     /// Takes in changed definitions, in every database. This writes nothing.
     pub fn redefine(&mut self, host: &Host) {
-        for (&db, rules) in self.databases.iter_mut().filter(|(_, rules)| self.is_built && !rules.redefined.is_empty())
-        {
+        let can_run = self.can_run();
+        for (&db, rules) in self.databases.iter_mut().filter(|(_, rules)| can_run && rules.is_outdated()) {
             host.select(db);
             rules.redefine(host);
             follow_edges(host, self.is_keeping && !rules.far_reaching.is_empty(), rules);
@@ -72,17 +86,24 @@ fn follow_edges(host: &Host, follow: bool, rules: &mut Rules) {
 
 impl rx_host::View for View {
     fn follow(&mut self, host: &Host, change: Change) -> Result<()> {
+        let can_run = self.can_run();
         match change {
             Change::Key { db, key, cause, .. } if cause != Cause::Check && key.starts_with(RULE_DEFINITION) => {
-                let rules =
-                    self.databases.entry(db).or_insert_with(|| Rules { scope: self.scope.clone(), ..Rules::default() });
+                let rules = self.databases.entry(db).or_insert_with(|| Rules {
+                    settings: self.settings.clone(),
+                    has_graph: self.has_graph,
+                    ..Rules::default()
+                });
                 rules.redefined.insert(key[RULE_DEFINITION.len()..].into());
             }
-            Change::Key { db, key, state, cause } => match (self.databases.get_mut(&db), cause) {
+            Change::Key { db, key, state, cause, deadline } => match (self.databases.get_mut(&db), cause) {
                 (Some(rules), Cause::Check) if !(rx_host::is_cluster() && host.is_replica()) => {
                     self.check.compare(host, rules, key)
                 }
-                (Some(rules), Cause::Write | Cause::Move) if self.is_built && self.is_keeping => {
+                (Some(rules), Cause::Write | Cause::Move) if can_run && self.is_keeping => {
+                    if deadline == Deadline::Unfollowed {
+                        rules.follow_deadline(host, key);
+                    }
                     if let Some(slot) =
                         rules.owner_of(key).filter(|&slot| !std::mem::take(&mut rules.rules[slot].expects_echo))
                     {
@@ -105,7 +126,7 @@ impl rx_host::View for View {
                 }
             }
             Change::Membership(membership) if std::mem::replace(&mut self.home, membership.home) != membership.home => {
-                for rules in self.databases.values_mut().filter(|_| self.is_built && self.is_keeping) {
+                for rules in self.databases.values_mut().filter(|_| can_run && self.is_keeping) {
                     rules
                         .rules
                         .ids()
@@ -114,12 +135,16 @@ impl rx_host::View for View {
                         .for_each(|slot| rules.note_tampering(slot, false));
                 }
             }
-            Change::Built => self.is_built = true,
+            Change::Built => self.finish_build(),
             Change::CheckBegins => self.check = Check::default(),
+            Change::Reset { settings, keeps_rules: true } => {
+                self.databases.values_mut().for_each(|rules| rules.settings = settings.clone());
+                self.settings = settings;
+            }
             change => {
                 self.databases.follow(&change).iter().flat_map(Rules::iter).for_each(|rule| rule.forget(host));
-                if let Change::Reset(settings) = change {
-                    (self.scope, self.is_built) = (settings.scope, false);
+                if let Change::Reset { settings, .. } = change {
+                    (self.settings, self.has_graph) = (settings, false);
                 }
             }
         }
@@ -128,7 +153,7 @@ impl rx_host::View for View {
 
     fn react(&mut self, host: &Host, moment: Moment) -> Result<()> {
         // Compiled rules stay on the main thread, whose next turn comes to them.
-        if !self.is_built || !host.is_main_thread() {
+        if !self.can_run() || !host.is_main_thread() {
             return Ok(());
         }
         self.follow_role(host);
@@ -162,11 +187,11 @@ impl rx_host::View for View {
     fn wants(&self, host: &Host) -> Wants {
         let is_busy = |rules: &Rules| {
             !rules.changed.is_empty()
-                || !rules.redefined.is_empty()
+                || rules.is_outdated()
                 || rules.progress.is_some()
                 || rules.active.iter().any(|slot| rules.rules[slot].is_busy(host))
         };
-        let has_work = self.is_built && self.is_keeping && self.databases.values().any(is_busy);
+        let has_work = self.can_run() && self.is_keeping && self.databases.values().any(is_busy);
         let can_work = has_work && !host.is_paused() && !host.is_full();
         Wants {
             only_reserved: self.databases.is_empty(),

@@ -7,9 +7,6 @@ use rx_model::shown;
 use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// A repeat is noticed within each stretch of this many records, which takes up to 75 MiB.
-const REMEMBERED: usize = 1_500_000;
-
 /// By the hash of what names a vertex or an edge, the line and the hash of its first record.
 #[derive(Default)]
 pub struct Repeats(HashMap<u64, (u64, u64)>);
@@ -22,9 +19,6 @@ impl Repeats {
     /// A different record for the same vertex is an error. One for the same edge becomes a parallel edge, with an id that
     /// is the same at every load.
     pub fn tell_apart(&mut self, line: u64, mut record: Json) -> Result<Json> {
-        if self.0.len() == REMEMBERED {
-            self.0.clear();
-        }
         let (predicate, content) = (&record["predicate"], hash(&record));
         let (label, id) = (predicate.get("type").unwrap_or(predicate), predicate.get("iri"));
         let name = match (record.get("iri"), id) {

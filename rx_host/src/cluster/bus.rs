@@ -57,6 +57,8 @@ pub(super) enum Reach {
     Rest(Share),
     OneSlot,
     Shard,
+    /// The same for what needs no definitions.
+    Node,
     /// No handler runs. The shard replies with its definitions' digest, if `settled` only once it has worked them off.
     Definitions {
         settled: bool,
@@ -74,6 +76,7 @@ pub(super) struct Outcome {
     /// The slots that it has some keys of and does not own yet.
     pub importing: Slots,
     pub definitions: Option<u64>,
+    pub has_written: bool,
 }
 
 /// Answers for nodes to which the bus has no link at the moment.

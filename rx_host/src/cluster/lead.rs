@@ -36,6 +36,7 @@ pub enum Slotwise {
 
 pub struct Lead {
     request: Request,
+    client: u64,
     limits: Limits,
     started: Instant,
     /// The bytes of the replies that have come.
@@ -84,9 +85,11 @@ impl Lead {
         let arguments = arguments.iter().map(|&argument| argument.into()).collect();
         let (db, rules, limits) = (host.db(), host.acl_rules()?, host.query_limits()?);
         let request = Request { command, arguments, db, rules, reach: Reach::Shard, input: BString::default() };
-        let limits = Limits::new(limits.timeout_ms, limits.memory);
+        let only_reads = host.command.is_some_and(|command| !command.has_flag("write"));
+        let limits = Limits::new(limits.timeout_ms, limits.memory).within(host.lasting_room().filter(|_| only_reads));
         let mut future = leading(Self {
             request,
+            client: host.client_id(),
             limits,
             started: Instant::now(),
             held: Cell::new(0),
@@ -112,6 +115,21 @@ impl Lead {
 
     pub fn arguments(&self) -> Vec<&[u8]> {
         self.request.arguments.iter().map(|argument| &argument[..]).collect()
+    }
+
+    pub fn client(&self) -> u64 {
+        self.client
+    }
+
+    /// Runs `work` on this node, with no database or client.
+    pub fn with_host<T>(&self, work: impl FnOnce(&Host) -> Result<T>) -> Result<T> {
+        work(&host())
+    }
+
+    /// Lets a later WAIT of the client know of the other nodes that have written for it.
+    fn note_writers(&self, nodes: impl Iterator<Item = BString>) -> Result<()> {
+        let nodes: Vec<BString> = nodes.filter(|node| *node != host().membership().topology.me).collect();
+        if nodes.is_empty() { Ok(()) } else { host().note_passed_on(self.client, nodes) }
     }
 
     /// Shortens the time limit.
@@ -159,6 +177,7 @@ impl Lead {
             Ok(None)
         };
         let outcome = poll_fn(|_| look().transpose().map_or(Poll::Pending, Poll::Ready)).await?;
+        self.note_writers(outcome.has_written.then(|| ticket.node.clone()).into_iter())?;
         self.held.set(self.held.get() + outcome.reply.as_ref().map_or(0, Reply::size));
         self.meter().afford(self.held.get()).map(|()| outcome)
     }
@@ -223,7 +242,8 @@ impl Lead {
             }
             while let Some((first, slots, ticket)) = tickets.pop() {
                 let node = ticket.node.clone();
-                let Outcome { reply, left, halves, definitions, importing: more } = self.receive(ticket, true).await?;
+                let Outcome { reply, left, halves, definitions, importing: more, .. } =
+                    self.receive(ticket, true).await?;
                 whole.push((node.clone(), slots - &left - halves.iter().map(|(slot, ..)| *slot).collect::<Slots>()));
                 importing.extend(more.into_iter().map(|slot| (node.clone(), slot)));
                 open |= left;
@@ -277,6 +297,13 @@ impl Lead {
         }
     }
 
+    /// The reply of one node, or none if it is no primary.
+    pub async fn ask_node(&self, node: &[u8], input: &impl Serialize) -> Result<Option<Reply>> {
+        let membership = host().membership();
+        let Some(primary) = membership.topology.primary(node) else { return Ok(None) };
+        Ok(self.receive(self.send(primary, Reach::Node, &protocol::encode(input))?, false).await?.reply)
+    }
+
     /// The reply of the shard that has the slot which the handler claims.
     pub async fn one_slot(&self, input: &impl Serialize) -> Result<Reply> {
         let (input, mut slot) = (protocol::encode(input), None);
@@ -302,6 +329,7 @@ impl Lead {
     pub(super) async fn define(mut self) -> Result<Reply> {
         self.ask_shards(Reach::Definitions { settled: false }).await?;
         let reply = self.one_slot(&()).await?;
+        self.note_writers(host().membership().topology.shards().map(|shard| shard.id.clone()))?;
         self.started = Instant::now();
         let spread = async {
             self.ask_shards(Reach::Definitions { settled: false }).await?;

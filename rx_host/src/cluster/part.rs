@@ -28,6 +28,8 @@ pub(crate) struct Part {
     is_halved: bool,
     is_resumed: Cell<bool>,
     claimed: Cell<Option<Slot>>,
+    /// Whether the handler has run a command that replicates.
+    pub has_written: Cell<bool>,
     /// Set by a handler that has to wait.
     pub task: RefCell<Option<Task>>,
 }
@@ -127,7 +129,7 @@ impl Job {
         if !is_resumed && !self.begin(host, command)? {
             return Ok(true);
         }
-        let host = Host { context: host.context, part: self.part.clone(), command: Some(command), is_saving: false };
+        let host = Host { context: host.context, part: self.part.clone(), command: Some(command), is_forked: false };
         let Some(part) = &host.part else { return Ok(true) };
         part.is_resumed.set(is_resumed);
         let reply = if let Reach::Definitions { settled } = self.request.reach {
@@ -145,6 +147,7 @@ impl Job {
             (Err(_), Some(slot)) if !host.membership().settled.contains(slot) => self.outcome.left = [slot].into(),
             (Err(Error::Unsettled), _) if !part.is_halved => self.decline(),
             (reply, _) => {
+                self.outcome.has_written = command.may_write() && part.has_written.get();
                 if command.may_write() {
                     // Outside a command, nothing else lets the rules react before the reply goes out.
                     host.settle(Moment::Write)?;
@@ -170,8 +173,8 @@ impl Job {
         } else if command.has_flag("deny-oom") && host.is_full() {
             return Err(Error::out_of_memory());
         }
-        let is_able =
-            topology.is_primary() && membership.definitions.is_some() && !(command.may_write() && host.is_paused());
+        let is_ready = membership.definitions.is_some() || matches!(self.request.reach, Reach::Node);
+        let is_able = topology.is_primary() && is_ready && !(command.may_write() && host.is_paused());
         let share = match &self.request.reach {
             Reach::Rest(share) => {
                 let slot = share.slots.min().unwrap_or_default();
@@ -201,7 +204,7 @@ impl Job {
                 }
                 Some(Share { slots: mine, ..Share::default() })
             }
-            Reach::OneSlot | Reach::Shard | Reach::Definitions { .. } => None,
+            Reach::OneSlot | Reach::Shard | Reach::Node | Reach::Definitions { .. } => None,
         };
         let mut user = User::with_rules(host, self.request.rules.take(), command)?;
         user.access.share = share.map(Box::new);
@@ -211,6 +214,7 @@ impl Job {
             is_halved: !self.outcome.halves.is_empty() || matches!(self.request.reach, Reach::Rest(_)),
             is_resumed: Cell::new(false),
             claimed: Cell::new(None),
+            has_written: Cell::new(false),
             task: RefCell::new(None),
         }));
         Ok(true)

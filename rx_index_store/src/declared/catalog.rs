@@ -7,9 +7,9 @@ use std::time::Instant;
 use bstr::{BStr, BString, ByteSlice};
 use rx_host::{Cursor, Host};
 use rx_model::document::Document;
+use rx_model::feed::Interest;
 use rx_model::stored::Keys;
 use rx_model::stored::layout::INDEX_DEFINITIONS;
-use rx_model::timetable::Timetable;
 use rx_model::{Error, Result, shown};
 
 use super::engine::ordered::Ordered;
@@ -25,8 +25,8 @@ pub struct Catalog {
     pub unreadable: BTreeMap<BString, Error>,
     /// The 2i entries of all keys.
     pub entries: Ordered,
-    /// The feed wakes only for the deadlines that other views need.
-    deadlines: Timetable,
+    /// The entry with which [`entries::warm`] goes on.
+    pub warmed_up_to: Vec<u8>,
 }
 
 impl Catalog {
@@ -84,25 +84,34 @@ impl Catalog {
         let covering = || self.indexes.values().filter(|index| index.covers(key));
         let has_entries = self.entries.contains(key);
         if covering().next().is_none() && !has_entries {
-            return self.deadlines.set(key, None);
+            return;
         }
         let record = if may_exist {
             Record::read(host, key, covering().map(|index| &*index.definition))
         } else {
             Record::Missing
         };
-        let mut is_row = has_entries;
         for index in self.indexes.values_mut().filter(|index| index.covers(key)) {
-            let row = record.row(key, &index.definition);
-            is_row |= !row.tuples.is_empty();
-            index.put(key, row);
+            index.put(key, record.row(key, &index.definition));
         }
         if has_entries && record == Record::Missing {
             self.entries.put(key, &Default::default());
         }
-        // The feed follows the deadline of every hash.
-        let may_be_missed = is_row && matches!(record, Record::Text(_) | Record::Other);
-        self.deadlines.set(key, may_be_missed.then(|| host.open(key)?.deadline()).flatten());
+    }
+
+    /// What the indexes need to know of a key's deadline. Its entries, and its place in a list of rows, end with it.
+    pub fn interest(&self, key: &[u8]) -> Option<Interest> {
+        let indexes = || self.indexes.values();
+        if self.entries.contains(key) || indexes().any(|index| index.members.contains(key.as_bstr())) {
+            return Some(Interest::Lasting);
+        }
+        indexes().any(|index| index.covers(key) && index.rows.contains(key)).then_some(Interest::Key)
+    }
+
+    /// [`Self::refresh`] for a key that may be new to the indexes, though nobody has written it.
+    fn take_up(&mut self, host: &Host, key: &[u8]) {
+        self.refresh(host, key);
+        self.interest(key).inspect(|&interest| host.follow_deadline(key, interest));
     }
 
     /// The same for a hash that the feed has read.
@@ -117,19 +126,11 @@ impl Catalog {
             };
             index.put(key, row);
         }
-        self.deadlines.set(key, None);
     }
 
     pub fn refresh_entries(&mut self, host: &Host, key: &[u8]) {
         self.entries.put(key, &entries::tuples(host, key));
-        self.refresh(host, key);
-    }
-
-    /// Drops the rows of the keys that are past their deadlines.
-    pub fn catch_up(&mut self, host: &Host) {
-        let now = host.now();
-        let due: Vec<BString> = std::iter::from_fn(|| self.deadlines.pop_due(now)).collect();
-        due.iter().for_each(|key| self.refresh(host, key));
+        self.take_up(host, key);
     }
 
     /// Drops the drafts whose clients have gone.
@@ -150,7 +151,7 @@ impl Catalog {
             } else if let Some((keys, has_more)) = index.build.as_ref().map(|cursor: &Cursor| cursor.keys(host)) {
                 index.build.take_if(|_| !has_more);
                 let definition = index.definition.clone();
-                keys.iter().filter(|key| definition.may_cover(key)).for_each(|key| self.refresh(host, key));
+                keys.iter().filter(|key| definition.may_cover(key)).for_each(|key| self.take_up(host, key));
             }
             if Instant::now() > until {
                 break;

@@ -1,12 +1,14 @@
 //! The 2i entries of a key, as tuples of bucket, name and term.
 
+use std::time::Instant;
+
 use bstr::ByteSlice;
 use rx_host::{Calling, Host};
 use rx_model::number::Number;
 use rx_model::stored::layout::{entries_key, is_reserved, unreserved};
 use rx_model::{Error, Result, shown};
 
-use super::engine::ordered::Tuples;
+use super::engine::ordered::{Ordered, Tuples};
 use super::engine::tuple;
 use super::record::Record;
 
@@ -77,4 +79,17 @@ pub fn carry(host: &Host, from: &[u8], to: &[u8]) -> Result<()> {
     } else {
         end(host, to)
     }
+}
+
+/// Keeps each set of entries from being evicted before its key. It goes on at `next`, until the time is up.
+pub fn warm(host: &Host, entries: &Ordered, next: &mut Vec<u8>, until: Instant) -> Result<()> {
+    let rest = std::mem::take(next)..vec![u8::MAX];
+    let warm = |entry: &[u8]| {
+        let (_, key) = tuple::split(entry);
+        host.open(key).map(|key| key.warmth()).inspect(|&warmth| host.warm(&entries_key(key), warmth));
+        let has_time = Instant::now() < until;
+        next.extend(if has_time { b"" } else { entry });
+        Ok(has_time)
+    };
+    entries.scan(&rest, false, warm).map(drop)
 }

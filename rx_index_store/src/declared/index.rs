@@ -7,6 +7,7 @@ use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
 use rx_host::{Calling, Cursor, Host, Reply};
 use rx_model::document::Kind;
+use rx_model::feed::Interest;
 use rx_model::stored::{Keys, layout};
 use rx_model::{Error, Result};
 
@@ -97,7 +98,11 @@ impl Index {
         let row = match stored {
             None => (self.members.remove(id.as_bstr()), Row::default()).1,
             Some(stored) if self.definition.source == Source::Raw => Row::unpack(&self.definition, stored),
-            Some(_) if self.definition.may_cover(id) => (self.members.insert(id.into()), self.read(host, id)).1,
+            Some(_) if self.definition.may_cover(id) => {
+                self.members.insert(id.into());
+                host.follow_deadline(id, Interest::Lasting);
+                self.read(host, id)
+            }
             Some(_) => Row::default(),
         };
         self.put(id, row);

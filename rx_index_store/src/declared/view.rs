@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use rx_host::{Event, Host, Locked, Responder, SLICE, warn};
 use rx_model::Result;
 use rx_model::document::{Document, Kind};
-use rx_model::feed::{Cause, Change, Databases, Differences, State};
+use rx_model::feed::{Cause, Change, Databases, Deadline, Differences, State};
 use rx_model::protocol::{Figures, Moment, Wants};
 use rx_model::shown;
 use rx_model::stored::layout::{self, INDEX_DEFINITIONS};
@@ -27,7 +27,11 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
     let change = match event {
         Event::Flushed(db) => Change::Flushed(db),
         Event::Swapped(a, b) => Change::Swapped(a, b),
-        Event::LoadingEnded | Event::ModuleLoaded => return VIEW.write(host)?.read_definitions(host),
+        Event::LoadingEnded => return VIEW.write(host)?.read_definitions(host),
+        Event::ModuleLoaded => {
+            return unique::forget_commands(host).and_then(|()| VIEW.write(host)?.read_definitions(host));
+        }
+        Event::Tick => return unique::tick(host).and_then(|()| VIEW.write(host)?.warm_entries(host)),
         _ => return Ok(()),
     };
     let mut view = VIEW.write(host)?;
@@ -64,6 +68,13 @@ impl View {
         unique::watch(host, &self.catalogs)
     }
 
+    fn warm_entries(&mut self, host: &Host) -> Result<()> {
+        let Some(until) = self.has_seen_entries.then(|| host.time_to_warm()).flatten() else { return Ok(()) };
+        self.catalogs.iter_mut().try_for_each(|(&db, catalog)| {
+            host.in_db(db, || entries::warm(host, &catalog.entries, &mut catalog.warmed_up_to, until))
+        })
+    }
+
     fn follow_reserved(&mut self, host: &Host, db: u32, key: &[u8], cause: Cause) -> Result<Option<Job>> {
         let catalog = self.catalogs.entry(db).or_default();
         if let Some(owner) = layout::entries_owner(key).filter(|owner| !layout::is_reserved(owner)) {
@@ -98,7 +109,6 @@ impl View {
 
     fn check(&mut self, host: &Host, db: u32, key: &[u8]) {
         let catalog = self.catalogs.entry(db).or_default();
-        catalog.catch_up(host);
         for index in catalog.indexes.values_mut().filter(|index| index.covers(key) && index.build.is_none()) {
             let row = index.read(host, key);
             if !index.rows.confirm(key, &row.tuples) {
@@ -134,16 +144,22 @@ impl rx_host::View for View {
                 self.follow_reserved(host, db, key, cause)?.into_iter().for_each(|job| self.queue(host, db, job));
             }
             Change::Key { db, key, cause: Cause::Check, .. } => self.check(host, db, key),
-            Change::Key { db, key, cause: Cause::Write | Cause::Move, state } => {
+            Change::Key { db, key, cause: Cause::Write | Cause::Move, state, deadline } => {
                 let Some(catalog) = self.catalogs.get_mut(&db) else { return Ok(()) };
                 // The key may have come after its entries, as it does on a replica that had masked it.
                 if self.has_seen_entries && state != State::Missing && !catalog.entries.contains(key) {
                     catalog.refresh_entries(host, key);
-                } else if let State::Indexed(document @ Document { kind: Kind::Hash, .. }) = state {
+                } else if let State::Indexed(document @ Document { kind: Kind::Hash, .. }) = state
+                    && !document.has_placeholders()
+                {
                     catalog.follow_hash(key, &document);
                 } else {
                     catalog.follow(host, key, state != State::Missing);
                 }
+                let interest = (deadline != Deadline::None).then(|| catalog.interest(key)).flatten();
+                interest
+                    .filter(|&interest| deadline.is_news_to(interest))
+                    .inspect(|&interest| host.follow_deadline(key, interest));
             }
             Change::Expired { db, key } | Change::Deleted { db, key } => {
                 if self.may_have_entries(host, key) {
@@ -157,10 +173,11 @@ impl rx_host::View for View {
             Change::Renamed { db, from, to } if self.may_have_entries(host, from) && !layout::is_reserved(to) => {
                 self.queue(host, db, Job::Renamed(from.into(), to.into()));
             }
-            Change::Reset(_) => {
+            Change::Reset { .. } => {
                 (self.catalogs, self.is_built, self.has_seen_entries) = Default::default();
                 self.read_definitions(host)?;
             }
+            Change::Membership(_) => unique::watch(host, &self.catalogs)?,
             Change::Built => self.is_built = true,
             Change::CheckBegins => {
                 self.differences = Differences::default();
@@ -222,9 +239,8 @@ impl rx_host::View for View {
         figures.map(|(name, count)| (name.into(), count as u64)).into()
     }
 
-    fn end_check(&mut self, host: &Host) -> Result<Vec<String>> {
+    fn end_check(&mut self, _: &Host) -> Result<Vec<String>> {
         for (&db, catalog) in self.catalogs.iter_mut() {
-            host.visit(db, || catalog.catch_up(host))?;
             catalog
                 .entries
                 .unseen()

@@ -73,7 +73,10 @@ impl Index {
         }
         let held: [u64; 4] = [
             self.values.ids().map(|id| self.keys_with_value(id).len().max(1)).sum(),
-            self.fields.ids().map(|id| self.keys_with_field(id).len().max(1)).sum(),
+            self.fields
+                .ids()
+                .map(|id| self.keys_with_field(id).len().max((self.fields[id].continuations == 0).into()))
+                .sum(),
             self.terms.ids().map(|id| self.keys_with_term(id).len().max(1)).sum(),
             self.repeats.values().map(|keys| self.lists.keys(keys).len().max(1)).sum(),
         ];
@@ -89,7 +92,7 @@ impl Index {
     /// Whether the value has its words and its places in the orders.
     fn is_sound(&self, id: u32) -> bool {
         let value = self.value(id);
-        let expected = if value.role.is_scalar() { words(value.text) } else { Vec::new() };
+        let expected = if value.role.has_words(value.text) { words(value.text) } else { Vec::new() };
         let is_placed = |domain: Domain| {
             domain.entry(&self.values, id).is_none_or(|(entry, compare)| self.order(domain).contains(entry, compare))
         };

@@ -5,6 +5,7 @@
 //! exactly what it replaced.
 
 mod check;
+mod fields;
 mod level;
 mod occupancy;
 mod order;
@@ -31,13 +32,6 @@ use rx_model::text::Language;
 use smallvec::SmallVec;
 pub use sorted::{Position, Sorted, start_of};
 use summary::Summary;
-
-#[derive(Default)]
-pub struct Field {
-    keys: Postings,
-    /// The number of its distinct values.
-    pub values: u32,
-}
 
 /// A value's name is its field's id, its role and its text.
 #[derive(Clone, Copy)]
@@ -91,7 +85,7 @@ pub struct Index {
     /// By the id of the key.
     pub summaries: Vec<Summary>,
     pub all: RoaringBitmap,
-    pub fields: Names<Field>,
+    pub fields: fields::Fields,
     pub values: Values,
     /// The values of each field, in each [`Domain`] that they belong to.
     orders: [Sorted; 3],
@@ -159,7 +153,7 @@ impl Index {
     pub fn document(&self, key: u32, content: &Content) -> Document {
         let mut document = Document::new(self.summaries[key as usize].kind());
         for value in self.values_of(key).map(|value| self.value(value)).filter(|value| value.role.is_stored()) {
-            let field = self.fields.name(value.field);
+            let field = &self.fields.name(value.field);
             match value.role {
                 _ if !content.wants(field) => {}
                 Role::Attached => document.attach(field, value.text),

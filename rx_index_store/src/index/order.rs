@@ -40,7 +40,7 @@ impl Domain {
     /// None if the value has no place in this domain.
     pub fn key(self, value: ValueName<'_>) -> Option<SortKey<'_>> {
         match self {
-            Self::Text => (value.role != Role::Branch).then_some(SortKey::Text(value.text)),
+            Self::Text => (!matches!(value.role, Role::Branch | Role::Opaque)).then_some(SortKey::Text(value.text)),
             _ if !value.role.is_scalar() => None,
             Self::Number => Number::parse(value.text).map(SortKey::Number),
             Self::Time => iso_seconds(value.text).map(SortKey::Number),

@@ -5,6 +5,7 @@ use rx_model::document::{Document, Kind};
 use rx_model::slab::fit;
 use rx_model::text::each_word;
 
+use super::fields::Trail;
 use super::repeats::digits_of;
 use super::sorted::Entry;
 use super::{Domain, Ids, Index, Summary, ValueName, WithTerms, packed, start_of};
@@ -51,9 +52,9 @@ impl Index {
             self.slots.iter_mut().for_each(|slots| slots.add(key));
             fit(&mut self.summaries, self.keys.bound() as usize);
         }
-        let mut scratch = std::mem::take(&mut self.scratch);
+        let (mut scratch, mut trail) = (std::mem::take(&mut self.scratch), Trail::default());
         document.entries(|role, field, text| {
-            let (field, _) = self.fields.intern(field);
+            let field = self.fields.intern(field, &mut trail);
             let value = self.intern_value(ValueName { field, role, text }, &mut scratch);
             let Parts { values, terms, fields } = &mut scratch.new;
             let first_term = terms.len();
@@ -90,7 +91,7 @@ impl Index {
         bytes.clear();
         packed::push(bytes, name.len() as u32);
         bytes.extend_from_slice(name);
-        if value.role.is_scalar() {
+        if value.role.has_words(value.text) {
             each_word(value.text, word, |word, _| packed::push(bytes, self.intern_term(word)));
         }
         let id = self.values.add(hash, bytes);
@@ -140,9 +141,7 @@ impl Index {
         old.terms.iter().for_each(|&term| self.unpost_term(key, term));
         for &field in &old.fields {
             self.lists.remove(&mut self.fields[field].keys, key);
-            if self.fields[field].keys.is_empty() {
-                self.fields.remove(field);
-            }
+            self.fields.release(field);
         }
         let lists = new.lists().into_iter().chain(old.lists());
         let room: usize = lists.map(|ids| (ids.clear(), 4 * ids.capacity()).1).sum();

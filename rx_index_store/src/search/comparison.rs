@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Bound::{Included, Unbounded};
 
 use roaring::RoaringBitmap;
+use rx_model::binary::PLACEHOLDER;
 use rx_model::condition::{Field, Interval, Test};
 use rx_model::document::Role;
 use rx_model::plain::any;
@@ -30,6 +31,11 @@ impl<'a> ComparisonPlan<'a> {
         let numbers = |domain, interval| (domain, index.number_span(domain, field, interval));
         match test {
             Test::Present => {}
+            Test::Opaque => {
+                let mut name = Vec::new();
+                ValueName { field, role: Role::Opaque, text: PLACEHOLDER }.write(&mut name);
+                values.extend(index.values.find(&name));
+            }
             Test::OneOf { texts, numbers: wanted } => {
                 meter.tick(30 * (texts.len() + wanted.len()))?;
                 let mut name = Vec::new();
@@ -71,7 +77,9 @@ impl<'a> ComparisonPlan<'a> {
         let (keys, values) = (index.keys_with_field(self.field), index.fields[self.field].values);
         match self.test {
             Test::Present => keys.len(),
-            Test::OneOf { .. } => self.values.iter().map(|&value| index.keys_with_value(value).len()).sum(),
+            Test::OneOf { .. } | Test::Opaque => {
+                self.values.iter().map(|&value| index.keys_with_value(value).len()).sum()
+            }
             _ => (self.breadth as u64 * keys.len()).div_ceil(values.max(1).into()),
         }
     }

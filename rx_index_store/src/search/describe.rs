@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use rx_model::access::Access;
+use rx_model::document::Role;
 use rx_model::search::FieldSummary;
 use rx_model::{Meter, Result};
 
@@ -20,12 +21,17 @@ pub fn describe(index: &Index, prefix: &[u8], access: &Access, meter: &Meter) ->
         for value in index.values_of(key).map(|value| index.value(value)) {
             let (summary, last) = fields.entry(value.field).or_default();
             if last.is_none() {
-                summary.name = index.fields.name(value.field).into();
+                summary.name = index.fields.name(value.field).into_owned().into();
                 meter.hold(128 + summary.name.len())?;
             }
             summary.keys += u64::from(last.replace(key) != Some(key));
             let domain = [Domain::Number, Domain::Time].into_iter().find(|domain| domain.key(value).is_some());
-            summary.kinds[if value.role.is_scalar() { domain.unwrap_or(Domain::Text) as usize } else { 3 }] += 1;
+            let kind = match value.role {
+                role if role.has_words(value.text) => domain.unwrap_or(Domain::Text) as usize,
+                Role::Json | Role::Branch => 3,
+                _ => 4,
+            };
+            summary.kinds[kind] += 1;
         }
     }
     let mut summaries: Vec<FieldSummary> = fields.into_values().map(|(summary, _)| summary).collect();

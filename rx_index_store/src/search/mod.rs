@@ -17,7 +17,7 @@ use plan::Plan;
 use roaring::RoaringBitmap;
 use rx_model::access::Access;
 use rx_model::search::{Answer, Page, Search, collect};
-use rx_model::{Error, Meter, Result};
+use rx_model::{Meter, Result};
 
 use crate::index::Index;
 
@@ -25,11 +25,7 @@ use crate::index::Index;
 type Set<'a> = Cow<'a, RoaringBitmap>;
 
 pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
-    if search.page.after.is_some() && search.page.order.is_empty() && search.page.generation != index.generation {
-        return Err(Error::invalid(
-            "the AFTER token is from an index that has been rebuilt: start again, or use SORTBY",
-        ));
-    }
+    search.page.check_generation(index.generation)?;
     let plan = Plan::new(index, &search.condition, &search.given, meter)?;
     let Page { take, facets, ranking, .. } = &search.page;
     if *take == 0 && facets.is_empty() && ranking.is_none() && sees_all(index, &search.access) {

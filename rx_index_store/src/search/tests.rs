@@ -140,7 +140,7 @@ fn the_index_answers_as_the_plain_test_does_through_random_histories() {
                 } else {
                     let document = document(&mut rng);
                     index.put(key.as_bytes(), &document);
-                    model.insert(key, Analysis::within_limits(&document, &Meter::unlimited()).unwrap());
+                    model.insert(key, Analysis::within_limits(&document, usize::MAX, &Meter::unlimited()).unwrap());
                 }
             }
             assert_eq!(problems(&index), [""; 0]);

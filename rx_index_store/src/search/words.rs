@@ -96,21 +96,23 @@ impl<'a> WordsPlan<'a> {
         for value in index.values_of(key) {
             let mut terms = index.terms_of(value);
             meter.tick(3 + terms.0.len() * self.positions.len() / 8)?;
-            if self
-                .words
-                .field
-                .as_ref()
-                .is_none_or(|field| is_within(index.fields.name(index.value(value).field), field))
-            {
-                while let Some(term) = terms.next() {
-                    let mut following = terms;
-                    if !is_among(first, Some(term)) || !others.iter().all(|wanted| is_among(wanted, following.next())) {
-                        continue;
-                    }
-                    count += 1;
-                    if count >= enough {
-                        return Ok(count);
-                    }
+            let mut is_in_field = self.words.field.is_none();
+            while let Some(term) = terms.next() {
+                let mut following = terms;
+                if !is_among(first, Some(term)) || !others.iter().all(|wanted| is_among(wanted, following.next())) {
+                    continue;
+                }
+                if let Some(field) = self.words.field.as_ref().filter(|_| !is_in_field) {
+                    let name = index.fields.name(index.value(value).field);
+                    meter.tick(name.len() / 8)?;
+                    is_in_field = is_within(&name, field);
+                }
+                if !is_in_field {
+                    break;
+                }
+                count += 1;
+                if count >= enough {
+                    return Ok(count);
                 }
             }
         }

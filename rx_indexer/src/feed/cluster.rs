@@ -33,6 +33,11 @@ impl Feed {
         // A shard that is giving away its only slot, or getting its first, has keys but no place for definitions.
         let is_homeless = self.shard.membership.settled.is_empty();
         self.shard.membership.definitions = self.agreement.digest().filter(|_| is_ready && !is_homeless);
+        self.shard.membership.is_uninformed = self.agreement.is_uninformed(&self.shard.membership.topology);
+        if !self.agreement.indexes().eq(self.shard.membership.indexes.iter().map(|(db, name, text)| (db, name, text))) {
+            self.shard.membership.indexes =
+                self.agreement.indexes().map(|(db, name, text)| (*db, name.clone(), text.clone())).collect();
+        }
         if *host.membership() != self.shard.membership {
             host.set_membership(self.shard.membership.clone())?;
             self.views.add(&Change::Membership(self.shard.membership.clone().into()));
@@ -57,6 +62,7 @@ impl Feed {
             if !std::mem::replace(&mut self.has_loaded_definitions, true) {
                 self.agreement.load(host)?;
             }
+            self.agreement.conclude(host);
             if may_write {
                 self.agreement.write(host)?;
             }

@@ -1,23 +1,26 @@
 //! Publishes the changes, in order, to the views and the store.
 
+mod build;
 mod cluster;
+mod memory;
 
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use rx_host::{Host, Locked, SLICE, guard, warn};
 use rx_model::document::Kind;
-use rx_model::feed::{Cause, Change, State, changes};
+use rx_model::feed::{Cause, Change, Deadline, Interest, State, changes};
 use rx_model::protocol::{Moment, Readiness, Wants};
-use rx_model::stored::layout::{DEFINITION, is_reserved};
+use rx_model::stored::layout::{self, DEFINITION, is_reserved};
 use rx_model::{Error, Result};
 
 use crate::agreement::Agreement;
 use crate::definitions::Definitions;
 use crate::marks::{INBOX, Marks, Signs};
-use crate::reader::{Occasion, Reader};
+use crate::reader::{Emptied, Occasion, Reader, Reading};
+use crate::register::Register;
+use crate::room::ROOM;
 use crate::scan::{Purpose, Scan};
-use crate::settings::Configuration;
 use crate::shard::Shard;
 use crate::store::Store;
 use crate::views::Views;
@@ -34,6 +37,7 @@ pub struct Feed {
     pub views: Views,
     pub store: Store,
     definitions: Definitions,
+    register: Register,
     shard: Shard,
     pub agreement: Agreement,
     /// Whether the agreement knows what the home slot holds.
@@ -41,6 +45,10 @@ pub struct Feed {
     pub scan: Option<Scan>,
     /// False until a build has begun with the present modules, settings and data, and after a failure.
     pub is_current: bool,
+    /// Whether the views have seen every key, and have lost no change since.
+    pub is_whole: bool,
+    /// Whether the keys have just been loaded.
+    pub is_fresh: bool,
     /// Whether RXREINDEX asked for the build.
     pub repairs: bool,
     /// Counts the builds, and the refills of the store.
@@ -55,7 +63,7 @@ pub fn with_feed<T>(host: &Host, work: impl FnOnce(&mut Feed) -> Result<T>) -> R
     INBOX.write(host)?.idle_since = None;
     guard(|| work(&mut feed)).inspect_err(|error| {
         warn(&format!("building again, because of: {error}"));
-        feed.is_current = false;
+        (feed.is_current, feed.is_whole) = (false, false);
     })
 }
 
@@ -66,59 +74,6 @@ pub fn refuse_while_loading(host: &Host) -> Result<()> {
 impl Feed {
     pub fn is_scanning_for(&self, purpose: Purpose) -> bool {
         self.scan.as_ref().is_some_and(|scan| scan.purpose == purpose)
-    }
-
-    fn begin_build(&mut self, host: &Host) -> Result<()> {
-        host.watch_keys();
-        let configuration = Configuration::current();
-        if configuration.store != self.reader.configuration.store {
-            self.store.move_to(host, configuration.store.as_ref())?;
-        }
-        self.reader = Reader::new(host, configuration);
-        self.views = Views::find(host);
-        // No scan can tell what a rename, an expiry or an eviction still has to bring about.
-        let events = INBOX.write(host)?.marks.take_events();
-        self.each_event(&events, |feed, event| {
-            feed.definitions.follow(event);
-            feed.views.add(event);
-        })?;
-        self.definitions.keep_only_evicted();
-        self.definitions.write_back(host, true)?;
-        if rx_host::is_cluster() {
-            // The views look for their definitions when they are reset.
-            (self.shard, self.has_loaded_definitions) = (Shard::new(host)?, false);
-            self.shard.membership.home = self.shard.find_home(host);
-            host.set_membership(self.shard.membership.clone())?;
-            self.views.add(&Change::Membership(self.shard.membership.clone().into()));
-        }
-        self.views.add(&Change::Reset(self.reader.configuration.settings.clone()));
-        self.is_current = true;
-        self.begin_fill(host, Purpose::Build)
-    }
-
-    fn begin_fill(&mut self, host: &Host, purpose: Purpose) -> Result<()> {
-        self.store.restart(host);
-        Change::Reset(self.reader.configuration.settings.clone()).append_to(&mut self.store.batch);
-        self.fills += 1;
-        self.scan = Some(Scan::new(host, purpose)?);
-        Ok(())
-    }
-
-    pub fn begin_check(&mut self, host: &Host) -> Result<()> {
-        self.announce(&Change::CheckBegins);
-        self.scan = Some(Scan::new(host, Purpose::Check)?);
-        Ok(())
-    }
-
-    /// Takes up changed settings. Moving the store leaves the other views as they are.
-    pub fn reconfigure(&mut self, host: &Host) -> Result<()> {
-        let wanted = Configuration::current();
-        if wanted.store != self.reader.configuration.store {
-            self.store.move_to(host, wanted.store.as_ref())?;
-            self.reader.configuration.store.clone_from(&wanted.store);
-        }
-        self.is_current &= wanted == self.reader.configuration;
-        Ok(())
     }
 
     fn announce(&mut self, change: &Change) {
@@ -134,17 +89,28 @@ impl Feed {
         if self.has_loaded_definitions && key.starts_with(DEFINITION) && occasion.cause != Cause::Move {
             self.agreement.follow(host, db, key);
         }
-        let is_covered = self.reader.configuration.settings.scope.covers(key);
-        let (state, cause) = self.reader.read(host, db, key, now, occasion);
-        let encoded = self.views.add(&Change::Key { db, key: key.as_bstr(), state, cause });
-        if is_covered {
+        let is_held = self.reader.configuration.settings.holds(key);
+        let Reading { state, cause, deadline } = self.reader.read(host, db, key, now, occasion);
+        let encoded = self.views.add(&Change::Key { db, key: key.as_bstr(), state, cause, deadline });
+        if is_held {
             self.store.batch.extend_from_slice(encoded);
+        }
+        let coming = match state {
+            State::Indexed(document) if document.size() >= BATCH_BYTES => document.index_estimate(),
+            _ => 0,
+        };
+        if layout::is_deadlines_key(key) {
+            self.register.note_hash(db, key, state != State::Missing);
+            if cause == Cause::Move {
+                self.register.review(host, db, key);
+            }
         }
         self.reader.release_buffer();
         if self.views.waiting_bytes() >= BATCH_BYTES {
             self.views.deliver(host)?;
         }
         if self.store.batch.len() >= BATCH_BYTES {
+            self.measure(host, coming)?;
             self.store.send(host)?;
         }
         // The 2i entries of a key are part of its document.
@@ -156,14 +122,32 @@ impl Feed {
 
     /// Publishes all that has been written, and says whether anything had.
     fn drain(&mut self, host: &Host) -> Result<bool> {
-        if !self.is_current {
-            self.begin_build(host)?;
-        }
         let mut any = false;
-        // Reading a key can expire it, which marks it again.
+        loop {
+            if !self.is_current || self.has_missed_room(host)? {
+                self.begin_build(host)?;
+            }
+            any |= self.publish_all(host)?;
+            if !self.has_missed_room(host)? {
+                return Ok(any);
+            }
+        }
+    }
+
+    fn publish_all(&mut self, host: &Host) -> Result<bool> {
+        let mut any = false;
+        // Reading a key can expire it, which marks it again, and a view that hears of a key may ask for its deadline.
         loop {
             if rx_host::is_cluster() {
                 self.follow_cluster(host)?;
+            }
+            if self.register.has_gone_keys() {
+                for (db, key) in self.register.take_expired(host)? {
+                    self.views.add(&Change::Expired { db, key: key.as_bstr() });
+                }
+            }
+            if INBOX.read(host)?.marks.is_empty() {
+                self.views.deliver(host)?;
             }
             if INBOX.read(host)?.marks.is_empty() {
                 break;
@@ -174,22 +158,20 @@ impl Feed {
             marks.clear();
             self.spare = marks;
         }
-        self.views.deliver(host)?;
-        INBOX.write(host)?.is_eager = self.views.any(|wants| wants.always);
+        self.reader.reads_for_rules = self.views.any(|wants| wants.always);
+        INBOX.write(host)?.is_eager = self.reader.reads_for_rules;
         Ok(any)
     }
 
     /// A definition or a rule set goes by its plain name.
-    fn each_event(&mut self, events: &[u8], mut visit: impl FnMut(&mut Self, &Change)) -> Result<()> {
-        for change in changes(events) {
-            match change? {
-                Change::Evicted { db, key } => {
-                    self.shard.plain_name(key).inspect(|key| visit(self, &Change::Evicted { db, key: key.as_bstr() }));
-                }
-                change => visit(self, &change),
-            }
-        }
-        Ok(())
+    fn each_event(&mut self, events: &[u8], mut visit: impl FnMut(&mut Self, &Change) -> Result<()>) -> Result<()> {
+        changes(events).try_for_each(|change| match change? {
+            Change::Evicted { db, key } => self
+                .shard
+                .plain_name(key)
+                .map_or(Ok(()), |key| visit(self, &Change::Evicted { db, key: key.as_bstr() })),
+            change => visit(self, &change),
+        })
     }
 
     fn publish_marks(&mut self, host: &Host, marks: &Marks) -> Result<()> {
@@ -201,37 +183,50 @@ impl Feed {
         let (now, trusts_signs, mut selected) = (host.now(), marks.events.is_empty() && !host.is_replica(), host.db());
         for (db, key, Signs { may_have_field_deadlines, is_transfer, has_only_gained_fields }) in marks.iter() {
             let cause = if is_transfer { Cause::Move } else { Cause::Write };
-            if trusts_signs
-                && has_only_gained_fields
-                && !is_reserved(key)
-                && !self.reader.configuration.settings.scope.covers(key)
-            {
-                self.views.add(&Change::Key { db, key: key.as_bstr(), state: State::Unindexed(Kind::Hash), cause });
+            if trusts_signs && has_only_gained_fields && !is_reserved(key) && !self.reader.reads(key) {
+                let (state, deadline) = (State::Unindexed(Kind::Hash), Deadline::None);
+                self.views.add(&Change::Key { db, key: key.as_bstr(), state, cause, deadline });
             } else if let Some(key) = self.shard.plain_name(key) {
                 if std::mem::replace(&mut selected, db) != db {
                     host.select(db);
                 }
-                self.publish(host, db, &key, now, Occasion { cause, may_have_field_deadlines, may_defer: true })?;
+                let occasion = Occasion { cause, may_have_field_deadlines, may_defer: true, is_due: false };
+                self.publish(host, db, &key, now, occasion)?;
+            }
+        }
+        for (db, key, interest) in &marks.interests {
+            host.select(*db);
+            match self.reader.follow(host, *db, key, *interest) {
+                Ok(Some(deadline)) if *interest == Interest::Lasting => self.register.want(host, *db, key, deadline),
+                Ok(_) => {}
+                Err(Emptied) => self.publish(host, *db, key, host.now(), Occasion::DUE)?,
             }
         }
         Ok(())
     }
 
-    fn follow(&mut self, host: &Host, event: &Change) {
+    fn follow(&mut self, host: &Host, event: &Change) -> Result<()> {
         if let (Change::Flushed(db), true) = (event, self.has_loaded_definitions && self.shard.is_at_home()) {
-            self.agreement.flush(host, *db);
+            self.agreement.flush(host, &self.shard.membership.topology, *db);
         }
         self.reader.watchlists.follow(event);
-        self.definitions.follow(event);
+        self.register.follow(host, event)?;
+        if self.definitions.follow(event) > 0 && !rx_host::is_cluster() {
+            warn("a flush has removed the definitions of indexes, rules or links along with the keys");
+        }
+        if let Change::Flushed(_) = event {
+            ROOM.write(host)?.reconsider(host, &self.reader.configuration, true);
+        }
         match (event, &mut self.scan) {
             (Change::Expired { .. } | Change::Deleted { .. } | Change::Evicted { .. } | Change::Renamed { .. }, _) => {
                 self.views.add(event);
-                return;
+                return Ok(());
             }
             (&Change::Swapped(a, b), Some(scan)) => scan.swapped(a, b),
             _ => {}
         }
         self.announce(event);
+        Ok(())
     }
 
     /// Lets the `chosen` views write, and publishes what they wrote, until they write no more.
@@ -251,14 +246,21 @@ impl Feed {
     }
 
     pub fn settle(&mut self, host: &Host, moment: Moment) -> Result<()> {
-        self.react(host, moment, |wants| wants.always || wants.now || wants.soon || wants.delayed)
+        self.drain(host)?;
+        self.definitions.write_back(host)?;
+        self.react(host, moment, |wants| wants.always || wants.now || wants.soon || wants.delayed)?;
+        if self.register.has_work() {
+            self.register.write(host, self.is_busy() || self.is_scanning_for(Purpose::Build))?;
+            self.drain(host)?;
+        }
+        Ok(())
     }
 
     /// Reads the keys that are due and goes on with the scan, until `until`. Says whether no key is left due.
     fn work(&mut self, host: &Host, until: Instant, may_scan: bool) -> Result<bool> {
         let now = host.now();
         while let Some((db, key)) = self.reader.next_due(now) {
-            host.in_db(db, || self.publish(host, db, &key, now, Occasion::thorough(Cause::Write)))?;
+            host.in_db(db, || self.publish(host, db, &key, now, Occasion::DUE))?;
             if Instant::now() > until {
                 return Ok(false);
             }
@@ -277,7 +279,7 @@ impl Feed {
                 self.scan = None;
                 if purpose == Purpose::Build {
                     self.views.add(&Change::Built);
-                    self.repairs = false;
+                    (self.repairs, self.is_whole) = (false, true);
                 }
                 // Tasks of modules that have had their turn may be waiting for this.
                 rx_host::wake();
@@ -301,8 +303,9 @@ impl Feed {
         }
         let is_store_busy = self.scan.is_some() && self.store.is_busy(host);
         let is_caught_up = self.work(host, Instant::now() + SLICE, !is_store_busy)?;
-        self.definitions.write_back(host, false)?;
+        self.measure(host, 0)?;
         self.settle(host, Moment::Turn)?;
+        ROOM.write(host)?.tidy_up(host);
         self.store.send_if_due(host)?;
         if !is_caught_up || self.views.any(|wants| wants.soon) || (self.scan.is_some() && !is_store_busy) {
             rx_host::wake();
@@ -329,7 +332,8 @@ impl Feed {
         let is_unwritten = self.is_current && INBOX.read(host)?.marks.is_empty() && self.views.waiting_bytes() == 0;
         Ok(is_unwritten
             && !(rx_host::is_cluster() || self.scan.is_some() || self.is_busy() || self.definitions.has_evicted)
-            && !(self.reader.has_work(host) || self.store.needs_filling(host)))
+            && !(self.reader.has_work(host) || self.store.needs_filling(host))
+            && !(self.has_missed_room(host)? || (self.register.has_gone_keys() && !host.is_replica())))
     }
 
     /// Says whether no key is left due.
@@ -339,7 +343,7 @@ impl Feed {
         for (db, key) in if contents { self.reader.deferred() } else { Vec::new() } {
             host.in_db(db, || self.publish(host, db, &key, host.now(), Occasion::thorough(Cause::Write)))?;
         }
-        self.definitions.write_back(host, true)?;
+        self.definitions.write_back(host)?;
         self.react(host, Moment::Write, |wants| wants.now)?;
         if !is_caught_up || self.views.any(|wants| wants.soon) {
             rx_host::wake();

@@ -18,6 +18,10 @@ impl KeyList {
         self.count == 0
     }
 
+    pub fn bytes(&self) -> usize {
+        self.packed.len()
+    }
+
     pub fn push(&mut self, key: &[u8]) {
         // Growing from nothing would take several steps for one page.
         if self.count == 0 {

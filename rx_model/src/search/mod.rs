@@ -12,10 +12,10 @@ pub use order::{Place, Rank, SortBy};
 pub use score::{Scorer, Statistics};
 use serde::{Deserialize, Serialize};
 
-use crate::Limits;
 use crate::access::Access;
 use crate::condition::{Condition, Field, Words};
 use crate::document::{Document, VALUE_FIELD, is_within};
+use crate::{Error, Limits, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Search {
@@ -53,6 +53,27 @@ pub struct Page {
 impl Page {
     pub fn all_keys() -> Self {
         Self { take: u64::MAX, ..Self::default() }
+    }
+
+    /// Without an order, a page goes on from an id, which means something only to the index that gave it. An answer that
+    /// comes from the keys has the generation 0.
+    pub fn check_generation(&self, generation: u64) -> Result<()> {
+        if self.after.is_some() && self.order.is_empty() && self.generation != generation {
+            let problem = "the AFTER token is from an index that has been rebuilt: start again, or use SORTBY";
+            return Err(Error::invalid(problem));
+        }
+        Ok(())
+    }
+
+    /// The length of the longest field that it sorts, counts or scores by.
+    pub fn longest_field(&self) -> usize {
+        let named =
+            self.columns().filter_map(|field| if let Some(Field::Named(name)) = field { Some(name) } else { None });
+        named
+            .chain(self.ranking.iter().flatten().filter_map(|words| words.field.as_ref()))
+            .map(|name| name.len())
+            .max()
+            .unwrap_or(0)
     }
 
     /// The fields that [`Rows::values`] is asked for: those to sort on, then the facets.
@@ -106,11 +127,11 @@ pub struct FieldSummary {
     pub name: BString,
     pub keys: u64,
     /// The number of values of each of [`Self::KINDS`].
-    pub kinds: [u64; 4],
+    pub kinds: [u64; 5],
 }
 
 impl FieldSummary {
-    pub const KINDS: [&str; 4] = ["text", "number", "time", "json"];
+    pub const KINDS: [&str; 5] = ["text", "number", "time", "json", "binary"];
 }
 
 /// The options of RXQUERY. The first of them among its arguments ends the query.

@@ -16,6 +16,7 @@ const EDGE: &[u8] = b"^edge:{";
 const LINKS: &[u8] = b"^links:{";
 const ENTRIES: &[u8] = b"^2i:{";
 const ROWS: &[u8] = b"^rows:{";
+const DEADLINES: &[u8] = b"^due:";
 /// What the name of a declared edge begins with. No key has such a name.
 pub const DECLARED_EDGE: &[u8] = b"^link:";
 pub const RULE_SET: &[u8] = b"^rule:";
@@ -119,6 +120,15 @@ pub fn rows_key(index: &[u8]) -> BString {
 /// The index that a hash of rows belongs to.
 pub fn rows_owner(key: &[u8]) -> Option<&[u8]> {
     Some(cut(key.strip_prefix(ROWS)?, b'}')?.1)
+}
+
+/// The hash with the deadlines of those keys of a slot that something stored must end with.
+pub fn deadlines_key(slot: Slot) -> BString {
+    prefixed(DEADLINES, &braced(slot))
+}
+
+pub fn is_deadlines_key(key: &[u8]) -> bool {
+    key.starts_with(DEADLINES)
 }
 
 /// The four directed links of an edge.

@@ -7,9 +7,10 @@ use bstr::{BStr, BString, ByteSlice};
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
-use rx_host::Host;
+use rx_host::{Cursor, Host};
 use rx_model::document::Kind;
-use rx_model::feed::Ends;
+use rx_model::feed::{Ends, Interest, Settings};
+use rx_model::search::KeyList;
 use rx_model::stored::layout::{self, LINK_DEFINITION};
 use rx_model::stored::{Keys, LinkDefinition, LinkSource};
 
@@ -23,11 +24,40 @@ pub struct Declared {
     definitions: IndexMap<BString, Vec<LinkDefinition>, RandomState>,
     /// Hashes, each with a label, whose edges may be out of date.
     stale: IndexSet<(BString, BString), RandomState>,
-    /// Labels whose definitions have changed, with the nodes that are still to be looked at.
-    backfills: IndexMap<BString, Range<NodeId>, RandomState>,
+    /// Labels whose definitions have changed.
+    backfills: IndexMap<BString, Backfill, RandomState>,
+}
+
+/// The hashes that are still to be looked at for a label.
+struct Backfill {
+    nodes: Range<NodeId>,
+    /// A scan of the keys, if some under the definitions' prefixes may not be listed.
+    scan: Option<Cursor>,
+}
+
+impl Backfill {
+    /// None at the end.
+    fn next(&mut self, host: &Host, adjacency: &Adjacency) -> Option<KeyList> {
+        let is_vertex = |node: &NodeId| adjacency.vertices.contains(*node) || adjacency.guests.contains(*node);
+        if let Some(node) = self.nodes.find(is_vertex) {
+            return Some([adjacency.nodes.name(node)].into_iter().collect());
+        }
+        let (keys, has_more) = self.scan.as_ref()?.keys(host);
+        self.scan.take_if(|_| !has_more);
+        Some(keys)
+    }
 }
 
 impl Declared {
+    /// For an adjacency that is about to be shown every key, and so needs no backfill.
+    pub fn only_definitions(&self) -> Self {
+        Self { definitions: self.definitions.clone(), ..Self::default() }
+    }
+
+    pub fn has_label(&self, label: &[u8]) -> bool {
+        self.definitions.contains_key(label.as_bstr())
+    }
+
     pub fn is_current(&self) -> bool {
         self.stale.is_empty() && !self.is_backfilling()
     }
@@ -37,13 +67,16 @@ impl Declared {
     }
 
     /// Follows a change to any key of the selected database.
-    pub fn follow(&mut self, host: &Host, adjacency: &mut Adjacency, key: &[u8]) {
+    pub fn follow(&mut self, host: &Host, adjacency: &mut Adjacency, settings: &Settings, key: &[u8]) {
         if let Some(label) = key.strip_prefix(LINK_DEFINITION) {
             let definitions = LinkDefinition::read(host.all_fields(key)).unwrap_or_default();
             if self.definitions.get(label.as_bstr()).map_or(&[][..], Vec::as_slice) != definitions {
+                let is_listed =
+                    |link: &LinkDefinition| !settings.has_given_way && settings.scope.covers_all_under(&link.from);
+                let scan = (!definitions.iter().all(is_listed)).then(Cursor::default);
                 self.definitions.insert(label.into(), definitions);
                 self.definitions.retain(|_, definitions| !definitions.is_empty());
-                self.backfills.insert(label.into(), 0..adjacency.nodes.bound());
+                self.backfills.insert(label.into(), Backfill { nodes: 0..adjacency.nodes.bound(), scan });
             }
             return;
         }
@@ -67,22 +100,21 @@ impl Declared {
     /// Works on the backfills, and on the stale edges too if `all`, until they are done or the time is up.
     pub fn catch_up(&mut self, host: &Host, adjacency: &mut Adjacency, all: bool, until: Instant) {
         while Instant::now() < until {
-            let (owner, label) = if let Some((label, nodes)) = self.backfills.last_mut() {
-                let is_candidate =
-                    |node: &NodeId| *node < adjacency.nodes.bound() && adjacency.vertices.contains(*node);
-                match nodes.find(is_candidate) {
-                    Some(node) => (BString::from(adjacency.nodes.name(node)), label.clone()),
+            let (owners, label) = if let Some((label, backfill)) = self.backfills.last_mut() {
+                match backfill.next(host, adjacency) {
+                    Some(owners) => (owners, label.clone()),
                     None => {
                         self.backfills.pop();
                         continue;
                     }
                 }
-            } else if let Some(stale) = all.then(|| self.stale.pop()).flatten() {
-                stale
+            } else if let Some((owner, label)) = all.then(|| self.stale.pop()).flatten() {
+                ([owner].into_iter().collect(), label)
             } else {
                 return;
             };
-            refresh(host, adjacency, &owner, label.as_bstr(), self.definitions.get(&label).map_or(&[], Vec::as_slice));
+            let definitions = self.definitions.get(&label).map_or(&[][..], Vec::as_slice);
+            owners.iter().for_each(|owner| refresh(host, adjacency, owner, label.as_bstr(), definitions));
         }
     }
 
@@ -95,10 +127,10 @@ impl Declared {
     }
 
     /// Whether the owner has exactly the edges that its keys declare, as far as they are meant to be up to date.
-    pub fn agrees(&self, host: &Host, adjacency: &Adjacency, owner: NodeId) -> bool {
-        let key = adjacency.nodes.name(owner);
+    pub fn agrees(&self, host: &Host, adjacency: &Adjacency, key: &[u8]) -> bool {
         self.definitions.iter().all(|(label, definitions)| {
-            let present: HashSet<&[u8]> = declared_edges(adjacency, owner, label).map(|(target, _)| target).collect();
+            let edges = adjacency.nodes.find(key).into_iter().flat_map(|owner| declared_edges(adjacency, owner, label));
+            let present: HashSet<&[u8]> = edges.map(|(target, _)| target).collect();
             let is_pending =
                 self.backfills.contains_key(label) || self.stale.contains(&(BString::from(key), label.clone()));
             is_pending || present == targets(host, key, definitions).iter().map(|target| &target[..]).collect()
@@ -132,10 +164,11 @@ fn targets(host: &Host, owner: &[u8], definitions: &[LinkDefinition]) -> IndexSe
                 host.fields(owner, [field]).into_iter().flatten().for_each(|name| _ = add(&name, b""))
             }
             LinkSource::Set(suffix) => {
-                let set = host
-                    .open(&layout::prefixed(owner, suffix))
-                    .filter(|set| matches!(set.kind, Kind::Set | Kind::SortedSet));
-                set.inspect(|set| set.each(add));
+                let name = layout::prefixed(owner, suffix);
+                if let Some(set) = host.open(&name).filter(|set| matches!(set.kind, Kind::Set | Kind::SortedSet)) {
+                    set.each(add);
+                    set.deadline().inspect(|_| host.follow_deadline(&name, Interest::Key));
+                }
             }
         }
     }

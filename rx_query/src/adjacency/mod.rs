@@ -2,6 +2,9 @@
 //!
 //! Vertices and edges are nodes with ids from one range, since an edge's end may be another edge. Properties and
 //! vertex labels are not here. They are read from the hashes.
+//!
+//! The hashes that the index holds are *listed*, and scans range over them. Any other hash is here only while it is the
+//! end of an edge, as a *guest*, so that the keys outside the scope cost nothing.
 
 mod declared;
 
@@ -98,13 +101,17 @@ pub struct Adjacency {
     pub nodes: Names<Node>,
     /// Each with its number of edges.
     pub labels: Names<u32>,
+    /// The listed vertices.
     pub vertices: RoaringBitmap,
+    pub guests: RoaringBitmap,
     pub edges: RoaringBitmap,
     absent: RoaringBitmap,
     /// The number of ends that are edges.
     nested_ends: usize,
     /// The hash of each edge's id, and the edge.
     by_id: HashTable<(u32, NodeId)>,
+    /// The ends that have come with an edge, and may be hashes that the feed has passed over. The owner looks them up.
+    pub strangers: Vec<NodeId>,
     /// While rules follow this database: the ends of the edges that have come or gone.
     pub moved_ends: Option<HashSet<BString>>,
 }
@@ -159,19 +166,35 @@ impl Adjacency {
         dormant
     }
 
-    pub fn add_vertex(&mut self, key: &[u8]) -> NodeId {
-        let (node, is_new) = self.nodes.intern(key);
-        if is_new || (!self.absent.is_empty() && self.absent.remove(node)) {
-            self.nodes[node].0.iter_mut().for_each(|linked| linked.shape = Shape::Vertex);
-            self.vertices.insert(node);
-        }
-        node
+    pub fn is_absent(&self, node: NodeId) -> bool {
+        self.absent.contains(node)
     }
 
-    pub fn add_edge(&mut self, key: &[u8], ends: Ends<&bstr::BStr>, is_declared: bool) {
+    /// Whether an id is in use, by a vertex or an edge that exists.
+    pub fn contains(&self, node: NodeId) -> bool {
+        self.vertices.contains(node) || self.edges.contains(node) || self.guests.contains(node)
+    }
+
+    /// The edges at a node that have a hash. One from the node to itself comes twice.
+    pub fn stored_edges(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.all_links(node).map(|link| link.edge).filter(|&edge| self.edge(edge).is_some_and(|edge| !edge.is_declared))
+    }
+
+    /// Gives none for a hash that is neither listed nor the end of an edge.
+    pub fn add_vertex(&mut self, key: &[u8], is_listed: bool) -> Option<NodeId> {
+        let (node, is_new) = if is_listed { self.nodes.intern(key) } else { (self.nodes.find(key)?, false) };
+        if is_new || (!self.absent.is_empty() && self.absent.remove(node)) {
+            self.nodes[node].0.iter_mut().for_each(|linked| linked.shape = Shape::Vertex);
+            if is_listed { &mut self.vertices } else { &mut self.guests }.insert(node);
+        }
+        Some(node)
+    }
+
+    /// Says whether the edge is new.
+    pub fn add_edge(&mut self, key: &[u8], ends: Ends<&bstr::BStr>, is_declared: bool) -> bool {
         if let Some(known) = self.nodes.find(key) {
             if self.ends(known) == Some(ends) {
-                return;
+                return false;
             }
             self.remove(known);
         }
@@ -182,6 +205,7 @@ impl Adjacency {
             let (id, is_new) = self.nodes.intern(end);
             if is_new {
                 self.absent.insert(id);
+                self.strangers.push(id);
                 self.nodes[id].linked().shape = Shape::Absent;
             }
             self.nested_ends += usize::from(layout::is_reserved(end));
@@ -206,6 +230,7 @@ impl Adjacency {
         if let Some(hash) = layout::edge_id(key).map(|id| self.nodes.hash(id) as u32) {
             self.by_id.insert_unique(spread(hash), (hash, node), |&(hash, _)| spread(hash));
         }
+        true
     }
 
     /// The hash is gone. The node stays for as long as edges end at it.
@@ -216,11 +241,14 @@ impl Adjacency {
         }
         self.nodes[node].linked().shape = Shape::Absent;
         self.vertices.remove(node);
+        self.guests.remove(node);
         self.edges.remove(node);
         self.absent.insert(node);
         for unused in edge.into_iter().flat_map(|edge| edge.ends).chain([node]) {
-            if self.absent.contains(unused) && self.nodes[unused].groups().is_empty() {
+            if (self.absent.contains(unused) || self.guests.contains(unused)) && self.nodes[unused].groups().is_empty()
+            {
                 self.absent.remove(unused);
+                self.guests.remove(unused);
                 self.nodes.remove(unused);
             }
         }

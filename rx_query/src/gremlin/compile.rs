@@ -92,6 +92,9 @@ const BARRIERS: &[&str] = &[
     "tree",
 ];
 
+/// Besides hops and algorithms, the steps that need all edges of a vertex, or all vertices.
+const WHOLE_GRAPH: [&str; 6] = ["v", "e", "drop", "adde", "mergev", "mergee"];
+
 static BUILDERS: LazyLock<HashMap<String, (&str, Builder)>> =
     LazyLock::new(|| steps::all().map(|&(name, builder)| (name.to_ascii_lowercase(), (name, builder))).collect());
 
@@ -197,6 +200,7 @@ impl Compiler<'_> {
             let built = match step {
                 Step::Call(call) => {
                     let name = call.name.to_ascii_lowercase();
+                    site.program.reach.needs_graph |= WHOLE_GRAPH.contains(&name.as_str());
                     traversal.has_barrier |= BARRIERS.contains(&name.as_str());
                     build(&mut site, &name)?
                 }

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 
 use foldhash::{HashMap, HashSet};
-use roaring::RoaringBitmap;
 use rx_host::Host;
 use rx_model::access::Access;
 use rx_model::cluster::cross_slot;
 use rx_model::document::Kind;
+use rx_model::feed::Interest;
 use rx_model::stored::layout::{self, Slot, is_reserved};
-use rx_model::stored::{Numeric, Property, Typed};
+use rx_model::stored::{Keys, Numeric, Property, Typed};
 use rx_model::{Meter, Result};
 use smallvec::SmallVec;
 
@@ -18,7 +18,8 @@ use super::pipeline::{Flow, each};
 use super::value::{Text, Value};
 use super::writes::Overlay;
 use crate::adjacency::{Adjacency, Link, NodeId, Shape, Side};
-use crate::view::Database;
+use crate::database::Database;
+use crate::view::View;
 
 pub struct Graph<'a> {
     pub host: &'a Host,
@@ -29,6 +30,10 @@ pub struct Graph<'a> {
     pub(super) overlay: RefCell<Overlay>,
     /// Whether every link of the adjacency leads to a vertex that is visible.
     pub(super) is_plain: Cell<bool>,
+    /// Whether the adjacency has been shown every key. Only rules run before that, and only those that follow no edge.
+    is_whole: bool,
+    /// Whether the run is a rule's, whose answer must go on being true.
+    pub is_standing: bool,
     /// In a cluster, whether the run must stay within one slot, and that slot once it has touched a key.
     pub is_confined: Cell<bool>,
     pub slot: Cell<Option<Slot>>,
@@ -49,7 +54,8 @@ pub struct Reading {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(host: &'a Host, database: &'a Database, access: &'a Access, meter: &'a Meter) -> Self {
+    pub fn new(host: &'a Host, view: &'a View, access: &'a Access, meter: &'a Meter) -> Self {
+        let database = &view.databases[&host.db()];
         let (base, is_plain) = (&database.adjacency, Cell::new(database.adjacency.is_plain() && access.is_all()));
         Self {
             host,
@@ -59,6 +65,8 @@ impl<'a> Graph<'a> {
             meter,
             overlay: RefCell::default(),
             is_plain,
+            is_whole: view.is_whole,
+            is_standing: false,
             is_confined: Cell::new(false),
             slot: Cell::new(None),
             computed: RefCell::default(),
@@ -81,8 +89,8 @@ impl<'a> Graph<'a> {
         layout::slot(&self.key(self.ends(node).map_or(node, |[from, _]| from)))
     }
 
-    /// Whether a scan yields this element.
-    fn is_scanned(&self, node: NodeId) -> Result<bool> {
+    /// Whether a scan yields this element, if it is in scope.
+    pub(super) fn is_scanned(&self, node: NodeId) -> Result<bool> {
         let is_elsewhere = self.is_confined.get() && self.slot.get() != Some(self.slot_of(node));
         if is_elsewhere { self.meter.tick(3).map(|()| false) } else { self.is_visible(node) }
     }
@@ -126,11 +134,39 @@ impl<'a> Graph<'a> {
 
     pub(super) fn node(&self, key: &[u8]) -> Option<NodeId> {
         let new = || Some(self.base.nodes.bound() + self.overlay.borrow().keys.get_index_of(key)? as u32);
-        self.base.nodes.find(key).or_else(new)
+        self.base.nodes.find(key).or_else(new).or_else(|| self.discover(key))
+    }
+
+    fn is_hash(&self, key: &[u8]) -> bool {
+        self.host.describe(key).is_some_and(|(kind, _)| kind == Kind::Hash)
+    }
+
+    /// A node for a hash that the adjacency does not list. It has no edges, or it would be there.
+    fn discover(&self, key: &[u8]) -> Option<NodeId> {
+        let is_unlisted = !(is_reserved(key) || (self.is_whole && self.database.settings.holds(key)));
+        if !(is_unlisted && self.is_hash(key)) {
+            return None;
+        } else if self.is_standing {
+            self.host.follow_deadline(key, Interest::Key);
+        }
+        let mut overlay = self.overlay.borrow_mut();
+        let node = self.base.nodes.bound() + overlay.keys.insert_full(key.into()).0 as u32;
+        overlay.exists.insert(node, true);
+        Some(node)
+    }
+
+    /// For LRU and LFU.
+    #[inline]
+    fn note_use(&self, node: NodeId) {
+        if let Some(used) = self.database.used.as_ref().filter(|_| node < self.base.nodes.bound()) {
+            used.borrow_mut().insert(node);
+        }
     }
 
     pub(super) fn exists(&self, node: NodeId) -> bool {
-        self.overlay.borrow().exists.get(&node).copied().unwrap_or_else(|| self.base_shape(node) != Shape::Absent)
+        // A build may have come to an edge before its ends.
+        let is_stored = || self.base_shape(node) != Shape::Absent || (!self.is_whole && self.is_hash(&self.key(node)));
+        self.overlay.borrow().exists.get(&node).copied().unwrap_or_else(is_stored)
     }
 
     /// A vertex is visible if it exists and may be read, and an edge if it exists and its ends are visible.
@@ -164,7 +200,8 @@ impl<'a> Graph<'a> {
                 let sets = self.database.declared.sets(&self.key(from), self.base.labels.name(edge.label));
                 // A label may have definitions whose sets are not there, and so have given no edge.
                 let kind = |set: &[u8]| self.host.open(set).map_or(Kind::Set, |set| set.kind);
-                let is_hidden = rx_model::plain::any(sets, |set| Ok(!self.access.allows(&set, || kind(&set), self.meter)?));
+                let is_hidden =
+                    rx_model::plain::any(sets, |set| Ok(!self.access.allows(&set, || kind(&set), self.meter)?));
                 is_hidden.map(|is_hidden| !is_hidden)
             }
             _ => Ok(true),
@@ -175,7 +212,8 @@ impl<'a> Graph<'a> {
     pub fn find(&self, key: &[u8]) -> Result<Option<NodeId>> {
         self.meter.tick(5)?;
         self.touch(key)?;
-        self.node(key).map_or(Ok(None), |node| Ok(self.is_visible(node)?.then_some(node)))
+        let node = self.node(key).inspect(|&node| self.note_use(node));
+        node.map_or(Ok(None), |node| Ok(self.is_visible(node)?.then_some(node)))
     }
 
     pub fn vertex(&self, key: &[u8]) -> Result<Option<NodeId>> {
@@ -185,7 +223,7 @@ impl<'a> Graph<'a> {
     /// The visible edges with this id or key.
     pub fn edges_named(&self, name: &[u8]) -> Result<Vec<NodeId>> {
         let written = self.overlay.borrow().by_id.get(name).cloned().unwrap_or_default();
-        let by_key = self.node(name).filter(|_| is_reserved(name));
+        let by_key = is_reserved(name).then(|| self.node(name)).flatten();
         let mut edges = Vec::new();
         for edge in self.base.edges_with_id(name).chain(written).chain(by_key) {
             if !edges.contains(&edge) && self.is_scanned(edge)? {
@@ -193,31 +231,6 @@ impl<'a> Graph<'a> {
             }
         }
         Ok(edges)
-    }
-
-    /// Visits the vertices that exist now: all, or the `candidates` and those that this run has written.
-    pub fn vertices(
-        &self,
-        candidates: Option<&RoaringBitmap>,
-        mut visit: impl FnMut(NodeId) -> Result<Flow>,
-    ) -> Result<Flow> {
-        let stored = candidates.unwrap_or(&self.base.vertices);
-        let written = self.overlay.borrow().vertices.clone() - stored;
-        each(stored.iter().chain(written), |node| if self.is_scanned(node)? { visit(node) } else { Ok(Flow::More) })
-    }
-
-    pub fn edges(&self, mut visit: impl FnMut(NodeId) -> Result<Flow>) -> Result<Flow> {
-        let written = self.overlay.borrow().edges.keys().collect::<RoaringBitmap>() - &self.base.edges;
-        each(
-            self.base.edges.iter().chain(written),
-            |node| if self.is_scanned(node)? { visit(node) } else { Ok(Flow::More) },
-        )
-    }
-
-    /// The number of vertices or of edges, where that is known without a scan.
-    pub fn count(&self, edges: bool) -> Option<u64> {
-        (self.is_plain.get() && !self.is_confined.get())
-            .then(|| if edges { self.base.edges.len() } else { self.base.vertices.len() })
     }
 
     pub fn labels<'l>(&self, names: &'l [Text]) -> Labels<'l> {
@@ -268,6 +281,7 @@ impl<'a> Graph<'a> {
     }
 
     fn stored_links(&self, node: NodeId, side: Side, labels: &Labels) -> impl Iterator<Item = &'a [Link]> {
+        self.note_use(node);
         let (base, is_stored) = (self.base, node < self.base.nodes.bound());
         let all = (is_stored && labels.names.is_empty()).then(|| base.groups(node, side));
         all.into_iter()

@@ -16,6 +16,7 @@ pub mod output;
 pub mod pipeline;
 mod predicate;
 pub mod run;
+mod scan;
 mod side_effects;
 mod site;
 pub mod steps;

@@ -58,7 +58,7 @@ impl<'a> Run<'a> {
     /// The view must have caught up with the selected database.
     pub fn new(host: &'a Host, view: &'a View, user: &'a User, program: &'a Program, meter: &'a Meter) -> Self {
         Self {
-            graph: Graph::new(host, &view.databases[&host.db()], &user.access, meter),
+            graph: Graph::new(host, view, &user.access, meter),
             scope: &view.settings.scope,
             meter,
             program,

@@ -16,7 +16,8 @@ use crate::view::VIEW;
 static RULES: MainThread<HashMap<u64, Standing>> = MainThread::new();
 
 pub fn serve(host: &Host, message: &[u8], responder: Responder) {
-    responder.send_result(protocol::decode(message).and_then(|request| handle(host, request, &settings::meter(None))));
+    responder
+        .send_result(protocol::decode(message).and_then(|request| handle(host, request, &settings::meter(None, None))));
 }
 
 fn encoded(reply: Result<impl serde::Serialize>) -> Result<Vec<u8>> {
@@ -40,11 +41,9 @@ fn handle(host: &Host, request: RuleRequest, meter: &Meter) -> Result<Vec<u8>> {
             rules.remove(&rule);
             encoded(Ok(()))
         }
-        RuleRequest::Linked { changed, follow } => encoded(Ok(reach::linked(
-            &mut VIEW.write(host)?.databases.entry(host.db()).or_default().adjacency,
-            &changed,
-            follow,
-        ))),
+        RuleRequest::Linked { changed, follow } => {
+            encoded(Ok(reach::linked(&mut VIEW.write(host)?.database(host).adjacency, &changed, follow)))
+        }
         RuleRequest::Affected { rule, changed, linked } => {
             encoded(rules.get_mut(&rule).ok_or_else(unknown)?.affected(host, &changed, &linked, meter))
         }

@@ -95,7 +95,10 @@ fn compile_action(host: &Host, name: &BString, query: &Query, meter: &Meter) -> 
 }
 
 fn with_run<T>(host: &Host, program: &Program, meter: &Meter, work: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
-    work(&Run::new(host, &*VIEW.read(host)?, &User::default(), program, meter))
+    let (view, user) = (VIEW.read(host)?, User::default());
+    let mut run = Run::new(host, &view, &user, program, meter);
+    run.graph.is_standing = true;
+    work(&run)
 }
 
 impl Standing {
@@ -125,7 +128,7 @@ impl Standing {
         Traits {
             // A guard is tested on one key at one time.
             guard: if may_write_outside { Condition::All } else { timeless(superset(program, condition), is_timed) },
-            is_exact: !condition.has_givens() && !is_timed,
+            is_exact: !condition.needs_keys() && !is_timed,
             has_hops: !program.reach.hops.is_empty(),
             sets: givens()
                 .filter_map(|given| if let Given::Members(key) = given { Some(key.clone()) } else { None })
@@ -141,6 +144,10 @@ impl Standing {
                         .chain(program.writes.then(|| [("HDEL".into(), 2), ("DEL".into(), 1)]).into_iter().flatten())
                 })
                 .collect(),
+            needs_graph: programs().any(|Program { reach, givens, .. }| {
+                let is_whole = |(given, _): &(Given, BString)| matches!(given, Given::Elements(_));
+                reach.needs_graph || reach.jumps || !reach.hops.is_empty() || givens.iter().any(is_whole)
+            }),
             has_actions: entry.is_some() || self.actions.iter().any(Option::is_some),
         }
     }

@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 use roaring::RoaringBitmap;
 use rx_model::Result;
-use rx_model::condition::Condition;
+use rx_model::condition::{Condition, Test};
 use rx_model::search::KeyList;
 
 use super::KeySet;
@@ -34,6 +34,15 @@ fn sets_in(condition: &Condition) -> Vec<u32> {
     sets
 }
 
+/// Those of them that are not only there to exclude keys.
+fn wanted_sets(condition: &Condition) -> Vec<u32> {
+    match condition {
+        Condition::Given(set) => vec![*set],
+        Condition::Except(operands) => wanted_sets(&operands[0]),
+        _ => condition.operands().iter().flat_map(wanted_sets).collect(),
+    }
+}
+
 /// Sets, each of them `usable`, that together hold every match.
 fn anchors(condition: &Condition, usable: &impl Fn(u32) -> bool) -> Option<Vec<u32>> {
     match condition {
@@ -47,13 +56,16 @@ fn anchors(condition: &Condition, usable: &impl Fn(u32) -> bool) -> Option<Vec<u
     }
 }
 
-/// A condition without sets that every indexed match meets.
+/// A condition that the index can decide, and that every indexed match meets.
 pub fn superset(program: &Program, condition: &Condition) -> Condition {
     let all = || condition.operands().iter().map(|operand| superset(program, operand));
     match condition {
-        _ if !condition.has_givens() => condition.clone(),
+        _ if !condition.needs_keys() => condition.clone(),
+        Condition::Compare(field, _) => {
+            Condition::Or(vec![condition.clone(), Condition::Compare(field.clone(), Test::Opaque)])
+        }
         Condition::Given(set) => match program.given(*set) {
-            Given::Yields { superset, .. } => superset.clone(),
+            Given::Yields { superset: known, .. } => superset(program, known),
             _ => Condition::All,
         },
         Condition::And(_) => Condition::all_of(all().filter(|operand| *operand != Condition::All).collect()),
@@ -65,9 +77,11 @@ pub fn superset(program: &Program, condition: &Condition) -> Condition {
 }
 
 impl Route {
-    /// `is_atomic` is for a query that acts on its matches, which must be those of this very moment.
+    /// `is_atomic` is for a query that acts on its matches, which must be those of this very moment, and for one that has
+    /// no store to ask.
     pub fn choose(program: &Program, condition: &Condition, is_atomic: bool) -> Self {
-        let is_simple = !is_atomic && sets_in(condition).iter().all(|&set| program.is_whole(set));
+        let is_simple =
+            !is_atomic && !condition.has_opaque_values() && sets_in(condition).iter().all(|&set| program.is_whole(set));
         if is_simple
             && condition.any(&mut |part| matches!(part, Condition::All | Condition::Words(_) | Condition::Compare(..)))
         {
@@ -78,7 +92,7 @@ impl Route {
         }
         let conjuncts =
             if let Condition::And(operands) = condition { operands } else { std::slice::from_ref(condition) };
-        let rest = Condition::And(conjuncts.iter().filter(|operand| operand.has_givens()).cloned().collect());
+        let rest = Condition::And(conjuncts.iter().filter(|operand| operand.needs_keys()).cloned().collect());
         Self::Candidates {
             probe: Box::new(superset(program, condition)),
             rest: Box::new(rest),
@@ -138,14 +152,17 @@ impl Run<'_> {
         self.passing(condition, self.whole_sets(sets.iter().copied())?, &mut matches).map(|()| matches)
     }
 
-    /// For [`Route::Candidates`]. Without `hits`, all vertices are candidates.
+    /// For [`Route::Candidates`]. Without `hits`, all vertices in scope are candidates. Beyond the scope, only the keys
+    /// of the sets are.
     pub fn matches_of(&self, condition: &Condition, rest: &Condition, hits: Option<Hits>) -> Result<Vec<BString>> {
-        let (sets, database) = (sets_in(condition), self.graph.database);
+        let (sets, database) = (wanted_sets(condition), self.graph.database);
         let (mut unknown, mut matches) = (self.whole_sets(sets.iter().copied())?, Vec::new());
         let has_traversal = !sets.iter().all(|&set| self.program.is_whole(set));
         let vertices = if hits.is_some() { &database.unindexed } else { &database.adjacency.vertices };
         if let Some(Hits { keys, changed }) = hits {
-            unknown.extend(changed.into_iter().chain(database.too_large.iter().cloned()));
+            unknown.extend(
+                changed.into_iter().filter(|key| self.scope.covers(key)).chain(database.too_large.iter().cloned()),
+            );
             // What the index has found to hold for a key that has not changed since need not be tested again.
             self.passing(rest, keys.iter().filter(|key| !unknown.contains(key.as_bstr())), &mut matches)?;
         }
@@ -159,12 +176,5 @@ impl Run<'_> {
 
 /// The vertices that may meet a probe: those that the index named, and those that it does not know as they are.
 pub fn candidates(run: &Run, hits: &KeyList, changed: &[BString]) -> RoaringBitmap {
-    let database = run.graph.database;
-    let mut nodes: Vec<u32> = hits
-        .iter()
-        .chain(changed.iter().map(|key| &key[..]))
-        .filter_map(|key| database.adjacency.nodes.find(key))
-        .collect();
-    nodes.sort_unstable();
-    (nodes.into_iter().collect::<RoaringBitmap>() & &database.adjacency.vertices) | &database.unindexed
+    run.graph.nodes_of(hits.iter().chain(changed.iter().map(|key| &key[..]))) | &run.graph.database.unindexed
 }

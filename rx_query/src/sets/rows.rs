@@ -63,8 +63,8 @@ impl Rows for Live<'_, '_> {
         let Some(Field::Named(name)) = self.page.columns().nth(column).flatten() else { return Ok(()) };
         let cell = &self.columns[row as usize];
         if cell.get().is_none() {
-            let analysis =
-                Analysis::within_limits(&self.run.document(self.key(row), Some(&self.fields))?, self.run.meter)?;
+            let document = self.run.document(self.key(row), Some(&self.fields))?;
+            let analysis = Analysis::within_limits(&document, self.page.longest_field(), self.run.meter)?;
             cell.get_or_init(|| analysis);
         }
         cell.get()
@@ -82,7 +82,7 @@ impl Rows for Live<'_, '_> {
         if ranking.is_empty() || !run.is_covered(key)? {
             return Ok(0.0);
         }
-        let analysis = Analysis::within_limits(&run.document(key, None)?, run.meter)?;
+        let analysis = Analysis::within_limits(&run.document(key, None)?, self.page.longest_field(), run.meter)?;
         let norm = self.scorer.norm(analysis.length(run.meter)? as u32);
         ranking.iter().enumerate().try_fold(0.0, |sum, (clause, words)| {
             Ok(sum + self.scorer.of_clause(clause)(analysis.frequency(words, u32::MAX, run.meter)?, norm))

@@ -22,6 +22,7 @@ use crate::program::Given;
 struct Live<'r, 'a> {
     run: &'r Run<'a>,
     key: &'r [u8],
+    condition: &'r Condition,
     is_covered: OnceCell<bool>,
     analysis: OnceCell<Analysis>,
 }
@@ -43,7 +44,10 @@ impl Subject for Live<'_, '_> {
             return Ok(analysis);
         }
         let Self { run, key, .. } = self;
-        let analysis = Analysis::within_limits(&run.document(key, run.program.fields.as_deref())?, run.meter)?;
+        let moving =
+            run.program.moving.iter().map(|bound| if let Field::Named(name) = &bound.field { name.len() } else { 0 });
+        let longest = moving.fold(self.condition.longest_field(), usize::max);
+        let analysis = Analysis::within_limits(&run.document(key, run.program.fields.as_deref())?, longest, run.meter)?;
         for bound in &run.program.moving {
             let Field::Named(name) = &bound.field else { continue };
             let crossings = analysis.field(name).filter_map(|entry| bound.next_crossing(&entry.text, run.program.now));
@@ -68,8 +72,10 @@ impl Subject for Live<'_, '_> {
 
 impl Run<'_> {
     pub fn holds(&self, condition: &Condition, key: &[u8]) -> Result<bool> {
-        let holds = condition
-            .holds(&Live { run: self, key, is_covered: OnceCell::new(), analysis: OnceCell::new() }, self.meter);
+        let holds = condition.holds(
+            &Live { run: self, key, condition, is_covered: OnceCell::new(), analysis: OnceCell::new() },
+            self.meter,
+        );
         holds.map_err(|error| match self.graph.database.too_large.contains(key.as_bstr()) {
             true => error.during(|| format!("while testing the key {}, which is too large to index", shown(key))),
             false => error,

@@ -3,7 +3,9 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rx_host::{Args, Calling, Command, Event, Export, Host, Module, Notification, Reply, Responder, Turn, Watch};
+use rx_host::{
+    Args, Calling, Command, Event, Export, Host, KeyUse, Module, Notification, Reply, Responder, Turn, Watch,
+};
 use rx_model::Result;
 use rx_model::protocol::Service;
 use serde_json::{Value as Json, json};
@@ -24,6 +26,13 @@ rx_host::module!(Module {
     commands: &[
         command("PROBE.PANIC place", panic),
         command("PROBE.SILENT key field value", write_silently),
+        Command {
+            flags: c"write",
+            key: Some(KeyUse::Overwrite),
+            ..command("PROBE.WRITE key field value", write_silently)
+        },
+        command("PROBE.MISUSE key how", misuse),
+        command("PROBE.ECHO", echo_expiries),
         command("PROBE.CALL command argument...", call)
     ],
     exports: &[Export::function(Service { module: "rx_probe", name: c"mercator.function.twice" }, twice)],
@@ -59,12 +68,40 @@ fn panic(host: &Host, mut args: Args) -> Result<Reply> {
     Ok(Reply::Ok)
 }
 
-fn on_event(_: &Host, event: Event) -> Result<()> {
+static ECHOES: AtomicBool = AtomicBool::new(false);
+
+/// From now on it counts each expiry in a key, from a job, and so from inside the server's walk.
+fn echo_expiries(host: &Host, _: Args) -> Result<Reply> {
+    host.watch_keys();
+    ECHOES.store(true, Relaxed);
+    Ok(Reply::Ok)
+}
+
+/// Deletes a key that it has open: before it reads it again, or `while` it does.
+fn misuse(host: &Host, mut args: Args) -> Result<Reply> {
+    let (name, mut seen) = (args.bytes("the key")?, 0);
+    let (key, delete) = (host.open(name), || host.call(Calling::Consequence, "DEL", [name]).is_ok());
+    let is_inside = args.keyword("while");
+    _ = !is_inside && delete();
+    key.inspect(|key| {
+        key.each(|_, _| {
+            seen += 1;
+            !is_inside || delete()
+        })
+    });
+    Ok(Reply::Integer(seen))
+}
+
+fn on_event(host: &Host, event: Event) -> Result<()> {
+    if event == Event::AfterWrites {
+        host.call(Calling::Consequence, "INCR", ["echoes"])?;
+    }
     assert!(!IS_ARMED.load(Relaxed) || !matches!(event, Event::Flushed(_)), "an event was told to panic");
     Ok(())
 }
 
-fn on_key(_: &Host, _: Notification) -> Result<()> {
+fn on_key(host: &Host, notification: Notification) -> Result<()> {
+    _ = ECHOES.load(Relaxed) && notification.event.ends_with(b"expired") && host.after_writes();
     assert!(!IS_ARMED.load(Relaxed), "a notification was told to panic");
     Ok(())
 }

@@ -122,3 +122,55 @@ fn writes_need_the_users_own_permission_and_change_nothing_without_it() {
     user(&mut rig, "+@all -xadd ~*")
         .fails("RULE.SET x word ON ENTER \"redis(XADD, s, '*', k, @key)\"", "may not run XADD");
 }
+
+#[test]
+fn a_selector_gives_only_what_it_has_a_reading_command_for() {
+    let mut rig = super::rig();
+    rig.all(["HSET app:h t word", "HSET secret:h t word", r#"SET secret:s '{"t": "word"}'"#, "RPUSH secret:l word"]);
+    rig.load(json!({"subject": "app:h", "predicate": "p", "object": "secret:h"}));
+    for (selector, readable) in [
+        ("+del", ""),
+        ("+@write", ""),
+        ("+@all -@read", ""),
+        ("+exists +type +ttl +strlen +hlen", ""),
+        ("+get", " secret:s"),
+        ("+hgetall +lrange", " secret:h secret:l"),
+        ("+@read", " secret:h secret:l secret:s"),
+        ("+rxquery", " secret:h secret:l secret:s"),
+    ] {
+        let mut limited = user(&mut rig, &format!("~app:* +@all '(~secret:* {selector})'"));
+        let sees_hash = readable.contains("secret:h");
+        assert_eq!(limited.keys("word"), format!("app:h{readable}"), "{selector}");
+        assert_eq!(limited.keys("g.V(app:h).out().values(t)") == "word", sees_hash, "{selector}");
+        assert_eq!(limited.ok("G.GET app:h").to_string().contains("secret"), sees_hash, "{selector}");
+        assert_eq!(limited.ok("RXQUERYSTORE app:out word"), 1 + readable.split_whitespace().count(), "{selector}");
+    }
+    let mut everywhere = user(&mut rig, "~app:* +@all '(~* +del)'");
+    ["RXINDEX STATUS", "RULE.LIST", "RULE.SET r word"].iter().for_each(|line| everywhere.fails(line, "NOPERM"));
+    // A command that is granted by name is meant to work.
+    assert_eq!(user(&mut rig, "~secret:* +rxforeach +persist").ok("RXFOREACH word PERSIST $"), 3);
+}
+
+#[test]
+fn a_user_of_one_database_writes_there_and_sees_no_other() {
+    let mut rig = Rig::mercator();
+    if rig.run("ACL SETUSER trial db=1").is_err() {
+        return;
+    }
+    rig.all([
+        format!("SET elsewhere {}", "x".repeat(9000)),
+        "SELECT 1".into(),
+        format!("SET here {}", "x".repeat(8000)),
+    ]);
+    rig.ok("IDX.CREATE n TYPE HASH PREFIX u: UNIQUE SCHEMA n INT32");
+    let mut limited = user(&mut rig, "~* +@all db=1");
+    assert_eq!(limited.all(["SELECT 1", "HSET u:1 n 1", "RXQUERY g.V(u:1).property(m,2)"])[1], 1);
+    limited.fails("HSET u:2 n 1", "Unique index violation");
+    assert_eq!(limited.ok("RXINDEX STATUS")["largest_keys"].as_object().unwrap().keys().collect::<Vec<_>>(), ["here"]);
+    for line in ["RXINDEX CHECK", "RXREINDEX", "COPY u:1 u:1 DB 0", r#"RULE.SET r n=1 ON ENTER "redis(MOVE, @key, 0)""#]
+    {
+        limited.fails(line, "NOPERM");
+    }
+    let mut limited = user(&mut rig, "~none +@all '(~* +@all db=1)'");
+    assert_eq!(limited.keys("*"), "");
+}

@@ -1,7 +1,7 @@
 //! Loading the modules, their settings and their place in the server.
 
 use rx_cli::server::{MODULES, Server, library};
-use rx_tests::{Client, Rig, bare, mercator, with};
+use rx_tests::{Client, Rig, bare, eventually, mercator, with};
 use serde_json::json;
 
 fn fill(client: &mut Client) {
@@ -59,6 +59,26 @@ fn a_command_names_the_module_that_it_lacks() {
         alone.load(json!({"subject": "a", "predicate": "p", "object": "b"})),
         json!({"vertices": 2, "edges": 1})
     );
+}
+
+#[test]
+fn a_server_starts_again_after_config_rewrite_has_repeated_the_included_modules() {
+    let folder = tempfile::tempdir().unwrap();
+    let (snippet, file) = (folder.path().join("mercator.conf"), folder.path().join("redis.conf"));
+    let lines = MODULES.map(|module| format!("loadmodule {}\n", library(module).unwrap().display()));
+    std::fs::write(&snippet, lines.concat() + "rx_indexer.exclude tmp:\n").unwrap();
+    std::fs::write(&file, format!("include {}\n", snippet.display())).unwrap();
+    let setup = bare().file(&file);
+    let mut rig = Rig::start(&setup);
+    for _ in 0..3 {
+        eventually("the stand-ins are gone", || !rig.ok("MODULE LIST").to_string().contains("again"));
+        rig.ok("CONFIG REWRITE");
+        assert_eq!(std::fs::read_to_string(&file).unwrap().matches("librx_").count(), MODULES.len());
+        rig.restart(&setup);
+        rig.ok("SET tmp:1 delft");
+        fill(&mut rig);
+        use_every_module(&mut rig);
+    }
 }
 
 #[test]
@@ -137,8 +157,8 @@ fn settings_take_effect_by_config_set() {
     rig.ok("CONFIG SET rx_indexer.prefixes 'user: tmp:*' rx_indexer.exclude user:old:");
     assert_eq!(rig.keys("running"), "tmp:1 user:1");
     assert_eq!(rig.keys("!nothing"), "tmp:1 user:1");
-    assert_eq!(rig.keys("g.V().has(t, running)"), "tmp:1 user:1 user:old:1");
-    assert_eq!(rig.keys("has(t, runs) | $key = user:1"), "doc:1 user:1");
+    assert_eq!(rig.keys("g.V().has(t, running)"), "tmp:1 user:1");
+    assert_eq!(rig.keys("has(t, runs) | $key = user:1"), "user:1");
     assert_eq!(rig.keys("g.V(doc:1) & runs"), "");
     rig.ok("CONFIG SET rx_indexer.prefixes '' rx_indexer.exclude '' rx_indexer.language english");
     assert_eq!(rig.keys("run"), "doc:1 tmp:1 user:1 user:old:1");

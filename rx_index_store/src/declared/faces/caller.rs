@@ -48,7 +48,7 @@ impl Needs {
 impl Caller {
     pub fn meter(host: &Host) -> Result<(Meter, QueryLimits)> {
         let limits = host.query_limits()?;
-        Ok((Meter::new(Limits::new(limits.timeout_ms, limits.memory)), limits))
+        Ok((Meter::new(Limits::new(limits.timeout_ms, limits.memory).within(host.passing_room())), limits))
     }
 
     pub fn new(host: &Host) -> Result<Self> {
@@ -109,7 +109,6 @@ pub fn is_ready(host: &Host, turn: Turn, needs: &Needs) -> Result<bool> {
         catalog.build(host, Instant::now() + SLICE);
         rx_host::wake();
     }
-    catalog.catch_up(host);
     let is_built = is_built(catalog);
     Ok(has_all_keys && is_built && (!needs.writes || may_write(host, turn)?))
 }
@@ -129,7 +128,11 @@ pub fn when_ready(
     needs: Needs,
     handle: fn(&Host, &Caller, Args) -> Result<Reply>,
 ) -> Result<Reply> {
-    let caller = Caller::new(host)?;
+    let (caller, writes) = (Caller::new(host)?, needs.writes);
+    let handle = move |host: &Host, caller: &Caller, args: Args| {
+        let room = host.lasting_room().filter(|_| !writes);
+        rx_host::afford_reply(handle(host, caller, args)?, room)
+    };
     if is_ready(host, Turn::First, &needs)? {
         return handle(host, &caller, args);
     }

@@ -80,6 +80,7 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
         unique::check_grants(host, &definition)?;
     }
     let (name, definition, client) = (BString::from(name), Arc::new(definition), Arc::new(()));
+    let mut transactions: Option<Vec<u64>> = None;
     host.run_task(move |host, turn| {
         if !is_ready(host, turn, &Needs::default())? || !may_write(host, turn)? {
             return Ok(None);
@@ -97,6 +98,19 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
             return Err(Error::Server("Index already exists".into()));
         }
         host.rouse()?;
+        if definition.unique && definition.source != Source::Raw {
+            if transactions.is_none() {
+                unique::watch(host, &view.catalogs)?;
+            }
+            let open = unique::open_transactions(host, transactions.as_deref());
+            let open = transactions.insert(open);
+            if !open.is_empty() {
+                let problem = "another client has a MULTI open, whose writes a new unique index could not check";
+                let can_wait = turn != Turn::Inline && caller.meter.check_time().is_ok();
+                return if can_wait { Ok(None) } else { Err(Error::Server(format!("TRYAGAIN {problem}"))) };
+            }
+        }
+        let catalog = view.catalog(host);
         // The feed gives turns only to the builds that it knows of.
         catalog.build(host, Instant::now() + SLICE);
         let index = &catalog.indexes[&name];

@@ -80,7 +80,11 @@ impl<'a> Lookup<'a> {
                 (_, Some(number)) => number.to_string().into(),
                 (_, None) => self.bucket.to_vec(),
             };
-            if caller.user.access.allows(key, || host.kind_of(key), &caller.meter)? { visit(entry, &term, key) } else { Ok(true) }
+            if caller.user.access.allows(key, || host.kind_of(key), &caller.meter)? {
+                visit(entry, &term, key)
+            } else {
+                Ok(true)
+            }
         };
         rows.scan(&self.range, false, test).map(drop)
     }

@@ -49,6 +49,11 @@ pub fn stage(trial: &mut Trial, command: &str, arguments: &[&[u8]]) -> Result<()
             rehearse(trial, command, arguments, 0)?
         }
         "BITOP" => rehearse(trial, command, arguments, 1)?,
+        "RESTORE" if has(&arguments[3..], "REPLACE") || !exists(key) => {
+            let outcome =
+                on_scratch(host, command, arguments, (0, &scratch_for(host, key)?), |scratch| trial.read(scratch))?;
+            trial.stage(key, outcome);
+        }
         "RENAME" | "RENAMENX" | "COPY" | "MOVE" => {
             let target = if command == "MOVE" { key } else { arguments[1] };
             let is_same = target == key && trial.db == host.db();
@@ -128,6 +133,18 @@ fn rehearse(trial: &mut Trial, command: &str, arguments: &[&[u8]], place: usize)
         // A write that changes nothing is not refused.
         outcome @ Record::Text(_) if outcome != trial.read(key) => trial.stage(key, outcome),
         _ => {}
+    }
+    Ok(())
+}
+
+/// Stages any command that writes only the key at `place`. It costs a copy of that key.
+pub fn rehearse_on_copy(trial: &mut Trial, command: &str, arguments: &[&[u8]], place: usize) -> Result<()> {
+    let (host, key) = (trial.host, arguments[place]);
+    let scratch = &scratch_for(host, key)?[..];
+    host.call(Calling::Local, "COPY", [key, scratch])?;
+    let outcome = on_scratch(host, command, arguments, (place, scratch), |scratch| trial.read(scratch))?;
+    if outcome != trial.read(key) {
+        trial.stage(key, outcome);
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Uniqueness against plain writes.
 //!
-//! A write that a unique index may cover is diverted to a wrapper ([`writes`] says which). The wrapper works out what
+//! A write that a unique index may cover is diverted to a wrapper ([`watch`] says which). The wrapper works out what
 //! the write would leave ([`effect`]), tries that against the indexes ([`trial`]), and only then runs it. It may be
 //! called in the middle of a rule or a traversal, so it never asks the feed to catch up: it updates the indexes
 //! itself, and reads a key again before that key refuses another.
@@ -9,47 +9,26 @@ mod effect;
 mod grants;
 mod trial;
 mod uncontested;
+mod unknown;
+mod watch;
 mod writes;
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use bstr::BString;
 pub(super) use effect::stage;
 pub(super) use grants::check_grants;
-use rx_host::{Args, Host, Incoming, Locked, Reply, Responder, SLICE, Turn, User};
-use rx_model::feed::Databases;
+use rx_host::{Args, Calling, Host, Reply, Responder, SLICE, Turn, User};
 use rx_model::{Error, Meter, Result, protocol, shown};
 pub(super) use trial::{Trial, violation};
+pub(super) use unknown::forget_commands;
+pub use watch::divert;
+pub(super) use watch::{open_transactions, tick, watch};
 use writes::{KEY_WRAPPER, Write};
 
 use super::catalog::Catalog;
-use super::engine::schema::Definition;
 use super::faces::caller::{Caller, may_write};
 use super::view::VIEW;
-
-/// The unique indexes of all databases, since a command is diverted before its database is known.
-static WATCHED: Locked<Vec<Arc<Definition>>> = Locked::new();
-
-pub(super) fn watch(host: &Host, catalogs: &Databases<Catalog>) -> Result<()> {
-    *WATCHED.write(host)? = catalogs.values().flat_map(Catalog::unique).map(|index| index.definition.clone()).collect();
-    Ok(())
-}
-
-/// It does not see what another view writes while this module has the feed catch up. Rules never write then, and
-/// rx_graphdb writes only reserved keys.
-pub fn divert(host: &Host, incoming: &Incoming) -> Result<Option<&'static str>> {
-    let watched = WATCHED.read(host)?;
-    if watched.is_empty() || Write::find(incoming.name()).is_none() {
-        return Ok(None);
-    }
-    let command = incoming.words();
-    let write = Write::of(&command).filter(|write| watched.iter().any(|index| write.concerns(index, &command[1..])));
-    let write =
-        write.filter(|write| !rx_host::is_cluster() || write.targets(&command[1..]).all(|key| is_served(host, key)));
-    // What a primary took is never refused.
-    Ok(write.filter(|_| !host.is_replica() && !host.is_loading()).map(Write::wrapper))
-}
 
 /// Whether the unique indexes of the selected database have all their rows. A caller that waits helps to build them.
 fn is_ready(host: &Host, turn: Turn) -> Result<bool> {
@@ -63,19 +42,42 @@ fn is_ready(host: &Host, turn: Turn) -> Result<bool> {
     Ok(!is_building(catalog))
 }
 
-/// Whether this node of a cluster takes clients' writes to the key. Others are redirected, or come from the shard that
-/// is handing the slot over.
-fn is_served(host: &Host, key: &[u8]) -> bool {
-    let (topology, slot) = (&host.membership().topology, rx_model::stored::layout::slot(key));
-    topology.is_moving(slot) || topology.primary(&topology.my_primary).is_some_and(|shard| shard.slots.contains(slot))
+fn building() -> Error {
+    Error::Server("TRYAGAIN a unique index is building".into())
+}
+
+/// Fails if this shard of a cluster cannot decide about a write to the key now. `is_hidden` is for a wrapper whose keys
+/// the server has not seen.
+fn check_place(host: &Host, command: &str, key: &[u8], is_hidden: bool) -> Result<()> {
+    if !rx_host::is_cluster() {
+        Ok(())
+    } else if !host.is_settled(key) {
+        // Some of the keys to compare with may be on another shard.
+        Err(Error::Unsettled)
+    } else if is_hidden && !host.can_block() {
+        // The server may be working in another slot.
+        let problem = "on a key that a unique index covers cannot run in MULTI or a script";
+        Err(Error::invalid(format!("in a cluster, {command} {problem}")))
+    } else if watch::awaits_index(host, VIEW.write(host)?.catalog(host), host.db(), key)? {
+        Err(Error::Server("TRYAGAIN this shard is about to get the definitions of its indexes".into()))
+    } else {
+        Ok(())
+    }
 }
 
 /// The handler of the wrappers.
 pub fn wrapped(host: &Host, args: Args) -> Result<Reply> {
-    let command = args.rest();
-    let problem =
-        || Error::invalid(format!("{} with these arguments is no write that an index checks", shown(command[0])));
-    let (write, user) = (Write::of(command).ok_or_else(problem)?, host.user()?);
+    let (command, user) = (args.rest(), host.user()?);
+    let Some(write) = Write::of(command) else {
+        let places = if Write::find(command[0]).is_none() { host.places_of_keys(command) } else { Vec::new() };
+        let problem =
+            || Error::invalid(format!("{} with these arguments is no write that an index checks", shown(command[0])));
+        return if places.is_empty() { Err(problem()) } else { unknown::run(host, &user, command, &places) };
+    };
+    if rx_host::is_cluster() && host.is_replicated() {
+        // It comes with a slot from the shard that took it.
+        return host.call(Calling::Consequence, write.name, &command[1..]);
+    }
     user.check(host, write.name, &command[1..])?;
     let named = write.database(&command[1..]);
     let db = named.unwrap_or_else(|| host.db());
@@ -83,17 +85,13 @@ pub fn wrapped(host: &Host, args: Args) -> Result<Reply> {
         // The server refuses it in its own words.
         return user.call(host, write.name, &command[1..]);
     }
-    if !write.targets(&command[1..]).all(|key| host.is_settled(key)) {
-        // Some of the keys to compare with may be on another shard.
-        return Err(Error::Unsettled);
-    } else if rx_host::is_cluster() && write.wrapper() == KEY_WRAPPER && !host.can_block() {
-        // The server has not seen this wrapper's keys, and may be working in another slot.
-        let problem = "on a key that a unique index covers cannot run in MULTI or a script";
-        return Err(Error::invalid(format!("in a cluster, {} {problem}", write.name)));
-    } else if host.in_db(db, || is_ready(host, Turn::First))? {
+    write
+        .targets(&command[1..])
+        .try_for_each(|key| check_place(host, write.name, key, write.wrapper() == KEY_WRAPPER))?;
+    if host.in_db(db, || is_ready(host, Turn::First))? {
         return run(host, &user, write, db, &command[1..]);
     } else if rx_host::is_cluster() && !host.can_block() {
-        return Err(Error::Server("TRYAGAIN a unique index is building".into()));
+        return Err(building());
     }
     let arguments: Vec<BString> = command[1..].iter().map(|&argument| argument.into()).collect();
     host.run_task(move |host, turn| {
@@ -117,10 +115,8 @@ fn run(host: &Host, user: &User, write: &Write, db: u32, arguments: &[&[u8]]) ->
     {
         let mut view = VIEW.write(host)?;
         let mut trial = Trial::new(host, view.catalogs.entry(db).or_default(), db);
-        if write.name != "RESTORE" {
-            stage(&mut trial, write.name, arguments)?;
-            trial.verify()?;
-        }
+        stage(&mut trial, write.name, arguments)?;
+        trial.verify()?;
     }
     // RENAME frees memory, so its wrapper is admitted even when COPY would not be.
     let reply = if write.wrapper() == KEY_WRAPPER {

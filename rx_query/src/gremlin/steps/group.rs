@@ -31,6 +31,7 @@ pub fn has_traversal(expr: &Expr) -> bool {
 }
 
 pub fn build(site: &mut Site, expr: &Expr) -> Built {
+    site.program.reach.needs_graph |= !is_filter(expr);
     if is_filter(expr) {
         let condition = site.condition(expr)?;
         return filter(move |run, traverser| {

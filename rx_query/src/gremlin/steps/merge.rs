@@ -142,7 +142,14 @@ impl Merge {
         let (mut content, named) = checked.map_or_else(add_defaults, Ok)?;
         if !self.is_edge {
             content.label.get_or_insert_with(|| b"vertex"[..].into());
-            return Ok(vec![Value::Vertex(content.create_vertex(run, false)?)]);
+            let node = content.create_vertex(run, false)?;
+            if wanted.id.is_none() && !run.scope.covers(&run.graph.key(node)) {
+                let key = rx_model::shown(run.graph.key(node));
+                return Err(Error::invalid(format!(
+                    "mergeV() would create {key} outside the scope, where it would not find it again: search by T.id"
+                )));
+            }
+            return Ok(vec![Value::Vertex(node)]);
         }
         let [from, to] = ends(&named).map(|end| match end? {
             None => Err(Error::invalid("mergeE() needs both Direction.OUT and Direction.IN to create an edge")),

@@ -12,6 +12,7 @@ use crate::gremlin::pipeline::{Built, Flow, each, stateful, stateless};
 use crate::gremlin::side_effects::{SideEffect, Store};
 use crate::gremlin::site::Site;
 use crate::gremlin::value::Value;
+use crate::sets::route::superset;
 use crate::shard::Scan;
 
 pub const STEPS: Table = &[("V", vertices), ("E", edges), ("inject", inject)];
@@ -29,7 +30,7 @@ impl Compiler<'_> {
     pub fn probe(&mut self, condition: Condition) -> Option<usize> {
         // Rules do not wait for the index.
         (condition != Condition::All && !self.tally.is_standing).then(|| {
-            self.program.probes.push(condition);
+            self.program.probes.push(superset(self.program, &condition));
             self.program.probes.len() - 1
         })
     }

@@ -1,6 +1,6 @@
 //! Definitions are made once, and every shard has them.
 
-use rx_tests::eventually;
+use rx_tests::{Cluster, eventually};
 use serde_json::json;
 
 use super::{QUESTIONS, members, twins, user};
@@ -54,6 +54,71 @@ fn definitions_reach_a_new_shard_and_outlive_their_slot_and_a_restart() {
         assert_eq!(node.ok("KEYS ^rule:*young"), json!([]));
     }
     cluster.nodes.iter_mut().for_each(|node| _ = node.ok("FLUSHALL"));
-    assert_eq!((cluster.ok("IDX.LIST"), cluster.ok("RULE.LIST")), (json!([]), json!([])));
+    assert_eq!((cluster.ok("RULE.LIST"), cluster.ok("IDX.LIST")), (json!([]), json!([])));
+    assert!(cluster.nodes.iter().any(|node| node.server.log().contains("a flush has removed the definitions")));
     cluster.ok("IDX.CREATE raw SCHEMA STRING");
+}
+
+const UNIQUE: &str = "IDX.CREATE mails TYPE HASH PREFIX {shop}c: UNIQUE SCHEMA mail STRING";
+
+#[test]
+fn definitions_stay_through_a_flush_while_any_shard_has_data() {
+    let mut cluster = Cluster::start(3, 0);
+    [UNIQUE, "RULE.SET r word", "HSET {shop}c:1 mail a"].iter().for_each(|line| drop(cluster.ok(line)));
+    let slot = cluster.slot("{shop}");
+    let shop = cluster.owner(slot);
+    cluster.nodes[(shop + 1) % 3].ok("FLUSHALL");
+    assert_eq!((cluster.ok("RULE.LIST").as_array().unwrap().len(), cluster.ok("IDX.LIST")), (1, json!(["mails"])));
+    cluster.fails("HSET {shop}c:2 mail a", "violation");
+
+    (0..20).for_each(|n| drop(cluster.ok(&format!("SET k{n} word"))));
+    let node = &mut cluster.nodes[shop];
+    let lines = [&["FLUSHALL"][..], &["HSET", "{shop}c:1", "mail", "a"], &["HSET", "{shop}c:2", "mail", "a"]];
+    lines.iter().for_each(|line| node.send(line));
+    assert!(lines.map(|_| node.receive())[1..].iter().any(Result::is_err));
+    eventually("the index is back", || cluster.run("HSET {shop}c:1 mail a").is_ok());
+    cluster.fails("HSET {shop}c:2 mail a", "violation");
+    assert_eq!(members(&mut cluster, "r"), rx_tests::Client::sorted(&cluster.ok("RXQUERY word")));
+}
+
+#[test]
+fn a_new_shard_takes_no_duplicate_with_its_first_slot() {
+    let mut cluster = Cluster::start(2, 0);
+    [UNIQUE, "HSET {shop}c:1 mail a"].iter().for_each(|line| drop(cluster.ok(line)));
+    let (slot, new) = (cluster.slot("{shop}"), cluster.grow());
+    let from = cluster.owner(slot);
+    let mut mover = cluster.mover(from, new);
+    let try_duplicate = |cluster: &mut Cluster| {
+        cluster.nodes[new].ok("ASKING");
+        let error = cluster.nodes[new].run("HSET {shop}c:2 mail a").unwrap_err();
+        assert!(error.contains("TRYAGAIN") || error.contains("violation"), "{error}");
+        error.contains("violation")
+    };
+    mover.begin(slot);
+    try_duplicate(&mut cluster);
+    mover.carry(slot, 1);
+    try_duplicate(&mut cluster);
+    mover.finish(slot);
+    eventually("the index is there", || try_duplicate(&mut cluster));
+}
+
+#[test]
+fn wait_counts_the_replicas_of_the_shard_that_wrote() {
+    let mut cluster = Cluster::start(2, 2);
+    let slot = cluster.slot("{shop}");
+    let owner = cluster.owner(slot);
+    let port = cluster.nodes[owner].server.port.to_string();
+    let replica = (2..4).find(|&at| cluster.nodes[at].info("replication", "master_port") == port).unwrap();
+    let mut client = cluster.nodes[1 - owner].another_client();
+    let write = |n: u8| format!(r#"G.SET '{{"iri": "{{shop}}a", "n": {n}}}'"#);
+    client.ok(&write(1));
+    eventually("both shards have their replica", || client.ok("WAIT 1 300") == 1);
+
+    cluster.nodes[replica].server.kill().unwrap();
+    let mut bystander = cluster.nodes[1 - owner].another_client();
+    client.ok(&write(2));
+    assert_eq!(client.ok("WAIT 1 200"), 0);
+    bystander.ok("RXQUERY \"g.V('{shop}a')\"");
+    assert_eq!(bystander.ok("WAIT 1 5000"), 1);
+    client.fails("WAIT one 0", "the number of replicas");
 }

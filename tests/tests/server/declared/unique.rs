@@ -1,6 +1,6 @@
 //! Uniqueness against plain writes.
 
-use rx_tests::{Client, Rig};
+use rx_tests::{Client, Rig, eventually, mercator};
 use serde_json::json;
 
 fn with_indexes() -> Rig {
@@ -147,10 +147,78 @@ fn one_of_fifty_clients_wins_a_value() {
     assert_eq!(rig.ok("KEYS u:r*"), rig.ok("IDX.SELECT email WHERE email = prize"));
 }
 
+/// Makes `u:2` a copy of `u:1`, as a file that was written without the modules could.
+fn load_duplicate(rig: &mut Rig) {
+    rig.all(["RENAME ^def:indexes aside", "RXINDEX WAIT", "COPY u:1 u:2", "RENAME aside ^def:indexes", "RXINDEX WAIT"]);
+}
+
+#[test]
+fn restore_is_checked() {
+    let mut rig = with_indexes();
+    let restore = |from: &str, to: &str, more: &str| {
+        format!("EVAL \"return redis.call('RESTORE', '{to}', 0, redis.call('DUMP', '{from}'){more})\" 0")
+    };
+    let digest = rig.digest();
+    rig.fails(&restore("u:1", "u:2", ""), "Unique index violation: email");
+    rig.fails(&restore("b:1", "b:2", ", 'REPLACE'"), "Unique index violation: isbn");
+    rig.fails(&restore("u:1", "u:1", ""), "BUSYKEY");
+    assert_eq!(rig.digest(), digest);
+    rig.all([restore("u:1", "u:1", ", 'REPLACE'"), "HSET free email other".into(), restore("free", "u:2", "")]);
+    assert_eq!(rig.ok("IDX.SELECT email WHERE email = other"), json!(["u:2"]));
+}
+
+#[test]
+fn a_write_that_has_no_rule_is_checked_or_refused() {
+    let renamed = [("HSETNX", "NEWSET"), ("SETNX", "NEWPUT"), ("RENAMENX", "NEWMOVE"), ("RPUSH", "NEWPUSH")];
+    let setup =
+        renamed.into_iter().fold(mercator(), |setup, (old, new)| setup.option("rename-command", old).argument(new));
+    let mut rig = Rig::start(&setup);
+    rig.all([
+        "IDX.CREATE email TYPE HASH PREFIX u: UNIQUE SCHEMA email STRING",
+        "REJI.CREATE n UNIQUE PREFIX u: COLUMNS n",
+    ]);
+    rig.all(["HSET u:1 email a", r#"SET u:json '{"n": 1}'"#, "HSET other email a"]);
+    rig.ok(&format!("MODULE LOAD {}", rx_cli::server::library("rx_probe").unwrap().display()));
+    let digest = rig.digest();
+    rig.fails("NEWSET u:2 email a", "Unique index violation: email");
+    rig.fails(r#"NEWPUT u:2 '{"n": 1}'"#, "Unique index violation: n");
+    rig.fails("NEWMOVE other u:2", "NEWMOVE cannot be checked");
+    rig.fails("PROBE.WRITE u:2 email a", "PROBE.WRITE cannot be checked");
+    assert_eq!(rig.digest(), digest);
+    let allowed =
+        ["NEWSET u:2 email b", "NEWSET u:2 email a", "NEWPUSH u:list a", "NEWPUSH u:list a", "NEWMOVE other free"];
+    assert_eq!(rig.all(allowed), [1, 0, 1, 2, 1]);
+    rig.fails("HSET u:3 email b", "Unique index violation: email");
+    rig.ok("PROBE.WRITE free email a");
+    rig.check();
+}
+
+#[test]
+fn no_plain_command_of_the_server_is_diverted_without_need() {
+    let mut rig = with_indexes();
+    rig.all(["CONFIG RESETSTAT", "LPUSH u:l a", "SORT u:l ALPHA STORE u:m", "ZADD u:z 1 a", "PFADD u:p a", "INCR u:n"]);
+    rig.all(["EXPIRE u:1 100", "HDEL u:1 x", "EVAL 'return 1' 1 u:1", "BLPOP u:l 1", "XADD u:x * a b", "DEL u:1"]);
+    assert!(!rig.ok("INFO commandstats").to_string().contains("rxunique"));
+}
+
+#[test]
+fn a_new_index_waits_for_the_transactions_that_are_open() {
+    let mut rig = Rig::mercator();
+    let mut other = rig.another_client();
+    rig.ok("HSET u:1 email a");
+    other.all(["MULTI", "HSET u:2 email a"]);
+    rig.send(&["IDX.CREATE", "email", "TYPE", "HASH", "PREFIX", "u:", "UNIQUE", "SCHEMA", "email", "STRING"]);
+    let mut third = rig.another_client();
+    eventually("it waits", || third.info("clients", "blocked_clients") == "1");
+    assert_eq!(other.ok("EXEC"), json!([1]));
+    assert!(rig.receive().unwrap_err().contains("'u:1' and 'u:2'"));
+    assert_eq!(rig.ok("IDX.LIST"), json!([]));
+}
+
 #[test]
 fn duplicates_that_cannot_be_refused_are_listed() {
     let mut rig = with_indexes();
-    rig.ok("EVAL \"return redis.call('RESTORE', 'u:2', 0, redis.call('DUMP', 'u:1'))\" 0");
+    load_duplicate(&mut rig);
     assert_eq!(rig.ok("IDX.INFO email")["duplicates"], json!({"u:2": "u:1"}));
     assert_eq!(rig.ok("RXINDEX CHECK")[0], "index 'email': db 0 key 'u:2': has the same unique value as 'u:1'");
     rig.fails("IDX.CREATE again TYPE HASH PREFIX u: UNIQUE SCHEMA email STRING", "'u:1' and 'u:2'");
@@ -191,7 +259,7 @@ fn only_covered_writes_are_diverted_and_no_user_is_locked_out() {
 #[test]
 fn a_hash_with_an_old_duplicate_can_still_be_written() {
     let mut rig = with_indexes();
-    rig.ok("EVAL \"return redis.call('RESTORE', 'u:2', 0, redis.call('DUMP', 'u:1'))\" 0");
+    load_duplicate(&mut rig);
     assert_eq!(rig.all(["HSET u:2 seat 3", "HSETNX u:2 email other", "IDX.INTO seat HSET u:2 age 3"]), [0, 0, 1]);
     rig.fails("HSET u:3 email a@x", "Unique index violation: email");
 }

@@ -55,16 +55,3 @@ pub fn verify(client: &mut Client, world: &World) -> Result<(), String> {
     )?;
     expect("RX2I.QUERY doc $bucket doc", json!(documents().map(|(key, _)| key).collect::<Vec<_>>()))
 }
-
-/// What RXINDEX CHECK finds, less the duplicates that the history's RESTOREs have made.
-pub fn differences(client: &mut Client, world: &World) -> Vec<Json> {
-    let mut values: Vec<_> = world.hashes.keys().filter_map(|key| world.field(key, "u")).collect();
-    let held = values.len();
-    values.sort();
-    values.dedup();
-    let lines = client.ok("RXINDEX CHECK").as_array().unwrap().clone();
-    let (duplicates, others): (Vec<_>, _) =
-        lines.into_iter().partition(|line| line.to_string().contains("same unique value"));
-    assert_eq!(duplicates.len(), held - values.len());
-    others
-}

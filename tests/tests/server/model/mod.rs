@@ -1,10 +1,12 @@
-//! The model test: random histories of writes, with restarts, a replica and failovers.
+//! The model test: random histories of writes, with restarts, a replica, failovers and other [`hazards`].
 //!
 //! The model is read from the keys with plain commands after each step, and shares no code with the product. Random
 //! queries must equal a scan of it, each rule's set must equal its query, and the actions must spell out each set's
 //! history exactly. MODEL_SEEDS runs more histories.
 
+mod access;
 mod declared;
+mod hazards;
 mod queries;
 mod world;
 mod writes;
@@ -32,6 +34,8 @@ struct History {
     replica: Rig,
     rules: Vec<Rule>,
     steps: Vec<String>,
+    /// Whether eviction may have taken link sets, which only RXREINDEX writes again.
+    may_lack_links: bool,
 }
 
 fn strings(client: &mut Client, command: &[&str]) -> Result<BTreeSet<String>, String> {
@@ -47,11 +51,18 @@ impl History {
         // Small limits put keys on both sides of them.
         let setup = setup
             .option("appendonly", "yes")
-            .option("rx_indexer.exclude", "x,doc:")
+            .option("rx_indexer.exclude", if seed % 2 == 0 { "x,doc:" } else { "" })
             .option("rx_indexer.max-key-elements", "4");
         let (primary, replica) = (Rig::start(&setup), Rig::start(&setup));
-        let mut history =
-            Self { rng: Rng::with_seed(seed), setup, primary, replica, rules: Vec::new(), steps: Vec::new() };
+        let mut history = Self {
+            rng: Rng::with_seed(seed),
+            setup,
+            primary,
+            replica,
+            rules: Vec::new(),
+            steps: Vec::new(),
+            may_lack_links: false,
+        };
         history.attach_replica();
         history.define();
         history
@@ -62,9 +73,16 @@ impl History {
         self.primary.wait_for(&mut self.replica);
     }
 
+    fn fail_over(&mut self) {
+        self.steps.push("a failover".into());
+        self.replica.ok("REPLICAOF NO ONE");
+        std::mem::swap(&mut self.primary, &mut self.replica);
+        self.attach_replica();
+    }
+
     fn define(&mut self) {
         self.primary.all(["G.LINK ref FROM '' FIELD ref", "G.LINK pal FROM k SET :pals"]);
-        self.primary.all(declared::DEFINITIONS);
+        self.primary.all(declared::DEFINITIONS.into_iter().chain([hazards::LEASE_RULE]));
         self.rules.clear();
         (0..5).for_each(|number| self.set_rule(number));
     }
@@ -97,12 +115,12 @@ impl History {
                 self.steps.push("a restart".into());
                 self.primary.restart(&self.setup);
             }
-            1 => {
-                self.steps.push("a failover".into());
-                self.replica.ok("REPLICAOF NO ONE");
-                std::mem::swap(&mut self.primary, &mut self.replica);
-                self.attach_replica();
-            }
+            1 => self.fail_over(),
+            192 | 193 => self.expire_leases(),
+            194 => self.expire_while_down(),
+            195 => self.expire_across_a_failover(),
+            196 | 197 => self.run_out_of_memory(),
+            198 | 199 => self.take_or_give_the_index(),
             2 => {
                 self.steps.push("a flush".into());
                 self.primary.ok(["FLUSHDB", "FLUSHALL ASYNC"][self.rng.usize(..2)]);
@@ -195,12 +213,15 @@ impl History {
                 )?;
             }
             declared::verify(client, &world).map_err(|problem| format!("on the {role}, {problem}"))?;
-            same(&format!("the edges on the {role}"), client.query("g.E().count()"), json!([world.edges.len()]))?;
+            same(&format!("the edges on the {role}"), client.query("g.E().count()"), json!([world.scanned_edges()]))?;
             if self.rng.u8(..8) == 0 {
-                same(&format!("the check on the {role}"), declared::differences(client, &world), Vec::new())?;
+                let mut differences = strings(client, &["RXINDEX", "CHECK"])?;
+                differences
+                    .retain(|line| !(self.may_lack_links && line.starts_with("links:") && line.contains("lacks")));
+                same(&format!("the check on the {role}"), differences, BTreeSet::new())?;
             }
         }
-        Ok(())
+        if self.rng.u8(..6) == 0 { access::verify(&mut self.primary, &mut self.rng) } else { Ok(()) }
     }
 
     fn run(&mut self, steps: usize) -> Result<(), String> {
@@ -264,7 +285,7 @@ fn random_histories_agree_while_the_index_server_fails() {
 
 #[test]
 fn the_model_and_the_check_catch_an_injected_fault() {
-    let mut history = History::new(1, mercator().modules(&["rx_probe"]).unwrap());
+    let mut history = History::new(2, mercator().modules(&["rx_probe"]).unwrap());
     history.rules.clear();
     history.primary.all(["HSET k0 n 1", "RXINDEX WAIT"]);
     history.verify().unwrap();

@@ -64,7 +64,17 @@ impl Query {
     }
 
     pub fn matches(&self, world: &World) -> BTreeSet<String> {
-        world.keys.iter().filter(|key| self.holds(key, world)).cloned().collect()
+        let keys = world.keys.iter().filter(|key| world.is_covered(key) || self.names(key, world));
+        keys.filter(|key| self.holds(key, world)).cloned().collect()
+    }
+
+    /// Whether the key is in a set that the query names, other than to exclude it.
+    fn names(&self, key: &str, world: &World) -> bool {
+        match self {
+            Self::Set | Self::From(..) => self.holds(key, world),
+            Self::Both(operator, a, b) => a.names(key, world) || (*operator != "!" && b.names(key, world)),
+            _ => false,
+        }
     }
 
     fn holds(&self, key: &str, world: &World) -> bool {

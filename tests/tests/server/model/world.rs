@@ -17,6 +17,8 @@ pub struct Edge {
 
 #[derive(Default)]
 pub struct World {
+    /// Whether the keys that begin with `x` or `doc:` are out of scope.
+    has_scope: bool,
     pub keys: BTreeSet<String>,
     pub hashes: BTreeMap<String, Fields>,
     /// The values of strings, lists and hashes.
@@ -32,7 +34,13 @@ fn text(json: &Json) -> String {
 
 impl World {
     pub fn read(client: &mut Client) -> Self {
-        let mut world = Self::default();
+        Self::read_some(client, |_, _| true)
+    }
+
+    /// As a user sees it who may read only some keys. Edges are read through their ends.
+    pub fn read_some(client: &mut Client, may_read: impl Fn(&mut Client, &str) -> bool) -> Self {
+        let has_scope = client.ok("CONFIG GET rx_indexer.exclude")["rx_indexer.exclude"] != "";
+        let mut world = Self { has_scope, ..Self::default() };
         let keys: Vec<String> = client
             .ok("KEYS *")
             .as_array()
@@ -40,6 +48,7 @@ impl World {
             .iter()
             .map(text)
             .filter(|key| !key.starts_with('^') || ["^edge", "^rows", "^2i"].iter().any(|kind| key.starts_with(kind)))
+            .filter(|key| key.starts_with("^edge") || may_read(client, key))
             .collect();
         for (key, kind) in keys.iter().zip(client.all(keys.iter().map(|key| format!("TYPE {key}")))) {
             let mut list = |command: String| client.ok(&command).as_array().unwrap().iter().map(text).collect();
@@ -100,8 +109,21 @@ impl World {
         })
     }
 
+    fn is_in_scope(&self, key: &str) -> bool {
+        !key.starts_with('^') && !(self.has_scope && key.starts_with(['x', 'd']))
+    }
+
+    /// The edges whose subject is in scope, or is an edge whose subject is.
+    pub fn scanned_edges(&self) -> usize {
+        self.edges.iter().filter(|edge| self.rests_in_scope(&edge.from)).count()
+    }
+
+    fn rests_in_scope(&self, key: &str) -> bool {
+        self.field(key, "^from").map_or_else(|| self.is_in_scope(key), |subject| self.rests_in_scope(subject))
+    }
+
     pub fn is_covered(&self, key: &str) -> bool {
-        self.texts.contains_key(key) && !key.starts_with(['x', 'd', '^'])
+        self.texts.contains_key(key) && self.is_in_scope(key)
     }
 
     pub fn is_vertex(&self, key: &str) -> bool {

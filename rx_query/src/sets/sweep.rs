@@ -1,0 +1,99 @@
+//! Stands in for the index when that has given way: it finds the matches of some conditions by reading every key.
+//!
+//! It goes in slices, between other commands. The keys that those write are tested again, so at the end the matches are
+//! those of one moment.
+
+use std::time::Instant;
+
+use bstr::{BString, ByteSlice};
+use rx_host::{Cursor, SLICE};
+use rx_model::condition::{Condition, Field, Words};
+use rx_model::plain::{Analysis, Held};
+use rx_model::search::{Answer, Statistics};
+use rx_model::{Error, Result};
+
+use super::KeySet;
+use crate::gremlin::run::Run;
+
+/// What a key takes in a set, besides its name.
+const KEY_BYTES: usize = 48;
+
+pub struct Sweep {
+    /// None at the end.
+    cursor: Option<Cursor>,
+    /// None of them names a set. Each has its matches so far.
+    conditions: Vec<(Condition, KeySet)>,
+    /// The words to score by. Their statistics are those of the keys as the scan met them.
+    ranking: Vec<Words>,
+    statistics: Statistics,
+    /// None if nothing needs what the keys hold.
+    longest_field: Option<usize>,
+    bytes: usize,
+}
+
+impl Sweep {
+    pub fn new(conditions: impl Iterator<Item = Condition>, ranking: Vec<Words>) -> Self {
+        let statistics = Statistics { matches: vec![0; ranking.len()], ..Statistics::default() };
+        let conditions: Vec<_> = conditions.map(|condition| (condition, KeySet::default())).collect();
+        let all = Condition::Or(
+            conditions
+                .iter()
+                .map(|(condition, _)| condition.clone())
+                .chain(ranking.iter().cloned().map(Condition::Words))
+                .collect(),
+        );
+        let reads_content =
+            all.any(&mut |part| matches!(part, Condition::Words(_) | Condition::Compare(Field::Named(_), _)));
+        let longest_field = reads_content.then(|| all.longest_field());
+        Self { cursor: Some(Cursor::default()), conditions, ranking, statistics, longest_field, bytes: 0 }
+    }
+
+    /// Tests the `changed` keys again, goes on for a slice, and says whether it is done.
+    pub fn advance(&mut self, run: &Run, changed: impl Iterator<Item = BString>) -> Result<bool> {
+        let (host, until) = (run.graph.host, Instant::now() + SLICE);
+        { changed }.try_for_each(|key| self.test(run, &key, false))?;
+        while let Some(cursor) = self.cursor.as_ref().filter(|_| Instant::now() < until) {
+            let (keys, has_more) = cursor.keys(host);
+            self.cursor.take_if(|_| !has_more);
+            keys.iter().try_for_each(|key| self.test(run, key, true))?;
+        }
+        match host.lasting_room().filter(|&room| self.bytes as u64 > room) {
+            Some(bytes) => Err(Error::NoRoom { what: "the list of matches".into(), bytes }),
+            None => run.meter.check().and_then(|()| run.meter.afford(self.bytes)).map(|()| self.cursor.is_none()),
+        }
+    }
+
+    fn test(&mut self, run: &Run, key: &[u8], is_met: bool) -> Result<()> {
+        let is_covered = run.is_covered(key)?;
+        let analysis = match self.longest_field.filter(|_| is_covered) {
+            Some(longest) => Analysis::within_limits(&run.document(key, None)?, longest, run.meter)?,
+            None => Analysis::default(),
+        };
+        for (condition, matches) in &mut self.conditions {
+            if !(is_covered && condition.holds(&Held(key, &analysis), run.meter)?) {
+                matches.swap_remove(key.as_bstr());
+            } else if matches.insert(key.into()) {
+                self.bytes += KEY_BYTES + key.len();
+            }
+        }
+        if is_covered && is_met && !self.ranking.is_empty() {
+            self.statistics.documents += 1;
+            self.statistics.words += analysis.length(run.meter)? as u64;
+            for (words, count) in self.ranking.iter().zip(&mut self.statistics.matches) {
+                *count += u64::from(analysis.frequency(words, 1, run.meter)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// One for each condition, as the store would give it.
+    pub fn answers(&mut self) -> impl Iterator<Item = Answer> {
+        let answer = |(_, keys): (_, KeySet)| Answer {
+            total: keys.len() as u64,
+            keys: keys.iter().collect(),
+            statistics: self.statistics.clone(),
+            ..Answer::default()
+        };
+        std::mem::take(&mut self.conditions).into_iter().map(answer)
+    }
+}
