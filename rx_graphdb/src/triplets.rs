@@ -38,7 +38,7 @@ impl Path<'_> {
     }
 
     fn locate<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| Error::Server(format!("{error} at {self}")))
+        result.map_err(|error| if error == Error::Costly { error } else { Error::Server(format!("{error} at {self}")) })
     }
 }
 

@@ -11,12 +11,13 @@ use rx_model::document::Kind;
 use crate::user::Handle;
 use crate::{Host, Locked};
 
+/// With arguments, since a newer server refuses a command that has too few.
 const READERS: [(Kind, &[&str]); 5] = [
-    (Kind::String, &["GET", "MGET", "GETRANGE"]),
-    (Kind::Hash, &["HGETALL", "HGET", "HMGET", "HSCAN", "HVALS"]),
-    (Kind::List, &["LRANGE", "LINDEX"]),
-    (Kind::Set, &["SMEMBERS", "SSCAN"]),
-    (Kind::SortedSet, &["ZRANGE", "ZSCAN", "ZRANGEBYSCORE"]),
+    (Kind::String, &["GET k", "MGET k", "GETRANGE k 0 0"]),
+    (Kind::Hash, &["HGETALL k", "HGET k f", "HMGET k f", "HSCAN k 0", "HVALS k"]),
+    (Kind::List, &["LRANGE k 0 0", "LINDEX k 0"]),
+    (Kind::Set, &["SMEMBERS k", "SSCAN k 0"]),
+    (Kind::SortedSet, &["ZRANGE k 0 0", "ZSCAN k 0", "ZRANGEBYSCORE k 0 0"]),
 ];
 
 /// By the user's rules, the database and the running command. Asking the server takes far longer than a query does.
@@ -44,8 +45,8 @@ fn kinds(host: &Host, selector: &Selector, command: &str) -> Result<Kinds> {
         return Ok(Kinds::ALL);
     }
     let user = Handle::with_rules([&b"allkeys"[..]].into_iter().chain(selector.commands()))?;
-    let may_run = |name: &&str| user.may_run(host, &[name.as_bytes()], 0);
-    if may_run(&"DUMP") {
+    let may_run = |line: &&str| user.may_run(host, &line.split(' ').map(str::as_bytes).collect::<Vec<_>>(), 0);
+    if may_run(&"DUMP k") {
         return Ok(Kinds::ALL);
     }
     let readable = READERS.iter().filter(|(_, readers)| readers.iter().any(may_run));

@@ -65,7 +65,7 @@ impl Handle {
         }
     }
 
-    /// `words` must be as many as the command accepts, unless the user has all keys.
+    /// `words` must be as many as the command accepts.
     pub fn may_run(&self, _: &Host, words: &[&[u8]], db: u32) -> bool {
         let mut argv: Vec<Owned> = words.iter().map(|word| Owned::new(word)).collect();
         let (argv, argc) = (argv.as_mut_ptr().cast(), argv.len() as c_int);

@@ -88,6 +88,15 @@ impl Register {
         }
     }
 
+    /// A key of the selected database `db` has been written, perhaps by a command that took its deadline away.
+    pub fn recheck(&mut self, host: &Host, db: u32, key: &[u8]) {
+        if let Some(book) = self.0.get_mut(&db).filter(|book| book.may_list(key))
+            && entry(host, key).is_some()
+        {
+            book.doubts.entry(key.into()).or_default();
+        }
+    }
+
     pub fn follow(&mut self, host: &Host, event: &Change) -> Result<()> {
         self.0.follow(event);
         let (Change::Deleted { db, key } | Change::Expired { db, key } | Change::Renamed { db, from: key, .. }) =
@@ -95,8 +104,7 @@ impl Register {
         else {
             return Ok(());
         };
-        let has_hash = |book: &&mut Book| !book.slots.is_empty() && book.slots.contains(layout::slot(key));
-        if let Some(book) = self.0.get_mut(&db).filter(has_hash)
+        if let Some(book) = self.0.get_mut(&db).filter(|book| book.may_list(key))
             && let Some(due) = host.visit(db, || entry(host, key))?
         {
             let may_have_expired = matches!(event, Change::Deleted { .. }) && host.is_replica();
@@ -145,6 +153,10 @@ impl Register {
 }
 
 impl Book {
+    fn may_list(&self, key: &[u8]) -> bool {
+        !self.slots.is_empty() && self.slots.contains(layout::slot(key))
+    }
+
     fn write(&mut self, host: &Host, is_busy: bool) -> Result<()> {
         let lingering = if is_busy { Vec::new() } else { std::mem::take(&mut self.lingering) };
         for (key, is_wanted) in

@@ -192,6 +192,9 @@ impl Feed {
                 }
                 let occasion = Occasion { cause, may_have_field_deadlines, may_defer: true, is_due: false };
                 self.publish(host, db, &key, now, occasion)?;
+                if !has_only_gained_fields && !is_reserved(&key) {
+                    self.register.recheck(host, db, &key);
+                }
             }
         }
         for (db, key, interest) in &marks.interests {

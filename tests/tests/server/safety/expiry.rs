@@ -24,6 +24,8 @@ fn an_action_drops_hashes_whose_fields_the_server_is_expiring() {
             ]
         };
         rig.all((0..200).flat_map(lease));
+        // Any command would let the feed see the deadlines before the server's walk does.
+        std::thread::sleep(Duration::from_millis(400));
         eventually("all are dropped", || rig.ok("DBSIZE") == 1 + u8::from(has_echo));
         assert_eq!(rig.ok("RULE.GET r")["exited"], 200);
     }
@@ -66,7 +68,8 @@ fn with_deadline(rig: &mut Rig, milliseconds: u32) {
     rig.load(json!({"subject": "ann", "predicate": "has", "object": ["s:1", "kept", "deleted"]}));
     rig.all(["RX2I.ADD s:1 t_bin x", "IDX.CREATE listed TYPE HASH SCHEMA n INT32", "IDX.INTO listed HSET s:1 n 1"]);
     rig.all(["s:1", "kept", "deleted"].map(|key| format!("PEXPIRE {key} {milliseconds}")));
-    rig.all(["RXINDEX WAIT", "PERSIST kept", "DEL deleted"]);
+    rig.all(["RXINDEX WAIT", "PERSIST kept", "DEL deleted", "RXINDEX WAIT"]);
+    assert_eq!(rig.ok("KEYS ^due:*").as_array().unwrap().len(), 1);
 }
 
 fn assert_new_life(rig: &mut Rig) {

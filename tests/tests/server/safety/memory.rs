@@ -131,7 +131,8 @@ fn without_the_index_the_answers_are_the_same() {
     let questions = [
         "RXQUERY * COUNT",
         "RXQUERY 'n3 n4' RANKED WITHSCORES LIMIT 2 5",
-        "RXQUERY 'age < 2 ! n0' SORTBY age DESC SORTBY boss LIMIT 0 7 WITHVALUES FACET age",
+        "RXQUERY 'age < 2 ! n0' SORTBY age DESC SORTBY boss LIMIT 0 7 WITHVALUES",
+        "RXQUERY 'age < 2 ! n0' SORTBY $key FACET age",
         "RXQUERY 'set(team) | rule(old) & out(boss).has(age, 5)' SORTBY $key",
         "RXQUERY g.V().has(age,3).in(boss).count()",
         "RXQUERY g.V().count()",
