@@ -4,7 +4,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 BIN := $(TARGET)/release
 PREFIX ?= /usr/local
 
-.PHONY: build demo test lint install dist examples conformance bench tools server
+.PHONY: build demo test sanitize lint install dist examples conformance bench tools server
 
 build: tools
 	$(CARGO) build --release --locked --workspace
@@ -14,6 +14,13 @@ demo: server build
 
 test: server build
 	$(CARGO) test --release --locked --workspace --no-fail-fast
+
+# The server tests, on a server built from SERVER_SOURCE with AddressSanitizer, which needs far more memory of its own.
+sanitize: build
+	@test -n "$(SERVER_SOURCE)" || { echo "usage: make sanitize SERVER_SOURCE=dir" >&2; exit 2; }
+	server=$$(scripts/sanitize.sh "$(SERVER_SOURCE)" "$(TARGET)/sanitized/$(notdir $(abspath $(SERVER_SOURCE)))") && \
+		REDIS_SERVER=$$server ASAN_OPTIONS=detect_leaks=0 \
+		$(CARGO) test --release --locked --workspace --test server -- --skip a_full_cache
 
 lint: tools
 	$(CARGO) fmt --all --check

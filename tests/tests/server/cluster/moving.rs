@@ -222,3 +222,35 @@ fn under_writes_resharding_and_failover_every_answer_is_right_or_an_error() {
         assert_eq!(indexed, keys.as_array().unwrap().len() + others.as_array().unwrap().len());
     }
 }
+
+#[test]
+fn a_vertex_that_expires_while_its_slot_moves_takes_its_edges_along() {
+    for moved_first in [0, 2, 4, 99] {
+        let mut cluster = Cluster::start(2, 0);
+        cluster.ok(r#"G.SET '{"subject": "{b}1", "predicate": "p", "object": ["{b}2", "{b}3"]}'"#);
+        cluster.ok("PEXPIRE {b}2 300");
+        let slot = cluster.slot("{b}");
+        let from = cluster.owner(slot);
+        let mut mover = cluster.mover(from, 1 - from);
+        mover.begin(slot);
+        mover.carry(slot, moved_first);
+        std::thread::sleep(std::time::Duration::from_millis(450));
+        mover.finish(slot);
+        cluster.nodes.iter_mut().for_each(|node| drop(node.ok("RXINDEX WAIT")));
+        cluster.ok("HSET {b}2 life second");
+        assert_eq!(cluster.ok("RXQUERY \"g.V('{b}1').out()\""), json!(["{b}3"]), "{moved_first}");
+    }
+}
+
+#[test]
+fn a_key_that_migrates_in_a_transaction_keeps_its_entries() {
+    let mut cluster = Cluster::start(2, 0);
+    cluster.ok("RX2I.PUT {b}o:1 x INDEX rank_int 1");
+    let slot = cluster.slot("{b}");
+    let from = cluster.owner(slot);
+    let (mut mover, port) = (cluster.mover(from, 1 - from), cluster.nodes[1 - from].server.port);
+    mover.begin(slot);
+    cluster.nodes[from].all(["MULTI", &format!("MIGRATE 127.0.0.1 {port} {{b}}o:1 0 5000"), "EXEC"]);
+    mover.finish(slot);
+    assert_eq!(cluster.ok("RXQUERY rank_int=1"), json!(["{b}o:1"]));
+}
