@@ -221,11 +221,21 @@ impl rx_host::View for View {
             }
             Change::Reset { keeps_rules, .. } => {
                 self.is_whole = keeps_rules;
-                (self.databases.values_mut().for_each(|database| database.declared.clear()), None).1
+                self.databases.values_mut().for_each(|database| database.declared.clear());
+                None
             }
-            Change::Built => (self.finish_build(), None).1,
-            Change::CheckBegins => (self.suspects.clear(), None).1,
-            _ => (self.databases.follow(&change), None).1,
+            Change::Built => {
+                self.finish_build();
+                None
+            }
+            Change::CheckBegins => {
+                self.suspects.clear();
+                None
+            }
+            _ => {
+                self.databases.follow(&change);
+                None
+            }
         };
         // A replica gets these writes from its primary.
         if let Some((job, db)) = job.zip(change.db()).filter(|_| !host.is_replica()) {

@@ -20,7 +20,10 @@ pub fn ends(host: &Host, edge: &[u8]) -> Option<Ends<BString>> {
 fn members(host: &Host, set: &[u8]) -> Vec<BString> {
     let mut members = Vec::new();
     if let Some(set) = host.open(set).filter(|set| set.kind == Kind::Set) {
-        set.each(|member, _| (members.push(member.into()), true).1);
+        set.each(|member, _| {
+            members.push(member.into());
+            true
+        });
     }
     members
 }

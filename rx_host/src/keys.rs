@@ -13,7 +13,7 @@ use rx_model::stored::Keys;
 
 use crate::handle::{self, Ticket};
 use crate::string::{self, Owned};
-use crate::{Calling, Cursor, Host, Reply, api};
+use crate::{Calling, Cursor, Host, Reply, api, compact};
 
 /// A key that existed when it was opened. If a later call removes it or changes its type, it reads as empty.
 pub struct Key<'a> {
@@ -73,14 +73,24 @@ impl Host {
             && matches!(self.call(Calling::Read, "INFO", ["keyspace"]), Ok(Reply::Bytes(info)) if info.split(|byte| b",\r".contains(byte)).any(counts_any))
     }
 
-    /// Writes a field of a hash, and tells neither subscribers nor replicas nor the log.
-    pub fn write_field_silently(&self, key: &[u8], field: &[u8], value: &[u8]) {
+    /// Writes or removes a field of a hash, and tells neither subscribers nor replicas nor the log.
+    pub fn write_field_silently(&self, key: &[u8], field: &[u8], value: Option<&[u8]>) {
+        const REMOVE: *mut RedisModuleString = std::ptr::without_provenance_mut(1);
         let Some(key) = self.placed(key) else { return };
-        let [key, field, value] = [&key, field, value].map(Owned::new);
-        if let Some((_, handle)) = handle::open(self, &key, raw::REDISMODULE_WRITE) {
-            // SAFETY: the handle is open, and the list of fields ends with a null.
-            unsafe { api!(RedisModule_HashSet)(handle, 0, field.0, value.0, null::<c_char>()) };
-            handle::close(self);
+        let (key, field, value) = (Owned::new(&key), Owned::new(field), value.map(Owned::new));
+        handle::close(self);
+        // SAFETY: the list of fields ends with a null. The handle is not the shared one, which a subscriber to new keys
+        // could cause to be closed in the middle.
+        unsafe {
+            let handle = api!(RedisModule_OpenKey)(self.context, key.0, raw::REDISMODULE_WRITE as c_int);
+            api!(RedisModule_HashSet)(
+                handle,
+                0,
+                field.0,
+                value.as_ref().map_or(REMOVE, |value| value.0),
+                null::<c_char>(),
+            );
+            api!(RedisModule_CloseKey)(handle);
         }
     }
 }
@@ -158,6 +168,10 @@ impl Key<'_> {
         match self.kind {
             Kind::Other => {}
             Kind::String => handle::lending(|| {
+                if let Some(copy) = (length <= compact::LONGEST).then(|| unsafe { compact::copy(handle) }).flatten() {
+                    visit(VALUE_FIELD, copy.bytes());
+                    return;
+                }
                 let mut length = 0;
                 let start = unsafe { api!(RedisModule_StringDMA)(handle, &mut length, raw::REDISMODULE_READ as c_int) };
                 visit(VALUE_FIELD, unsafe { string::slice(start.cast(), &length) });
@@ -211,6 +225,17 @@ impl Key<'_> {
         });
         let entries = self.host.attach_entries(self.name.bytes(), document, max_bytes.checked_sub(bytes)?)?;
         Some(elements + entries)
+    }
+
+    /// When the key or one of its fields is next due. `must_ask` is [`Host::has_hidden_field_deadlines`].
+    pub fn next_deadline(self, must_ask: bool) -> Option<i64> {
+        let (own, now) = (self.deadline(), self.host.now());
+        let of_fields = match (self.kind == Kind::Hash).then(|| self.first_field_deadline()) {
+            Some(Some(first)) if first.is_none_or(|first| first >= now) => first,
+            Some(known) if must_ask || known.is_some() => self.next_field_deadline(now).ok().flatten().flatten(),
+            _ => None,
+        };
+        own.into_iter().chain(of_fields).min()
     }
 
     /// Closes the key and asks the server for the first deadline of a field after `now`. Gives none if no field is left.

@@ -14,6 +14,7 @@ mod args;
 mod call;
 mod cluster;
 mod command;
+mod compact;
 mod cursor;
 mod divert;
 mod entries;

@@ -7,7 +7,7 @@ use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleStr
 use rx_model::{Error, Result};
 
 use crate::guard::guard_event;
-use crate::{Host, MainThread, Reply, Watch, api, guard};
+use crate::{Host, Locked, MainThread, Reply, SLICE, Watch, api, guard};
 
 /// How a task comes to run.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +39,17 @@ static PARKED: MainThread<Vec<Parked>> = MainThread::new();
 /// Clients that have gone while they were blocked.
 static GONE: MainThread<Vec<*mut RedisModuleBlockedClient>> = MainThread::new();
 
+/// When this turn's shared slice ends, once a task has asked for it.
+static SLICE_END: Locked<Option<Instant>> = Locked::new();
+
 impl Host {
+    /// The end of a slice that all tasks share in one turn of the event loop, so that many hold the server no longer than
+    /// one. The oldest task gets it first. It may be over already.
+    pub fn shared_slice(&self, turn: Turn) -> Result<Instant> {
+        let fresh = Instant::now() + SLICE;
+        if turn == Turn::Inline { Ok(fresh) } else { Ok(*SLICE_END.write(self)?.get_or_insert(fresh)) }
+    }
+
     /// Calls `task` until it has a reply. The event loop turns at least with the server's own timer, which is often
     /// enough to notice a timeout. Whatever else the task waits for must wake the loop. A client that cannot be blocked
     /// holds the whole server, and so waits no longer than a query may take.
@@ -75,6 +85,7 @@ impl Host {
 }
 
 pub(crate) fn resume(host: &Host) -> Result<()> {
+    *SLICE_END.write(host)? = None;
     if PARKED.read(host)?.is_empty() {
         return Ok(());
     }

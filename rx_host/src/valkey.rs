@@ -37,6 +37,10 @@ pub(crate) fn detect(host: &Host) {
     }
 }
 
+pub(crate) fn is_valkey() -> bool {
+    VERSION.load(Relaxed) != 0
+}
+
 type CheckInDatabase =
     unsafe extern "C" fn(*mut RedisModuleUser, *mut *mut RedisModuleString, i32, i32, *mut i32) -> i32;
 

@@ -80,7 +80,7 @@ impl Definitions {
     pub fn put_in_snapshot(&self, host: &Host) -> Result<()> {
         self.each(host, |key, copy| {
             let fields = copy.fields.iter().filter(|_| copy.is_evicted);
-            fields.for_each(|(field, value)| host.write_field_silently(key, field, value));
+            fields.for_each(|(field, value)| host.write_field_silently(key, field, Some(value)));
         })
     }
 

@@ -9,39 +9,51 @@
 use bstr::BString;
 use rx_host::{Calling, Host, Incoming};
 
+/// What has happened since a client's last command arrived.
+#[derive(Default, PartialEq)]
+enum Since {
+    #[default]
+    Nothing,
+    /// This key has expired, in that command or in the server's walk.
+    Expiry(BString),
+    /// The server is trimming slots, or a module has run a command after an expiry.
+    Doubt,
+}
+
 #[derive(Default)]
 pub struct Moments {
-    /// The key that has expired last, until a client's next command arrives.
-    expired: Option<BString>,
+    since: Since,
     /// In a cluster, the key that has been deleted last.
     deleted: Option<BString>,
 }
 
 impl Moments {
     pub fn hear_command(&mut self, incoming: &Incoming) {
-        if self.expired.is_some() && incoming.is_from_a_connection() {
-            self.expired = None;
+        if self.since != Since::Nothing {
+            self.since = if incoming.is_from_a_connection() { Since::Nothing } else { Since::Doubt };
         }
     }
 
     /// Says whether the event shows that a client's command is running.
     pub fn is_of_a_command(&mut self, host: &Host, key: &[u8], event: &[u8]) -> bool {
-        match (event, &self.expired) {
-            (b"expired" | b"hexpired", _) => {
-                self.expired = Some(key.into());
-                false
+        match (event, &self.since) {
+            (b"expired" | b"hexpired", _) => self.since = Since::Expiry(key.into()),
+            (b"key_trimmed", _) => self.since = Since::Doubt,
+            // The command for which the server evicts comes next. Eviction holds on to nothing from one key to the next.
+            (b"evicted", _) => {}
+            (_, Since::Nothing) => {
+                if event == b"del" && rx_host::is_cluster() {
+                    self.deleted = Some(key.into());
+                }
+                return true;
             }
-            (b"evicted" | b"key_trimmed", _) => false,
-            (_, Some(_)) if host.is_in_transaction() => true,
-            // A command expires its own key and then writes it. Anything else may be the end of a hash whose last
-            // field has expired, or what another module does about an expiry.
-            (_, Some(expired)) => expired == key && event != b"del",
-            (b"del", None) if rx_host::is_cluster() => {
-                self.deleted = Some(key.into());
-                true
-            }
-            (_, None) => true,
+            _ if host.is_in_transaction() => return true,
+            // A command expires its own key and then writes it. A deletion may be the end of a hash whose last field
+            // has expired.
+            (_, Since::Expiry(expired)) => return expired == key && event != b"del",
+            (_, Since::Doubt) => {}
         }
+        false
     }
 
     pub fn take_deleted(&mut self) -> Option<BString> {

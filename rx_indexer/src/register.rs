@@ -144,8 +144,14 @@ impl Register {
             host.visit(db, || {
                 let has_companion =
                     || [layout::links_key, layout::entries_key].iter().any(|name| host.open(&name(key)).is_some());
-                if let Some(due) = deadline(host, key).filter(|&due| has_companion() && entry(host, key) != Some(due)) {
-                    host.write_field_silently(&deadlines_key(layout::slot(key)), key, due.to_string().as_bytes());
+                let (hash, known) = (deadlines_key(layout::slot(key)), entry(host, key));
+                match deadline(host, key) {
+                    Some(due) if known != Some(due) && (known.is_some() || has_companion()) => {
+                        host.write_field_silently(&hash, key, Some(due.to_string().as_bytes()))
+                    }
+                    // The key has been deleted before its time, or has lost its deadline.
+                    None if known.is_some_and(|due| due > host.now()) => host.write_field_silently(&hash, key, None),
+                    _ => {}
                 }
             })
         })

@@ -40,6 +40,10 @@ impl Database {
         Self { settings, declared, ..Self::default() }
     }
 
+    pub fn has_graph(&self) -> bool {
+        !self.adjacency.edges.is_empty() || !self.declared.is_empty()
+    }
+
     pub fn update(&mut self, host: &Host, key: &BStr, state: State, deadline: Deadline) {
         let node = match state {
             State::Edge(ends) => self.add_edge(host, key, ends),

@@ -114,6 +114,10 @@ impl View {
             Some(successors) => successors.extend(self.databases.iter().map(successor)),
             None => (self.databases, self.is_whole) = Default::default(),
         }
+        // The room is needed now, and without edges the rules have no use for the old vertices.
+        for old in self.databases.values_mut().filter(|old| settings.has_given_way && !old.has_graph()) {
+            *old = Database::new(settings.clone(), Declared::default());
+        }
         self.settings = settings;
     }
 

@@ -24,7 +24,13 @@ pub struct Warming {
 
 /// Visits each of `edges` once, from `next` on and round to it again, until the time is up.
 fn walk(edges: &RoaringBitmap, next: NodeId, until: Instant, mut visit: impl FnMut(NodeId)) -> Option<NodeId> {
-    edges.range(next..).chain(edges.range(..next)).find(|&edge| Instant::now() > until || (visit(edge), false).1)
+    for edge in edges.range(next..).chain(edges.range(..next)) {
+        if Instant::now() > until {
+            return Some(edge);
+        }
+        visit(edge);
+    }
+    None
 }
 
 impl Database {

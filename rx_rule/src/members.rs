@@ -70,7 +70,10 @@ impl Rules {
             [&rule.set_key[..]].into_iter().chain(members.into_iter().map(|member| member as &[u8])),
         ) {
             Ok(reply) => reply != Reply::Integer(0),
-            Err(error) => (rule.doubt(&error), false).1,
+            Err(error) => {
+                rule.doubt(&error);
+                false
+            }
         };
         rule.expects_echo |= has_changed;
         has_changed
@@ -127,7 +130,10 @@ impl Rules {
         let is_lost = self.rules[slot].repair.as_ref().is_some_and(|repair| repair.is_waiting());
         let has_changed = !is_lost
             && match unwritten.filter(|_| fill.is_none()) {
-                Some(unwritten) => (unwritten[usize::from(is_member)].push(key), true).1,
+                Some(unwritten) => {
+                    unwritten[usize::from(is_member)].push(key);
+                    true
+                }
                 None => self.write_set(host, slot, COMMANDS[usize::from(is_member)], [key]),
             };
         let is_change = fill.is_none() || (fill == Some(Fill::Reconciling) && has_changed);

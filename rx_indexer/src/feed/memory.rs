@@ -3,12 +3,18 @@
 
 use rx_host::Host;
 use rx_model::Result;
+use rx_model::feed::{Change, changes};
 use rx_model::protocol::Moment;
 
 use super::Feed;
 use crate::marks::INBOX;
 use crate::room::ROOM;
 use crate::scan::Purpose;
+
+/// Within a transaction, a node of a cluster takes every key to be of that transaction's slot.
+fn may_open_any_key(host: &Host) -> bool {
+    !(rx_host::is_cluster() && host.is_in_transaction())
+}
 
 impl Feed {
     /// `coming` is what a key that the store is about to get may take.
@@ -30,7 +36,11 @@ impl Feed {
         room.reconsider(host, &self.reader.configuration, true);
         room.make_way(host);
         drop(room);
-        if self.is_current && self.has_missed_room(host)? { self.drain(host).map(drop) } else { Ok(()) }
+        // The views have something to free too.
+        if self.is_current && may_open_any_key(host) && self.has_missed_room(host)? {
+            self.drain(host)?;
+        }
+        Ok(())
     }
 
     pub fn tick(&mut self, host: &Host) -> Result<()> {
@@ -40,6 +50,13 @@ impl Feed {
 
     /// Sees to it that a snapshot has all that follows from the writes so far, as far as that can be done.
     pub fn prepare_snapshot(&mut self, host: &Host, is_forked: bool) -> Result<()> {
+        // FLUSHALL saves before it is replicated itself, so a write from there would be flushed on a replica.
+        let is_flush = |event| matches!(event, Ok(Change::Flushed(None)));
+        if !may_open_any_key(host)
+            || (changes(&INBOX.read(host)?.marks.events).any(is_flush) && host.databases().is_empty())
+        {
+            return Ok(());
+        }
         if is_forked {
             // The child has no event loop to wake, and no store's thread to wait for.
             INBOX.write(host)?.is_loading = true;

@@ -54,6 +54,10 @@ impl Declared {
         Self { definitions: self.definitions.clone(), ..Self::default() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.definitions.is_empty()
+    }
+
     pub fn has_label(&self, label: &[u8]) -> bool {
         self.definitions.contains_key(label.as_bstr())
     }

@@ -233,7 +233,10 @@ impl Standing {
         let outcomes = apply(&mut keys.iter())
             .map_or_else(|_| keys.iter().map(|key| apply(&mut [key].into_iter())).collect(), |wrote| vec![Ok(wrote)]);
         for outcome in outcomes {
-            verdict.has_written |= outcome.unwrap_or_else(|error| (verdict.failure.get_or_insert(error), false).1);
+            verdict.has_written |= outcome.unwrap_or_else(|error| {
+                verdict.failure.get_or_insert(error);
+                false
+            });
         }
         Ok(verdict)
     }

@@ -1,15 +1,16 @@
 //! Stands in for the index when that has given way: it finds the matches of some conditions by reading every key.
 //!
-//! It goes in slices, between other commands. The keys that those write are tested again, so at the end the matches are
+//! It goes in slices, between other commands. The keys that those write, and those that come due, are tested again, so at the end the matches are
 //! those of one moment.
 
 use std::time::Instant;
 
 use bstr::{BString, ByteSlice};
-use rx_host::{Cursor, SLICE};
+use rx_host::Cursor;
 use rx_model::condition::{Condition, Field, Words};
 use rx_model::plain::{Analysis, Held};
 use rx_model::search::{Answer, Statistics};
+use rx_model::timetable::Timetable;
 use rx_model::{Error, Result};
 
 use super::KeySet;
@@ -28,6 +29,10 @@ pub struct Sweep {
     statistics: Statistics,
     /// None if nothing needs what the keys hold.
     longest_field: Option<usize>,
+    /// The keys that may come due within the query's time. The feed follows no deadline that the index does not hold.
+    deadlines: Timetable,
+    /// Whether hashes must be asked for the deadlines of their fields. None until the first slice.
+    must_ask: Option<bool>,
     bytes: usize,
 }
 
@@ -45,13 +50,31 @@ impl Sweep {
         let reads_content =
             all.any(&mut |part| matches!(part, Condition::Words(_) | Condition::Compare(Field::Named(_), _)));
         let longest_field = reads_content.then(|| all.longest_field());
-        Self { cursor: Some(Cursor::default()), conditions, ranking, statistics, longest_field, bytes: 0 }
+        Self {
+            cursor: Some(Cursor::default()),
+            conditions,
+            ranking,
+            statistics,
+            longest_field,
+            deadlines: Timetable::default(),
+            must_ask: None,
+            bytes: 0,
+        }
     }
 
-    /// Tests the `changed` keys again, goes on for a slice, and says whether it is done.
-    pub fn advance(&mut self, run: &Run, changed: impl Iterator<Item = BString>) -> Result<bool> {
-        let (host, until) = (run.graph.host, Instant::now() + SLICE);
-        { changed }.try_for_each(|key| self.test(run, &key, false))?;
+    /// The keys that have come due since they were tested.
+    pub fn take_due(&mut self, now: i64) -> Vec<BString> {
+        std::iter::from_fn(|| self.deadlines.pop_due(now)).collect()
+    }
+
+    /// Tests the `changed` keys again, goes on until the time is up, and says whether it is done.
+    pub fn advance(&mut self, run: &Run, changed: impl Iterator<Item = BString>, until: Instant) -> Result<bool> {
+        let host = run.graph.host;
+        if self.must_ask.is_some() {
+            { changed }.try_for_each(|key| self.test(run, &key, false))?;
+        } else if Instant::now() < until {
+            self.must_ask = Some(self.longest_field.is_some() && host.has_hidden_field_deadlines());
+        }
         while let Some(cursor) = self.cursor.as_ref().filter(|_| Instant::now() < until) {
             let (keys, has_more) = cursor.keys(host);
             self.cursor.take_if(|_| !has_more);
@@ -69,12 +92,18 @@ impl Sweep {
             Some(longest) => Analysis::within_limits(&run.document(key, None)?, longest, run.meter)?,
             None => Analysis::default(),
         };
+        let mut is_match = false;
         for (condition, matches) in &mut self.conditions {
-            if !(is_covered && condition.holds(&Held(key, &analysis), run.meter)?) {
-                matches.swap_remove(key.as_bstr());
-            } else if matches.insert(key.into()) {
+            let holds = is_covered && condition.holds(&Held(key, &analysis), run.meter)?;
+            if holds && matches.insert(key.into()) {
                 self.bytes += KEY_BYTES + key.len();
+            } else if !holds && matches.swap_remove(key.as_bstr()) {
+                self.bytes -= KEY_BYTES + key.len();
             }
+            is_match |= holds;
+        }
+        if is_covered {
+            self.note_deadline(run, key, is_match);
         }
         if is_covered && is_met && !self.ranking.is_empty() {
             self.statistics.documents += 1;
@@ -84,6 +113,19 @@ impl Sweep {
             }
         }
         Ok(())
+    }
+
+    /// A key that is no match can become one by losing a field, but not by its own end.
+    fn note_deadline(&mut self, run: &Run, key: &[u8], is_match: bool) {
+        let Some(opened) = run.graph.host.open(key) else { return };
+        let (own, next) = (opened.deadline(), opened.next_deadline(self.must_ask == Some(true)));
+        let is_in_time =
+            |due: &i64| due.saturating_sub(run.graph.host.now()) as u128 <= run.meter.time_left().as_millis();
+        if let Some(due) =
+            next.filter(|_| is_match || next != own).map(|due| due.max(run.graph.host.now())).filter(is_in_time)
+        {
+            self.deadlines.set(key, Some(due));
+        }
     }
 
     /// One for each condition, as the store would give it.

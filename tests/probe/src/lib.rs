@@ -107,7 +107,7 @@ fn on_key(host: &Host, notification: Notification) -> Result<()> {
 }
 
 fn write_silently(host: &Host, mut args: Args) -> Result<Reply> {
-    host.write_field_silently(args.bytes("the key")?, args.bytes("the field")?, args.bytes("the value")?);
+    host.write_field_silently(args.bytes("the key")?, args.bytes("the field")?, Some(args.bytes("the value")?));
     Ok(Reply::Ok)
 }
 

@@ -17,7 +17,7 @@ use crate::declared::view::VIEW;
 /// The commands that cannot make a duplicate, in lower case. Empty until a unique index needs it.
 static HARMLESS: Locked<HashSet<BString>> = Locked::new();
 
-/// They remove, set deadlines, or leave a number where only JSON would count. Or they bring the keys of another shard.
+/// They remove, set deadlines, or leave a number where only JSON would count.
 const LEAVE_NO_VALUE: &[&str] = &[
     "del",
     "unlink",
@@ -27,7 +27,6 @@ const LEAVE_NO_VALUE: &[&str] = &[
     "hdel",
     "hgetdel",
     "migrate",
-    "restore-asking",
     "sort",
     "getex",
     "hgetex",
@@ -64,6 +63,8 @@ fn is_harmless(info: &CommandInfo) -> bool {
         || is_of_other_module
         || info.has_any(OTHER_TYPES)
         || LEAVE_NO_VALUE.contains(&&name[..])
+        // It brings the keys of another shard.
+        || (name == "restore-asking" && rx_host::is_cluster())
 }
 
 /// For when a module has brought commands.
@@ -92,16 +93,21 @@ pub fn run(host: &Host, user: &User, command: &[&[u8]], places: &[usize]) -> Res
     user.check(host, &name, arguments)?;
     places.iter().try_for_each(|&at| super::check_place(host, &name, command[at], true))?;
     let info = host.describe_command(command[0])?;
-    if !is_harmless(&info) {
-        let written = host.written_keys(command)?;
-        let places: Vec<usize> =
-            places.iter().copied().filter(|&at| written.iter().any(|key| key == command[at])).collect();
-        check(host, &name, &info, command, &places)?;
+    let is_checked = !is_harmless(&info);
+    if is_checked {
+        check(host, &name, &info, command, &host.places_of_written_keys(command))?;
     } else if may_be_harmful(host, command[0]) {
         // The table lists a renamed command under its old name.
         HARMLESS.write(host)?.insert(name.to_ascii_lowercase().into());
     }
-    let reply = user.call(host, &name, arguments)?;
+    let reply = if info.is_own() {
+        // A wrapper in a wrapper could go on until the stack is full.
+        Err(Error::invalid(format!("{name} is no write that an index checks")))
+    } else if info.has_any(&["noscript"]) && host.can_block() && !is_checked {
+        user.pass_on(host, &name, arguments)
+    } else {
+        user.call(host, &name, arguments)
+    }?;
     let mut view = VIEW.write(host)?;
     places.iter().for_each(|&at| view.catalog(host).refresh(host, command[at]));
     Ok(reply)

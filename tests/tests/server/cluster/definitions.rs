@@ -122,3 +122,24 @@ fn wait_counts_the_replicas_of_the_shard_that_wrote() {
     assert_eq!(bystander.ok("WAIT 1 5000"), 1);
     client.fails("WAIT one 0", "the number of replicas");
 }
+
+#[test]
+fn a_flush_that_saves_leaves_the_definitions_in_their_slot_and_on_the_replica() {
+    let mut cluster = Cluster::start(2, 2);
+    [UNIQUE, "HSET {shop}c:1 mail a"].iter().for_each(|line| drop(cluster.ok(line)));
+    let slot = cluster.slot("{shop}");
+    let flushed = 1 - cluster.owner(slot);
+    let mut names = (0..).map(|n| format!("k{n}"));
+    let key = names.find(|key| cluster.nodes[flushed].run(&format!("GET {key}")).is_ok()).unwrap();
+    let port = cluster.nodes[flushed].server.port.to_string();
+    let replica = (2..4).find(|&at| cluster.nodes[at].info("replication", "master_port") == port).unwrap();
+    cluster.nodes[flushed].ok("CONFIG SET save '3600 1'");
+    for lines in [&["FLUSHALL"][..], &["MULTI", &format!("SET {key} 1"), "FLUSHALL", "EXEC"]] {
+        cluster.nodes[flushed].all(lines);
+        assert_eq!(cluster.ok("IDX.LIST"), json!(["mails"]));
+        let node = &mut cluster.nodes[flushed];
+        let keys = rx_tests::Client::sorted(&node.ok("KEYS *"));
+        assert!(keys.contains("indexes") && keys.split(' ').all(|key| node.ok(&format!("EXISTS {key}")) == 1));
+        eventually("the replica has them", || rx_tests::Client::sorted(&cluster.nodes[replica].ok("KEYS *")) == keys);
+    }
+}

@@ -162,6 +162,7 @@ fn restore_is_checked() {
     rig.fails(&restore("u:1", "u:2", ""), "Unique index violation: email");
     rig.fails(&restore("b:1", "b:2", ", 'REPLACE'"), "Unique index violation: isbn");
     rig.fails(&restore("u:1", "u:1", ""), "BUSYKEY");
+    rig.fails(&restore("u:1", "u:2", "").replace("RESTORE", "RESTORE-ASKING"), "Unique index violation: email");
     assert_eq!(rig.digest(), digest);
     rig.all([restore("u:1", "u:1", ", 'REPLACE'"), "HSET free email other".into(), restore("free", "u:2", "")]);
     assert_eq!(rig.ok("IDX.SELECT email WHERE email = other"), json!(["u:2"]));
@@ -191,6 +192,25 @@ fn a_write_that_has_no_rule_is_checked_or_refused() {
     rig.fails("HSET u:3 email b", "Unique index violation: email");
     rig.ok("PROBE.WRITE free email a");
     rig.check();
+}
+
+#[test]
+fn a_renamed_command_that_makes_no_duplicate_works_from_the_first_time_on() {
+    let renamed = [("EVAL", "RUN"), ("WATCH", "EYE")];
+    let setup =
+        renamed.into_iter().fold(mercator(), |setup, (old, new)| setup.option("rename-command", old).argument(new));
+    let mut rig = Rig::start(&setup);
+    rig.ok("IDX.CREATE email TYPE HASH PREFIX u: UNIQUE SCHEMA email STRING");
+    let replies =
+        rig.all(["EYE u:1", "RUN \"return redis.call('HSET', KEYS[1], 'email', 'a')\" 1 u:1", "MULTI", "PING", "EXEC"]);
+    assert_eq!([&replies[1], &replies[4]], [&json!(1), &json!(null)]);
+}
+
+#[test]
+fn a_wrapper_runs_no_wrapper() {
+    let mut rig = Rig::mercator();
+    rig.refuses(&[&["RXUNIQUE.HASH"; 5000][..], &["HSET", "k", "f", "v"]].concat(), "no write that an index checks");
+    rig.fails("EVAL \"return redis.call('RXUNIQUE.KEY', 'EVAL', 'return 1', 1, 'k')\" 0", "not allowed");
 }
 
 #[test]

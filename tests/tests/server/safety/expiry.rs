@@ -33,7 +33,7 @@ fn an_action_drops_hashes_whose_fields_the_server_is_expiring() {
 
 #[test]
 fn a_rule_writes_apart_from_an_expiry_or_eviction_and_together_with_a_command() {
-    let mut rig = Rig::start(&mercator().option("appendonly", "yes"));
+    let mut rig = Rig::start(&mercator().option("appendonly", "yes").option("rx_rule.max-rounds", "400"));
     rig.all(["G.LINK next FROM k FIELD next", r#"RULE.SET r "out(next)" ON EXIT "redis(DEL, @key)""#]);
     rig.all((0..300).map(|n| format!("HSET k{n} next k{}", (n + 1) % 300)));
     rig.all((0..300).step_by(10).map(|n| format!("PEXPIRE k{n} 30")));
@@ -106,6 +106,19 @@ fn a_snapshot_right_behind_the_deadline_has_it() {
         rig.ok("HSET s n 1");
         assert_eq!(rig.keys("g.V(ann).out()"), "", "{save}");
     }
+}
+
+#[test]
+fn a_snapshot_right_behind_a_deletion_keeps_the_edges_dormant() {
+    let mut rig = Rig::mercator();
+    rig.load(json!({"subject": "ann", "predicate": "has", "object": "s"}));
+    rig.all(["PEXPIRE s 1000", "RXINDEX WAIT"]);
+    rig.all(["DEL s", "BGSAVE"]);
+    eventually("it is saved", || rig.info("persistence", "rdb_bgsave_in_progress") == "0");
+    std::thread::sleep(Duration::from_millis(1050));
+    rig.restart(&mercator());
+    rig.ok("HSET s n 1");
+    assert_eq!(rig.keys("g.V(ann).out()"), "s");
 }
 
 #[test]

@@ -59,9 +59,10 @@ fn a_full_cache_keeps_nearly_the_keys_of_a_bare_server_in_nearly_its_memory() {
     let pages: Writes = |n| vec![format!("SET page:{n} '{}'", text(n, 900))];
     let sessions: Writes =
         |n| vec![format!("HSET session:{n} user u{n} token {:x}", n * 7919), format!("EXPIRE session:{n} 3600")];
-    for (writes, count) in [(pages, 60_000), (sessions, 330_000)] {
+    let counters: Writes = |n| vec![format!("SET hits:{n} {} EX 3600", n * 7)];
+    for (writes, count) in [(pages, 80_000), (sessions, 660_000), (counters, 1_000_000)] {
         let [(bare_keys, bare_bytes), (keys, bytes)] = [bare(), mercator()].map(|setup| {
-            let mut rig = cache(setup, 40, "allkeys-lru");
+            let mut rig = cache(setup, 64, "allkeys-lru");
             rig.all((0..count).flat_map(writes));
             assert!(evicted(&mut rig) > 0);
             (rig.ok("DBSIZE").as_u64().unwrap(), resident(&rig))
@@ -74,7 +75,7 @@ fn a_full_cache_keeps_nearly_the_keys_of_a_bare_server_in_nearly_its_memory() {
 
 #[test]
 fn the_index_is_gone_before_a_sudden_need_evicts_anything() {
-    let large = "x".repeat(7 << 20);
+    let large = "x".repeat(9 << 20);
     let needs: [&[&str]; 3] = [
         &["CONFIG", "SET", "maxmemory", "9mb"],
         &["RPUSH", "^large", &large],
@@ -95,10 +96,51 @@ fn the_index_is_gone_before_a_sudden_need_evicts_anything() {
 }
 
 #[test]
+fn a_rule_does_not_keep_the_room_that_is_needed() {
+    let mut rig = Rig::start(&mercator().option("maxmemory-policy", "allkeys-lru"));
+    rig.ok("CONFIG SET rx_indexer.prefixes none:");
+    rig.all((0..150_000).map(|n| format!("HSET k:{n} t {}", n % 9)).chain(["RXINDEX WAIT".into()]));
+    let data = rig.used_memory();
+    rig.all(["CONFIG SET rx_indexer.prefixes ''", "RULE.SET r 't = x'", "RXINDEX WAIT"]);
+    rig.all([&format!("CONFIG SET maxmemory {}", data + data / 5), "HSET k:1 t x", "RXINDEX WAIT"]);
+    assert_eq!((evicted(&mut rig), rig.members("^rule:r")), (0, "k:1".into()));
+}
+
+#[test]
+fn reading_a_short_string_leaves_it_compact() {
+    let mut rig = Rig::mercator();
+    rig.all(["SET small 7", "SET number -1234567890123", "SET word short", "SET empty ''"]);
+    assert_eq!(rig.keys("$value = 7 | $value < 0 | short | $value = ''"), "empty number small word");
+    let encodings = rig.all(["small", "number", "word"].map(|key| format!("OBJECT ENCODING {key}")));
+    assert_eq!(encodings, ["int", "int", "embstr"]);
+}
+
+#[test]
+fn a_sweep_gives_no_key_or_field_that_has_expired_meanwhile() {
+    let mut rig = Rig::start(&mercator().option("rx_indexer.max-memory", "1").option("rx_query.timeout-ms", "100000"));
+    rig.all(["DEBUG SET-ACTIVE-EXPIRE 0", "DEBUG POPULATE 200000"]);
+    eventually("it gives way", || has_given_way(&mut rig));
+    let (mut other, has_field_deadlines) = (rig.another_client(), rig.has_command("HPEXPIRE"));
+    rig.ok("RXINDEX WAIT");
+    rig.all((0..2000).flat_map(|n| {
+        let expiry = if has_field_deadlines && n % 2 == 0 {
+            format!("HPEXPIRE h{n} 400 FIELDS 1 t")
+        } else {
+            format!("PEXPIRE h{n} 400")
+        };
+        [format!("HSET h{n} t x other 1"), expiry]
+    }));
+    rig.send(&["RXFOREACH", "t = x", "HSET", "$", "seen", "1"]);
+    // Each takes a turn of the event loop, and so the deadlines pass in the middle of the sweep.
+    ["PING", "PING", "PING", "DEBUG SLEEP 0.5"].iter().for_each(|line| drop(other.ok(line)));
+    assert_eq!(rig.receive().unwrap(), 0);
+}
+
+#[test]
 fn what_was_asked_for_counts_like_data() {
     for (setting, value) in [("prefixes", "page:"), ("exclude", "other:"), ("max-memory", "1gb")] {
         let mut rig = cache(mercator().option(&format!("rx_indexer.{setting}"), value), 20, "allkeys-lru");
-        strings(0..4000).for_each(|line| drop(rig.run(&line)));
+        strings(0..6000).for_each(|line| drop(rig.run(&line)));
         assert!(evicted(&mut rig) > 0 && !has_given_way(&mut rig), "{setting}");
     }
 }
