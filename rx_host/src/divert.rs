@@ -56,39 +56,22 @@ impl Host {
     /// The places of a command's keys among its `words`, by the server's own table. An unknown command has none, and
     /// neither has one with a wrong number of arguments.
     pub fn places_of_keys(&self, words: &[&[u8]]) -> Vec<usize> {
-        self.keys_with_flags(words).into_iter().map(|(place, _)| place).collect()
-    }
-
-    /// The same for the keys that it may give new content.
-    pub fn places_of_written_keys(&self, words: &[&[u8]]) -> Vec<usize> {
-        let is_written = |flags: u32| {
-            let has = |any: u32| flags & any != 0;
-            !has(raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_RM)
-                && (has(raw::REDISMODULE_CMD_KEY_UPDATE | raw::REDISMODULE_CMD_KEY_INSERT)
-                    || !has(raw::REDISMODULE_CMD_KEY_DELETE))
-        };
-        self.keys_with_flags(words)
-            .into_iter()
-            .filter(|(_, flags)| is_written(*flags))
-            .map(|(place, _)| place)
-            .collect()
-    }
-
-    fn keys_with_flags(&self, words: &[&[u8]]) -> Vec<(usize, u32)> {
-        let mut argv: Vec<Owned> = words.iter().map(|word| Owned::new(word)).collect();
+        let (mut argv, mut count): (Vec<Owned>, c_int) = (words.iter().map(|word| Owned::new(word)).collect(), 0);
         if argv.is_empty() {
             return Vec::new();
         }
-        let (argc, mut count, mut flags): (_, c_int, *mut c_int) = (argv.len() as c_int, 0, null_mut());
-        // SAFETY: the array has that many strings. The server gives two arrays of `count` numbers for the caller to free,
-        // or none.
+        // SAFETY: the array has that many strings. The server gives `count` numbers for the caller to free, or none.
         unsafe {
-            let ask = api!(RedisModule_GetCommandKeysWithFlags);
-            let places = ask(self.context, argv.as_mut_ptr().cast(), argc, &mut count, &mut flags);
-            let key = |at| (*places.add(at) as usize, *flags.add(at) as u32);
-            let keys = (0..count as usize).take_while(|_| !places.is_null()).map(key).collect();
-            [places, flags].into_iter().for_each(|array| api!(RedisModule_Free)(array.cast()));
-            keys
+            let found = api!(RedisModule_GetCommandKeys)(
+                self.context,
+                argv.as_mut_ptr().cast(),
+                argv.len() as c_int,
+                &mut count,
+            );
+            let places =
+                (0..count as usize).take_while(|_| !found.is_null()).map(|at| *found.add(at) as usize).collect();
+            api!(RedisModule_Free)(found.cast());
+            places
         }
     }
 }

@@ -50,6 +50,16 @@ impl Host {
             .collect())
     }
 
+    /// The keys of a command, given with its arguments, that it may give new content.
+    pub fn written_keys(&self, command: &[&[u8]]) -> Result<Vec<BString>> {
+        let keys = self.call(Calling::Read, "COMMAND", [&b"GETKEYSANDFLAGS"[..]].iter().chain(command))?;
+        let written = |key: Reply| match <[Reply; 2]>::try_from(key.into_items()).ok()? {
+            [Reply::Bytes(key), flags] => flags.into_strings().all(|flag| flag != "RO" && flag != "RM").then_some(key),
+            _ => None,
+        };
+        Ok(keys.into_items().into_iter().filter_map(written).collect())
+    }
+
     pub fn describe_command(&self, name: &[u8]) -> Result<CommandInfo> {
         let described = self.call(Calling::Read, "COMMAND", [b"INFO", name])?.into_items().into_iter().next();
         let info = described.and_then(CommandInfo::read).filter(|_| !name.contains(&b'|'));

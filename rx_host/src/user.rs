@@ -87,6 +87,13 @@ impl Drop for Handle {
 }
 
 impl Host {
+    /// Goes by the server's ACL categories, and runs no command. `words` must be a command that the server accepts.
+    pub fn is_in_any_category(&self, words: &[&[u8]], categories: &[&str]) -> Result<bool> {
+        let grants = categories.iter().map(|category| format!("+@{category}"));
+        let rules: Vec<String> = grants.chain(["allkeys".into()]).collect();
+        Ok(Handle::with_rules(rules.iter().map(String::as_bytes))?.may_run(self, words, 0))
+    }
+
     /// The user of the running command.
     pub fn user(&self) -> Result<User> {
         if let Some(part) = &self.part {

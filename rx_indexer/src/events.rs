@@ -79,7 +79,7 @@ fn announce(host: &Host, change: &Change) -> Result<()> {
 fn start_over(host: &Host, has_loaded: bool) -> Result<()> {
     rx_host::wake();
     with_feed(host, |feed| {
-        (feed.is_current, feed.is_whole) = (false, false);
+        feed.distrust_views();
         feed.is_fresh |= has_loaded;
         ROOM.write(host).map(|mut room| room.try_again())
     })

@@ -39,6 +39,8 @@ struct Absence {
 #[derive(Default)]
 pub struct Room {
     absence: Option<Absence>,
+    /// Whether the store has dropped the index since the last build began, even if it may return by now.
+    pub has_dropped: bool,
     /// While the index has to give way if memory gets full: what it takes for each key.
     at_stake: Option<f64>,
     /// Whether the store's thread may still be freeing it, and how much that is.
@@ -77,7 +79,7 @@ impl Room {
         let rest = lately.map_or(FIRST_REST, |(_, rest)| (2 * rest).min(LONGEST_REST));
         self.last_time = Some((Instant::now(), rest));
         self.absence = Some(Absence { cause, bytes_per_key, not_before: Instant::now() + rest });
-        self.at_stake = None;
+        (self.at_stake, self.has_dropped) = (None, true);
         self.freeing =
             EMBEDDED.call::<StoreStatus>(host, &StoreRequest::GiveWay).ok().map(|status| status.index_memory);
         warn(&format!(
@@ -110,6 +112,7 @@ impl Room {
         {
             self.give_way(host, MEMORY_IS_FULL.into(), limit as f64 / count_keys(host));
         }
+        self.has_dropped = false;
     }
 
     /// Looks at the index as it is now. `coming` is what a key that the store is about to get may take, and `progress`

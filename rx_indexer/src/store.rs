@@ -10,6 +10,7 @@ use rx_model::{Error, Result};
 use url::Url;
 
 use crate::link::Link;
+use crate::room::ROOM;
 
 static EMBEDDED: Peer = Peer::new(STORE);
 
@@ -77,7 +78,9 @@ impl Store {
     /// Waits if the store is far behind, which is what slows writers down.
     pub fn send(&mut self, host: &Host) -> Result<()> {
         self.gathering_since = None;
-        if let Some(session) = self.session.filter(|_| !self.batch.is_empty()) {
+        // The index may have given way since these changes were read. A first batch would make the store begin anew.
+        let is_wanted = !self.batch.is_empty() && !ROOM.read(host)?.has_dropped;
+        if let Some(session) = self.session.filter(|_| is_wanted) {
             let request = StoreRequest::Apply { number: self.next_number, changes: self.batch.as_bstr() };
             self.next_number += 1;
             match &self.link {

@@ -49,6 +49,8 @@ pub enum Change<'a> {
         settings: Settings,
         /// Whether no change has been lost, and there are rules. They then go on meanwhile, on the graph that they have.
         keeps_rules: bool,
+        /// Whether no change has been lost, and only the scope or the room has changed. Declared indexes then stay.
+        keeps_indexes: bool,
     },
     Built,
     /// RXINDEX CHECK begins. Every key follows with [`Cause::Check`].

@@ -172,7 +172,7 @@ impl rx_host::View for View {
                 self.differences = Differences::default();
                 self.databases.values_mut().for_each(Database::begin_check);
             }
-            Change::Reset { settings, keeps_rules } => self.reset(settings, keeps_rules),
+            Change::Reset { settings, keeps_rules, .. } => self.reset(settings, keeps_rules),
             Change::Built => self.finish_build(),
             change => self.successors.iter_mut().chain([&mut self.databases]).for_each(|all| drop(all.follow(&change))),
         }

@@ -137,7 +137,7 @@ impl rx_host::View for View {
             }
             Change::Built => self.finish_build(),
             Change::CheckBegins => self.check = Check::default(),
-            Change::Reset { settings, keeps_rules: true } => {
+            Change::Reset { settings, keeps_rules: true, .. } => {
                 self.databases.values_mut().for_each(|rules| rules.settings = settings.clone());
                 self.settings = settings;
             }

@@ -52,6 +52,8 @@ pub(super) struct View {
     /// Whether the feed has shown every key, and so every set of entries.
     is_built: bool,
     has_seen_entries: bool,
+    /// Whether the indexes have outlived the last reset, in which the feed forgot the deadlines that they had asked for.
+    is_kept: bool,
     differences: Differences,
 }
 
@@ -144,7 +146,9 @@ impl rx_host::View for View {
                 self.follow_reserved(host, db, key, cause)?.into_iter().for_each(|job| self.queue(host, db, job));
             }
             Change::Key { db, key, cause: Cause::Check, .. } => self.check(host, db, key),
-            Change::Key { db, key, cause: Cause::Write | Cause::Move, state, deadline } => {
+            Change::Key { db, key, cause, state, deadline }
+                if self.is_kept || matches!(cause, Cause::Write | Cause::Move) =>
+            {
                 let Some(catalog) = self.catalogs.get_mut(&db) else { return Ok(()) };
                 // The key may have come after its entries, as it does on a replica that had masked it.
                 if self.has_seen_entries && state != State::Missing && !catalog.entries.contains(key) {
@@ -173,8 +177,9 @@ impl rx_host::View for View {
             Change::Renamed { db, from, to } if self.may_have_entries(host, from) && !layout::is_reserved(to) => {
                 self.queue(host, db, Job::Renamed(from.into(), to.into()));
             }
+            Change::Reset { keeps_indexes: true, .. } => self.is_kept = true,
             Change::Reset { .. } => {
-                (self.catalogs, self.is_built, self.has_seen_entries) = Default::default();
+                (self.catalogs, self.is_built, self.has_seen_entries, self.is_kept) = Default::default();
                 self.read_definitions(host)?;
             }
             Change::Membership(_) => unique::watch(host, &self.catalogs)?,

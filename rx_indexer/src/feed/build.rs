@@ -19,6 +19,8 @@ impl Feed {
         host.watch_keys();
         // A rule that stopped for the build would miss the keys that enter it and leave again meanwhile.
         let keeps_rules = self.is_whole && self.views.any(|wants| wants.always);
+        // Writes under a unique index would have to wait for it. Without rules, a shard forgets how its slots have moved.
+        let keeps_indexes = self.is_unbroken && !self.repairs && (keeps_rules || !rx_host::is_cluster());
         if keeps_rules {
             self.publish_all(host)?;
         }
@@ -32,9 +34,13 @@ impl Feed {
         self.reader = Reader::new(host, configuration);
         self.reader.reads_for_rules = keeps_rules;
         let events = if keeps_rules { Vec::new() } else { self.start_over(host)? };
-        self.views.add(&Change::Reset { settings: self.reader.configuration.settings.clone(), keeps_rules });
+        self.views.add(&Change::Reset {
+            settings: self.reader.configuration.settings.clone(),
+            keeps_rules,
+            keeps_indexes,
+        });
         changes(&events).try_for_each(|event| event.map(|event| _ = self.views.add(&event)))?;
-        (self.is_current, self.is_whole) = (true, keeps_rules);
+        (self.is_current, self.is_whole, self.is_unbroken) = (true, keeps_rules, true);
         self.begin_fill(host, Purpose::Build)?;
         if std::mem::take(&mut self.is_fresh) && !rx_host::is_cluster() {
             // Until the scan met them they could be evicted for good, and their rules would not be followed.
@@ -72,7 +78,7 @@ impl Feed {
     pub(super) fn begin_fill(&mut self, host: &Host, purpose: Purpose) -> Result<()> {
         self.store.restart(host);
         let settings = self.reader.configuration.settings.clone();
-        Change::Reset { settings, keeps_rules: false }.append_to(&mut self.store.batch);
+        Change::Reset { settings, keeps_rules: false, keeps_indexes: false }.append_to(&mut self.store.batch);
         self.fills += 1;
         self.scan = Some(Scan::new(host, purpose)?);
         Ok(())

@@ -26,7 +26,8 @@ impl Feed {
 
     /// Whether the index has given way, or may return, since the last build began.
     pub(super) fn has_missed_room(&self, host: &Host) -> Result<bool> {
-        Ok(ROOM.read(host)?.has_given_way() != self.reader.configuration.settings.has_given_way)
+        let room = ROOM.read(host)?;
+        Ok(room.has_dropped || room.has_given_way() != self.reader.configuration.settings.has_given_way)
     }
 
     /// CONFIG SET may have lowered `maxmemory`, and the server then evicts before the event loop turns.

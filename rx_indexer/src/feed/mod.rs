@@ -46,7 +46,9 @@ pub struct Feed {
     /// False until a build has begun with the present modules, settings and data, and after a failure.
     pub is_current: bool,
     /// Whether the views have seen every key, and have lost no change since.
-    pub is_whole: bool,
+    is_whole: bool,
+    /// Whether they have lost none since the last build began, which may not be over.
+    is_unbroken: bool,
     /// Whether the keys have just been loaded.
     pub is_fresh: bool,
     /// Whether RXREINDEX asked for the build.
@@ -63,7 +65,7 @@ pub fn with_feed<T>(host: &Host, work: impl FnOnce(&mut Feed) -> Result<T>) -> R
     INBOX.write(host)?.idle_since = None;
     guard(|| work(&mut feed)).inspect_err(|error| {
         warn(&format!("building again, because of: {error}"));
-        (feed.is_current, feed.is_whole) = (false, false);
+        feed.distrust_views();
     })
 }
 
@@ -72,6 +74,11 @@ pub fn refuse_while_loading(host: &Host) -> Result<()> {
 }
 
 impl Feed {
+    /// Changes have been lost, so the next build keeps nothing.
+    pub fn distrust_views(&mut self) {
+        (self.is_current, self.is_whole, self.is_unbroken) = (false, false, false);
+    }
+
     pub fn is_scanning_for(&self, purpose: Purpose) -> bool {
         self.scan.as_ref().is_some_and(|scan| scan.purpose == purpose)
     }

@@ -29,17 +29,20 @@ pub fn linked(adjacency: &mut Adjacency, changed: &KeyList, follow: bool) -> Key
             seen.extend(is_edge.then_some(other));
         }
     }
-    seen.into_iter().map(|node| adjacency.nodes.name(node)).collect()
+    // A guest leaves the adjacency with its last edge.
+    let left = moved.iter().map(|key| &key[..]).filter(|key| adjacency.nodes.find(key).is_none());
+    seen.into_iter().map(|node| adjacency.nodes.name(node)).chain(left).collect()
 }
 
-/// The `seeds` that are vertices, and the vertices from which `reach` leads to any of them.
+/// The `seeds` that are no edges, and the vertices from which `reach` leads to any of them.
 pub fn walk_back<'k>(
     adjacency: &Adjacency,
     reach: &Reach,
     seeds: impl Iterator<Item = &'k [u8]>,
     meter: &Meter,
 ) -> Result<KeyList> {
-    let mut frontier: Vec<NodeId> = seeds.filter_map(|key| adjacency.nodes.find(key)).collect();
+    let (known, unknown): (Vec<_>, Vec<_>) = seeds.partition(|key| adjacency.nodes.find(key).is_some());
+    let mut frontier: Vec<NodeId> = known.into_iter().filter_map(|key| adjacency.nodes.find(key)).collect();
     let mut seen: HashSet<NodeId> = frontier.iter().copied().collect();
     for _ in 0..reach.depth {
         if frontier.is_empty() {
@@ -54,7 +57,12 @@ pub fn walk_back<'k>(
             frontier.extend(before.drain(..).filter(|&node| seen.insert(node)));
         }
     }
-    Ok(seen.into_iter().map(|node| adjacency.nodes.name(node)).filter(|key| !is_reserved(key)).collect())
+    Ok(seen
+        .into_iter()
+        .map(|node| adjacency.nodes.name(node))
+        .chain(unknown.iter().map(|key| &key[..]))
+        .filter(|key| !is_reserved(key))
+        .collect())
 }
 
 fn step_back(adjacency: &Adjacency, hop: &Hop, node: NodeId, before: &mut Vec<NodeId>) {

@@ -87,27 +87,34 @@ pub fn may_be_harmful(host: &Host, name: &[u8]) -> bool {
     HARMLESS.read(host).is_ok_and(|harmless| !harmless.is_empty() && !harmless.contains(name.as_bstr()))
 }
 
+/// Whether a command that the table does not list is WATCH, a script or a blocking one under another name. No wrapper
+/// could run it, and none needs to.
+pub fn needs_its_client(host: &Host, command: &[&[u8]]) -> Result<bool> {
+    let is_such = host.is_in_any_category(command, &["transaction", "scripting", "blocking"])?;
+    HARMLESS.write(host)?.extend(is_such.then(|| command[0].to_ascii_lowercase().into()));
+    Ok(is_such)
+}
+
 /// The wrapper's work. `places` are those of the keys in `command`.
 pub fn run(host: &Host, user: &User, command: &[&[u8]], places: &[usize]) -> Result<Reply> {
     let (name, arguments) = (command[0].to_str_lossy().to_uppercase(), &command[1..]);
     user.check(host, &name, arguments)?;
     places.iter().try_for_each(|&at| super::check_place(host, &name, command[at], true))?;
     let info = host.describe_command(command[0])?;
-    let is_checked = !is_harmless(&info);
-    if is_checked {
-        check(host, &name, &info, command, &host.places_of_written_keys(command))?;
+    if !is_harmless(&info) {
+        let written = host.written_keys(command)?;
+        let places: Vec<usize> =
+            places.iter().copied().filter(|&at| written.iter().any(|key| key == command[at])).collect();
+        check(host, &name, &info, command, &places)?;
     } else if may_be_harmful(host, command[0]) {
         // The table lists a renamed command under its old name.
         HARMLESS.write(host)?.insert(name.to_ascii_lowercase().into());
     }
-    let reply = if info.is_own() {
+    if info.is_own() {
         // A wrapper in a wrapper could go on until the stack is full.
-        Err(Error::invalid(format!("{name} is no write that an index checks")))
-    } else if info.has_any(&["noscript"]) && host.can_block() && !is_checked {
-        user.pass_on(host, &name, arguments)
-    } else {
-        user.call(host, &name, arguments)
-    }?;
+        return Err(Error::invalid(format!("{name} is no write that an index checks")));
+    }
+    let reply = user.call(host, &name, arguments)?;
     let mut view = VIEW.write(host)?;
     places.iter().for_each(|&at| view.catalog(host).refresh(host, command[at]));
     Ok(reply)

@@ -90,9 +90,9 @@ pub fn divert(host: &Host, incoming: &Incoming) -> Result<Option<&'static str>> 
     } else if unknown::may_be_harmful(host, incoming.name()) {
         let command = incoming.words();
         let keys: Vec<&[u8]> = host.places_of_keys(&command).into_iter().map(|place| command[place]).collect();
-        let is_covered = |place: usize| indexes().any(|index| index.may_cover(command[place]));
-        let is_concerned = host.places_of_written_keys(&command).into_iter().any(is_covered);
-        (is_concerned && keys.into_iter().all(is_served)).then_some(KEY_WRAPPER)
+        let is_concerned = keys.iter().any(|key| indexes().any(|index| index.may_cover(key)));
+        (is_concerned && keys.into_iter().all(is_served) && !unknown::needs_its_client(host, &command)?)
+            .then_some(KEY_WRAPPER)
     } else {
         None
     };

@@ -51,7 +51,7 @@ impl History {
         // Small limits put keys on both sides of them.
         let setup = setup
             .option("appendonly", "yes")
-            .option("rx_indexer.exclude", if seed % 2 == 0 { "x,doc:" } else { "" })
+            .option("rx_indexer.exclude", if seed.is_multiple_of(2) { "x,doc:" } else { "" })
             .option("rx_indexer.max-key-elements", "4");
         let (primary, replica) = (Rig::start(&setup), Rig::start(&setup));
         let mut history = Self {

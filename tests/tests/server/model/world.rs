@@ -110,7 +110,7 @@ impl World {
     }
 
     fn is_in_scope(&self, key: &str) -> bool {
-        !key.starts_with('^') && !(self.has_scope && key.starts_with(['x', 'd']))
+        !(key.starts_with('^') || (self.has_scope && key.starts_with(['x', 'd'])))
     }
 
     /// The edges whose subject is in scope, or is an edge whose subject is.

@@ -96,6 +96,16 @@ fn the_index_is_gone_before_a_sudden_need_evicts_anything() {
 }
 
 #[test]
+fn the_index_returns_if_the_command_that_it_gave_way_to_makes_room() {
+    let mut rig = cache(mercator(), 30, "noeviction");
+    rig.all(strings(0..1000).chain(["RXINDEX WAIT".into()]));
+    let filler = format!("SETRANGE ^filler {} x", (29 << 20) - rig.used_memory());
+    rig.all([&filler, "CONFIG SET maxmemory 300mb"]);
+    assert!(rig.server.log().contains("given way"));
+    assert_eq!((rig.ok("RXQUERY all COUNT"), has_given_way(&mut rig)), (json!(1000), false));
+}
+
+#[test]
 fn a_rule_does_not_keep_the_room_that_is_needed() {
     let mut rig = Rig::start(&mercator().option("maxmemory-policy", "allkeys-lru"));
     rig.ok("CONFIG SET rx_indexer.prefixes none:");
@@ -118,7 +128,7 @@ fn reading_a_short_string_leaves_it_compact() {
 #[test]
 fn a_sweep_gives_no_key_or_field_that_has_expired_meanwhile() {
     let mut rig = Rig::start(&mercator().option("rx_indexer.max-memory", "1").option("rx_query.timeout-ms", "100000"));
-    rig.all(["DEBUG SET-ACTIVE-EXPIRE 0", "DEBUG POPULATE 200000"]);
+    rig.all(["DEBUG SET-ACTIVE-EXPIRE 0", "DEBUG POPULATE 200000", "SET some word"]);
     eventually("it gives way", || has_given_way(&mut rig));
     let (mut other, has_field_deadlines) = (rig.another_client(), rig.has_command("HPEXPIRE"));
     rig.ok("RXINDEX WAIT");
@@ -134,6 +144,39 @@ fn a_sweep_gives_no_key_or_field_that_has_expired_meanwhile() {
     // Each takes a turn of the event loop, and so the deadlines pass in the middle of the sweep.
     ["PING", "PING", "PING", "DEBUG SLEEP 0.5"].iter().for_each(|line| drop(other.ok(line)));
     assert_eq!(rig.receive().unwrap(), 0);
+}
+
+#[test]
+fn loading_the_modules_beside_a_few_large_values_costs_no_key() {
+    let mut rig = cache(bare(), 32, "allkeys-lru");
+    (0..30).for_each(|n| drop(rig.call(&["SET", &format!("page:{n}"), &text(n, 880_000)]).unwrap()));
+    rig.all(MODULES.map(|module| format!("MODULE LOAD {}", library(module).unwrap().display())));
+    rig.ok("RXINDEX WAIT");
+    assert_eq!((rig.ok("DBSIZE"), has_given_way(&mut rig)), (json!(30), true));
+    assert!(figure(&mut rig, "memory", "used_memory_peak") < 64 << 20);
+}
+
+#[test]
+fn rules_and_unique_indexes_go_on_when_the_index_gives_way() {
+    let mut rig = Rig::mercator();
+    let ends = ["RXQUERY g.V(0:b).drop()", "PEXPIRE 1:b 1", "RXQUERY g.V(2:a).outE().drop()", "DEL 3:b"];
+    rig.all(["DEBUG POPULATE 100000", "IDX.CREATE u TYPE HASH PREFIX u: UNIQUE SCHEMA n INT32", "HSET u:1 n 1"]);
+    rig.all(["HSET u:2 n 2", "PEXPIRE u:2 1500", "DEBUG SET-ACTIVE-EXPIRE 0", "CONFIG SET rx_indexer.max-memory 1"]);
+    let mut other = rig.another_client();
+    while rig.info("rx_indexer", "rx_indexer_building") == "1" {
+        rig.send(&["HSET", "u:3", "n", "1"]);
+        assert_eq!(other.info("clients", "blocked_clients"), "0");
+        assert!(rig.receive().unwrap_err().contains("violation"));
+    }
+    rig.ok(r#"RULE.SET r "out(p).has(x, 1)" ON EXIT "redis(SADD, left, @key)""#);
+    for n in 0..ends.len() {
+        rig.load(json!({"subject": format!("{n}:a"), "predicate": "p", "object": {"iri": format!("{n}:b"), "x": 1}}));
+    }
+    rig.all(["RXINDEX WAIT"].iter().chain(&ends));
+    eventually("all have left", || rig.members("left") == "0:a 1:a 2:a 3:a");
+    eventually("the row has expired", || rig.ok("IDX.CARD u") == 1);
+    assert!(has_given_way(&mut rig));
+    rig.check();
 }
 
 #[test]
