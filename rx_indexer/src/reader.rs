@@ -121,6 +121,11 @@ impl Reader {
             false if due.is_some() || may_lose_fields() => Deadline::Unfollowed,
             _ => Deadline::None,
         };
+        // A view that has asked for the deadlines of its fields knows already that the last one has passed.
+        if cause == Cause::Check && deadline == Deadline::Unfollowed && kind == Kind::Hash && opened.live_length() == 0
+        {
+            return missing(Cause::Write);
+        }
         if is_read && occasion.may_defer && list.resting.get(key).is_some() {
             if is_followed {
                 list.deadlines.set(key, due);
