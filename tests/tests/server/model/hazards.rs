@@ -53,6 +53,12 @@ impl History {
         assert!(old.is_none(), "{key} has an edge of its last life, after {:?}", &self.steps[self.steps.len() - 2..]);
     }
 
+    /// After a full sync too, the log on disk is an old one until it has been rewritten.
+    pub fn await_log(&mut self) {
+        let names = ["aof_rewrite_in_progress", "aof_rewrite_scheduled"];
+        eventually("the log is written", || names.iter().all(|name| self.primary.info("persistence", name) == "0"));
+    }
+
     pub fn expire_while_down(&mut self) {
         let Some(key) = self.doom() else { return };
         self.steps.push("a restart from an RDB".into());
@@ -63,11 +69,7 @@ impl History {
         self.primary.restart(&self.setup.clone().option("appendonly", "no"));
         self.begin_new_life(&key);
         self.primary.ok("CONFIG SET appendonly yes");
-        eventually("the log is written", || {
-            ["aof_rewrite_in_progress", "aof_rewrite_scheduled"]
-                .iter()
-                .all(|name| self.primary.info("persistence", name) == "0")
-        });
+        self.await_log();
         self.attach_replica();
     }
 

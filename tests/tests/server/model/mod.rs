@@ -113,6 +113,7 @@ impl History {
         match self.rng.u32(..200) {
             0 => {
                 self.steps.push("a restart".into());
+                self.await_log();
                 self.primary.restart(&self.setup);
             }
             1 => self.fail_over(),
