@@ -55,11 +55,12 @@ impl History {
 
     /// After a full sync too, the log on disk is an old one until it has been rewritten.
     pub fn await_log(&mut self) {
-        let names = ["aof_rewrite_in_progress", "aof_rewrite_scheduled"];
+        let names = ["aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"];
         eventually("the log is written", || names.iter().all(|name| self.primary.info("persistence", name) == "0"));
     }
 
     pub fn expire_while_down(&mut self) {
+        self.await_log();
         let Some(key) = self.doom() else { return };
         self.steps.push("a restart from an RDB".into());
         self.replica.ok("REPLICAOF NO ONE");
