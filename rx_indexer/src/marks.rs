@@ -10,7 +10,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use rx_host::{Host, Incoming, Locked, Notification, Responder};
-use rx_model::feed::{Change, Interest};
+use rx_model::feed::{Change, Interest, changes};
 use rx_model::stored::layout::{DEFINITION, is_reserved, links_owner};
 use rx_model::{Result, protocol};
 
@@ -57,6 +57,26 @@ impl Inbox {
         !is_urgent && self.marks.len() < ENOUGH && self.idle_since.is_some_and(|then| then.elapsed() < GATHERING)
     }
 
+    fn note_write(&mut self, db: u32, key: &[u8], event: &[u8], is_transfer: bool) {
+        let key = key.as_bstr();
+        match event {
+            b"del" if is_transfer => {}
+            b"evicted" => self.marks.announce(&Change::Evicted { db, key }),
+            b"del" | b"move_from" if !is_reserved(key) => self.marks.announce(&Change::Deleted { db, key }),
+            b"hexpire" | b"restore" => self.marks.may_bring_field_deadlines = true,
+            b"rename_from" => self.renamed_from = key.into(),
+            b"rename_to" => self.marks.announce(&Change::Renamed { db, from: self.renamed_from.as_bstr(), to: key }),
+            _ => {}
+        }
+        let may_have_field_deadlines = !matches!(event, b"hset" | b"hdel" | b"hincrby" | b"hincrbyfloat");
+        let signs = Signs {
+            may_have_field_deadlines,
+            is_transfer: is_transfer && rx_host::is_cluster(),
+            has_only_gained_fields: !may_have_field_deadlines && event != b"hdel",
+        };
+        self.marks.mark(db, key, signs);
+    }
+
     fn expect_migration(&mut self, host: &Host, command: &[&[u8]]) {
         let (keys, since) = &mut self.migrating;
         if since.replace(Instant::now()).is_some_and(|then| then.elapsed() > LONGEST_QUEUED) {
@@ -101,30 +121,13 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
     let is_transfer = event == b"key_trimmed" || (matches!(event, b"del" | b"restore") && inbox.is_migrated(host, key));
     inbox.may_have_regrouped |=
         rx_host::is_cluster() && (is_transfer || event == b"restore" || key.starts_with(DEFINITION));
-    match event {
-        b"del" if is_transfer => {}
-        b"expired" => inbox.marks.announce(&Change::Expired { db, key: key.as_bstr() }),
-        b"evicted" if is_reserved(key) => inbox.marks.announce(&Change::Evicted { db, key: key.as_bstr() }),
-        b"del" | b"evicted" | b"move_from" if !is_reserved(key) => {
-            inbox.marks.announce(&Change::Deleted { db, key: key.as_bstr() })
-        }
-        b"hexpire" | b"restore" => inbox.marks.may_bring_field_deadlines = true,
-        b"rename_from" => inbox.renamed_from = key.into(),
-        b"rename_to" => {
-            inbox.marks.announce(&Change::Renamed { db, from: inbox.renamed_from.as_bstr(), to: key.as_bstr() })
-        }
-        _ => {}
+    if event == b"expired" {
+        inbox.marks.announce_removal(&Change::Expired { db, key: key.as_bstr() });
+    } else if event == b"evicted" && !is_reserved(key) {
+        inbox.marks.announce_removal(&Change::Deleted { db, key: key.as_bstr() });
+    } else {
+        inbox.note_write(db, key, event, is_transfer);
     }
-    let may_have_field_deadlines = !matches!(event, b"hset" | b"hdel" | b"hincrby" | b"hincrbyfloat");
-    inbox.marks.mark(
-        db,
-        key,
-        Signs {
-            may_have_field_deadlines,
-            is_transfer: is_transfer && rx_host::is_cluster(),
-            has_only_gained_fields: !may_have_field_deadlines && event != b"hdel",
-        },
-    );
     // A snapshot must not find a vertex under its new name and its edges under the old.
     let is_urgent = inbox.is_eager || event == b"rename_to";
     if inbox.moments.is_of_a_command(host, key, event) && is_urgent && !inbox.has_job {
@@ -170,6 +173,8 @@ pub struct Marks {
     pub may_bring_field_deadlines: bool,
     /// A batch of the feed.
     pub events: Vec<u8>,
+    /// Where the first removal lies in `events` whose key has not been marked yet.
+    unmarked_from: Option<usize>,
     /// The keys whose deadlines a view has asked for, with their databases.
     pub interests: Vec<(u32, BString, Interest)>,
 }
@@ -204,11 +209,32 @@ impl Marks {
         }
     }
 
+    /// For a key that the server has expired or evicted. It is marked later: a mark takes more memory than a small key
+    /// frees, so the server would go on evicting to make room for the marks.
+    fn announce_removal(&mut self, change: &Change) {
+        self.unmarked_from.get_or_insert(self.events.len());
+        change.append_to(&mut self.events);
+    }
+
+    /// Comes before the marks are read.
+    pub fn mark_removed(&mut self) {
+        let Some(start) = self.unmarked_from.take() else { return };
+        let signs = Signs { may_have_field_deadlines: true, is_transfer: false, has_only_gained_fields: false };
+        let events = std::mem::take(&mut self.events);
+        for change in changes(&events[start..]).flatten() {
+            if let Change::Expired { db, key } | Change::Deleted { db, key } = change {
+                self.mark(db, key, signs);
+            }
+        }
+        self.events = events;
+    }
+
     /// Events are published before the marks, and a mark is read when it is published. So a mark only has to follow
     /// its key through SWAPDB.
     pub fn announce(&mut self, change: &Change) {
         change.append_to(&mut self.events);
         if let Change::Swapped(a, b) = *change {
+            self.mark_removed();
             let dbs =
                 self.marks.iter_mut().map(|mark| &mut mark.db).chain(self.interests.iter_mut().map(|(db, ..)| db));
             dbs.filter(|db| **db == a || **db == b).for_each(|db| *db ^= a ^ b);
@@ -217,6 +243,7 @@ impl Marks {
 
     /// For a build. Without the events, the signs could promise a key that a flush has taken.
     pub fn take_events(&mut self) -> Vec<u8> {
+        self.mark_removed();
         self.marks.iter_mut().for_each(|mark| mark.signs.has_only_gained_fields = false);
         std::mem::take(&mut self.events)
     }
@@ -235,6 +262,7 @@ impl Marks {
         self.names.clear();
         self.table.clear();
         self.events.clear();
+        self.unmarked_from = None;
         self.interests.clear();
         (self.has_reserved, self.may_bring_field_deadlines) = (false, false);
     }

@@ -161,6 +161,7 @@ impl Feed {
             }
             any = true;
             let mut marks = std::mem::replace(&mut INBOX.write(host)?.marks, std::mem::take(&mut self.spare));
+            marks.mark_removed();
             host.in_db(host.db(), || self.publish_marks(host, &marks))?;
             marks.clear();
             self.spare = marks;

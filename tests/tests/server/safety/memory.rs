@@ -60,7 +60,7 @@ fn a_full_cache_keeps_nearly_the_keys_of_a_bare_server_in_nearly_its_memory() {
     let sessions: Writes =
         |n| vec![format!("HSET session:{n} user u{n} token {:x}", n * 7919), format!("EXPIRE session:{n} 3600")];
     let counters: Writes = |n| vec![format!("SET hits:{n} {} EX 3600", n * 7)];
-    for (writes, count) in [(pages, 80_000), (sessions, 660_000), (counters, 1_000_000)] {
+    for (writes, count) in [(pages, 80_000), (sessions, 660_000), (counters, 1_100_000)] {
         let [(bare_keys, bare_bytes), (keys, bytes)] = [bare(), mercator()].map(|setup| {
             let mut rig = cache(setup, 64, "allkeys-lru");
             rig.all((0..count).flat_map(writes));
