@@ -17,7 +17,7 @@ fn index_memory(client: &mut Client) -> usize {
 fn binary_values_take_next_to_no_index() {
     let mut rig = Rig::mercator();
     for n in 0..2000 {
-        rig.call(&[b"SET", format!("page:{n}").as_bytes(), &random(n, 4000)]).unwrap();
+        rig.call(&[&b"SET"[..], format!("page:{n}").as_bytes(), &random(n, 4000)]).unwrap();
     }
     rig.all(["SETBIT bitmap 100000000 1", "PFADD visitors a b c"]);
     assert!(index_memory(&mut rig) < 200_000);
@@ -37,7 +37,7 @@ fn a_binary_value_is_found_by_its_bytes_and_comes_back_whole() {
         rig.call(&[&b"RPUSH"[..], b"list", b"chart", &a]).unwrap();
         rig.call(&[&b"SET"[..], b"string", &b]).unwrap();
         let mut with = |query: &str, value: &[u8]| {
-            Client::sorted(&rig.call(&[b"RXQUERY", query.as_bytes(), b"PARAMS", b"1", b"v", value]).unwrap())
+            Client::sorted(&rig.call(&[&b"RXQUERY"[..], query.as_bytes(), b"PARAMS", b"1", b"v", value]).unwrap())
         };
         assert_eq!(
             [with("vector = $v", &a), with("vector != $v", &a), with("$value = $v", &b)],
@@ -66,7 +66,7 @@ fn a_page_never_joins_an_old_match_to_a_new_binary_value() {
         let writing = threads.spawn(|| {
             for n in 0..4000 {
                 writer
-                    .call(&[b"HSET", &b"k"[..], b"state", (n % 2).to_string().as_bytes(), b"blob", &values[n % 2]])
+                    .call(&[&b"HSET"[..], &b"k"[..], b"state", (n % 2).to_string().as_bytes(), b"blob", &values[n % 2]])
                     .unwrap();
             }
         });
@@ -81,7 +81,7 @@ fn a_page_never_joins_an_old_match_to_a_new_binary_value() {
 fn declared_indexes_see_the_bytes() {
     let mut rig = Rig::mercator();
     rig.ok("IDX.CREATE digest TYPE HASH PREFIX f: UNIQUE SCHEMA digest STRING");
-    let mut set = |key: &str, seed| rig.call(&[b"HSET", key.as_bytes(), b"digest", &random(seed, 64)]).is_ok();
+    let mut set = |key: &str, seed| rig.call(&[&b"HSET"[..], key.as_bytes(), b"digest", &random(seed, 64)]).is_ok();
     assert_eq!([set("f:1", 1), set("f:2", 2), set("f:3", 1)], [true, true, false]);
     rig.check();
 }
