@@ -159,7 +159,10 @@ impl<K: Keys> Loader<'_, K> {
                 self.edge(Ends { from: to, label, to: from }, id, &predicate, predicate_path)?;
             }
         }
-        if let Some(tertiary) = members.get("tertiary").filter(|_| !edges.is_empty()) {
+        for (holder, path) in [(Some(members), path), (predicate.members, predicate_path)] {
+            let Some(tertiary) = holder.and_then(|holder| holder.get("tertiary")).filter(|_| !edges.is_empty()) else {
+                continue;
+            };
             each(tertiary, Path::Member(&path, "tertiary"), |item, path| match item {
                 Json::Object(members) => self.triplet(members, &edges, path),
                 _ => Err(path.error("expected a triplet")),

@@ -18,18 +18,12 @@ pub static MAX_MEMORY: NumberSetting = NumberSetting::bytes(c"max-memory", 0, 1 
 pub static PREFIXES: TextSetting = TextSetting::new(
     c"prefixes",
     || TEXTS.lock().prefixes.clone(),
-    |text| {
-        TEXTS.lock().prefixes = text.into();
-        Ok(())
-    },
+    |text| prefixes(text).map(|_| TEXTS.lock().prefixes = text.into()),
 );
 pub static EXCLUDE: TextSetting = TextSetting::new(
     c"exclude",
     || TEXTS.lock().exclude.clone(),
-    |text| {
-        TEXTS.lock().exclude = text.into();
-        Ok(())
-    },
+    |text| prefixes(text).map(|_| TEXTS.lock().exclude = text.into()),
 );
 pub static LANGUAGE: TextSetting = TextSetting::new(c"language", || TEXTS.lock().language.clone(), set_language);
 pub static STORE: TextSetting = TextSetting::new(c"store", shown_store, set_store).sensitive();
@@ -113,12 +107,14 @@ pub struct Configuration {
     pub store: Option<Url>,
 }
 
+fn prefixes(list: &[u8]) -> Result<Vec<BString>> {
+    list.fields_with(|c| c.is_whitespace() || c == ',').map(rx_model::stored::layout::typed_prefix).collect()
+}
+
 impl Configuration {
     pub fn current(has_given_way: bool) -> Self {
         let texts = TEXTS.lock();
-        let list = |text: &BString| {
-            text.fields_with(|c| c.is_whitespace() || c == ',').map(rx_model::stored::layout::typed_prefix).collect()
-        };
+        let list = |text: &BString| prefixes(text).expect("it was checked when it was set");
         let scope = Scope { prefixes: list(&texts.prefixes), exclude: list(&texts.exclude) };
         let mut store = texts.store.clone();
         if let Some(url) = store.as_mut().filter(|url| url.password().is_some()) {

@@ -92,7 +92,7 @@ pub fn for_each(host: &Host, mut args: Args) -> Result<Reply> {
 }
 
 pub fn describe(host: &Host, mut args: Args) -> Result<Reply> {
-    let prefix = typed_prefix(args.optional().unwrap_or_default());
+    let prefix = typed_prefix(args.optional().unwrap_or_default())?;
     args.finish()?;
     let (caller, mut asked): (_, Option<Pending<Vec<FieldSummary>>>) = (Caller::new(host, None)?, None);
     host.run_task(move |host, turn| {

@@ -19,10 +19,10 @@ pub enum Expr {
     All,
     /// Unquoted text, with its wildcards and `~` still in it.
     Word(At, BString),
-    Phrase(BString),
-    Parameter(At, BString),
-    /// `@field:words`
-    InField(BString, Box<Expr>),
+    Phrase(At, BString),
+    Parameter(At, BString, Reading),
+    /// `@field:words`, or `@one|other:words`
+    InField(Vec<BString>, Box<Expr>),
     Compare(Field, Predicate),
     /// `set(key)`
     Set(Operand),
@@ -39,6 +39,21 @@ pub enum Expr {
     Or(Vec<Expr>),
 }
 
+/// How the words of a parameter are searched for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// `$q`
+    All,
+    /// `$q*`: all, with the last as a prefix.
+    Prefix,
+    /// `$q~`: all, each with the typos that its length allows.
+    Typos,
+    /// `"$q"`
+    Phrase,
+    /// `ANY($q)`
+    Any,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Field {
     Named(BString),
@@ -49,10 +64,17 @@ pub enum Field {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Predicate {
     Order(Comparator, Operand),
-    In { negated: bool, values: Vec<Operand> },
+    In { negated: bool, values: List },
     Between { negated: bool, low: Operand, high: Operand },
     Like { negated: bool, ignore_case: bool, pattern: Operand },
     Null { negated: bool },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum List {
+    Written(Vec<Operand>),
+    /// One that holds a JSON array.
+    Parameter(At, BString),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +93,8 @@ pub enum Operand {
     Quoted(BString),
     Bare(BString),
     Parameter(At, BString),
+    /// `TEXT($name)`, which is text whatever it reads as.
+    Text(At, BString),
     Time(At, TimeFunction, Vec<Operand>),
 }
 

@@ -1,9 +1,10 @@
 //! Set expressions: operators, words and brackets.
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 
-use crate::scanner::{Parsed, Scanner};
-use crate::{Expr, Field, Step};
+use crate::foreign::our_spelling;
+use crate::scanner::{Parsed, Scanner, parameter_name};
+use crate::{At, Expr, Field, Reading, Step};
 
 /// What ends an unquoted word or field name.
 pub(crate) const WORD_STOPS: &[u8] = b"()&|!=<>\"";
@@ -113,11 +114,11 @@ impl Scanner<'_> {
             let expr = if continues { Expr::Traversal(self.steps(false, Step::Group(at, inner))?) } else { inner };
             return Ok(Term::other(expr));
         }
-        if let Some(phrase) = self.quoted()? {
+        if let Some(phrase) = self.phrase()? {
             if self.ahead(Self::comparator).is_some() {
                 return Err(self.error_at(at, "a quoted string cannot be a field name").hint("use `backticks`"));
             }
-            return Ok(Term::text(Expr::Phrase(phrase)));
+            return Ok(Term::text(phrase));
         }
         if let Some(name) = self.backticked()? {
             return match self.predicate()? {
@@ -127,6 +128,9 @@ impl Scanner<'_> {
         }
         if let Some(field) = self.field_scope()? {
             return Ok(Term::text(Expr::InField(field, Box::new(self.nested(Self::scoped_text)?))));
+        }
+        if let Some(words) = self.any_word() {
+            return Ok(Term::text(words));
         }
         if let Some(function) = self.key_set()? {
             return Ok(Term::other(function));
@@ -165,20 +169,39 @@ impl Scanner<'_> {
         })
     }
 
-    /// `@field:`
-    fn field_scope(&mut self) -> Parsed<Option<BString>> {
-        let start = self.offset;
-        if self.eat_adjacent("@") {
-            let name = match self.backticked()? {
+    /// `@field:` or `@one|other:`
+    fn field_scope(&mut self) -> Parsed<Option<Vec<BString>>> {
+        let (start, mut names) = (self.offset, Vec::new());
+        while self.eat_adjacent(if names.is_empty() { "@" } else { "|" }) && self.ahead(|s| s.offset == s.at().0) {
+            names.push(match self.backticked()? {
                 Some(name) => name,
                 None => self.until(b"()&|!=<>\":").into(),
-            };
-            if self.eat_adjacent(":") {
-                return Ok(Some(name));
+            });
+            if names.last().is_some_and(|name| names.len() > 1 && name.starts_with(b"@")) {
+                break;
+            } else if self.eat_adjacent(":") {
+                return Ok(Some(names));
             }
         }
-        self.offset = start;
+        self.go_back(start);
         Ok(None)
+    }
+
+    fn phrase(&mut self) -> Parsed<Option<Expr>> {
+        let at = self.at();
+        let is_escaped = self.rest().get(1) == Some(&b'\\');
+        Ok(self.quoted()?.map(|phrase| match parameter_name(&phrase).filter(|_| !is_escaped) {
+            Some(name) => Expr::Parameter(at, name.into(), Reading::Phrase),
+            None => Expr::Phrase(at, phrase),
+        }))
+    }
+
+    /// `ANY($name)`
+    fn any_word(&mut self) -> Option<Expr> {
+        self.attempt(|s| {
+            let at = (s.keyword("any") && s.eat_adjacent("(")).then(|| s.at())?;
+            s.parameter().filter(|_| s.eat(")")).map(|name| Expr::Parameter(at, name, Reading::Any))
+        })
     }
 
     fn scoped_text(&mut self) -> Parsed<Expr> {
@@ -188,8 +211,8 @@ impl Scanner<'_> {
         if matches!(self.peek(), Some(b'[' | b'{')) {
             return Err(self.unexpected().hint("write a range as field BETWEEN a AND b, and a tag as field = value"));
         }
-        match self.quoted()? {
-            Some(phrase) => Ok(Expr::Phrase(phrase)),
+        match self.phrase()?.or_else(|| self.any_word()) {
+            Some(words) => Ok(words),
             None => self.word(),
         }
     }
@@ -216,6 +239,9 @@ impl Scanner<'_> {
         if !name.is_empty()
             && let Some(predicate) = self.predicate()?
         {
+            if matches!(name, [b'-' | b'+', ..]) {
+                self.refuse_foreign(at, name)?;
+            }
             let field = match name {
                 [b'$', special @ ..] => Field::Special(at, special.into()),
                 [b'@', name @ ..] | name => Field::Named(name.into()),
@@ -233,11 +259,21 @@ impl Scanner<'_> {
     fn word(&mut self) -> Parsed<Expr> {
         let at = self.at();
         if let Some(name) = self.parameter() {
-            return Ok(Expr::Parameter(at, name));
+            return Ok(Expr::Parameter(at, name, Reading::All));
         }
         match self.until(WORD_STOPS) {
             [] => Err(self.unexpected()),
-            word => Ok(Expr::Word(at, word.into())),
+            word @ [start @ .., last] => Ok(match (parameter_name(start), last) {
+                (Some(name), b'*') => Expr::Parameter(at, name.into(), Reading::Prefix),
+                (Some(name), b'~') => Expr::Parameter(at, name.into(), Reading::Typos),
+                _ => self.refuse_foreign(at, word).map(|()| Expr::Word(at, word.into()))?,
+            }),
         }
+    }
+
+    fn refuse_foreign(&self, at: At, word: &[u8]) -> Parsed<()> {
+        let Some(spelling) = our_spelling(word) else { return Ok(()) };
+        let problem = format!("'{}' has an operator of another language", word.chars().take(30).collect::<String>());
+        Err(self.error_at(at, problem).hint(format!("{spelling}; quote it to search for it")))
     }
 }

@@ -7,6 +7,7 @@
 mod ast;
 mod error;
 mod expression;
+mod foreign;
 mod predicate;
 mod print;
 mod scanner;

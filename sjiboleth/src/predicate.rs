@@ -1,7 +1,7 @@
 //! What follows a field name: comparisons and the SQL predicates.
 
 use crate::scanner::{Parsed, Scanner};
-use crate::{Comparator, Operand, Predicate, TimeFunction};
+use crate::{Comparator, List, Operand, Predicate, TimeFunction};
 
 const VALUE_STOPS: &[u8] = b"()&|!";
 const ITEM_STOPS: &[u8] = b"(),";
@@ -39,7 +39,13 @@ impl Scanner<'_> {
         let start = self.offset;
         let negated = self.keyword("not");
         if self.attempt(|s| (s.keyword("in") && s.eat("(")).then_some(())).is_some() {
-            return Ok(Some(Predicate::In { negated, values: self.list(")", |s| s.operand(ITEM_STOPS))? }));
+            let values = List::Written(self.list(")", |s| s.operand(ITEM_STOPS))?);
+            return Ok(Some(Predicate::In { negated, values }));
+        }
+        if let Some(values) =
+            self.attempt(|s| s.keyword("in").then(|| s.at()).and_then(|at| Some(List::Parameter(at, s.parameter()?))))
+        {
+            return Ok(Some(Predicate::In { negated, values }));
         }
         if let Some(low) = self.attempt(Self::between_low_and) {
             return Ok(Some(Predicate::Between { negated, low, high: self.operand(VALUE_STOPS)? }));
@@ -68,6 +74,22 @@ impl Scanner<'_> {
         let at = self.at();
         let operand = self.plain_operand(stops)?;
         let Operand::Bare(word) = &operand else { return Ok(operand) };
+        if word == "TEXT" && self.eat_adjacent("(") {
+            let text = match self.plain_operand(ITEM_STOPS)? {
+                Operand::Parameter(at, name) => Operand::Text(at, name),
+                Operand::Bare(text) => Operand::Quoted(text),
+                quoted => quoted,
+            };
+            return self.expect(")").map(|()| text);
+        }
+        let after_clock = word.strip_prefix(b"NOW").or_else(|| word.strip_prefix(b"TODAY"));
+        if after_clock.is_some_and(|rest| {
+            matches!(rest, [b'*' | b'/' | b'+' | b'-'] | [b'*' | b'/' | b'+' | b'-', b'0'..=b'9' | b'$', ..])
+        }) {
+            return Err(self
+                .error_at(at, "a value takes no arithmetic")
+                .hint("write TIME_SUB(NOW, HOURS(1)) or the like"));
+        }
         let called = self.rest().starts_with(b"(");
         let Some(&(function, name, arity)) = TimeFunction::ALL.iter().find(|(_, name, _)| word == name) else {
             let hint = "time functions are upper case; quote a value that holds brackets";

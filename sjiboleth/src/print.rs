@@ -3,7 +3,9 @@
 use bstr::{BString, ByteVec};
 
 use crate::predicate::COMPARATORS;
-use crate::{Argument, ArgumentKind, Call, Expr, Field, Operand, Predicate, Step, TimeFunction, Traversal};
+use crate::{
+    Argument, ArgumentKind, Call, Expr, Field, List, Operand, Predicate, Reading, Step, TimeFunction, Traversal,
+};
 
 impl Expr {
     pub fn to_text(&self) -> BString {
@@ -33,7 +35,7 @@ impl Printer {
     fn quoted(&mut self, quote: u8, text: &[u8]) -> &mut Self {
         self.put([quote]);
         for &byte in text {
-            if byte == quote || byte == b'\\' {
+            if byte == quote || byte == b'\\' || (byte == b'$' && quote == b'"') {
                 self.put("\\");
             }
             self.put([byte]);
@@ -57,13 +59,22 @@ impl Printer {
         match expr {
             Expr::All => self.put("*"),
             Expr::Word(_, word) => self.put(word),
-            Expr::Phrase(phrase) => self.quoted(b'"', phrase),
-            Expr::Parameter(_, name) => self.put("$").put(name),
-            Expr::InField(field, inner) => {
-                self.put("@").quoted(b'`', field).put(":");
+            Expr::Phrase(_, phrase) => self.quoted(b'"', phrase),
+            Expr::Parameter(_, name, reading) => {
+                let (before, after) = match reading {
+                    Reading::All => ("$", ""),
+                    Reading::Prefix => ("$", "*"),
+                    Reading::Typos => ("$", "~"),
+                    Reading::Phrase => ("\"$", "\""),
+                    Reading::Any => ("ANY($", ")"),
+                };
+                self.put(before).put(name).put(after)
+            }
+            Expr::InField(fields, inner) => {
+                self.put("@").each(fields, "|", |printer, field| printer.quoted(b'`', field)).put(":");
                 match **inner {
                     Expr::Word(_, ref word) if !word.starts_with(b"[") && !word.starts_with(b"{") => self.expr(inner),
-                    Expr::Phrase(_) | Expr::Parameter(..) => self.expr(inner),
+                    Expr::Phrase(..) | Expr::Parameter(..) => self.expr(inner),
                     _ => self.put("(").expr(inner).put(")"),
                 }
             }
@@ -96,7 +107,8 @@ impl Printer {
                 let symbol = COMPARATORS.iter().find(|(_, known)| known == comparator).map_or("", |(symbol, _)| symbol);
                 self.put(" ").put(symbol).put(" ").operand(value)
             }
-            Predicate::In { negated, values } => {
+            Predicate::In { negated, values: List::Parameter(_, name) } => self.put(not(negated)).put("IN $").put(name),
+            Predicate::In { negated, values: List::Written(values) } => {
                 self.put(not(negated)).put("IN (").each(values, ", ", Self::operand).put(")")
             }
             Predicate::Between { negated, low, high } => {
@@ -114,6 +126,7 @@ impl Printer {
             Operand::Quoted(string) => self.quoted(b'\'', string),
             Operand::Bare(word) => self.put(word),
             Operand::Parameter(_, name) => self.put("$").put(name),
+            Operand::Text(_, name) => self.put("TEXT($").put(name).put(")"),
             Operand::Time(_, function, arguments) => {
                 let name =
                     TimeFunction::ALL.iter().find(|(known, ..)| known == function).map_or("", |(_, name, _)| name);

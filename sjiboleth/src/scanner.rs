@@ -85,7 +85,7 @@ impl<'a> Scanner<'a> {
         found
     }
 
-    fn go_back(&mut self, start: usize) {
+    pub fn go_back(&mut self, start: usize) {
         self.given_back += std::mem::replace(&mut self.offset, start).saturating_sub(start);
     }
 
@@ -135,10 +135,7 @@ impl<'a> Scanner<'a> {
 
     /// `$name`, if no other text sticks to it.
     pub fn parameter(&mut self) -> Option<BString> {
-        self.attempt(|s| {
-            let name = s.until(b"()&|!=<>,]}:\"").strip_prefix(b"$")?;
-            identifier(name).is_ok_and(|(rest, _)| rest.is_empty()).then(|| name.into())
-        })
+        self.attempt(|s| parameter_name(s.until(b"()&|!=<>,]}:\"")).map(BString::from))
     }
 
     pub fn quoted(&mut self) -> Parsed<Option<BString>> {
@@ -219,6 +216,11 @@ impl<'a> Scanner<'a> {
         let token: String = if word.is_empty() { char::from(next).into() } else { word.chars().take(30).collect() };
         self.error(format!("unexpected '{token}'"))
     }
+}
+
+/// The name, if the whole of `text` is `$name`.
+pub(crate) fn parameter_name(text: &[u8]) -> Option<&[u8]> {
+    text.strip_prefix(b"$").filter(|name| identifier(name).is_ok_and(|(rest, _)| rest.is_empty()))
 }
 
 fn identifier(input: &[u8]) -> IResult<&[u8], &[u8]> {

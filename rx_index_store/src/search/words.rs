@@ -155,7 +155,7 @@ fn near(index: &Index, word: &str, edits: u8, found: &mut Terms, meter: &Meter) 
     let builder = BUILDERS.get(usize::from(edits)).filter(|_| word.len() <= Pattern::LONGEST_FUZZY);
     let builder = builder.ok_or_else(|| Error::invalid("a fuzzy word is too long or allows too many edits"))?;
     meter.tick(2000 * word.len() * usize::from(edits * edits))?;
-    let automaton = builder.get_or_init(|| LevenshteinAutomatonBuilder::new(edits, false)).build_dfa(word);
+    let automaton = builder.get_or_init(|| LevenshteinAutomatonBuilder::new(edits, true)).build_dfa(word);
     let text = |term| index.terms.name(term);
     let mut position = index.dictionary.seek(0, 0, |_| false);
     while let Some(entry) = index.dictionary.get(position) {

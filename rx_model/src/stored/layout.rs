@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use bstr::{BString, ByteSlice};
 
+use crate::{Error, Result, shown};
+
 pub const LABEL: &[u8] = b"^label";
 pub const FROM: &[u8] = b"^from";
 pub const TO: &[u8] = b"^to";
@@ -54,9 +56,13 @@ pub fn bucket(key: &[u8]) -> Option<&[u8]> {
     cut(key, b':').map(|(bucket, _)| bucket)
 }
 
-/// A prefix may be typed as a pattern, with `*` at its end.
-pub fn typed_prefix(text: &[u8]) -> BString {
-    text.strip_suffix(b"*").unwrap_or(text).into()
+/// A prefix may be typed as a pattern, with `*` at its end. A star anywhere else would match next to nothing.
+pub fn typed_prefix(text: &[u8]) -> Result<BString> {
+    let prefix = text.strip_suffix(b"*").unwrap_or(text);
+    if prefix.contains(&b'*') {
+        return Err(Error::invalid(format!("{} is a pattern: a prefix may have * only at its end", shown(text))));
+    }
+    Ok(prefix.into())
 }
 
 /// An empty `^label` only keeps a vertex without properties in existence.

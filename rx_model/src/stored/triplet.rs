@@ -10,7 +10,7 @@ use crate::{Error, Result, shown};
 /// The member for properties whose names mean something else in a vertex or a predicate.
 pub const PROPERTIES: &str = "^properties";
 pub const VERTEX_MEMBERS: [&str; 1] = ["iri"];
-pub const PREDICATE_MEMBERS: [&str; 3] = ["type", "inverse", "iri"];
+pub const PREDICATE_MEMBERS: [&str; 4] = ["type", "inverse", "iri", "tertiary"];
 
 pub type Properties = Vec<(String, Typed)>;
 

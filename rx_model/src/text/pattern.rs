@@ -16,7 +16,7 @@ pub enum Pattern {
     /// Every word with this stem.
     Stem(Language, BString),
     Wildcard(Glob),
-    /// Words within this many insertions, deletions and replacements.
+    /// Words within this many insertions, deletions, replacements and swaps of neighbours.
     Fuzzy(String, u8),
 }
 
@@ -32,6 +32,27 @@ impl Pattern {
             at = range.end;
         }
         patterns
+    }
+
+    /// The same, where the last word may go on.
+    pub fn beginning(text: &[u8], language: Option<Language>) -> Vec<Self> {
+        let mut patterns = Self::literal(text, language);
+        let last = words(text).pop().filter(|word| classify(&text[word.range.clone()]).0 != Class::Alone);
+        if let Some((pattern, word)) = patterns.last_mut().zip(last) {
+            *pattern = Self::Wildcard(Glob::word(&[&word.folded[..], b"*"].concat()));
+        }
+        patterns
+    }
+
+    /// The same, with one edit allowed from three letters on and two from six. A number has no typos.
+    pub fn with_typos(text: &[u8]) -> Vec<Self> {
+        let pattern = |word: BString| match word.to_str().map(|text| (text, text.chars().count())) {
+            Ok((text, length @ 3..)) if text.len() <= Self::LONGEST_FUZZY && text.contains(char::is_alphabetic) => {
+                Self::Fuzzy(text.into(), if length < 6 { 1 } else { 2 })
+            }
+            _ => Self::Exact(word),
+        };
+        words(text).into_iter().map(|word| pattern(word.folded)).collect()
     }
 
     fn plain(word: BString, language: Option<Language>) -> Self {
@@ -73,7 +94,7 @@ impl Pattern {
             Self::Fuzzy(wanted, edits) => {
                 let edits = usize::from(*edits);
                 word.len().abs_diff(wanted.len()) <= 4 * edits
-                    && word.to_str().is_ok_and(|word| strsim::levenshtein(wanted, word) <= edits)
+                    && word.to_str().is_ok_and(|word| strsim::osa_distance(wanted, word) <= edits)
             }
         })
     }

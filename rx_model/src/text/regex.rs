@@ -7,6 +7,8 @@ use regex_syntax::hir::{Hir, HirKind};
 use crate::{Error, Meter, Result, shown};
 
 const MAX_BYTES: usize = 1 << 16;
+/// One `\w` takes about 50 KB, for all the letters of Unicode.
+const MAX_COMPILED_BYTES: usize = 8 << 20;
 /// Of the width times the text's length. At worst that is a few seconds.
 const MAX_WORK: usize = 200_000_000;
 
@@ -40,7 +42,8 @@ impl Regex {
             return Err(invalid(&format!("it is over the limit of {MAX_BYTES} bytes")));
         }
         let pattern = str::from_utf8(pattern).map_err(|error| invalid(&error))?;
-        let compiled = RegexBuilder::new(pattern).size_limit(1 << 20).build().map_err(|error| invalid(&error))?;
+        let compiled =
+            RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build().map_err(|error| invalid(&error))?;
         let hir = ParserBuilder::new().utf8(false).build().parse(pattern).map_err(|error| invalid(&error))?;
         Ok(Self { compiled, width: width(&hir) })
     }

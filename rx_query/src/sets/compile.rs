@@ -184,7 +184,8 @@ impl Compiler<'_> {
         self.tally.open_rules.push(name.clone());
         self.program.rules.push(name);
         let (writes, calls) = (self.program.writes, self.program.calls.clone());
-        let lowering = Lowering { text: &query.text, ..self.lowering };
+        let parameters = &Parameters::default();
+        let lowering = Lowering { text: &query.text, parameters, ..self.lowering };
         let inner = Compiler {
             lowering,
             host: self.host,

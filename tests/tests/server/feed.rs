@@ -318,7 +318,7 @@ fn a_key_too_large_to_index_is_still_found() {
     assert_eq!(rig.keys("pad | n = 2"), "big long");
     rig.check();
     rig.ok(&format!("SET huge '{}'", "word ".repeat(2_000_000)));
-    rig.fails("RXQUERY wrod~ TIMEOUT 20", "while testing the key 'huge', which is too large to index");
+    rig.fails("RXQUERY wxyd~ TIMEOUT 20", "while testing the key 'huge', which is too large to index");
 }
 
 #[test]

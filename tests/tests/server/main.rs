@@ -20,6 +20,7 @@ mod released;
 mod rules;
 mod safety;
 mod search;
+mod spellings;
 mod split;
 mod traversals;
 mod triplets;

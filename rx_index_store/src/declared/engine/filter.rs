@@ -83,9 +83,16 @@ impl Filter {
                 };
                 (*comparator == Comparator::NotEqual, within(vec![range]))
             }
-            Predicate::In { negated, values } => {
-                (*negated, within(values.iter().map(|value| cell(value).map(Intervals::point)).collect::<Result<_>>()?))
-            }
+            Predicate::In { negated, values } => (
+                *negated,
+                within(
+                    lowering
+                        .members(values)?
+                        .iter()
+                        .map(|value| cell(value).map(Intervals::point))
+                        .collect::<Result<_>>()?,
+                ),
+            ),
             Predicate::Between { negated, low, high } => (*negated, within(vec![cell(low)?..past(&cell(high)?)])),
             Predicate::Like { .. } if described.kind != Type::String => {
                 return Err(Error::invalid(format!(

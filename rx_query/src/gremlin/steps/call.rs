@@ -46,7 +46,10 @@ impl Part {
             Self::Key => text(&traverser.value),
             Self::Value(source) => text(&source.get(run, traverser, "redis")?),
             Self::Field(name) => {
-                run.graph.property(node()?, name)?.map_or(Ok(BString::default()), |value| text(&value))
+                let (node, field) = (node()?, shown(&name[..]));
+                let missing =
+                    || Error::invalid(format!("redis(): {} has no field {field}", shown(&run.graph.key(node)[..])));
+                text(&run.graph.property(node, name)?.ok_or_else(missing)?)
             }
             Self::Tuple => {
                 let fields = run

@@ -1,25 +1,26 @@
 //! From the syntax tree to a [`Condition`].
 
+mod words;
+
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
-use sjiboleth::{At, Comparator, Expr, Operand, Predicate, SyntaxError, TimeFunction};
+use serde_json::value::RawValue;
+use sjiboleth::{At, Comparator, Expr, List, Operand, Predicate, SyntaxError, TimeFunction};
 
-use crate::condition::{Condition, Field, Test, Words};
+use crate::condition::{Condition, Field, Test};
 use crate::document::VALUE_FIELD;
 use crate::glob::Glob;
 use crate::number::Number;
-use crate::text::{Language, Pattern, fold_case};
+use crate::text::{Language, fold_case};
 use crate::time::iso_seconds;
 use crate::{Error, Meter, Result, shown};
 
 /// The highest that a nesting limit may be set. The stacks of all threads have room for it.
 pub const MAX_DEPTH: usize = 256;
-
-/// Matching a phrase can take its length times that of the text.
-const MAX_PHRASE: usize = 1024;
 
 pub type Parameters = HashMap<BString, BString>;
 
@@ -97,37 +98,29 @@ impl Lowering<'_> {
     }
 
     pub fn condition(&self, expr: &Expr, outside: &mut Outside) -> Result<Condition> {
-        self.in_field(expr, None, outside)
+        self.in_fields(expr, &[], outside)
     }
 
-    fn in_field(&self, expr: &Expr, field: Option<&BString>, outside: &mut Outside) -> Result<Condition> {
+    /// Words are searched for in any of `fields`, or anywhere if there are none.
+    fn in_fields(&self, expr: &Expr, fields: &[BString], outside: &mut Outside) -> Result<Condition> {
         let mut each = |operands: &[Expr]| -> Result<Vec<Condition>> {
-            operands.iter().map(|operand| self.in_field(operand, field, outside)).collect()
-        };
-        let words = |patterns: Vec<Pattern>| -> Result<Condition> {
-            if patterns.len() > MAX_PHRASE {
-                return Err(Error::invalid(format!("a phrase is over the limit of {MAX_PHRASE} words")));
-            }
-            self.meter.hold(field.map_or(0, |field| field.len()) + 64 * (1 + patterns.len()))?;
-            Ok(Condition::Words(Words { field: field.cloned(), patterns }))
+            operands.iter().map(|operand| self.in_fields(operand, fields, outside)).collect()
         };
         Ok(match expr {
             Expr::All => Condition::All,
-            Expr::Word(at, word) => {
-                words(Pattern::parse(word, self.language).map_err(|problem| self.error(*at, problem))?)?
+            Expr::Word(at, word) => self.word(*at, word, fields)?,
+            Expr::Phrase(at, phrase) => self.phrase(*at, phrase, fields)?,
+            Expr::Parameter(at, name, reading) => self.words_of_parameter(*at, name, *reading, fields)?,
+            Expr::InField(fields, inner) => self.in_fields(inner, fields, outside)?,
+            Expr::Compare(..) | Expr::Set(_) | Expr::Rule(_) | Expr::Traversal(_) if !fields.is_empty() => {
+                let field = shown([b"@", &fields[0][..], b":(...)"].concat());
+                return Err(Error::invalid(format!(
+                    "{field} takes only words: write a comparison outside it, with its whole path, as in lines.qty > 5"
+                )));
             }
-            Expr::Phrase(phrase) => words(Pattern::literal(phrase, None))?,
-            Expr::Parameter(at, name) => {
-                let parts = self.parameter(*at, name)?.fields_with(char::is_whitespace);
-                let parts =
-                    parts.map(|part| Pattern::literal(part, self.language)).filter(|patterns| !patterns.is_empty());
-                let parts = parts.map(words).collect::<Result<Vec<_>>>()?;
-                if parts.is_empty() { Condition::NOTHING } else { Condition::all_of(parts) }
-            }
-            Expr::InField(field, inner) => self.in_field(inner, Some(field), outside)?,
             Expr::Compare(field, predicate) => self.comparison(self.field(field)?, predicate)?,
             Expr::Set(_) | Expr::Rule(_) | Expr::Traversal(_) => outside(expr)?,
-            Expr::Not(inner) => Condition::All.except(self.in_field(inner, field, outside)?),
+            Expr::Not(inner) => Condition::All.except(self.in_fields(inner, fields, outside)?),
             Expr::And { include, exclude } if exclude.is_empty() => Condition::all_of(each(include)?),
             Expr::And { include, exclude } => {
                 Condition::all_of(each(include)?).except(Condition::any_of(each(exclude)?))
@@ -175,7 +168,7 @@ impl Lowering<'_> {
                 (comparator, value) => (false, compare(half_range(*comparator, value))),
             },
             Predicate::In { negated, values } => {
-                (*negated, one_of(&field, values.iter().map(value).collect::<Result<_>>()?))
+                (*negated, one_of(&field, self.members(values)?.iter().map(value).collect::<Result<_>>()?))
             }
             Predicate::Between { negated, low, high } => {
                 let between = match (value(low)?, value(high)?) {
@@ -211,11 +204,46 @@ impl Lowering<'_> {
         Ok(value)
     }
 
+    /// Fails if a parameter that has been given stands inside other text, where nothing would take its place.
+    fn refuse_inner_parameter(&self, at: Option<At>, text: &[u8]) -> Result<()> {
+        let names = text
+            .split_str("$")
+            .skip(1)
+            .map(|rest| rest.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').next());
+        let Some(name) = names.flatten().find(|name| self.parameters.contains_key(name.as_bstr())) else {
+            return Ok(());
+        };
+        let problem = format!("the parameter {} cannot be a part of {}", shown(name), shown(text));
+        Err(match at {
+            Some(at) => self.error(at, problem).hint("write $q, $q*, $q~, \"$q\" or ANY($q)").into(),
+            None => Error::invalid(format!("{problem}: pass the whole value, or quote it")),
+        })
+    }
+
+    /// In a JSON array, a string is text, and a number is one.
+    pub fn members<'l>(&self, list: &'l List) -> Result<Cow<'l, [Operand]>> {
+        let (at, name) = match list {
+            List::Written(operands) => return Ok(operands.into()),
+            List::Parameter(at, name) => (*at, name),
+        };
+        let json = self.parameter(at, name)?;
+        self.meter.hold(32 * json.len())?;
+        let member = |json: &RawValue| match json.get().as_bytes() {
+            [b'"', ..] => serde_json::from_str::<String>(json.get()).ok().map(|text| Operand::Quoted(text.into())),
+            [b'[' | b'{' | b'n', ..] => None,
+            text => Some(Operand::Bare(text.into())),
+        };
+        let items = serde_json::from_slice::<Vec<&RawValue>>(json).ok();
+        let problem = || format!("the parameter {} is no JSON array of strings, numbers and booleans", shown(name));
+        items.and_then(|items| items.into_iter().map(member).collect()).ok_or_else(|| self.error(at, problem()).into())
+    }
+
     /// An operand that is not a time.
     pub fn bytes(&self, operand: &Operand) -> Result<BString> {
         match operand {
-            Operand::Quoted(text) | Operand::Bare(text) => Ok(text.clone()),
-            Operand::Parameter(at, name) => self.parameter(*at, name).cloned(),
+            Operand::Quoted(text) => Ok(text.clone()),
+            Operand::Bare(text) => self.refuse_inner_parameter(None, text).map(|()| text.clone()),
+            Operand::Parameter(at, name) | Operand::Text(at, name) => self.parameter(*at, name).cloned(),
             Operand::Time(at, ..) => Err(self.error(*at, "expected text, not a time").into()),
         }
     }
@@ -226,7 +254,7 @@ impl Lowering<'_> {
         }
         let text = self.bytes(operand)?;
         let number = match operand {
-            Operand::Quoted(_) => None,
+            Operand::Quoted(_) | Operand::Text(..) => None,
             // A parameter has no quotes to say that it is text, so a leading zero or plus says it: 007, +3120555.
             Operand::Parameter(..) if matches!(text[..], [b'0', b'0'..=b'9', ..] | [b'+', ..]) => None,
             _ => Number::parse(&text),

@@ -1,0 +1,79 @@
+//! The words, phrases and parameters of a query.
+
+use bstr::{BString, ByteSlice};
+use sjiboleth::{At, Reading};
+
+use super::Lowering;
+use crate::condition::{Condition, Words};
+use crate::text::Pattern;
+use crate::{Error, Result};
+
+/// Matching a phrase can take its length times that of the text.
+const MAX_PHRASE: usize = 1024;
+
+impl Lowering<'_> {
+    /// Words that follow each other in one of `fields`, or anywhere if there are none.
+    fn sequence(&self, patterns: Vec<Pattern>, fields: &[BString]) -> Result<Condition> {
+        if patterns.len() > MAX_PHRASE {
+            return Err(Error::invalid(format!("a phrase is over the limit of {MAX_PHRASE} words")));
+        }
+        let within = |field: Option<&BString>, patterns: Vec<Pattern>| {
+            self.meter.hold(field.map_or(0, |field| field.len()) + 64 * (1 + patterns.len()))?;
+            Ok(Condition::Words(Words { field: field.cloned(), patterns }))
+        };
+        match fields {
+            [] | [_] => within(fields.first(), patterns),
+            _ => fields
+                .iter()
+                .map(|field| within(Some(field), patterns.clone()))
+                .collect::<Result<_>>()
+                .map(Condition::Or),
+        }
+    }
+
+    pub(super) fn word(&self, at: At, word: &[u8], fields: &[BString]) -> Result<Condition> {
+        self.refuse_inner_parameter(Some(at), word)?;
+        self.sequence(Pattern::parse(word, self.language).map_err(|problem| self.error(at, problem))?, fields)
+    }
+
+    pub(super) fn phrase(&self, at: At, phrase: &[u8], fields: &[BString]) -> Result<Condition> {
+        self.refuse_inner_parameter(Some(at), phrase)?;
+        let before_star =
+            phrase.strip_suffix(b"*").filter(|text| text.chars().next_back().is_some_and(char::is_alphanumeric));
+        self.sequence(
+            before_star.map_or_else(|| Pattern::literal(phrase, None), |text| Pattern::beginning(text, None)),
+            fields,
+        )
+    }
+
+    /// Nothing in the parameter is an operator.
+    pub(super) fn words_of_parameter(
+        &self,
+        at: At,
+        name: &BString,
+        reading: Reading,
+        fields: &[BString],
+    ) -> Result<Condition> {
+        if reading == Reading::Phrase {
+            // Without the parameter it is a phrase like any other.
+            let text = if self.parameters.contains_key(name) { self.parameter(at, name)? } else { name };
+            return self.sequence(Pattern::literal(text, None), fields);
+        }
+        let parts = self.parameter(at, name)?.fields_with(char::is_whitespace);
+        let mut parts = parts.filter(|part| !Pattern::literal(part, None).is_empty()).peekable();
+        let mut conditions = Vec::new();
+        while let Some(part) = parts.next() {
+            let patterns = match reading {
+                Reading::Prefix if parts.peek().is_none() => Pattern::beginning(part, self.language),
+                Reading::Typos => Pattern::with_typos(part),
+                _ => Pattern::literal(part, self.language),
+            };
+            conditions.push(self.sequence(patterns, fields)?);
+        }
+        Ok(if reading == Reading::Any || conditions.is_empty() {
+            Condition::any_of(conditions)
+        } else {
+            Condition::all_of(conditions)
+        })
+    }
+}
