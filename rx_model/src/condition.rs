@@ -11,8 +11,7 @@ use crate::document::Role;
 use crate::glob::Glob;
 use crate::number::Number;
 use crate::text::{Pattern, fold_case};
-use crate::time::iso_seconds;
-use crate::{Meter, Result};
+use crate::{Meter, Result, time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Condition {
@@ -79,7 +78,7 @@ pub enum Test {
     },
     Texts(Interval<BString>),
     Numbers(Interval<Number>),
-    /// Unix seconds, which the value may also give in ISO 8601.
+    /// Unix seconds. The value may be in [any form](time::seconds) of a time.
     Times(Interval<Number>),
     Like {
         glob: Glob,
@@ -117,9 +116,7 @@ impl Test {
                 RangeBounds::<[u8]>::contains(&(low, high), value)
             }
             Self::Numbers(interval) => Number::parse(value).is_some_and(|number| interval.contains(&number)),
-            Self::Times(interval) => {
-                Number::parse(value).or_else(|| iso_seconds(value)).is_some_and(|time| interval.contains(&time))
-            }
+            Self::Times(interval) => time::seconds(value).is_some_and(|time| interval.contains(&time)),
         })
     }
 }

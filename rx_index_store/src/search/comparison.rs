@@ -1,13 +1,15 @@
 //! Comparisons: from a test to spans of a field's ordered values, and from those to keys.
 
 use std::borrow::Cow;
-use std::ops::Bound::{Included, Unbounded};
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use roaring::RoaringBitmap;
 use rx_model::binary::PLACEHOLDER;
 use rx_model::condition::{Field, Interval, Test};
 use rx_model::document::Role;
+use rx_model::number::Number;
 use rx_model::plain::any;
+use rx_model::time::FIRST_FINER;
 use rx_model::{Meter, Result};
 
 use super::union::{Union, from_unsorted};
@@ -23,6 +25,14 @@ pub struct ComparisonPlan<'a> {
     spans: Vec<(Domain, (Position, Position))>,
     /// The number of values in both.
     pub breadth: usize,
+}
+
+/// The part of an interval of times in which a number stands for itself.
+fn in_seconds((low, high): Interval<Number>) -> Interval<Number> {
+    let (least, most) = (Number::Integer(-FIRST_FINER), Number::Integer(FIRST_FINER));
+    let is_low_inside = matches!(low, Included(number) | Excluded(number) if number > least);
+    let is_high_inside = matches!(high, Included(number) | Excluded(number) if number < most);
+    (if is_low_inside { low } else { Excluded(least) }, if is_high_inside { high } else { Excluded(most) })
 }
 
 impl<'a> ComparisonPlan<'a> {
@@ -57,7 +67,7 @@ impl<'a> ComparisonPlan<'a> {
             Test::Texts(interval) => spans.push((Domain::Text, index.text_span(field, interval))),
             Test::Numbers(interval) => spans.push(numbers(Domain::Number, *interval)),
             Test::Times(interval) => {
-                spans.extend([Domain::Number, Domain::Time].map(|domain| numbers(domain, *interval)))
+                spans.extend([numbers(Domain::Number, in_seconds(*interval)), numbers(Domain::Time, *interval)])
             }
             Test::Like { ignore_case: true, .. } => {
                 spans.push((Domain::Text, index.text_span(field, &(Unbounded, Unbounded) as &Interval<&[u8]>)))

@@ -16,8 +16,7 @@ use crate::document::VALUE_FIELD;
 use crate::glob::Glob;
 use crate::number::Number;
 use crate::text::{Language, fold_case};
-use crate::time::iso_seconds;
-use crate::{Error, Meter, Result, shown};
+use crate::{Error, Meter, Result, shown, time};
 
 /// The highest that a nesting limit may be set. The stacks of all threads have room for it.
 pub const MAX_DEPTH: usize = 256;
@@ -61,7 +60,7 @@ const DAY: i64 = 86_400;
 impl MovingBound {
     /// When, after `now`, the bound next reaches or passes a field's `value`. Both times are Unix milliseconds.
     pub fn next_crossing(&self, value: &[u8], now: i64) -> Option<i64> {
-        let ahead = Number::parse(value).or_else(|| iso_seconds(value))?.approximate() - self.seconds;
+        let ahead = time::seconds(value)?.approximate() - self.seconds;
         let today = now - now.rem_euclid(1000 * DAY);
         (ahead >= 0.0).then(|| match self.pace {
             Pace::Daily => today.saturating_add(((ahead / DAY as f64).ceil().max(1.0) * 1000.0 * DAY as f64) as i64),
@@ -176,8 +175,12 @@ impl Lowering<'_> {
                     (Value::Number(low), Value::Number(high)) => {
                         compare(Test::Numbers((Included(low), Included(high))))
                     }
-                    (Value::Time(a) | Value::Number(a), Value::Time(b) | Value::Number(b)) => {
-                        compare(Test::Times((Included(a), Included(b))))
+                    (Value::Time(a), Value::Time(b)) => compare(Test::Times((Included(a), Included(b)))),
+                    (Value::Time(a), Value::Number(b)) => {
+                        compare(Test::Times((Included(a), Included(time::number_seconds(b)))))
+                    }
+                    (Value::Number(a), Value::Time(b)) => {
+                        compare(Test::Times((Included(time::number_seconds(a)), Included(b))))
                     }
                     (low, high) => Condition::And(vec![
                         compare(half_range(Comparator::GreaterOrEqual, low)),
@@ -262,10 +265,10 @@ impl Lowering<'_> {
         Ok(number.map_or(Value::Text(text), Value::Number))
     }
 
-    /// The text of an operand. That of a time is its Unix seconds.
+    /// The text of an operand. That of a time is a number.
     pub fn spelled(&self, operand: &Operand) -> Result<BString> {
         match operand {
-            Operand::Time(at, function, arguments) => Ok(self.time(*at, *function, arguments)?.to_string().into()),
+            Operand::Time(at, function, arguments) => Ok(time::spell(self.time(*at, *function, arguments)?).into()),
             _ => self.bytes(operand),
         }
     }
@@ -273,8 +276,9 @@ impl Lowering<'_> {
     fn time(&self, at: At, function: TimeFunction, arguments: &[Operand]) -> Result<Number> {
         let argument = |index: usize| -> Result<f64> {
             match self.value(&arguments[index])? {
-                Value::Number(number) | Value::Time(number) => Ok(number.approximate()),
-                Value::Text(text) => match Number::parse(&text).or_else(|| iso_seconds(&text)) {
+                Value::Number(number) => Ok(time::number_seconds(number).approximate()),
+                Value::Time(seconds) => Ok(seconds.approximate()),
+                Value::Text(text) => match time::seconds(&text) {
                     Some(seconds) => Ok(seconds.approximate()),
                     None => {
                         Err(self.error(at, format!("{} is neither a number nor an ISO 8601 time", shown(text))).into())

@@ -123,3 +123,47 @@ fn tertiary_may_stand_inside_a_predicate() {
     );
     assert_eq!([rig.keys("g.V(a).outE(p).out(by)"), rig.keys("g.V(a).outE(p).properties().key()")], ["c d", ""]);
 }
+
+#[test]
+fn a_time_is_the_same_in_every_unit_and_spelling_wherever_it_is_compared() {
+    let mut rig = Rig::mercator();
+    let same = [
+        "1705311000",
+        "1705311000000",
+        "1705311000000000",
+        "1705311000000000000",
+        "1.705311e12",
+        "2024-01-15T09:30:00Z",
+        "2024-01-15 10:30:00 +01:00",
+        "2024-01-15 09:30:00 UTC",
+        "2024-01-15 09:30:00 +0000 UTC",
+        "2024-01-15 04:30:00.000 -0500",
+    ];
+    rig.all(same.iter().enumerate().map(|(n, time)| format!("HSET {n} at '{time}'")));
+    rig.all([
+        "HSET after at 1705311000001",
+        "HSET end at 9999-12-31T23:59:59",
+        "HSET old at -315619200000",
+        "HSET no at soon",
+    ]);
+    rig.ok("IDX.CREATE times TYPE HASH PREFIX '' SCHEMA at TIME");
+    for (condition, keys) in [
+        ("at = UNIX(1705311000)", "0 1 2 3 4 5 6 7 8 9"),
+        ("at > UNIX(1705311000000)", "after end"),
+        ("at BETWEEN 1705311000001 AND NOW", "after"),
+        ("at > TIME_SUB(NOW, DAYS(1))", "end"),
+        ("at > UNIX('9999-12-31')", "end"),
+        ("at < UNIX(0) & at > UNIX('1959-01-01')", "old"),
+    ] {
+        rig.call(&["RULE.SET", "r", condition]).unwrap();
+        let declared = Client::sorted(&rig.call(&["IDX.SELECT", "times", "WHERE", condition]).unwrap());
+        let answers = [
+            rig.keys(condition),
+            rig.keys(&format!("g.V().limit(99).({condition})")),
+            rig.members("^rule:r"),
+            declared,
+        ];
+        assert_eq!(answers, [keys; 4], "{condition}");
+    }
+    rig.check();
+}

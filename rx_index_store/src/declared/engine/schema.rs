@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice, ByteVec};
 use rx_model::number::Number;
 use rx_model::text::fold_case;
-use rx_model::time::iso_seconds;
+use rx_model::time;
 use rx_model::{Error, Result, shown};
 use serde::{Deserialize, Serialize};
 
@@ -73,7 +73,7 @@ impl Type {
                 number.and_then(|_| text.to_str().ok()?.parse::<f32>().ok()).map(|real| Number::Real(real.into()))
             }
             Self::Double => number.map(|number| Number::Real(number.approximate())),
-            Self::Time => number.or_else(|| iso_seconds(text)),
+            Self::Time => time::seconds(text),
             _ => number,
         }
     }
