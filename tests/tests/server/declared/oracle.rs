@@ -10,7 +10,7 @@ use crate::oracle::{condition, literal};
 /// Each type with the kind of literal that fits it.
 const TYPES: [(&str, &str, &str); 9] = [
     ("INT64", "i", "INTEGER"),
-    ("TIME", "i", "INTEGER"),
+    ("TIME", "n", "INTEGER"),
     ("INT32", "n", "INTEGER"),
     ("UINT", "n", "INTEGER"),
     ("BOOL", "b", "INTEGER"),
