@@ -230,17 +230,21 @@ impl Key<'_> {
     /// When the key or one of its fields is next due. `must_ask` is [`Host::has_hidden_field_deadlines`].
     pub fn next_deadline(self, must_ask: bool) -> Option<i64> {
         let (own, now) = (self.deadline(), self.host.now());
-        let of_fields = match (self.kind == Kind::Hash).then(|| self.first_field_deadline()) {
-            Some(Some(first)) if first.is_none_or(|first| first >= now) => first,
-            Some(known) if must_ask || known.is_some() => self.next_field_deadline(now).ok().flatten().flatten(),
-            _ => None,
-        };
+        let of_fields = self.next_field_deadline(now, true, must_ask).ok().flatten().flatten();
         own.into_iter().chain(of_fields).min()
     }
 
-    /// Closes the key and asks the server for the first deadline of a field after `now`. Gives none if no field is left.
-    /// A node of a cluster can ask only about the slots that it serves.
-    pub fn next_field_deadline(self, now: i64) -> rx_model::Result<Option<Option<i64>>> {
+    /// The first deadline of a field after `now`, or none if no field is left. Where the quick way does not tell, it takes
+    /// a command, which `can_ask` allows. A node of a cluster can ask only about the slots that it serves.
+    pub fn next_field_deadline(self, now: i64, can_ask: bool, must_ask: bool) -> rx_model::Result<Option<Option<i64>>> {
+        match (self.kind == Kind::Hash).then(|| self.first_field_deadline()) {
+            Some(Some(first)) if first.is_none_or(|first| first >= now) => Ok(Some(first)),
+            Some(known) if can_ask && (known.is_some() || must_ask) => self.ask_for_field_deadline(now),
+            _ => Ok(Some(None)),
+        }
+    }
+
+    fn ask_for_field_deadline(self, now: i64) -> rx_model::Result<Option<Option<i64>>> {
         let mut arguments: Vec<BString> = vec![self.name.bytes().into(), "FIELDS".into(), BString::default()];
         self.each(|field, _| {
             arguments.push(field.into());

@@ -251,16 +251,12 @@ impl Watchlist {
 
     /// Notes the next deadline of a hash's fields. `must_ask` is for a server that has no quick way to tell.
     fn follow_fields(&mut self, hash: Key, key: &[u8], now: i64, can_ask: bool, must_ask: bool) -> Result<(), Emptied> {
-        let next = match hash.first_field_deadline() {
-            Some(first) if first.is_none_or(|first| first >= now) => first,
-            known if can_ask && (known.is_some() || must_ask) => match hash.next_field_deadline(now) {
-                Ok(next) => next.ok_or(Emptied)?,
-                Err(_) => {
-                    self.unasked.insert(key.into());
-                    None
-                }
-            },
-            _ => None,
+        let next = match hash.next_field_deadline(now, can_ask, must_ask) {
+            Ok(next) => next.ok_or(Emptied)?,
+            Err(_) => {
+                self.unasked.insert(key.into());
+                None
+            }
         };
         if let Some(next) = next {
             self.with_field_deadlines.insert(key.into());

@@ -7,11 +7,12 @@
 
 use std::time::{Duration, Instant};
 
-use rx_host::{Calling, Host, Locked, Peer, warn};
+use rx_host::{Calling, Host, Locked, warn};
 use rx_model::WAYS_OUT;
-use rx_model::protocol::{STORE, StoreRequest, StoreStatus};
+use rx_model::protocol::{StoreRequest, StoreStatus};
 
 use crate::settings::{Configuration, MAX_MEMORY};
+use crate::store::{EMBEDDED, embedded_status};
 
 /// The share of `maxmemory` at which the index gives way. The rest lasts while the store's thread frees it.
 const FULL: f64 = 0.94;
@@ -26,7 +27,6 @@ const LONGEST_REST: Duration = Duration::from_secs(64);
 
 /// Apart from the feed, because the filter also sees the commands that the views run.
 pub static ROOM: Locked<Room> = Locked::new();
-static EMBEDDED: Peer = Peer::new(STORE);
 
 struct Absence {
     cause: String,
@@ -58,8 +58,9 @@ fn count_keys(host: &Host) -> f64 {
     host.databases().into_iter().filter_map(|db| host.visit(db, || host.db_size()).ok()).sum::<u64>() as f64
 }
 
-fn status(host: &Host) -> Option<StoreStatus> {
-    EMBEDDED.call(host, &StoreRequest::Status { settled: false }).ok()
+/// Whether the store still holds any of the index, or of the changes for it.
+fn is_left(host: &Host) -> bool {
+    embedded_status(host).is_ok_and(|status| status.index_memory + status.backlog > 0)
 }
 
 const MEMORY_IS_FULL: &str = "the data needs the room below maxmemory";
@@ -97,8 +98,8 @@ impl Room {
             self.give_way(host, MEMORY_IS_FULL.into(), bytes_per_key);
         }
         if self.freeing.is_some() {
-            let (started, is_left) = (Instant::now(), |status: StoreStatus| status.index_memory + status.backlog > 0);
-            while host.memory_share() > 0.999 && status(host).is_some_and(is_left) && started.elapsed() < PATIENCE {
+            let started = Instant::now();
+            while host.memory_share() > 0.999 && is_left(host) && started.elapsed() < PATIENCE {
                 std::thread::sleep(Duration::from_micros(100));
             }
         }
@@ -125,8 +126,8 @@ impl Room {
             return;
         }
         // Without the store's module, what the other views keep of the scope is still at stake.
-        let (indexed, backlog) = status(host).map_or_else(
-            || (count_keys(host) * LEAST_PER_KEY, 0.0),
+        let (indexed, backlog) = embedded_status(host).map_or_else(
+            |_| (count_keys(host) * LEAST_PER_KEY, 0.0),
             |store| (store.index_memory as f64, store.backlog as f64),
         );
         let bytes = indexed + backlog + coming as f64;
@@ -170,7 +171,7 @@ impl Room {
     /// thread. The allocator would do it within seconds, which is soon enough for an index that takes longer to replace.
     pub fn tidy_up(&mut self, host: &Host) {
         const QUICK_TO_REPLACE: u64 = 512 << 20;
-        let is_freed = |_: &mut u64| status(host).is_none_or(|status| status.index_memory + status.backlog == 0);
+        let is_freed = |_: &mut u64| !is_left(host);
         if self.freeing.take_if(is_freed).is_some_and(|bytes| bytes < QUICK_TO_REPLACE) {
             // The command may have been renamed.
             _ = host.call(Calling::Local, "MEMORY", ["PURGE"]);

@@ -112,7 +112,7 @@ fn prefixes(list: &[u8]) -> Result<Vec<BString>> {
 }
 
 impl Configuration {
-    pub fn current(has_given_way: bool) -> Self {
+    pub fn current() -> Self {
         let texts = TEXTS.lock();
         let list = |text: &BString| prefixes(text).expect("it was checked when it was set");
         let scope = Scope { prefixes: list(&texts.prefixes), exclude: list(&texts.exclude) };
@@ -126,7 +126,7 @@ impl Configuration {
                 scope,
                 language: Language::named(&texts.language),
                 is_cluster: rx_host::is_cluster(),
-                has_given_way,
+                has_given_way: false,
             },
             max_bytes: MAX_KEY_BYTES.get() as usize,
             max_elements: MAX_KEY_ELEMENTS.get() as usize,

@@ -12,7 +12,12 @@ use url::Url;
 use crate::link::Link;
 use crate::room::ROOM;
 
-static EMBEDDED: Peer = Peer::new(STORE);
+pub static EMBEDDED: Peer = Peer::new(STORE);
+
+/// The figures of the store in this server, without waiting for its queue.
+pub fn embedded_status(host: &Host) -> Result<StoreStatus> {
+    EMBEDDED.call(host, &StoreRequest::Status { settled: false })
+}
 
 /// Waking the store's thread costs more than a write does, so a batch may wait this long for company.
 const GATHERING: Duration = Duration::from_millis(10);
@@ -105,9 +110,7 @@ impl Store {
 
     /// The latest figures that can be had without waiting.
     pub fn status(&self, host: &Host) -> Result<StoreStatus> {
-        self.link
-            .as_ref()
-            .map_or_else(|| EMBEDDED.call(host, &StoreRequest::Status { settled: false }), |link| Ok(link.status()))
+        self.link.as_ref().map_or_else(|| embedded_status(host), |link| Ok(link.status()))
     }
 
     pub fn lag(&self) -> Duration {

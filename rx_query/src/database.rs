@@ -80,10 +80,8 @@ impl Database {
     fn add_edge(&mut self, host: &Host, key: &BStr, ends: Ends<&BStr>) -> Option<NodeId> {
         let is_new = self.adjacency.add_edge(key, ends, false);
         let node = self.adjacency.nodes.find(key)?;
-        let edge = self.adjacency.edge(node).filter(|_| is_new);
-        for (&side, end, edge) in
-            Side::BOTH.iter().zip([ends.from, ends.to]).filter_map(|(side, end)| Some((side, end, edge?)))
-        {
+        let Some(edge) = self.adjacency.edge(node).filter(|_| is_new) else { return Some(node) };
+        for (&side, end) in Side::BOTH.iter().zip([ends.from, ends.to]) {
             // An end that has a stored edge already has its deadline kept.
             let is_first = self.adjacency.links(edge.ends[side as usize], side, edge.label).len() == 1;
             if is_first || self.declared.has_label(ends.label) {
@@ -105,7 +103,7 @@ impl Database {
             let Some(key) = name.filter(|key| !self.settings.holds(key) && !is_reserved(key)).map(BString::from) else {
                 continue;
             };
-            if host.describe(&key).is_some_and(|(kind, _)| kind == Kind::Hash) {
+            if host.is_hash(&key) {
                 self.adjacency.add_vertex(&key, false);
                 self.unseen.remove(node);
                 host.follow_deadline(&key, Interest::Key);

@@ -46,9 +46,7 @@ impl Catalog {
 
     /// The stored unique indexes of keys.
     pub fn unique(&self) -> impl Iterator<Item = &Index> + Clone {
-        self.indexes
-            .values()
-            .filter(|index| index.definition.unique && index.is_stored() && index.definition.source != Source::Raw)
+        self.indexes.values().filter(|index| index.definition.checks_writes() && index.is_stored())
     }
 
     pub fn is_building(&self, host: &Host) -> bool {

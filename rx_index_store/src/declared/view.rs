@@ -52,7 +52,7 @@ pub(super) struct View {
     /// Whether the feed has shown every key, and so every set of entries.
     is_built: bool,
     has_seen_entries: bool,
-    /// Whether the indexes have outlived the last reset, in which the feed forgot the deadlines that they had asked for.
+    /// Whether a build is under way that the indexes have outlived. The feed has forgotten the deadlines they asked for.
     is_kept: bool,
     differences: Differences,
 }
@@ -183,7 +183,7 @@ impl rx_host::View for View {
                 self.read_definitions(host)?;
             }
             Change::Membership(_) => unique::watch(host, &self.catalogs)?,
-            Change::Built => self.is_built = true,
+            Change::Built => (self.is_built, self.is_kept) = (true, false),
             Change::CheckBegins => {
                 self.differences = Differences::default();
                 for catalog in self.catalogs.values_mut() {

@@ -24,7 +24,7 @@ impl Feed {
         if keeps_rules {
             self.publish_all(host)?;
         }
-        let mut configuration = Configuration::current(false);
+        let mut configuration = Configuration::current();
         ROOM.write(host)?.admit(host, &configuration);
         configuration.settings.has_given_way = ROOM.read(host)?.has_given_way();
         if configuration.store != self.reader.configuration.store {
@@ -93,7 +93,7 @@ impl Feed {
     /// Takes up changed settings. Moving the store leaves the other views as they are.
     pub fn reconfigure(&mut self, host: &Host) -> Result<()> {
         ROOM.write(host)?.try_again();
-        let wanted = Configuration::current(false);
+        let wanted = Configuration::current();
         if wanted.store != self.reader.configuration.store {
             self.store.move_to(host, wanted.store.as_ref())?;
             self.reader.configuration.store.clone_from(&wanted.store);

@@ -240,9 +240,13 @@ impl Feed {
         Ok(())
     }
 
-    /// Lets the `chosen` views write, and publishes what they wrote, until they write no more.
+    /// Writes evicted definitions back, lets the `chosen` views write, and publishes what they wrote, until they write no more.
     fn react(&mut self, host: &Host, moment: Moment, chosen: fn(Wants) -> bool) -> Result<()> {
         self.drain(host)?;
+        if self.definitions.has_evicted {
+            self.definitions.write_back(host)?;
+            self.drain(host)?;
+        }
         for round in 0..MAX_ROUNDS {
             let mut has_written = false;
             for index in 0..self.views.len() {
@@ -257,8 +261,6 @@ impl Feed {
     }
 
     pub fn settle(&mut self, host: &Host, moment: Moment) -> Result<()> {
-        self.drain(host)?;
-        self.definitions.write_back(host)?;
         self.react(host, moment, |wants| wants.always || wants.now || wants.soon || wants.delayed)?;
         if self.register.has_work() {
             self.register.write(host, self.is_busy() || self.is_scanning_for(Purpose::Build))?;
@@ -354,7 +356,6 @@ impl Feed {
         for (db, key) in if contents { self.reader.deferred() } else { Vec::new() } {
             host.in_db(db, || self.publish(host, db, &key, host.now(), Occasion::thorough(Cause::Write)))?;
         }
-        self.definitions.write_back(host)?;
         self.react(host, Moment::Write, |wants| wants.now)?;
         if !is_caught_up || self.views.any(|wants| wants.soon) {
             rx_host::wake();

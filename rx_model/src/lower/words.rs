@@ -60,14 +60,16 @@ impl Lowering<'_> {
             return self.sequence(Pattern::literal(text, None), fields);
         }
         let parts = self.parameter(at, name)?.fields_with(char::is_whitespace);
-        let mut parts = parts.filter(|part| !Pattern::literal(part, None).is_empty()).peekable();
+        let read = |part| match reading {
+            Reading::Typos => Pattern::with_typos(part),
+            _ => Pattern::literal(part, self.language),
+        };
+        let mut parts = parts.map(|part| (part, read(part))).filter(|(_, patterns)| !patterns.is_empty()).peekable();
         let mut conditions = Vec::new();
-        while let Some(part) = parts.next() {
-            let patterns = match reading {
-                Reading::Prefix if parts.peek().is_none() => Pattern::beginning(part, self.language),
-                Reading::Typos => Pattern::with_typos(part),
-                _ => Pattern::literal(part, self.language),
-            };
+        while let Some((part, mut patterns)) = parts.next() {
+            if reading == Reading::Prefix && parts.peek().is_none() {
+                patterns = Pattern::beginning(part, self.language);
+            }
             conditions.push(self.sequence(patterns, fields)?);
         }
         Ok(if reading == Reading::Any || conditions.is_empty() {

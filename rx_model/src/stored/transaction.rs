@@ -20,6 +20,10 @@ pub trait Keys {
     fn fields<const N: usize>(&self, key: &[u8], names: [&[u8]; N]) -> [Option<BString>; N];
 
     fn all_fields(&self, key: &[u8]) -> Vec<(BString, BString)>;
+
+    fn is_hash(&self, key: &[u8]) -> bool {
+        self.describe(key).is_some_and(|(kind, _)| kind == Kind::Hash)
+    }
 }
 
 pub struct Property {

@@ -153,7 +153,7 @@ fn sets_of(definitions: &[LinkDefinition], owner: &[u8]) -> impl Iterator<Item =
 
 fn targets(host: &Host, owner: &[u8], definitions: &[LinkDefinition]) -> IndexSet<BString, RandomState> {
     let mut targets = IndexSet::default();
-    let is_vertex = || !layout::is_reserved(owner) && host.describe(owner).is_some_and(|(kind, _)| kind == Kind::Hash);
+    let is_vertex = || !layout::is_reserved(owner) && host.is_hash(owner);
     for LinkDefinition { source, to, .. } in
         definitions.iter().filter(|definition| owner.starts_with(&definition.from) && is_vertex())
     {

@@ -137,14 +137,10 @@ impl<'a> Graph<'a> {
         self.base.nodes.find(key).or_else(new).or_else(|| self.discover(key))
     }
 
-    fn is_hash(&self, key: &[u8]) -> bool {
-        self.host.describe(key).is_some_and(|(kind, _)| kind == Kind::Hash)
-    }
-
     /// A node for a hash that the adjacency does not list. It has no edges, or it would be there.
     fn discover(&self, key: &[u8]) -> Option<NodeId> {
         let is_unlisted = !(is_reserved(key) || (self.is_whole && self.database.settings.holds(key)));
-        if !(is_unlisted && self.is_hash(key)) {
+        if !(is_unlisted && self.host.is_hash(key)) {
             return None;
         } else if self.is_standing {
             self.host.follow_deadline(key, Interest::Key);
@@ -165,7 +161,8 @@ impl<'a> Graph<'a> {
 
     pub(super) fn exists(&self, node: NodeId) -> bool {
         // A build may have come to an edge before its ends.
-        let is_stored = || self.base_shape(node) != Shape::Absent || (!self.is_whole && self.is_hash(&self.key(node)));
+        let is_stored =
+            || self.base_shape(node) != Shape::Absent || (!self.is_whole && self.host.is_hash(&self.key(node)));
         self.overlay.borrow().exists.get(&node).copied().unwrap_or_else(is_stored)
     }
 

@@ -17,11 +17,12 @@ const MOST_KEYS_READ: u64 = 100_000;
 impl Graph<'_> {
     /// An edge is in scope if its subject is.
     fn is_in_scope(&self, mut node: NodeId) -> bool {
-        let (scope, mut seen) = (&self.database.settings.scope, HashSet::default());
+        let scope = &self.database.settings.scope;
         if scope.is_all() {
             return true;
         }
         // Edges written by hand may rest on each other in a circle.
+        let mut seen = HashSet::default();
         while let Some([subject, _]) =
             self.ends(node).filter(|[subject, _]| self.ends(*subject).is_none() || seen.insert(node))
         {

@@ -41,8 +41,13 @@ pub fn walk_back<'k>(
     seeds: impl Iterator<Item = &'k [u8]>,
     meter: &Meter,
 ) -> Result<KeyList> {
-    let (known, unknown): (Vec<_>, Vec<_>) = seeds.partition(|key| adjacency.nodes.find(key).is_some());
-    let mut frontier: Vec<NodeId> = known.into_iter().filter_map(|key| adjacency.nodes.find(key)).collect();
+    let (mut frontier, mut unknown) = (Vec::new(), Vec::new());
+    for key in seeds {
+        match adjacency.nodes.find(key) {
+            Some(node) => frontier.push(node),
+            None => unknown.push(key),
+        }
+    }
     let mut seen: HashSet<NodeId> = frontier.iter().copied().collect();
     for _ in 0..reach.depth {
         if frontier.is_empty() {

@@ -1,7 +1,7 @@
 //! Stands in for the index when that has given way: it finds the matches of some conditions by reading every key.
 //!
-//! It goes in slices, between other commands. The keys that those write, and those that come due, are tested again, so at the end the matches are
-//! those of one moment.
+//! It goes in slices, between other commands. The keys that those write, and those that come due, are tested again,
+//! so at the end the matches are those of one moment.
 
 use std::time::Instant;
 

@@ -200,6 +200,11 @@ impl Definition {
         self.columns.iter().position(|column| column.name.0 == name)
     }
 
+    /// Whether plain writes must be kept from making duplicates. A raw index has no keys to write.
+    pub fn checks_writes(&self) -> bool {
+        self.unique && self.source != Source::Raw
+    }
+
     /// Whether the key could be a row.
     pub fn may_cover(&self, key: &[u8]) -> bool {
         self.source != Source::Raw

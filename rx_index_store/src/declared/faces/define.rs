@@ -76,7 +76,7 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
         return Err(cross_slot("a UNIQUE index whose prefix has no hash tag would compare keys"));
     }
     host.claim(anchor.unwrap_or(name))?;
-    if definition.unique && definition.source != Source::Raw {
+    if definition.checks_writes() {
         unique::check_grants(host, &definition)?;
     }
     let (name, definition, client) = (BString::from(name), Arc::new(definition), Arc::new(()));
@@ -98,7 +98,7 @@ pub fn build(host: &Host, name: &[u8], definition: Definition, conclude: fn(&Ind
             return Err(Error::Server("Index already exists".into()));
         }
         host.rouse()?;
-        if definition.unique && definition.source != Source::Raw {
+        if definition.checks_writes() {
             if transactions.is_none() {
                 unique::watch(host, &view.catalogs)?;
             }

@@ -11,7 +11,7 @@ use rx_model::stored::layout;
 use super::unknown;
 use super::writes::{KEY_WRAPPER, Write, number};
 use crate::declared::catalog::Catalog;
-use crate::declared::engine::schema::{Definition, Source};
+use crate::declared::engine::schema::Definition;
 
 #[derive(Default)]
 struct Watched {
@@ -28,18 +28,15 @@ struct Watched {
 
 static WATCHED: Locked<Watched> = Locked::new();
 
-fn is_checked(definition: &Definition) -> bool {
-    definition.unique && definition.source != Source::Raw
-}
-
 pub fn watch(host: &Host, catalogs: &Databases<Catalog>) -> Result<()> {
     let membership = host.membership();
     let read = |(db, name, text): &(u32, BString, BString)| {
-        Some((*db, name.clone(), Arc::new(Definition::read(text).ok().filter(is_checked)?)))
+        Some((*db, name.clone(), Arc::new(Definition::read(text).ok().filter(Definition::checks_writes)?)))
     };
     let agreed: Vec<_> = membership.indexes.iter().filter_map(read).collect();
     let own = catalogs.values().flat_map(|catalog| catalog.indexes.values()).map(|index| &index.definition);
-    let all = own.filter(|definition| is_checked(definition)).chain(agreed.iter().map(|(.., definition)| definition));
+    let all =
+        own.filter(|definition| definition.checks_writes()).chain(agreed.iter().map(|(.., definition)| definition));
     let definitions: Vec<_> = all.cloned().collect();
     if !definitions.is_empty() {
         unknown::learn(host)?;

@@ -46,9 +46,11 @@ impl Part {
             Self::Key => text(&traverser.value),
             Self::Value(source) => text(&source.get(run, traverser, "redis")?),
             Self::Field(name) => {
-                let (node, field) = (node()?, shown(&name[..]));
-                let missing =
-                    || Error::invalid(format!("redis(): {} has no field {field}", shown(&run.graph.key(node)[..])));
+                let node = node()?;
+                let missing = || {
+                    let (key, field) = (shown(&run.graph.key(node)[..]), shown(&name[..]));
+                    Error::invalid(format!("redis(): {key} has no field {field}"))
+                };
                 text(&run.graph.property(node, name)?.ok_or_else(missing)?)
             }
             Self::Tuple => {
