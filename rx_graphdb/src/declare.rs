@@ -1,14 +1,18 @@
 //! G.LINK, G.UNLINK and G.LINKS. They only keep the definitions, from which rx_query derives the edges.
 
-use bstr::BString;
-use rx_host::{Args, Calling, Host, Reply};
+use std::time::Instant;
+
+use bstr::{BString, ByteSlice};
+use rx_host::{Args, Calling, Host, Lead, Reply};
 use rx_model::cluster::cross_slot;
+use rx_model::protocol::{EdgeRequest, LinkCounts};
 use rx_model::stored::layout::{self, LINK_DEFINITION};
 use rx_model::stored::{Keys, LinkDefinition, LinkSource};
 use rx_model::{Error, Result};
 
 use crate::commands::catch_up;
 use crate::lifetimes::VIEW;
+use crate::links::ADJACENCY;
 
 fn definitions(host: &Host, label: &[u8]) -> Result<Vec<LinkDefinition>> {
     let fields = host.all_fields(&layout::prefixed(LINK_DEFINITION, label));
@@ -62,24 +66,96 @@ pub fn unlink(host: &Host, mut args: Args) -> Result<Reply> {
     host.call(Calling::Checked, "DEL", [layout::prefixed(LINK_DEFINITION, args.bytes("the label")?)])
 }
 
-pub fn list(host: &Host, _: Args) -> Result<Reply> {
-    host.run_task(|host, turn| {
-        if !host.sync(turn, false)?.views {
-            return Ok(None);
+/// A label whose edges are being counted.
+struct Counting {
+    label: BString,
+    definitions: Vec<LinkDefinition>,
+    counts: LinkCounts,
+}
+
+impl Counting {
+    /// Counts for one slice. Without rx_query there are no edges to count.
+    fn advance(&mut self, host: &Host, from: u32) {
+        let LinkCounts { definitions, next } =
+            ADJACENCY.call(host, &EdgeRequest::Count { label: self.label.as_bstr(), from }).unwrap_or_default();
+        for (sums, more) in self.counts.definitions.iter_mut().zip(definitions) {
+            *sums = [sums[0] + more[0], sums[1] + more[1]];
         }
-        let mut rows = Vec::new();
-        for label in VIEW.read(host)?.databases.get(&host.db()).into_iter().flat_map(|database| &database.declared) {
-            rows.extend(definitions(host, label)?.into_iter().map(|LinkDefinition { from, source, to }| {
+        self.counts.next = next;
+    }
+
+    /// Each definition with its counts, as entries of a map that the shards of a cluster can add up.
+    fn entries(&self, shows_counts: bool) -> impl Iterator<Item = (Reply, Reply)> {
+        self.definitions.iter().zip(&self.counts.definitions).map(
+            move |(LinkDefinition { from, source, to }, counts)| {
                 let source = match source {
                     LinkSource::Field(field) => ("field", field),
                     LinkSource::Set(suffix) => ("set", suffix),
                 };
-                Reply::map(
-                    [("label", label.clone()), ("from", from), source, ("to", to)]
-                        .map(|(name, text)| (name, Reply::Bytes(text))),
+                let parts = [("label", &self.label), ("from", from), source, ("to", to)];
+                let counts = counts.map(|count| if shows_counts { Reply::count(count) } else { Reply::Null });
+                (
+                    Reply::map(parts.map(|(name, text)| (name, Reply::bytes(text)))),
+                    Reply::map(["edges", "dangling"].into_iter().zip(counts)),
                 )
-            }));
+            },
+        )
+    }
+}
+
+/// One map for each entry of a map from definitions to counts.
+fn rows(counted: Reply) -> Reply {
+    let Reply::Map(entries) = counted else { return counted };
+    let parts = |map: Reply| if let Reply::Map(parts) = map { parts } else { Vec::new() };
+    Reply::Array(
+        entries
+            .into_iter()
+            .map(|(definition, counts)| Reply::Map([parts(definition), parts(counts)].concat()))
+            .collect(),
+    )
+}
+
+pub async fn list_of_shards(lead: Lead) -> Result<Reply> {
+    lead.sum_of_shards().await.map(rows)
+}
+
+/// The counts would tell of keys, so only a user who may read all gets them.
+pub fn list(host: &Host, _: Args) -> Result<Reply> {
+    let (shows_counts, is_part) = (host.user()?.reads_all_of(host, host.db())?, host.is_part());
+    let mut labels: Option<Vec<Counting>> = None;
+    host.run_task(move |host, turn| {
+        if !host.sync(turn, false)?.views {
+            labels = None;
+            return Ok(None);
         }
-        Ok(Some(Reply::Array(rows)))
+        let begin = |label: &BString| {
+            let definitions = definitions(host, label)?;
+            let counts = LinkCounts { definitions: vec![[0; 2]; definitions.len()], next: shows_counts.then_some(0) };
+            Ok(Counting { label: label.clone(), definitions, counts })
+        };
+        let labels = match &mut labels {
+            Some(labels) => labels,
+            None => labels.insert(
+                VIEW.read(host)?
+                    .databases
+                    .get(&host.db())
+                    .into_iter()
+                    .flat_map(|database| &database.declared)
+                    .map(begin)
+                    .collect::<Result<_>>()?,
+            ),
+        };
+        let until = host.shared_slice(turn)?;
+        for counting in labels.iter_mut() {
+            while let Some(from) = counting.counts.next {
+                counting.advance(host, from);
+                if Instant::now() > until {
+                    rx_host::wake();
+                    return Ok(None);
+                }
+            }
+        }
+        let counted = Reply::Map(labels.iter().flat_map(|counting| counting.entries(shows_counts)).collect());
+        Ok(Some(if is_part { counted } else { rows(counted) }))
     })
 }

@@ -56,11 +56,11 @@ rx_host::module!(Module {
         },
         Command {
             usage: "G.LINKS",
-            summary: c"Lists the declared links.",
+            summary: c"Lists the declared links, each with its numbers of edges and of values that name no vertex.",
             flags: c"readonly",
             categories: c"read slow",
             key: None,
-            spread: Spread::OneSlot,
+            spread: Spread::Led(|lead| Box::pin(declare::list_of_shards(lead))),
             run: declare::list
         },
         Command {

@@ -29,8 +29,9 @@ fn members(host: &Host, set: &[u8]) -> Vec<BString> {
 }
 
 /// What the adjacency of rx_query knows. It is incomplete during a build, and without that module.
+pub static ADJACENCY: Peer = Peer::new(EDGES);
+
 fn ask_adjacency(host: &Host, request: EdgeRequest) -> KeyList {
-    static ADJACENCY: Peer = Peer::new(EDGES);
     ADJACENCY.call(host, &request).unwrap_or_default()
 }
 

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use bstr::{BString, ByteSlice};
+use foldhash::HashSet;
 use rx_model::feed::Ends;
 use rx_model::stored::layout::{self, LABEL};
-use rx_model::stored::triplet::{PREDICATE_MEMBERS, PROPERTIES, VERTEX_MEMBERS, read_name};
+use rx_model::stored::triplet::{PREDICATE_MEMBERS, PROPERTIES, UNTYPED, VERTEX_MEMBERS, read_name};
 use rx_model::stored::{Keys, Transaction, Typed};
 use rx_model::{Error, Result, shown};
 use serde_json::{Map, Value as Json};
@@ -105,19 +106,29 @@ impl<K: Keys> Loader<'_, K> {
 
     /// All members but the `special` ones are properties.
     fn properties(&mut self, key: &[u8], members: &Map<String, Json>, special: &[&str], path: Path) -> Result<()> {
-        for (member, json) in members.iter().filter(|(member, _)| !special.contains(&member.as_str())) {
+        let untyped = members.get(UNTYPED).map(|names| names.as_array()?.iter().map(Json::as_str).collect());
+        let untyped: HashSet<&str> = untyped
+            .unwrap_or_else(|| Some(HashSet::default()))
+            .ok_or_else(|| Path::Member(&path, UNTYPED).error("expected an array of the names of properties"))?;
+        let mut set = |member: &str, json: &Json, path: Path| {
+            if member.as_bytes() == LABEL && !layout::is_reserved(key) {
+                let labels = each(json, path, |label, path| Ok(vec![name(label, path, "a label")?]))?;
+                return self.transaction.set_field(self.keys, key, LABEL, Some(layout::joined_labels(labels)));
+            }
+            let value = match Typed::from_json(json).map_err(|problem| path.error(problem))? {
+                Typed::Text(text) if untyped.contains(member) => Typed::Untyped(text),
+                value => value,
+            };
+            path.locate(self.transaction.set_property(self.keys, key, member.as_bytes(), &value))
+        };
+        for (member, json) in members.iter().filter(|(member, _)| !special.contains(&&member[..]) && *member != UNTYPED)
+        {
             let path = Path::Member(&path, member);
             match json {
-                Json::Object(inner) if member == PROPERTIES && !special.is_empty() => {
-                    self.properties(key, inner, &[], path)?
+                Json::Object(inner) if member == PROPERTIES => {
+                    inner.iter().try_for_each(|(member, json)| set(member, json, Path::Member(&path, member)))?
                 }
-                _ if member.as_bytes() == LABEL && !layout::is_reserved(key) => {
-                    self.transaction.set_field(self.keys, key, LABEL, Some(name(json, path, "a label")?))?
-                }
-                _ => {
-                    let value = Typed::from_json(json).map_err(|problem| path.error(problem))?;
-                    path.locate(self.transaction.set_property(self.keys, key, member.as_bytes(), &value))?;
-                }
+                _ => set(member, json, path)?,
             }
         }
         Ok(())

@@ -16,6 +16,8 @@ pub enum Reply {
     Flag(bool),
     Integer(i64),
     Double(f64),
+    /// A double as it was written, which is how RESP2 gets it.
+    Digits(BString),
     Bytes(BString),
     Array(Vec<Reply>),
     /// An array of strings.
@@ -134,7 +136,7 @@ impl std::fmt::Display for Reply {
             Self::Bool(truth) | Self::Flag(truth) => u8::from(*truth).fmt(f),
             Self::Integer(number) => number.fmt(f),
             Self::Double(number) => number.fmt(f),
-            Self::Bytes(bytes) => bytes.fmt(f),
+            Self::Bytes(bytes) | Self::Digits(bytes) => bytes.fmt(f),
             Self::Array(items) => joined(items.iter().map(Self::to_string).collect()).fmt(f),
             Self::Keys(keys) => joined(keys.iter().map(|key| key.as_bstr().to_string()).collect()).fmt(f),
             Self::Map(entries) => joined(entries.iter().map(|(key, value)| format!("{key}={value}")).collect()).fmt(f),
@@ -177,7 +179,10 @@ impl Host {
                     return self.send_bytes(format!("{number:?}").as_bytes());
                 }
                 Reply::Double(number) => api!(RedisModule_ReplyWithDouble)(context, *number),
-                Reply::Bytes(bytes) => return self.send_bytes(bytes),
+                Reply::Digits(digits) if self.has_flag(redis_module::raw::REDISMODULE_CTX_FLAGS_RESP3) => {
+                    api!(RedisModule_ReplyWithDouble)(context, digits.to_str_lossy().parse().unwrap_or(f64::NAN))
+                }
+                Reply::Bytes(bytes) | Reply::Digits(bytes) => return self.send_bytes(bytes),
                 Reply::Array(items) => api!(RedisModule_ReplyWithArray)(context, items.len() as _),
                 Reply::Keys(keys) => api!(RedisModule_ReplyWithArray)(context, keys.len() as _),
                 Reply::Map(entries) => api!(RedisModule_ReplyWithMap)(context, entries.len() as _),

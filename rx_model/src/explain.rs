@@ -11,10 +11,11 @@ impl Condition {
     pub fn heading(&self) -> String {
         match self {
             Self::All => "all indexed keys".into(),
-            Self::Words(Words { field, patterns }) => {
+            Self::Words(Words { field, patterns, gap, .. }) => {
                 let kind = if patterns.len() == 1 { "word" } else { "phrase" };
                 let field = field.as_ref().map(|field| format!(" in {}", shown(field))).unwrap_or_default();
-                format!("{kind} {}{field}", listed(patterns.iter().map(pattern), " "))
+                let gap = if *gap > 0 { format!(" with up to {gap} words between") } else { String::new() };
+                format!("{kind} {}{gap}{field}", listed(patterns.iter().map(pattern), " "))
             }
             Self::Compare(Field::Named(name), test) => format!("field {} {}", shown(name), described(test)),
             Self::Compare(Field::Key, test) => format!("$key {}", described(test)),
@@ -54,10 +55,11 @@ fn described(test: &Test) -> String {
     match test {
         Test::Present => "is present".into(),
         Test::Opaque => "is binary".into(),
-        Test::OneOf { texts, numbers } => {
-            format!("is {}", listed(numbers.iter().map(ToString::to_string).chain(texts.iter().map(shown)), " or "))
+        Test::OneOf(choices) => {
+            let numbers = choices.numbers().map(|number| number.to_string());
+            format!("is {}", listed(numbers.chain(choices.texts.iter().map(shown)), " or "))
         }
-        Test::Texts(interval) => range(interval, |text| shown(text)),
+        Test::Texts(texts) | Test::Dated { texts, .. } => range(texts, |text| shown(text)),
         Test::Numbers(interval) => range(interval, ToString::to_string),
         Test::Times(interval) => range(interval, |seconds| format!("UNIX({seconds})")),
         Test::Like { glob, ignore_case } => format!("matches {glob}{}", if *ignore_case { " in any case" } else { "" }),

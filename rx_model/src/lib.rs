@@ -13,7 +13,6 @@ pub mod glob;
 pub mod lower;
 mod meter;
 pub mod names;
-pub mod number;
 pub mod plain;
 pub mod protocol;
 pub mod search;
@@ -21,8 +20,8 @@ pub mod seen;
 pub mod slab;
 pub mod stored;
 pub mod text;
-pub mod time;
 pub mod timetable;
+pub mod value;
 
 pub use error::{Error, Result, WAYS_OUT, shown};
 pub use meter::{Limits, Meter};

@@ -20,26 +20,32 @@ pub struct Entry {
 
 impl Entry {
     /// Calls `found` with the bytes that each occurrence spans, until it returns false. Only as many words are held
-    /// as the phrase has, since the text may be huge.
+    /// as the phrase may span, since the text may be huge.
     pub fn find(&self, wanted: &Words, meter: &Meter, mut found: impl FnMut(Range<usize>) -> bool) -> Result<()> {
         meter.tick(1)?;
         let is_elsewhere = wanted.field.as_ref().is_some_and(|field| !is_within(&self.field, field));
         if is_elsewhere || !self.role.has_words(&self.text) || wanted.patterns.is_empty() {
             return Ok(());
         }
-        let (mut window, mut word, mut at) = (VecDeque::new(), Word::default(), 0);
-        while let Some(range) = next_word(&self.text, at, &mut word.folded) {
-            (at, word.range) = (range.end, range);
-            window.push_back(std::mem::take(&mut word));
-            if window.len() == wanted.patterns.len() {
-                let differs = any(wanted.patterns.iter().zip(&window), |(pattern, word)| {
-                    Ok(!pattern.matches(&word.folded, meter)?)
-                })?;
-                word = window.pop_front().unwrap_or_default();
-                if !differs && !found(word.range.start..at) {
-                    break;
-                }
+        let (mut window, mut spare, mut at) = (VecDeque::<Word>::new(), Word::default(), 0);
+        loop {
+            while window.len() < wanted.patterns.len() + wanted.gap as usize
+                && let Some(range) = next_word(&self.text, at, &mut spare.folded)
+            {
+                (at, spare.range) = (range.end, range);
+                window.push_back(std::mem::take(&mut spare));
             }
+            let Some(first) = window.pop_front() else { break };
+            let fits = |pattern: usize, word: &Word| wanted.patterns[pattern].matches(&word.folded, meter);
+            if fits(0, &first)?
+                && let Some(reach) = wanted.reach(window.iter(), fits)?
+                && !found(first.range.start..reach.checked_sub(1).map_or(&first, |last| &window[last]).range.end)
+            {
+                break;
+            }
+            // Separators at the end of the text are passed only once.
+            at = if window.len() + 1 < wanted.patterns.len() + wanted.gap as usize { self.text.len() } else { at };
+            spare = first;
         }
         Ok(())
     }

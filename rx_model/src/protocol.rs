@@ -81,7 +81,7 @@ pub enum IndexerRequest {
     PassedOn { client: u64, nodes: Vec<BString> },
 }
 
-/// What the adjacency knows of the stored edges of the selected database. Each reply is a [`KeyList`].
+/// What the adjacency knows of the edges of the selected database. Those about stored edges reply with a [`KeyList`].
 #[derive(Debug, Serialize, Deserialize)]
 pub enum EdgeRequest<'a> {
     /// The edges that have this key as an end, or up to `most` of them.
@@ -92,6 +92,20 @@ pub enum EdgeRequest<'a> {
     },
     /// The subject and the object of this edge, if it is known.
     Ends(#[serde(borrow)] &'a BStr),
+    /// The [`LinkCounts`] of a declared label, for as many owners from this one on as one slice has time for.
+    Count {
+        #[serde(borrow)]
+        label: &'a BStr,
+        from: u32,
+    },
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct LinkCounts {
+    /// For each definition, the number of its edges and of its values that name no vertex.
+    pub definitions: Vec<[u64; 2]>,
+    /// The owner to go on from, unless the count is complete.
+    pub next: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ use rx_model::{Error, Result, protocol};
 use sjiboleth::Expr;
 
 use crate::options::Options;
+use crate::sets::compile::Query;
 use crate::shard::{Brief, Need, PartialPage, Want, only_slot};
 use crate::{commands, render};
 
@@ -92,8 +93,8 @@ fn unpacked<T: serde::de::DeserializeOwned>(parts: Vec<Reply>) -> Result<Vec<T>>
 
 pub async fn query(lead: Lead) -> Result<Reply> {
     let (text, options) = Options::with_query(&mut Args::new(&lead.arguments()))?;
-    let expr = crate::sets::compile::Query::parse(text)?.expr;
-    let mut asking = Asking::new(lead, &options);
+    let expr = Query::parse(text)?.expr;
+    let (mut asking, options) = (Asking::new(lead, &options), options.for_query(&expr)?);
     if matches!(&expr, Expr::Traversal(traversal) if traversal.rooted && !options.needs_keys()) {
         return asking.ask(Want::Reply).await.map(Reply::sum);
     }
@@ -102,7 +103,8 @@ pub async fn query(lead: Lead) -> Result<Reply> {
 }
 
 pub async fn store(lead: Lead) -> Result<Reply> {
-    let (_, _, options) = commands::store_arguments(Args::new(&lead.arguments()))?;
+    let (_, text, options) = commands::store_arguments(Args::new(&lead.arguments()))?;
+    let options = options.for_query(&Query::parse(text)?.expr)?;
     let mut asking = Asking::new(lead, &options);
     let keys = asking.page(&options).await?.answer.keys;
     asking.ask(Want::Store(keys)).await.map(Reply::sum)
@@ -110,7 +112,8 @@ pub async fn store(lead: Lead) -> Result<Reply> {
 
 /// Each shard runs the command for its own matches of that moment, or with LIMIT for those that were on the page.
 pub async fn for_each(lead: Lead) -> Result<Reply> {
-    let (_, mut options) = commands::for_each_arguments(&mut Args::new(&lead.arguments()))?;
+    let (text, options) = commands::for_each_arguments(&mut Args::new(&lead.arguments()))?;
+    let mut options = options.for_query(&Query::parse(text)?.expr)?;
     let mut asking = Asking::new(lead, &options);
     options.count = options.limit.is_none();
     // This also meets every need and every refusal before any shard has acted.

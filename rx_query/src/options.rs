@@ -7,6 +7,9 @@ use rx_model::lower::Parameters;
 use rx_model::search::{Content, OPTIONS, Page, Place, SortBy};
 use rx_model::{Error, Result, protocol};
 use serde::{Deserialize, Serialize};
+use sjiboleth::Expr;
+
+use crate::sets::compile::has_own_order;
 
 /// The most fields that SORTBY, FACET, RETURN or HIGHLIGHT may name.
 const MAX_FIELDS: usize = 256;
@@ -17,6 +20,8 @@ pub struct Options {
     pub order: Vec<SortBy>,
     /// Whether the order is none that the client asked for.
     is_paged_by_key: bool,
+    /// Whether the results stay in the order in which a traversal yields them.
+    keeps_order: bool,
     /// The offset and the count.
     pub limit: Option<(u64, u64)>,
     pub after: Option<Box<Token>>,
@@ -100,14 +105,25 @@ impl Options {
                 _ => options.graphson = args.expect("GRAPHSON").map(|()| true)?,
             }
         }
-        // The ids that order a page without SORTBY are each shard's own.
-        if rx_host::is_cluster() && options.order.is_empty() && !options.count {
-            options.is_paged_by_key = options.limit.is_some() || options.after.is_some();
-            options
-                .order
-                .extend(options.is_paged_by_key.then_some(SortBy::Field { field: Field::Key, descending: false }));
-        }
         options.check().map(|()| options)
+    }
+
+    /// Settles the order, which without SORTBY or RANKED depends on the query.
+    pub fn for_query(mut self, expr: &Expr) -> Result<Self> {
+        self.keeps_order = self.order.is_empty() && has_own_order(expr);
+        // The ids that order any other page are each shard's own.
+        if rx_host::is_cluster() && self.order.is_empty() && !self.count && !self.keeps_order {
+            self.is_paged_by_key = self.limit.is_some() || self.after.is_some();
+            self.order.extend(self.is_paged_by_key.then_some(SortBy::Field { field: Field::Key, descending: false }));
+        }
+        if self
+            .after
+            .as_ref()
+            .is_some_and(|token| token.order != self.order || token.place.ranks.len() != self.order.len())
+        {
+            return Err(Error::invalid("the AFTER token is from a query with another order"));
+        }
+        Ok(self)
     }
 
     fn check(&self) -> Result<()> {
@@ -121,12 +137,6 @@ impl Options {
                 "COUNT replies with a number alone: use WITHCOUNT to get results too"
             } else if self.graphson && self.needs_keys() {
                 "FORMAT GRAPHSON goes with no other option than LIMIT, PARAMS and TIMEOUT"
-            } else if self
-                .after
-                .as_ref()
-                .is_some_and(|token| token.order != self.order || token.place.ranks.len() != self.order.len())
-            {
-                "the AFTER token is from a query with another order"
             } else {
                 return Ok(());
             };
@@ -163,6 +173,7 @@ impl Options {
         let fields: Vec<BString> = self.fields.iter().flatten().chain(&self.highlights).cloned().collect();
         Page {
             order: self.order.clone(),
+            keeps_order: self.keeps_order,
             after: self.after.as_ref().map(|token| Box::new(token.place.clone())),
             generation: self.after.as_ref().map_or(0, |token| token.generation),
             skip,

@@ -9,10 +9,11 @@ use parking_lot::Mutex;
 use rx_host::{Event, Host, Locked, Responder, SLICE};
 use rx_model::Result;
 use rx_model::feed::{Cause, Change, Databases, Differences, Settings, State};
-use rx_model::protocol::{self, EdgeRequest, Figures, Moment, Wants};
+use rx_model::protocol::{self, EdgeRequest, Figures, LinkCounts, Moment, Wants};
 use rx_model::search::KeyList;
 use rx_model::stored::layout::is_reserved;
 
+use crate::adjacency::Adjacency;
 use crate::adjacency::Declared;
 use crate::database::Database;
 
@@ -45,21 +46,30 @@ pub fn serve(host: &Host, message: &[u8], responder: Responder) {
 }
 
 pub fn serve_edges(host: &Host, message: &[u8], responder: Responder) {
-    let answer = |request| {
-        let view = VIEW.read(host)?;
-        let Some(Database { adjacency, .. }) = view.databases.get(&host.db()) else { return Ok(KeyList::default()) };
-        Ok(match request {
-            EdgeRequest::At { key, most } => {
-                let edges = adjacency.nodes.find(key).into_iter().flat_map(|node| adjacency.stored_edges(node));
-                edges.take(most).map(|edge| adjacency.nodes.name(edge)).collect()
-            }
-            EdgeRequest::Ends(edge) => {
-                let ends = adjacency.nodes.find(edge).and_then(|edge| adjacency.ends(edge));
-                ends.into_iter().flat_map(|ends| [ends.from, ends.to]).collect()
-            }
-        })
+    let keys = |find: &dyn Fn(&Adjacency) -> KeyList| {
+        Ok(VIEW.read(host)?.databases.get(&host.db()).map(|database| find(&database.adjacency)).unwrap_or_default())
     };
-    responder.send(protocol::decode(message).and_then(answer));
+    match protocol::decode(message) {
+        Ok(EdgeRequest::At { key, most }) => responder.send(keys(&|adjacency| {
+            let edges = adjacency.nodes.find(key).into_iter().flat_map(|node| adjacency.stored_edges(node));
+            edges.take(most).map(|edge| adjacency.nodes.name(edge)).collect()
+        })),
+        Ok(EdgeRequest::Ends(edge)) => responder.send(keys(&|adjacency| {
+            let ends = adjacency.nodes.find(edge).and_then(|edge| adjacency.ends(edge));
+            ends.into_iter().flat_map(|ends| [ends.from, ends.to]).collect()
+        })),
+        Ok(EdgeRequest::Count { label, from }) => responder.send(count_links(host, label, from)),
+        Err(error) => responder.send::<()>(Err(error)),
+    }
+}
+
+fn count_links(host: &Host, label: &[u8], from: u32) -> Result<LinkCounts> {
+    let (mut view, until) = (VIEW.write(host)?, Instant::now() + rx_host::SLICE);
+    if !view.catch_up(host, rx_host::SLICE) {
+        return Ok(LinkCounts { definitions: Vec::new(), next: Some(from) });
+    }
+    let Database { declared, adjacency, .. } = &view.databases[&host.db()];
+    Ok(declared.count(host, adjacency, label, from, until))
 }
 
 pub fn on_event(host: &Host, event: Event) -> Result<()> {

@@ -4,8 +4,8 @@ use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
 use rx_model::condition::{Condition, Field, Test};
 use rx_model::document::Document;
-use rx_model::number::Number;
 use rx_model::text::{Pattern, each_word};
+use rx_model::value::Untyped;
 
 use crate::rule::Slot;
 
@@ -74,11 +74,12 @@ impl Guards {
     /// Every document that meets the condition has one of these.
     fn triggers<'a>(&self, condition: &'a Condition) -> Option<Vec<Trigger<'a>>> {
         match condition {
-            Condition::Compare(Field::Named(field), Test::OneOf { texts, numbers }) => Some(
-                texts
+            Condition::Compare(Field::Named(field), Test::OneOf(choices)) => Some(
+                choices
+                    .texts
                     .iter()
                     .map(|text| Trigger::Text(field, text))
-                    .chain(numbers.iter().map(|number| Trigger::Number(field, number.sortable_bits())))
+                    .chain(choices.numbers().map(|number| Trigger::Number(field, number.sortable_bits())))
                     .collect(),
             ),
             Condition::Compare(Field::Named(field), _) => Some(vec![Trigger::Field(field)]),
@@ -108,7 +109,7 @@ impl Guards {
                 add(on.texts.get(text.as_bstr()));
                 add(Some(&on.numbers)
                     .filter(|numbers| !numbers.is_empty())
-                    .and_then(|numbers| numbers.get(&Number::parse(text)?.sortable_bits())));
+                    .and_then(|numbers| numbers.get(&Untyped(text).number()?.sortable_bits())));
             }
             if !self.words.is_empty() && role.has_words(text) {
                 each_word(text, &mut buffer, |word, _| add(self.words.get(word.as_bstr())));

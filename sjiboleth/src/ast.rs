@@ -21,6 +21,10 @@ pub enum Expr {
     Word(At, BString),
     Phrase(At, BString),
     Parameter(At, BString, Reading),
+    /// `"a phrase"~2`
+    Near(Box<Expr>, u32),
+    /// `words^3`
+    Weighted(At, Box<Expr>, f64),
     /// `@field:words`, or `@one|other:words`
     InField(Vec<BString>, Box<Expr>),
     Compare(Field, Predicate),
@@ -164,6 +168,8 @@ pub enum ArgumentKind {
     /// `@field`
     Field(BString),
     List(Vec<Argument>),
+    /// `1..3` or `'a'..'c'`
+    Range(Box<[Argument; 2]>),
     Set(Vec<Argument>),
     Map(Vec<(Argument, Argument)>),
     /// Calls joined by dots. A qualifier such as `P` is a call with no arguments.
@@ -174,7 +180,7 @@ impl Expr {
     /// The most levels of operators, groups and arguments that stand inside each other.
     pub fn depth(&self) -> usize {
         1 + match self {
-            Self::InField(_, inner) | Self::Not(inner) => inner.depth(),
+            Self::InField(_, inner) | Self::Not(inner) | Self::Weighted(_, inner, _) => inner.depth(),
             Self::And { include, exclude } => include.iter().chain(exclude).map(Self::depth).max().unwrap_or(0),
             Self::Xor(operands) | Self::Or(operands) => operands.iter().map(Self::depth).max().unwrap_or(0),
             Self::Traversal(traversal) => traversal.depth(),

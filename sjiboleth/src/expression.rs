@@ -1,10 +1,12 @@
 //! Set expressions: operators, words and brackets.
 
+use std::str::FromStr;
+
 use bstr::{BString, ByteSlice};
 
-use crate::foreign::our_spelling;
+use crate::foreign::{misread_keyword, our_spelling};
 use crate::scanner::{Parsed, Scanner, parameter_name};
-use crate::{At, Expr, Field, Reading, Step};
+use crate::{At, Expr, Field, Operand, Predicate, Reading, Step};
 
 /// What ends an unquoted word or field name.
 pub(crate) const WORD_STOPS: &[u8] = b"()&|!=<>\"";
@@ -91,6 +93,12 @@ impl Scanner<'_> {
                 let hint = "only words and phrases may stand side by side: put & or | between the conditions";
                 return Err(self.error_at(at, "missing operator").hint(hint));
             }
+            if let (Some(Expr::Word(_, before)), Expr::Word(_, word)) = (operands.last(), &next.expr)
+                && let hint @ Some(_) = misread_keyword(before, word)
+                && !self.at_operator()
+            {
+                self.refuse(at, word, "is no operator here", hint)?;
+            }
             operands.push(next.expr);
         }
         Ok(Expr::Or(operands))
@@ -102,6 +110,29 @@ impl Scanner<'_> {
     }
 
     fn term(&mut self) -> Parsed<Term> {
+        let term = self.unweighted_term()?;
+        let at = At(self.offset);
+        Ok(match self.suffix("^")? {
+            Some(weight) => Term { expr: Expr::Weighted(at, Box::new(term.expr), weight), ..term },
+            None => term,
+        })
+    }
+
+    /// The number behind `mark`, if that stands right here.
+    fn suffix<Number: FromStr>(&mut self, mark: &str) -> Parsed<Option<Number>> {
+        let is_adjacent = self.before().last().is_some_and(|last| !last.is_ascii_whitespace());
+        if !(is_adjacent && self.eat_adjacent(mark)) {
+            return Ok(None);
+        }
+        let (at, digits) = (At(self.offset), leading_number(self.rest()));
+        self.offset += digits.len();
+        let is_whole_token = digits.len() < 20 && self.rest().first().is_none_or(|next| !next.is_ascii_alphanumeric());
+        let number = digits.to_str().ok().and_then(|digits| digits.parse().ok()).filter(|_| is_whole_token);
+        let hint = "write a weight as a^2.5, and a distance as \"a b\"~2";
+        number.map(Some).ok_or_else(|| self.error_at(at, format!("expected a number after '{mark}'")).hint(hint))
+    }
+
+    fn unweighted_term(&mut self) -> Parsed<Term> {
         self.check_effort()?;
         let at = self.at();
         if !self.at_not_step() && (self.eat("!") || self.keyword("not")) {
@@ -190,9 +221,14 @@ impl Scanner<'_> {
     fn phrase(&mut self) -> Parsed<Option<Expr>> {
         let at = self.at();
         let is_escaped = self.rest().get(1) == Some(&b'\\');
-        Ok(self.quoted()?.map(|phrase| match parameter_name(&phrase).filter(|_| !is_escaped) {
+        let Some(phrase) = self.quoted()? else { return Ok(None) };
+        let phrase = match parameter_name(&phrase).filter(|_| !is_escaped) {
             Some(name) => Expr::Parameter(at, name.into(), Reading::Phrase),
             None => Expr::Phrase(at, phrase),
+        };
+        Ok(Some(match self.suffix("~")? {
+            Some(gap) => Expr::Near(Box::new(phrase), gap),
+            None => phrase,
         }))
     }
 
@@ -242,6 +278,13 @@ impl Scanner<'_> {
             if matches!(name, [b'-' | b'+', ..]) {
                 self.refuse_foreign(at, name)?;
             }
+            let is_reversed = matches!(&predicate, Predicate::Order(_, Operand::Bare(word)) if word[0].is_ascii_alphabetic())
+                && leading_number(name.strip_prefix(b"-").unwrap_or(name)).len() + usize::from(name[0] == b'-')
+                    == name.len();
+            if is_reversed || name.ends_with(b":") {
+                let hint = "write the field first and alone, as in age > 18; put an odd name in `backticks`";
+                return Err(self.error_at(at, "expected the name of a field").hint(hint));
+            }
             let field = match name {
                 [b'$', special @ ..] => Field::Special(at, special.into()),
                 [b'@', name @ ..] | name => Field::Named(name.into()),
@@ -261,19 +304,28 @@ impl Scanner<'_> {
         if let Some(name) = self.parameter() {
             return Ok(Expr::Parameter(at, name, Reading::All));
         }
-        match self.until(WORD_STOPS) {
-            [] => Err(self.unexpected()),
-            word @ [start @ .., last] => Ok(match (parameter_name(start), last) {
-                (Some(name), b'*') => Expr::Parameter(at, name.into(), Reading::Prefix),
-                (Some(name), b'~') => Expr::Parameter(at, name.into(), Reading::Typos),
-                _ => self.refuse_foreign(at, word).map(|()| Expr::Word(at, word.into()))?,
-            }),
-        }
+        let token = self.until(WORD_STOPS);
+        // A weight is left for the term to take.
+        let word = match token.rsplit_once_str("^") {
+            Some((word @ [_, ..], weight @ [_, ..])) if leading_number(weight) == weight => word,
+            _ => token,
+        };
+        self.offset -= token.len() - word.len();
+        let Some((last, start)) = word.split_last() else { return Err(self.unexpected()) };
+        Ok(match (parameter_name(word), parameter_name(start), last) {
+            (Some(name), ..) => Expr::Parameter(at, name.into(), Reading::All),
+            (_, Some(name), b'*') => Expr::Parameter(at, name.into(), Reading::Prefix),
+            (_, Some(name), b'~') => Expr::Parameter(at, name.into(), Reading::Typos),
+            _ => self.refuse_foreign(at, word).map(|()| Expr::Word(at, word.into()))?,
+        })
     }
 
     fn refuse_foreign(&self, at: At, word: &[u8]) -> Parsed<()> {
-        let Some(spelling) = our_spelling(word) else { return Ok(()) };
-        let problem = format!("'{}' has an operator of another language", word.chars().take(30).collect::<String>());
-        Err(self.error_at(at, problem).hint(format!("{spelling}; quote it to search for it")))
+        self.refuse(at, word, "has an operator of another language", our_spelling(word))
     }
+}
+
+/// The digits and points at the start of `text`.
+fn leading_number(text: &[u8]) -> &[u8] {
+    &text[..text.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.')).count()]
 }

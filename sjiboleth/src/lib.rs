@@ -15,6 +15,7 @@ mod traversal;
 
 pub use ast::*;
 pub use error::{SyntaxError, closest};
+pub use foreign::misread_value;
 
 /// Parses a whole query that nests at most `max_depth` levels.
 pub fn parse(text: &[u8], max_depth: usize) -> Result<Expr, SyntaxError> {

@@ -1,7 +1,8 @@
 //! What follows a field name: comparisons and the SQL predicates.
 
+use crate::foreign::misread_value;
 use crate::scanner::{Parsed, Scanner};
-use crate::{Comparator, List, Operand, Predicate, TimeFunction};
+use crate::{At, Comparator, List, Operand, Predicate, TimeFunction};
 
 const VALUE_STOPS: &[u8] = b"()&|!";
 const ITEM_STOPS: &[u8] = b"(),";
@@ -27,7 +28,8 @@ impl Scanner<'_> {
     /// SQL's words are operators only in their full shapes. In any other place this takes nothing.
     pub fn predicate(&mut self) -> Parsed<Option<Predicate>> {
         if let Some(comparator) = self.comparator() {
-            return Ok(Some(Predicate::Order(comparator, self.operand(VALUE_STOPS)?)));
+            let is_bound = !matches!(comparator, Comparator::Equal | Comparator::NotEqual);
+            return Ok(Some(Predicate::Order(comparator, self.value(VALUE_STOPS, is_bound)?)));
         }
         let null = self.attempt(|s| {
             let negated = s.keyword("is").then(|| s.keyword("not"))?;
@@ -39,7 +41,7 @@ impl Scanner<'_> {
         let start = self.offset;
         let negated = self.keyword("not");
         if self.attempt(|s| (s.keyword("in") && s.eat("(")).then_some(())).is_some() {
-            let values = List::Written(self.list(")", |s| s.operand(ITEM_STOPS))?);
+            let values = List::Written(self.list(")", |s| s.value(ITEM_STOPS, false))?);
             return Ok(Some(Predicate::In { negated, values }));
         }
         if let Some(values) =
@@ -47,8 +49,9 @@ impl Scanner<'_> {
         {
             return Ok(Some(Predicate::In { negated, values }));
         }
-        if let Some(low) = self.attempt(Self::between_low_and) {
-            return Ok(Some(Predicate::Between { negated, low, high: self.operand(VALUE_STOPS)? }));
+        if let Some((at, low)) = self.attempt(Self::between_low_and) {
+            let low = self.checked(at, low, true)?;
+            return Ok(Some(Predicate::Between { negated, low, high: self.value(VALUE_STOPS, true)? }));
         }
         let like = self.attempt(|s| {
             let ignore_case = s.keyword("ilike");
@@ -62,12 +65,25 @@ impl Scanner<'_> {
         Ok(like)
     }
 
-    fn between_low_and(&mut self) -> Option<Operand> {
+    fn between_low_and(&mut self) -> Option<(At, Operand)> {
         if !self.keyword("between") || self.peek().is_none_or(|next| b"()&|!=<>".contains(&next)) {
             return None;
         }
-        let low = self.operand(VALUE_STOPS).ok()?;
+        let low = (self.at(), self.operand(VALUE_STOPS).ok()?);
         self.keyword("and").then_some(low)
+    }
+
+    /// What a field is compared with. `is_bound` says that it is the end of a range.
+    fn value(&mut self, stops: &[u8], is_bound: bool) -> Parsed<Operand> {
+        let (at, operand) = (self.at(), self.operand(stops)?);
+        self.checked(at, operand, is_bound)
+    }
+
+    fn checked(&self, at: At, operand: Operand, is_bound: bool) -> Parsed<Operand> {
+        if let Operand::Bare(word) = &operand {
+            self.refuse(at, word, "would be compared as text", misread_value(word, is_bound))?;
+        }
+        Ok(operand)
     }
 
     fn operand(&mut self, stops: &[u8]) -> Parsed<Operand> {

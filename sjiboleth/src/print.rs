@@ -70,6 +70,8 @@ impl Printer {
                 };
                 self.put(before).put(name).put(after)
             }
+            Expr::Near(phrase, gap) => self.expr(phrase).put(format!("~{gap}")),
+            Expr::Weighted(_, inner, weight) => self.put("(").expr(inner).put(format!(")^{weight}")),
             Expr::InField(fields, inner) => {
                 self.put("@").each(fields, "|", |printer, field| printer.quoted(b'`', field)).put(":");
                 match **inner {
@@ -159,6 +161,7 @@ impl Printer {
             ArgumentKind::Parameter(name) => self.put("$").put(name),
             ArgumentKind::Field(name) => self.put("@").quoted(b'`', name),
             ArgumentKind::List(items) => self.put("[").each(items, ", ", Self::key).put("]"),
+            ArgumentKind::Range(ends) => self.each(&ends[..], "..", Self::argument),
             ArgumentKind::Set(items) => self.put("{").each(items, ", ", Self::argument).put("}"),
             ArgumentKind::Map(entries) if entries.is_empty() => self.put("[:]"),
             ArgumentKind::Map(entries) => self.put("[").each(entries, ", ", Self::entry).put("]"),

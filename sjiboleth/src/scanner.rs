@@ -10,8 +10,8 @@ use crate::{At, SyntaxError};
 
 pub(crate) type Parsed<T> = Result<T, SyntaxError>;
 
-/// Opening and closing quotes. Phones and word processors type the curly pair.
-const QUOTES: [(&str, &str); 3] = [("\"", "\""), ("'", "'"), ("“", "”")];
+/// Opening and closing quotes. Phones and word processors type the curly ones.
+const QUOTES: [(&str, &str); 5] = [("\"", "\""), ("'", "'"), ("“", "”"), ("‘", "’"), ("„", "“")];
 
 pub(crate) struct Scanner<'a> {
     text: &'a [u8],
@@ -30,6 +30,10 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub fn rest(&self) -> &'a [u8] {
         &self.text[self.offset..]
+    }
+
+    pub fn before(&self) -> &'a [u8] {
+        &self.text[..self.offset]
     }
 
     /// Skips white space and gives the position of the next token.
@@ -208,6 +212,13 @@ impl<'a> Scanner<'a> {
     /// Its column holds the offset until [`crate::parse`] counts the characters, since most errors are discarded.
     pub fn error_at(&self, at: At, problem: impl Into<String>) -> SyntaxError {
         SyntaxError { problem: problem.into(), column: at.0, hint: None }
+    }
+
+    /// Fails if there is a `hint` on how to write what `word` was meant to say.
+    pub fn refuse(&self, at: At, word: &[u8], problem: &str, hint: Option<&str>) -> Parsed<()> {
+        let Some(hint) = hint else { return Ok(()) };
+        let problem = format!("'{}' {problem}", word.chars().take(30).collect::<String>());
+        Err(self.error_at(at, problem).hint(format!("{hint}; quote it to mean the text")))
     }
 
     pub fn unexpected(&mut self) -> SyntaxError {

@@ -1,10 +1,22 @@
 //! Traversals: calls joined by dots, and their arguments.
 
+use bstr::ByteSlice;
+
 use crate::expression::WORD_STOPS;
 use crate::scanner::{Parsed, Scanner};
-use crate::{Argument, ArgumentKind, Call, Step, Traversal};
+use crate::{Argument, ArgumentKind, At, Call, Step, Traversal};
 
 const ARGUMENT_STOPS: &[u8] = b"(),";
+
+fn is_integer(word: &[u8]) -> bool {
+    let digits = word.strip_prefix(b"-").unwrap_or(word);
+    digits.first().is_some_and(u8::is_ascii_digit)
+        && digits.iter().all(|byte| byte.is_ascii_digit() || b"_lL".contains(byte))
+}
+
+fn range(at: At, ends: [ArgumentKind; 2]) -> ArgumentKind {
+    ArgumentKind::Range(Box::new(ends.map(|kind| Argument { at, kind })))
+}
 
 impl Scanner<'_> {
     /// Whether a traversal begins here and not a word such as `g.example.org`.
@@ -42,10 +54,18 @@ impl Scanner<'_> {
 
     pub fn steps(&mut self, rooted: bool, first: Step) -> Parsed<Traversal> {
         let mut steps = vec![first];
-        while self.eat(".") {
-            steps.push(self.step()?);
+        while self.skip_comments().eat(".") {
+            steps.push(self.skip_comments().step()?);
         }
         Ok(Traversal { rooted, steps })
+    }
+
+    /// Between steps, `//` begins a comment that runs to the end of its line.
+    fn skip_comments(&mut self) -> &mut Self {
+        while self.eat("//") {
+            self.offset += self.rest().find_byteset(b"\r\n").unwrap_or(self.rest().len());
+        }
+        self
     }
 
     fn step(&mut self) -> Parsed<Step> {
@@ -72,7 +92,14 @@ impl Scanner<'_> {
         let at = self.at();
         self.attempt(|s| (s.keyword("new") && s.at_call()).then_some(()));
         let kind = if let Some(string) = self.quoted()? {
-            ArgumentKind::Quoted(string)
+            let first = ArgumentKind::Quoted(string);
+            if self.eat("..") {
+                let last =
+                    self.quoted()?.ok_or_else(|| self.unexpected().hint("expected the last string of the range"))?;
+                range(at, [first, ArgumentKind::Quoted(last)])
+            } else {
+                first
+            }
         } else if let Some(name) = self.parameter() {
             ArgumentKind::Parameter(name)
         } else if self.eat("@") {
@@ -86,7 +113,12 @@ impl Scanner<'_> {
         } else {
             match self.until(stops) {
                 [] => return Err(self.unexpected().hint("expected an argument")),
-                word => ArgumentKind::Bare(word.into()),
+                word => match word.split_once_str("..").map(<[&[u8]; 2]>::from) {
+                    Some(ends) if ends.into_iter().all(is_integer) => {
+                        range(at, ends.map(|end| ArgumentKind::Bare(end.into())))
+                    }
+                    _ => ArgumentKind::Bare(word.into()),
+                },
             }
         };
         Ok(Argument { at, kind })

@@ -16,6 +16,8 @@ use crate::text::{printable_json, xml};
 pub const OWN_TYPE: &str = "mercator:type";
 /// Such a type, for values whose text XML cannot hold.
 pub const JSON_TYPE: &str = "json";
+/// Such a type, for text that is stored without one and reads as more than a string.
+pub const NO_TYPE: &str = "untyped";
 /// On a label: it follows from the vertex's key or from its field `type`.
 pub const IMPLIED: &str = "mercator:implied";
 
@@ -51,6 +53,7 @@ impl Keys {
         let mut data = String::new();
         for (property, value) in properties {
             let (type_name, text) = match xml(value.text()) {
+                Some(text) if value.changes_if_settled() => (NO_TYPE, text),
                 Some(text) => (value.type_name(), text),
                 None => (JSON_TYPE, name(printable_json(&value.to_json(Dialect::Plain)))?),
             };

@@ -158,11 +158,12 @@ fn stored_edge(node: &mut Connection, hash: &Hash, ends: Ends<BString>) -> Resul
 
 /// A server without the module has none.
 fn declared_links(node: &mut Connection) -> Result<BTreeSet<(Vec<u8>, Vec<u8>)>> {
-    let links: Vec<HashMap<String, Vec<u8>>> = match reply(node, command(["G.LINKS"])) {
+    let links: Vec<HashMap<String, redis::Value>> = match reply(node, command(["G.LINKS"])) {
         Err(error) if error.downcast_ref().and_then(Refusal::missing_module).is_some() => Vec::new(),
         links => links?,
     };
-    Ok(links.into_iter().filter_map(|mut link| link.remove("label").zip(link.remove("from"))).collect())
+    let text = |value: Option<redis::Value>| redis::from_redis_value(value?).ok();
+    Ok(links.into_iter().filter_map(|mut link| text(link.remove("label")).zip(text(link.remove("from")))).collect())
 }
 
 /// Each primary's slots. A key whose slot moves could be missed on both of its nodes.

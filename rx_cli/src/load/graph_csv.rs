@@ -95,7 +95,7 @@ impl Column {
 
     fn value(&self, cell: &str, numbers: &Numbers) -> Result<Typed> {
         let Some(type_name) = self.type_name else {
-            return numbers.plainly(cell, &self.name).map(|text| Typed::untyped(text.as_bytes().into()));
+            return numbers.plainly(cell, &self.name).map(|text| Typed::Untyped(text.as_bytes().into()));
         };
         let one = |cell: &str| {
             let (text, hint) = match type_name {

@@ -106,6 +106,7 @@ fn read(source: &Source, reading: &Reading, sink: &mut Sink) -> Result<()> {
 fn typed(type_name: &str, text: &str) -> Option<Typed> {
     match type_name {
         "string" => Some(Typed::Text(text.into())),
+        crate::export::graphml::NO_TYPE => Some(Typed::Untyped(text.into())),
         "boolean" => Typed::parse(type_name, text.trim().to_lowercase().as_bytes()),
         "byte" | "short" | "int" | "long" => Typed::parse(type_name, text.trim().trim_end_matches(".0").as_bytes()),
         _ => Typed::parse(type_name, text.trim().as_bytes()),

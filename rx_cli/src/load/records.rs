@@ -16,7 +16,7 @@ fn push(sink: &mut Sink, reading: &Reading, line: u64, record: Result<Record>) -
     let vertex = record.map(|(key, fields)| {
         let example = || format!("{}{key}, with {}", reading.prefix, listed(fields.iter().map(|(name, _)| name)));
         sink.summary.example.get_or_insert_with(example);
-        triplet::vertex(key, None, fields.into_iter().map(|(name, text)| (name, Typed::untyped(text.into()))).collect())
+        triplet::vertex(key, None, fields.into_iter().map(|(name, text)| (name, Typed::Untyped(text.into()))).collect())
     });
     sink.push_distinct(line, vertex)
 }

@@ -4,7 +4,8 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 use comfy_table::{ContentArrangement, Table, presets};
-use rx_model::stored::{Dialect, Numeric, Typed};
+use rx_model::stored::{Dialect, Typed};
+use rx_model::value::Numeric;
 
 use super::request::Request;
 use super::rows::Rows;

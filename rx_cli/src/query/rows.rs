@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use bstr::BString;
 use indexmap::{IndexMap, IndexSet};
 use redis::Value;
-use rx_model::stored::{Numeric, Typed};
+use rx_model::stored::Typed;
+use rx_model::value::Numeric;
 
 /// A map's keys become text, as JSON needs, unless two of them would then be equal.
 pub fn typed(value: Value) -> Typed {

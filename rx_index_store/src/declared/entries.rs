@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use bstr::ByteSlice;
 use rx_host::{Calling, Host};
-use rx_model::number::Number;
 use rx_model::stored::layout::{entries_key, is_reserved, unreserved};
+use rx_model::value::Number;
 use rx_model::{Error, Result, shown};
 
 use super::engine::ordered::{Ordered, Tuples};

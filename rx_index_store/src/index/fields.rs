@@ -24,6 +24,8 @@ pub struct Field {
     pub(super) keys: Postings,
     /// The number of its distinct values.
     pub values: u32,
+    /// The number of those that are numbers or ISO 8601, and so can be taken as times.
+    pub times: u32,
     /// The number of names that go on from this one.
     pub(super) continuations: u32,
 }

@@ -5,8 +5,7 @@ use std::ops::Bound;
 
 use rx_model::condition::Interval;
 use rx_model::document::Role;
-use rx_model::number::Number;
-use rx_model::time::{finer_seconds, iso_seconds};
+use rx_model::value::{Number, Untyped};
 
 use super::sorted::Entry;
 use super::{Index, Position, Sorted, ValueName, Values, start_of};
@@ -15,7 +14,7 @@ use super::{Index, Position, Sorted, ValueName, Values, start_of};
 pub enum Domain {
     Text,
     Number,
-    /// ISO 8601 text, and numbers that as times are not in seconds.
+    /// ISO 8601 text.
     Time,
 }
 
@@ -42,10 +41,8 @@ impl Domain {
         match self {
             Self::Text => (!matches!(value.role, Role::Branch | Role::Opaque)).then_some(SortKey::Text(value.text)),
             _ if !value.role.is_scalar() => None,
-            Self::Number => Number::parse(value.text).map(SortKey::Number),
-            Self::Time => {
-                Number::parse(value.text).map_or_else(|| iso_seconds(value.text), finer_seconds).map(SortKey::Number)
-            }
+            Self::Number => Untyped(value.text).number().map(SortKey::Number),
+            Self::Time => Untyped(value.text).iso_time().map(SortKey::Number),
         }
     }
 

@@ -99,6 +99,7 @@ impl Index {
         for domain in Domain::ALL {
             if let Some((entry, compare)) = domain.entry(&self.values, id) {
                 self.orders[domain as usize].insert(entry, compare);
+                self.fields[value.field].times += u32::from(domain != Domain::Text);
             }
         }
         id
@@ -154,12 +155,13 @@ impl Index {
     fn unpost_value(&mut self, key: u32, value: u32) {
         self.lists.remove(&mut self.values[value], key);
         if self.values[value].is_empty() {
+            let field = self.value(value).field;
             for domain in Domain::ALL {
                 if let Some((entry, compare)) = domain.entry(&self.values, value) {
                     self.orders[domain as usize].remove(entry, compare);
+                    self.fields[field].times -= u32::from(domain != Domain::Text);
                 }
             }
-            let field = self.value(value).field;
             self.fields[field].values -= 1;
             self.values.remove(value);
         }

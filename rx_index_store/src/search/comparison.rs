@@ -1,15 +1,14 @@
 //! Comparisons: from a test to spans of a field's ordered values, and from those to keys.
 
 use std::borrow::Cow;
-use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::Bound::{Included, Unbounded};
 
 use roaring::RoaringBitmap;
 use rx_model::binary::PLACEHOLDER;
 use rx_model::condition::{Field, Interval, Test};
 use rx_model::document::Role;
-use rx_model::number::Number;
 use rx_model::plain::any;
-use rx_model::time::FIRST_FINER;
+use rx_model::value::{Untyped, time};
 use rx_model::{Meter, Result};
 
 use super::union::{Union, from_unsorted};
@@ -27,14 +26,6 @@ pub struct ComparisonPlan<'a> {
     pub breadth: usize,
 }
 
-/// The part of an interval of times in which a number stands for itself.
-fn in_seconds((low, high): Interval<Number>) -> Interval<Number> {
-    let (least, most) = (Number::Integer(-FIRST_FINER), Number::Integer(FIRST_FINER));
-    let is_low_inside = matches!(low, Included(number) | Excluded(number) if number > least);
-    let is_high_inside = matches!(high, Included(number) | Excluded(number) if number < most);
-    (if is_low_inside { low } else { Excluded(least) }, if is_high_inside { high } else { Excluded(most) })
-}
-
 impl<'a> ComparisonPlan<'a> {
     pub fn new(index: &Index, field: u32, test: &'a Test, meter: &Meter) -> Result<Self> {
         let (mut values, mut spans) = (Vec::new(), Vec::new());
@@ -46,28 +37,34 @@ impl<'a> ComparisonPlan<'a> {
                 ValueName { field, role: Role::Opaque, text: PLACEHOLDER }.write(&mut name);
                 values.extend(index.values.find(&name));
             }
-            Test::OneOf { texts, numbers: wanted } => {
-                meter.tick(30 * (texts.len() + wanted.len()))?;
+            Test::OneOf(choices) => {
+                meter.tick(30 * (choices.texts.len() + choices.numbers().count()))?;
                 let mut name = Vec::new();
-                for (text, role) in texts
+                for (text, role) in choices
+                    .texts
                     .iter()
                     .flat_map(|text| [Role::Plain, Role::Json, Role::Leaf, Role::Attached].map(|role| (text, role)))
                 {
                     ValueName { field, role, text }.write(&mut name);
                     values.extend(index.values.find(&name));
                 }
-                for &number in wanted {
-                    values.extend(
-                        index
-                            .order(Domain::Number)
-                            .ids(numbers(Domain::Number, (Included(number), Included(number))).1),
-                    );
+                for number in choices.numbers() {
+                    let alike = index
+                        .order(Domain::Number)
+                        .ids(numbers(Domain::Number, (Included(number), Included(number))).1);
+                    values.extend(alike.filter(|&value| choices.contains(Untyped(index.value(value).text))));
                 }
             }
             Test::Texts(interval) => spans.push((Domain::Text, index.text_span(field, interval))),
             Test::Numbers(interval) => spans.push(numbers(Domain::Number, *interval)),
-            Test::Times(interval) => {
-                spans.extend([numbers(Domain::Number, in_seconds(*interval)), numbers(Domain::Time, *interval)])
+            Test::Times(times) | Test::Dated { times, .. } => {
+                spans.extend(time::numbers_within(*times).map(|interval| numbers(Domain::Number, interval)));
+                spans.push(numbers(Domain::Time, *times));
+                if let Test::Dated { texts, .. } = test
+                    && index.fields[field].times < index.fields[field].values
+                {
+                    spans.push((Domain::Text, index.text_span(field, texts)));
+                }
             }
             Test::Like { ignore_case: true, .. } => {
                 spans.push((Domain::Text, index.text_span(field, &(Unbounded, Unbounded) as &Interval<&[u8]>)))
@@ -87,9 +84,7 @@ impl<'a> ComparisonPlan<'a> {
         let (keys, values) = (index.keys_with_field(self.field), index.fields[self.field].values);
         match self.test {
             Test::Present => keys.len(),
-            Test::OneOf { .. } | Test::Opaque => {
-                self.values.iter().map(|&value| index.keys_with_value(value).len()).sum()
-            }
+            Test::OneOf(_) | Test::Opaque => self.values.iter().map(|&value| index.keys_with_value(value).len()).sum(),
             _ => (self.breadth as u64 * keys.len()).div_ceil(values.max(1).into()),
         }
     }
@@ -138,9 +133,10 @@ pub fn by_key<'i>(
     within: Option<&RoaringBitmap>,
     meter: &Meter,
 ) -> Result<Set<'i>> {
-    if let (Field::Key, Test::OneOf { texts, numbers }) = (field, test)
-        && numbers.is_empty()
+    if let (Field::Key, Test::OneOf(choices)) = (field, test)
+        && choices.are_texts()
     {
+        let texts = &choices.texts;
         meter.tick(10 * texts.len())?;
         return intersect(
             Cow::Owned(from_unsorted(texts.iter().filter_map(|key| index.keys.find(key)).collect())),

@@ -50,8 +50,8 @@ impl<'a> Plan<'a> {
                     .map(|plan| (plan.estimate(index), Node::Comparison(plan)))?,
                 None => (0, Node::Keys(RoaringBitmap::new())),
             },
-            Condition::Compare(field @ Field::Key, test @ Test::OneOf { texts, numbers }) if numbers.is_empty() => {
-                (texts.len() as u64, Node::ByKey(field, test))
+            Condition::Compare(field @ Field::Key, test @ Test::OneOf(choices)) if choices.are_texts() => {
+                (choices.texts.len() as u64, Node::ByKey(field, test))
             }
             Condition::Compare(field, test) => (all, Node::ByKey(field, test)),
             Condition::And(_) | Condition::Or(_) | Condition::Xor(_) | Condition::Except(_) => {

@@ -52,7 +52,10 @@ impl<'a> Matches<'a> {
         let column =
             |field: Option<&Field>| if let Some(Field::Named(name)) = field { index.fields.find(name) } else { None };
         let columns = search.page.columns().map(column).collect();
-        let scorer = Scorer::new(search.page.statistics.as_deref().unwrap_or(&statistics));
+        let scorer = Scorer::new(
+            search.page.statistics.as_deref().unwrap_or(&statistics),
+            search.page.ranking.as_deref().unwrap_or_default(),
+        );
         Ok((Self { index, keys, columns, clauses, scorer, meter, scored: OnceCell::new() }, statistics))
     }
 }

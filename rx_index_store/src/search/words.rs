@@ -91,15 +91,14 @@ impl<'a> WordsPlan<'a> {
     /// How often the words occur in the key, counted up to `enough`.
     pub fn frequency(&self, index: &Index, key: u32, enough: u32, meter: &Meter) -> Result<u32> {
         let mut count = 0;
-        let Some((first, others)) = self.positions.split_first() else { return Ok(0) };
-        let is_among = |wanted: &Terms, term: Option<u32>| term.is_some_and(|term| wanted.binary_search(&term).is_ok());
+        let Some(first) = self.positions.first() else { return Ok(0) };
+        let fits = |pattern: usize, term: u32| Ok(self.positions[pattern].binary_search(&term).is_ok());
         for value in index.values_of(key) {
             let mut terms = index.terms_of(value);
-            meter.tick(3 + terms.0.len() * self.positions.len() / 8)?;
+            meter.tick(3 + terms.0.len() * (self.positions.len() + self.words.gap as usize) / 8)?;
             let mut is_in_field = self.words.field.is_none();
             while let Some(term) = terms.next() {
-                let mut following = terms;
-                if !is_among(first, Some(term)) || !others.iter().all(|wanted| is_among(wanted, following.next())) {
+                if first.binary_search(&term).is_err() || self.words.reach(terms, fits)?.is_none() {
                     continue;
                 }
                 if let Some(field) = self.words.field.as_ref().filter(|_| !is_in_field) {

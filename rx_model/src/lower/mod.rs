@@ -2,7 +2,6 @@
 
 mod words;
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
@@ -11,12 +10,12 @@ use foldhash::HashMap;
 use serde_json::value::RawValue;
 use sjiboleth::{At, Comparator, Expr, List, Operand, Predicate, SyntaxError, TimeFunction};
 
-use crate::condition::{Condition, Field, Test};
+use crate::condition::{Condition, Field, Interval, Test};
 use crate::document::VALUE_FIELD;
 use crate::glob::Glob;
-use crate::number::Number;
 use crate::text::{Language, fold_case};
-use crate::{Error, Meter, Result, shown, time};
+use crate::value::{Comparand, Number, Untyped};
+use crate::{Error, Meter, Result, shown};
 
 /// The highest that a nesting limit may be set. The stacks of all threads have room for it.
 pub const MAX_DEPTH: usize = 256;
@@ -60,7 +59,7 @@ const DAY: i64 = 86_400;
 impl MovingBound {
     /// When, after `now`, the bound next reaches or passes a field's `value`. Both times are Unix milliseconds.
     pub fn next_crossing(&self, value: &[u8], now: i64) -> Option<i64> {
-        let ahead = time::seconds(value)?.approximate() - self.seconds;
+        let ahead = Untyped(value).time()?.approximate() - self.seconds;
         let today = now - now.rem_euclid(1000 * DAY);
         (ahead >= 0.0).then(|| match self.pace {
             Pace::Daily => today.saturating_add(((ahead / DAY as f64).ceil().max(1.0) * 1000.0 * DAY as f64) as i64),
@@ -84,13 +83,6 @@ fn pace(operand: &Operand) -> Option<Pace> {
 /// Lowers a traversal, `set()` or `rule()`, which need more than a document.
 pub type Outside<'a> = dyn FnMut(&Expr) -> Result<Condition> + 'a;
 
-#[derive(Clone)]
-enum Value {
-    Text(BString),
-    Number(Number),
-    Time(Number),
-}
-
 impl Lowering<'_> {
     pub fn error(&self, at: At, problem: impl Into<String>) -> SyntaxError {
         SyntaxError::new(self.text, at, problem)
@@ -110,6 +102,10 @@ impl Lowering<'_> {
             Expr::Word(at, word) => self.word(*at, word, fields)?,
             Expr::Phrase(at, phrase) => self.phrase(*at, phrase, fields)?,
             Expr::Parameter(at, name, reading) => self.words_of_parameter(*at, name, *reading, fields)?,
+            Expr::Near(inner, gap) => words::with_gap(self.in_fields(inner, fields, outside)?, *gap)?,
+            Expr::Weighted(at, inner, weight) => {
+                self.weighted(*at, self.in_fields(inner, fields, outside)?, *weight)?
+            }
             Expr::InField(fields, inner) => self.in_fields(inner, fields, outside)?,
             Expr::Compare(..) | Expr::Set(_) | Expr::Rule(_) | Expr::Traversal(_) if !fields.is_empty() => {
                 let field = shown([b"@", &fields[0][..], b":(...)"].concat());
@@ -150,44 +146,31 @@ impl Lowering<'_> {
     pub fn comparison(&self, field: Field, predicate: &Predicate) -> Result<Condition> {
         let compare = |test| Condition::Compare(field.clone(), test);
         let value = |operand: &Operand| {
-            let value = self.value(operand)?;
-            if let (Value::Time(time), Some(pace)) = (&value, pace(operand)) {
-                self.moving.borrow_mut().push(MovingBound { field: field.clone(), seconds: time.approximate(), pace });
+            let value = self.comparand(operand)?;
+            if let Comparand::Time(time) = &value {
+                self.meter.hold(if let Field::Named(name) = &field { 2 * name.len() } else { 0 })?;
+                let bound = |pace| MovingBound { field: field.clone(), seconds: time.approximate(), pace };
+                self.moving.borrow_mut().extend(pace(operand).map(bound));
             }
-            self.meter
-                .hold(if let (Value::Time(_), Field::Named(name)) = (&value, &field) { 2 * name.len() } else { 0 })
-                .map(|()| value)
+            Ok(value)
         };
         let (negated, condition) = match predicate {
             Predicate::Null { negated: true } => return Ok(compare(Test::Present)),
             Predicate::Null { negated: false } => return Ok(Condition::All.except(compare(Test::Present))),
-            Predicate::Order(comparator, operand) => match (comparator, value(operand)?) {
-                (Comparator::Equal, value) => (false, one_of(&field, vec![value])),
-                (Comparator::NotEqual, value) => (true, one_of(&field, vec![value])),
-                (comparator, value) => (false, compare(half_range(*comparator, value))),
-            },
-            Predicate::In { negated, values } => {
-                (*negated, one_of(&field, self.members(values)?.iter().map(value).collect::<Result<_>>()?))
+            Predicate::Order(comparator @ (Comparator::Equal | Comparator::NotEqual), operand) => {
+                (*comparator == Comparator::NotEqual, Condition::equal(&field, vec![value(operand)?]))
+            }
+            Predicate::Order(comparator, operand) => {
+                (false, Condition::within(&field, interval(*comparator, value(operand)?)))
+            }
+            Predicate::In { negated, values: List::Written(operands) } => {
+                (*negated, Condition::equal(&field, operands.iter().map(value).collect::<Result<_>>()?))
+            }
+            Predicate::In { negated, values: List::Parameter(at, name) } => {
+                (*negated, Condition::equal(&field, self.members(*at, name)?))
             }
             Predicate::Between { negated, low, high } => {
-                let between = match (value(low)?, value(high)?) {
-                    (Value::Text(low), Value::Text(high)) => compare(Test::Texts((Included(low), Included(high)))),
-                    (Value::Number(low), Value::Number(high)) => {
-                        compare(Test::Numbers((Included(low), Included(high))))
-                    }
-                    (Value::Time(a), Value::Time(b)) => compare(Test::Times((Included(a), Included(b)))),
-                    (Value::Time(a), Value::Number(b)) => {
-                        compare(Test::Times((Included(a), Included(time::number_seconds(b)))))
-                    }
-                    (Value::Number(a), Value::Time(b)) => {
-                        compare(Test::Times((Included(time::number_seconds(a)), Included(b))))
-                    }
-                    (low, high) => Condition::And(vec![
-                        compare(half_range(Comparator::GreaterOrEqual, low)),
-                        compare(half_range(Comparator::LessOrEqual, high)),
-                    ]),
-                };
-                (*negated, between)
+                (*negated, Condition::within(&field, (Included(value(low)?), Included(value(high)?))))
             }
             Predicate::Like { negated, ignore_case, pattern } => {
                 let pattern = self.bytes(pattern)?;
@@ -223,18 +206,16 @@ impl Lowering<'_> {
         })
     }
 
-    /// In a JSON array, a string is text, and a number is one.
-    pub fn members<'l>(&self, list: &'l List) -> Result<Cow<'l, [Operand]>> {
-        let (at, name) = match list {
-            List::Written(operands) => return Ok(operands.into()),
-            List::Parameter(at, name) => (*at, name),
-        };
+    /// The items of a parameter that holds a JSON array. A string is text, and a number is read as a parameter of its own
+    /// would be.
+    pub fn members(&self, at: At, name: &BString) -> Result<Vec<Comparand>> {
         let json = self.parameter(at, name)?;
         self.meter.hold(32 * json.len())?;
         let member = |json: &RawValue| match json.get().as_bytes() {
-            [b'"', ..] => serde_json::from_str::<String>(json.get()).ok().map(|text| Operand::Quoted(text.into())),
+            [b'"', ..] => serde_json::from_str::<String>(json.get()).ok().map(|text| Comparand::Text(text.into())),
             [b'[' | b'{' | b'n', ..] => None,
-            text => Some(Operand::Bare(text.into())),
+            text if Untyped(text).is_plain_decimal() => Some(Comparand::Untyped(text.into())),
+            text => Some(Comparand::of_word(text.into())),
         };
         let items = serde_json::from_slice::<Vec<&RawValue>>(json).ok();
         let problem = || format!("the parameter {} is no JSON array of strings, numbers and booleans", shown(name));
@@ -251,40 +232,23 @@ impl Lowering<'_> {
         }
     }
 
-    fn value(&self, operand: &Operand) -> Result<Value> {
-        if let Operand::Time(at, function, arguments) = operand {
-            return self.time(*at, *function, arguments).map(Value::Time);
-        }
-        let text = self.bytes(operand)?;
-        let number = match operand {
-            Operand::Quoted(_) | Operand::Text(..) => None,
-            // A parameter has no quotes to say that it is text, so a leading zero or plus says it: 007, +3120555.
-            Operand::Parameter(..) if matches!(text[..], [b'0', b'0'..=b'9', ..] | [b'+', ..]) => None,
-            _ => Number::parse(&text),
-        };
-        Ok(number.map_or(Value::Text(text), Value::Number))
-    }
-
-    /// The text of an operand. That of a time is a number.
-    pub fn spelled(&self, operand: &Operand) -> Result<BString> {
+    pub fn comparand(&self, operand: &Operand) -> Result<Comparand> {
         match operand {
-            Operand::Time(at, function, arguments) => Ok(time::spell(self.time(*at, *function, arguments)?).into()),
-            _ => self.bytes(operand),
+            Operand::Time(at, function, arguments) => self.time(*at, *function, arguments).map(Comparand::Time),
+            Operand::Quoted(_) | Operand::Text(..) => self.bytes(operand).map(Comparand::Text),
+            Operand::Parameter(..) => self.bytes(operand).map(Comparand::Untyped),
+            Operand::Bare(_) => self.bytes(operand).map(Comparand::of_word),
         }
     }
 
     fn time(&self, at: At, function: TimeFunction, arguments: &[Operand]) -> Result<Number> {
         let argument = |index: usize| -> Result<f64> {
-            match self.value(&arguments[index])? {
-                Value::Number(number) => Ok(time::number_seconds(number).approximate()),
-                Value::Time(seconds) => Ok(seconds.approximate()),
-                Value::Text(text) => match time::seconds(&text) {
-                    Some(seconds) => Ok(seconds.approximate()),
-                    None => {
-                        Err(self.error(at, format!("{} is neither a number nor an ISO 8601 time", shown(text))).into())
-                    }
-                },
+            if let Operand::Time(at, function, arguments) = &arguments[index] {
+                return self.time(*at, *function, arguments).map(Number::approximate);
             }
+            let text = self.bytes(&arguments[index])?;
+            let problem = || self.error(at, format!("{} is neither a number nor an ISO 8601 time", shown(&text)));
+            Ok(Untyped(&text).time().ok_or_else(problem)?.approximate())
         };
         let seconds = match function {
             TimeFunction::Now => self.now as f64 / 1000.0,
@@ -303,33 +267,13 @@ impl Lowering<'_> {
     }
 }
 
-fn one_of(field: &Field, values: Vec<Value>) -> Condition {
-    let (mut texts, mut numbers, mut tests) = (Vec::new(), Vec::new(), Vec::new());
-    for value in values {
-        match value {
-            Value::Text(text) => texts.push(text),
-            Value::Number(number) => numbers.push(number),
-            Value::Time(time) => tests.push(Test::Times((Included(time), Included(time)))),
-        }
-    }
-    if !(texts.is_empty() && numbers.is_empty()) {
-        tests.push(Test::one_of(texts, numbers));
-    }
-    Condition::any_of(tests.into_iter().map(|test| Condition::Compare(field.clone(), test)).collect())
-}
-
-fn half_range(comparator: Comparator, value: Value) -> Test {
-    fn interval<T>(comparator: Comparator, value: T) -> crate::condition::Interval<T> {
-        match comparator {
-            Comparator::Less => (Unbounded, Excluded(value)),
-            Comparator::LessOrEqual => (Unbounded, Included(value)),
-            Comparator::Greater => (Excluded(value), Unbounded),
-            _ => (Included(value), Unbounded),
-        }
-    }
-    match value {
-        Value::Text(text) => Test::Texts(interval(comparator, text)),
-        Value::Number(number) => Test::Numbers(interval(comparator, number)),
-        Value::Time(time) => Test::Times(interval(comparator, time)),
+/// The values that stand so to `value`. For `!=` they are those of `=`, to be left out.
+pub fn interval<T: Clone>(comparator: Comparator, value: T) -> Interval<T> {
+    match comparator {
+        Comparator::Less => (Unbounded, Excluded(value)),
+        Comparator::LessOrEqual => (Unbounded, Included(value)),
+        Comparator::Greater => (Excluded(value), Unbounded),
+        Comparator::GreaterOrEqual => (Included(value), Unbounded),
+        Comparator::Equal | Comparator::NotEqual => (Included(value.clone()), Included(value)),
     }
 }

@@ -11,7 +11,34 @@ use crate::{Error, Result};
 /// Matching a phrase can take its length times that of the text.
 const MAX_PHRASE: usize = 1024;
 
+/// Keeps scores finite, however deeply weights are nested.
+const MAX_WEIGHT: f64 = 1e12;
+
+/// Lets so many words stand between those of a phrase.
+pub(super) fn with_gap(mut phrase: Condition, gap: u32) -> Result<Condition> {
+    if gap as usize > MAX_PHRASE {
+        return Err(Error::invalid(format!("the distance of a phrase is over the limit of {MAX_PHRASE} words")));
+    }
+    phrase.each_words(&mut |words| words.gap = if words.patterns.len() > 1 { gap } else { 0 });
+    Ok(phrase)
+}
+
 impl Lowering<'_> {
+    pub(super) fn weighted(&self, at: At, mut condition: Condition, weight: f64) -> Result<Condition> {
+        let mut highest = None;
+        condition.each_words(&mut |words| {
+            words.weight *= weight;
+            highest = Some(words.weight.max(highest.unwrap_or(0.0)));
+        });
+        match highest {
+            None if condition != Condition::NOTHING => Err(self.error(at, "only words take a weight").into()),
+            Some(weight) if weight > MAX_WEIGHT => {
+                Err(self.error(at, format!("a weight is over the limit of {MAX_WEIGHT:e}")).into())
+            }
+            _ => Ok(condition),
+        }
+    }
+
     /// Words that follow each other in one of `fields`, or anywhere if there are none.
     fn sequence(&self, patterns: Vec<Pattern>, fields: &[BString]) -> Result<Condition> {
         if patterns.len() > MAX_PHRASE {
@@ -19,7 +46,7 @@ impl Lowering<'_> {
         }
         let within = |field: Option<&BString>, patterns: Vec<Pattern>| {
             self.meter.hold(field.map_or(0, |field| field.len()) + 64 * (1 + patterns.len()))?;
-            Ok(Condition::Words(Words { field: field.cloned(), patterns }))
+            Ok(Condition::Words(Words { field: field.cloned(), patterns, gap: 0, weight: 1.0 }))
         };
         match fields {
             [] | [_] => within(fields.first(), patterns),

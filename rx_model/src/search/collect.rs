@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use super::{Answer, Content, Detail, KeyList, Page, Place, Rank, SortBy};
 use crate::condition::Field;
 use crate::document::Document;
-use crate::number::Number;
+use crate::value::{Number, Untyped};
 use crate::{Meter, Result};
 
 /// The matches of a search, by row number.
@@ -90,7 +90,7 @@ fn locate<'a>(rows: &'a impl Rows, row: u32, order: &[SortBy], place: &mut Place
         match by.field() {
             None => first = Rank::Number(Number::Real(rows.score(row)?)),
             Some(field) => values(rows, row, field, column, |text| {
-                let rank = Number::parse(text).map_or(Rank::Text(text), Rank::Number);
+                let rank = Rank::from(Untyped(text));
                 if by.compare(&rank, &first).is_lt() {
                     first = rank;
                 }

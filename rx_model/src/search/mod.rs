@@ -33,6 +33,8 @@ pub struct Search {
 pub struct Page {
     /// Without any, matches come in the order of their ids in the index.
     pub order: Vec<SortBy>,
+    /// Or else in that of the one traversal that yields them. The id of each is then its place among them.
+    pub keeps_order: bool,
     pub after: Option<Box<Place<BString>>>,
     /// The [`Answer::generation`] that `after` comes from.
     pub generation: u64,

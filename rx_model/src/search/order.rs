@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::condition::Field;
-use crate::number::Number;
+use crate::value::{Number, Untyped};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SortBy {
@@ -23,16 +23,16 @@ impl SortBy {
         }
     }
 
-    /// Numbers come before text when rising. Missing values come last in both directions.
+    /// When rising, numbers come first, then ISO 8601 times, then other text. Missing values come last in both directions.
     pub fn compare<A: AsRef<[u8]>, B: AsRef<[u8]>>(&self, a: &Rank<A>, b: &Rank<B>) -> Ordering {
         let rising = match (a, b) {
             (Rank::Missing, Rank::Missing) => return Ordering::Equal,
             (Rank::Missing, _) => return Ordering::Greater,
             (_, Rank::Missing) => return Ordering::Less,
-            (Rank::Number(a), Rank::Number(b)) => a.cmp(b),
-            (Rank::Number(_), Rank::Text(_)) => Ordering::Less,
-            (Rank::Text(_), Rank::Number(_)) => Ordering::Greater,
+            (Rank::Number(a), Rank::Number(b)) | (Rank::Time(a), Rank::Time(b)) => a.cmp(b),
             (Rank::Text(a), Rank::Text(b)) => a.as_ref().cmp(b.as_ref()),
+            (Rank::Number(_), _) | (_, Rank::Text(_)) => Ordering::Less,
+            (_, Rank::Number(_)) | (Rank::Text(_), _) => Ordering::Greater,
         };
         if matches!(self, Self::Field { descending: false, .. }) { rising } else { rising.reverse() }
     }
@@ -43,6 +43,13 @@ pub enum Rank<Text> {
     Number(Number),
     Text(Text),
     Missing,
+    Time(Number),
+}
+
+impl<'a> From<Untyped<'a>> for Rank<&'a [u8]> {
+    fn from(value: Untyped<'a>) -> Self {
+        value.iso_time().map(Self::Time).or_else(|| value.number().map(Self::Number)).unwrap_or(Self::Text(value.0))
+    }
 }
 
 /// Where a match stands among the others.
@@ -67,6 +74,7 @@ impl<Text: AsRef<[u8]>> Place<Text> {
         let owned = |rank: &Rank<Text>| match rank {
             Rank::Number(number) => Rank::Number(*number),
             Rank::Text(text) => Rank::Text(text.as_ref().into()),
+            Rank::Time(seconds) => Rank::Time(*seconds),
             Rank::Missing => Rank::Missing,
         };
         Place { ranks: self.ranks.iter().map(owned).collect(), id: self.id, key: self.key.as_ref().into() }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::condition::Words;
+
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
 
@@ -26,17 +28,20 @@ impl std::iter::Sum for Statistics {
 }
 
 pub struct Scorer {
-    rarity: Vec<f64>,
+    /// For each of the wanted words, its rarity times its weight.
+    worth: Vec<f64>,
     /// What each word of a document adds to its norm.
     slope: f64,
 }
 
 impl Scorer {
-    pub fn new(statistics: &Statistics) -> Self {
+    pub fn new(statistics: &Statistics, ranking: &[Words]) -> Self {
         let documents = statistics.documents as f64;
         let rarity = |&matches: &u64| (1.0 + (documents - matches as f64 + 0.5) / (matches as f64 + 0.5)).ln();
         let average_length = statistics.words.max(1) as f64 / documents.max(1.0);
-        Self { rarity: statistics.matches.iter().map(rarity).collect(), slope: K1 * B / average_length }
+        let worth =
+            |(clause, words): (usize, &Words)| words.weight * statistics.matches.get(clause).map_or(1.0, rarity);
+        Self { worth: ranking.iter().enumerate().map(worth).collect(), slope: K1 * B / average_length }
     }
 
     /// How much a document of `length` words holds back the score of each of them.
@@ -48,7 +53,7 @@ impl Scorer {
     /// What the wanted words number `clause` add to a document, by their frequency in it and its norm.
     #[inline]
     pub fn of_clause(&self, clause: usize) -> impl Fn(u32, f64) -> f64 + use<> {
-        let most = self.rarity.get(clause).copied().unwrap_or(1.0) * (K1 + 1.0);
+        let most = self.worth[clause] * (K1 + 1.0);
         move |frequency, norm| most * f64::from(frequency) / (f64::from(frequency) + norm)
     }
 }

@@ -3,8 +3,8 @@
 use bstr::ByteSlice;
 use serde_json::{Value as Json, json};
 
-use super::{Numeric, Typed};
-use crate::time::Date;
+use super::Typed;
+use crate::value::{Date, Numeric};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -31,6 +31,25 @@ const TYPES: [(&str, &str); 14] = [
     ("set", "g:Set"),
     ("map", "g:Map"),
     ("string", BYTES),
+];
+
+/// The types of GraphSON that have no counterpart here. A value of one is the string or the number that it wraps.
+const KEPT_AS_TEXT: [&str; 15] = [
+    "g:Binary",
+    "g:Char",
+    "g:Class",
+    "g:Duration",
+    "gx:ByteBuffer",
+    "gx:Char",
+    "gx:Duration",
+    "gx:InetAddress",
+    "gx:LocalTime",
+    "gx:MonthDay",
+    "gx:OffsetTime",
+    "gx:Period",
+    "gx:Year",
+    "gx:YearMonth",
+    "gx:ZoneOffset",
 ];
 
 /// The JSON values in `text`, one after the other. Text that nests deeper than `max_depth` gives one error.
@@ -62,6 +81,7 @@ impl Typed {
         let plain = dialect == Dialect::Plain;
         let value = match self {
             Self::Null => return Json::Null,
+            Self::Untyped(_) => return self.settled().to_json(dialect),
             Self::Bool(truth) => return Json::Bool(*truth),
             Self::Text(text) => match text.to_str() {
                 Ok(text) => return text.into(),
@@ -123,6 +143,13 @@ impl Typed {
                 let known = |name: &str| TYPES.iter().find(|(_, theirs)| *theirs == name).map(|(ours, _)| *ours);
                 let (name, value) = match wrapper {
                     Some(("g:Date" | "g:Timestamp", value)) => ("milliseconds", value),
+                    Some((
+                        "gx:Instant" | "gx:LocalDate" | "gx:LocalDateTime" | "gx:ZonedDateTime" | "g:DateTime",
+                        value,
+                    )) => ("datetime", value),
+                    Some((name, value @ (Json::String(_) | Json::Number(_)))) if KEPT_AS_TEXT.contains(&name) => {
+                        return Self::from_json(value);
+                    }
                     Some((name, value)) if known(name).is_some() => (known(name).unwrap_or_default(), value),
                     _ => {
                         let entry = |(name, value): (&String, &Json)| {
@@ -141,6 +168,8 @@ impl Typed {
                     ("list" | "set" | "map", _) => None,
                     ("milliseconds", value) => value.as_i64().and_then(Date::from_milliseconds).map(Self::Date),
                     ("string", Json::String(digits)) => hex::decode(digits).ok().map(|bytes| Self::Text(bytes.into())),
+                    // Java names the zone in brackets behind its offset.
+                    ("datetime", Json::String(text)) => Self::parse(name, text.split('[').next().unwrap_or(text).as_bytes()),
                     (name, Json::String(text)) => Self::parse(name, text.as_bytes()),
                     (name, Json::Number(number)) => Self::parse(name, number.as_str().as_bytes()),
                     _ => None,

@@ -74,6 +74,13 @@ pub fn vertex_label(key: &[u8], label: Option<BString>, kind: Option<BString>) -
         .unwrap_or_else(|| "vertex".into())
 }
 
+/// What stands between the labels of a vertex that has several, in `^label`.
+pub const BETWEEN_LABELS: &str = "::";
+
+pub fn joined_labels(labels: impl IntoIterator<Item = impl AsRef<[u8]>>) -> BString {
+    bstr::join(BETWEEN_LABELS, labels).into()
+}
+
 pub fn edge_key(subject: &[u8], id: &[u8]) -> BString {
     [EDGE, &tag(subject), b"}", id].concat().into()
 }

@@ -3,7 +3,6 @@
 mod definitions;
 mod json;
 pub mod layout;
-mod numeric;
 mod transaction;
 pub mod triplet;
 mod typed;
@@ -11,6 +10,5 @@ mod types;
 
 pub use definitions::{LinkDefinition, LinkSource, RuleDefinition};
 pub use json::{Dialect, parse_json};
-pub use numeric::Numeric;
-pub use transaction::{Keys, Plan, Property, Transaction, Write};
+pub use transaction::{Keys, Plan, Transaction, Write};
 pub use typed::Typed;

@@ -26,20 +26,6 @@ pub trait Keys {
     }
 }
 
-pub struct Property {
-    pub name: BString,
-    pub value: Typed,
-    /// Whether the value was read from its text alone.
-    pub is_untyped: bool,
-}
-
-impl Property {
-    fn read(name: BString, text: BString, types: &Types) -> Self {
-        let typed = types.read(&name, &text);
-        Self { name, is_untyped: typed.is_none(), value: typed.unwrap_or_else(|| Typed::untyped(text)) }
-    }
-}
-
 /// One plain command.
 #[derive(Debug, PartialEq)]
 pub struct Write {
@@ -100,23 +86,23 @@ impl Transaction {
         values
     }
 
-    pub fn property(&self, keys: &impl Keys, key: &[u8], name: &[u8]) -> Option<Property> {
+    pub fn property(&self, keys: &impl Keys, key: &[u8], name: &[u8]) -> Option<Typed> {
         let [text, types] = self.fields(keys, key, [name, TYPES]);
         let text = text.filter(|_| !is_reserved(name))?;
         Some(match (self.drafts.get(key.as_bstr()), types) {
-            (Some(draft), _) => Property::read(name.into(), text, &draft.types),
-            (None, Some(types)) => Property::read(name.into(), text, &Types::parse(&types)),
-            (None, None) => Property { name: name.into(), value: Typed::untyped(text), is_untyped: true },
+            (Some(draft), _) => draft.types.read(name, text),
+            (None, Some(types)) => Types::parse(&types).read(name, text),
+            (None, None) => Typed::Untyped(text),
         })
     }
 
-    pub fn properties(&self, keys: &impl Keys, key: &[u8]) -> Vec<Property> {
+    pub fn properties(&self, keys: &impl Keys, key: &[u8]) -> Vec<(BString, Typed)> {
         let fields = self.all_fields(keys, key);
         let stored =
             fields.iter().find(|(name, _)| name == TYPES).map(|(_, types)| Types::parse(types)).unwrap_or_default();
         let types = self.drafts.get(key.as_bstr()).map_or(&stored, |draft| &draft.types);
         let visible = fields.into_iter().filter(|(name, _)| !is_reserved(name));
-        visible.map(|(name, text)| Property::read(name, text, types)).collect()
+        visible.map(|(name, text)| (types.read(&name, text), name)).map(|(value, name)| (name, value)).collect()
     }
 
     pub fn all_fields(&self, keys: &impl Keys, key: &[u8]) -> Vec<(BString, BString)> {

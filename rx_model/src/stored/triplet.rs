@@ -9,6 +9,8 @@ use crate::{Error, Result, shown};
 
 /// The member for properties whose names mean something else in a vertex or a predicate.
 pub const PROPERTIES: &str = "^properties";
+/// The member that names the properties whose strings are to be stored without a type.
+pub const UNTYPED: &str = "^untyped";
 pub const VERTEX_MEMBERS: [&str; 1] = ["iri"];
 pub const PREDICATE_MEMBERS: [&str; 4] = ["type", "inverse", "iri", "tertiary"];
 
@@ -31,7 +33,7 @@ pub fn read_name(json: &Json) -> Option<BString> {
 pub fn properties(keys: &impl Keys, key: &[u8]) -> Result<Properties> {
     let not_text = |_| Error::invalid(format!("a field name of {} is not UTF-8, which JSON cannot hold", shown(key)));
     let properties = Transaction::default().properties(keys, key).into_iter();
-    properties.map(|property| Ok((property.name.to_str().map_err(not_text)?.into(), property.value))).collect()
+    properties.map(|(name, value)| Ok((name.to_str().map_err(not_text)?.into(), value))).collect()
 }
 
 /// A stored edge's id, unless it is the one that its ends give.
@@ -40,14 +42,23 @@ pub fn own_id<'a>(key: &'a [u8], Ends { from, label, to }: &Ends<impl AsRef<[u8]
 }
 
 fn with_properties(mut members: Map<String, Json>, special: &[&str], properties: Properties) -> Json {
+    let mut untyped = Vec::new();
     for (name, value) in properties {
+        let value = match value {
+            Typed::Untyped(text) if value.changes_if_settled() => {
+                untyped.push(Json::from(&name[..]));
+                Typed::Text(text)
+            }
+            other => other,
+        };
         let value = value.to_json(Dialect::Plain);
-        if special.contains(&&name[..]) || name == "@value" || name == PROPERTIES {
+        if special.contains(&&name[..]) || name == "@value" || name == PROPERTIES || name == UNTYPED {
             members.entry(PROPERTIES).or_insert_with(|| json!({}))[name] = value;
         } else {
             members.insert(name, value);
         }
     }
+    members.extend((!untyped.is_empty()).then(|| (UNTYPED.into(), untyped.into())));
     members.into()
 }
 

@@ -1,16 +1,20 @@
 //! A property's value, and its text in a hash.
 
+use std::borrow::Cow;
+
 use bstr::{BString, ByteSlice};
 use uuid::Uuid;
 
-use super::{Dialect, Numeric, parse_json};
+use super::{Dialect, parse_json};
 use crate::lower::MAX_DEPTH;
-use crate::time::Date;
+use crate::value::{Date, Numeric, Untyped};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Typed {
     /// Only inside a collection. As a property's value it removes the property.
     Null,
+    /// Text without a recorded type, as a plain `HSET` leaves it.
+    Untyped(BString),
     Bool(bool),
     Number(Numeric),
     Text(BString),
@@ -22,14 +26,17 @@ pub enum Typed {
 }
 
 impl Typed {
-    /// What text without a recorded type reads as.
-    pub fn untyped(text: BString) -> Self {
-        Numeric::canonical(&text).map_or(Self::Text(text), Self::Number)
+    /// For where a value must have a type, as in JSON. Untyped text is then a number if it is written as one of those
+    /// that need no record, and else a string.
+    pub fn settled(&self) -> Cow<'_, Self> {
+        let Self::Untyped(text) = self else { return Cow::Borrowed(self) };
+        Cow::Owned(Numeric::canonical(text).map_or_else(|| Self::Text(text.clone()), Self::Number))
     }
 
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::Null => "null",
+            Self::Untyped(_) => self.settled().type_name(),
             Self::Bool(_) => "boolean",
             Self::Number(number) => number.type_name(),
             Self::Text(_) => "string",
@@ -44,7 +51,7 @@ impl Typed {
     /// The text to store. Collections are JSON, which plain clients and the automatic index can read.
     pub fn text(&self) -> BString {
         match self {
-            Self::Text(text) => text.clone(),
+            Self::Text(text) | Self::Untyped(text) => text.clone(),
             Self::Bool(truth) => truth.to_string().into(),
             Self::Number(number) => number.to_string().into(),
             Self::Date(date) => date.to_string().into(),
@@ -54,10 +61,24 @@ impl Typed {
         }
     }
 
-    /// The type to record beside `text`, if the text alone would read back as something else.
+    /// The type to record beside `text`, if the text alone would read back as something else. A string that reads as a
+    /// time records none, since JSON has no other way to write a time.
     pub(super) fn recorded_type(&self, text: &[u8]) -> Option<&'static str> {
-        let read = Numeric::canonical(text).map_or("string", |number| number.type_name());
-        (read != self.type_name()).then(|| self.type_name())
+        let is_needed = match self {
+            Self::Null | Self::Untyped(_) => false,
+            Self::Text(_) => Untyped(text).number().is_some() || Untyped(text).boolean().is_some(),
+            Self::Number(number) => Numeric::canonical(text).is_none_or(|read| read.type_name() != number.type_name()),
+            _ => true,
+        };
+        is_needed.then(|| self.type_name())
+    }
+
+    /// Whether it is untyped text that would be stored with a type if it were [settled](Self::settled) first, or with
+    /// other digits.
+    pub fn changes_if_settled(&self) -> bool {
+        let Self::Untyped(text) = self else { return false };
+        let settled = self.settled();
+        settled.recorded_type(text).is_some() || settled.text() != *text
     }
 
     pub fn parse(type_name: &str, text: &[u8]) -> Option<Self> {
@@ -89,6 +110,10 @@ mod tests {
             ("-2147483649", "long"),
             ("1.0", "double"),
             ("0.00001", "double"),
+            ("-0.0", "double"),
+            ("1e300", "double"),
+            ("100.", "string"),
+            ("00.5", "string"),
             ("007", "string"),
             ("-0", "string"),
             ("1.50", "string"),
@@ -96,7 +121,7 @@ mod tests {
             ("9223372036854775808", "string"),
             ("NaN", "string"),
         ] {
-            assert_eq!(Typed::untyped(text.into()).type_name(), type_name, "{text}");
+            assert_eq!(Typed::Untyped(text.into()).type_name(), type_name, "{text}");
         }
     }
 
@@ -127,8 +152,9 @@ mod tests {
         values.extend([Typed::List(values.clone()), Typed::Set(values.clone()), Typed::Map(pairs), lookalike]);
         for value in values {
             let text = value.text();
-            let read =
-                value.recorded_type(&text).map_or(Some(Typed::untyped(text.clone())), |name| Typed::parse(name, &text));
+            let read = value
+                .recorded_type(&text)
+                .map_or(Some(Typed::Untyped(text.clone()).settled().into_owned()), |name| Typed::parse(name, &text));
             assert_eq!(read.as_ref(), Some(&value));
             for dialect in [Dialect::Plain, Dialect::GraphSon] {
                 assert_eq!(Typed::from_json(&value.to_json(dialect)).as_ref(), Ok(&value));

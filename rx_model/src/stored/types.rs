@@ -40,14 +40,14 @@ impl Types {
         (!stored.is_empty()).then_some(stored)
     }
 
-    /// The value, if a type is recorded for this very text.
-    pub fn read(&self, field: &[u8], text: &[u8]) -> Option<Typed> {
-        let (name, _) = self.0.get(field.as_bstr()).filter(|(_, sum)| *sum == checksum(text))?;
-        Typed::parse(name, text)
+    /// The value has a type only if one is recorded for this very text.
+    pub fn read(&self, field: &[u8], text: BString) -> Typed {
+        let recorded = self.0.get(field.as_bstr()).filter(|(_, sum)| *sum == checksum(&text));
+        recorded.and_then(|(name, _)| Typed::parse(name, &text)).unwrap_or(Typed::Untyped(text))
     }
 
     pub fn record(&mut self, field: &[u8], value: &Typed, text: &[u8]) {
-        match value.recorded_type(text).filter(|_| *value != Typed::Null) {
+        match value.recorded_type(text) {
             Some(name) => drop(self.0.insert(field.into(), (name.to_owned(), checksum(text)))),
             None => drop(self.0.swap_remove(field.as_bstr())),
         }

@@ -1,4 +1,4 @@
-//! The edges that G.LINK declares: a hash's field, or a set beside it, names the other end.
+//! The edges that G.LINK declares: a hash's field, or a set or list beside it, names the other end.
 
 use std::ops::Range;
 use std::time::Instant;
@@ -8,8 +8,9 @@ use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use rx_host::{Cursor, Host};
-use rx_model::document::Kind;
+use rx_model::document::{Document, Kind, Role, stored_fields};
 use rx_model::feed::{Ends, Interest, Settings};
+use rx_model::protocol::LinkCounts;
 use rx_model::search::KeyList;
 use rx_model::stored::layout::{self, LINK_DEFINITION};
 use rx_model::stored::{Keys, LinkDefinition, LinkSource};
@@ -130,6 +131,33 @@ impl Declared {
             .unwrap_or_default()
     }
 
+    /// Counts a label's edges at the owners from the node `from` on, until the time is up.
+    pub fn count(&self, host: &Host, adjacency: &Adjacency, label: &[u8], from: NodeId, until: Instant) -> LinkCounts {
+        let definitions = self.definitions.get(label.as_bstr()).map_or(&[][..], Vec::as_slice);
+        let mut counts = LinkCounts { definitions: vec![[0; 2]; definitions.len()], next: None };
+        for owner in from..adjacency.nodes.bound() {
+            if owner % 256 == 0 && owner > from && Instant::now() > until {
+                counts.next = Some(owner);
+                break;
+            } else if !(adjacency.vertices.contains(owner) || adjacency.guests.contains(owner)) {
+                continue;
+            }
+            let key = adjacency.nodes.name(owner);
+            let covering =
+                || definitions.iter().enumerate().filter(|(_, definition)| key.starts_with(&definition.from));
+            for (index, definition) in covering() {
+                // An edge does not say which definition it comes from.
+                let own = (covering().count() > 1).then(|| targets(host, key, std::slice::from_ref(definition)));
+                for (target, edge) in declared_edges(adjacency, owner, label) {
+                    let is_dangling = adjacency.edge(edge).is_some_and(|edge| adjacency.is_absent(edge.ends[1]));
+                    let is_own = own.as_ref().is_none_or(|own| own.contains(target.as_bstr()));
+                    counts.definitions[index][usize::from(is_dangling)] += u64::from(is_own);
+                }
+            }
+        }
+        counts
+    }
+
     /// Whether the owner has exactly the edges that its keys declare, as far as they are meant to be up to date.
     pub fn agrees(&self, host: &Host, adjacency: &Adjacency, key: &[u8]) -> bool {
         self.definitions.iter().all(|(label, definitions)| {
@@ -157,26 +185,43 @@ fn targets(host: &Host, owner: &[u8], definitions: &[LinkDefinition]) -> IndexSe
     for LinkDefinition { source, to, .. } in
         definitions.iter().filter(|definition| owner.starts_with(&definition.from) && is_vertex())
     {
-        let mut add = |name: &[u8], _: &[u8]| {
+        let mut add = |name: &[u8]| {
             targets.extend(
                 Some(layout::prefixed(to, name)).filter(|target| !name.is_empty() && !layout::is_reserved(target)),
-            );
-            true
+            )
         };
         match source {
-            LinkSource::Field(field) => {
-                host.fields(owner, [field]).into_iter().flatten().for_each(|name| _ = add(&name, b""))
-            }
+            LinkSource::Field(path) => each_name(host, owner, path, add),
             LinkSource::Set(suffix) => {
                 let name = layout::prefixed(owner, suffix);
-                if let Some(set) = host.open(&name).filter(|set| matches!(set.kind, Kind::Set | Kind::SortedSet)) {
-                    set.each(add);
+                if let Some(set) =
+                    host.open(&name).filter(|set| matches!(set.kind, Kind::Set | Kind::SortedSet | Kind::List))
+                {
+                    set.each(|member, element| {
+                        add(if set.kind == Kind::List { element } else { member });
+                        true
+                    });
                     set.deadline().inspect(|_| host.follow_deadline(&name, Interest::Key));
                 }
             }
         }
     }
     targets
+}
+
+/// Visits the values at a field or a JSON path, as a search sees them. An object is no name, and is visited as its text so
+/// that it counts among the values that name no vertex.
+fn each_name(host: &Host, owner: &[u8], path: &[u8], mut visit: impl FnMut(&[u8])) {
+    let mut document = Document::new(Kind::Hash);
+    for field in stored_fields(path) {
+        host.fields(owner, [field]).iter().flatten().for_each(|value| document.push(field, value));
+    }
+    document.entries(|role, field, text| {
+        let has_objects = || text.trim_start_with(|c| c == '[' || c.is_whitespace()).starts_with(b"{");
+        if field == path && role != Role::Branch && (role != Role::Json || has_objects()) {
+            visit(text);
+        }
+    });
 }
 
 fn declared_edges<'a>(

@@ -1,17 +1,12 @@
 //! What an argument means: a name, a literal, a token or a traversal.
 
-use std::rc::Rc;
-
-use bstr::ByteSlice;
 use rx_model::Result;
-use rx_model::stored::{Numeric, Typed};
-use rx_model::time::Date;
-use sjiboleth::{Argument, ArgumentKind, Call, Step};
-use uuid::Uuid;
+use rx_model::value::Untyped;
+use sjiboleth::{Argument, ArgumentKind, At};
 
-use super::arithmetic::to_i64;
 use super::by::By;
 use super::compile::Compiler;
+use super::literal::number;
 use super::pipeline::Traversal;
 use super::run::Run;
 use super::traverser::Traverser;
@@ -34,46 +29,20 @@ pub fn token<Meaning: Copy>(argument: &Argument, family: &str, names: &[(&str, M
     names.iter().find(|(known, _)| known.as_bytes() == name).map(|(_, meaning)| *meaning)
 }
 
-fn any_token(argument: &Argument) -> Option<Token> {
+pub fn any_token(argument: &Argument) -> Option<Token> {
     token(argument, "T", T)
         .or_else(|| token(argument, "Direction", DIRECTION))
         .or_else(|| token(argument, "Merge", MERGE_END))
 }
 
-pub fn is_null(argument: &Argument) -> bool {
-    matches!(&argument.kind, ArgumentKind::Bare(word) if word == "null")
+/// A token that is written with its family, as `T.id` is.
+pub fn qualified_token(word: &[u8]) -> Option<Token> {
+    let as_argument = || Argument { at: At::default(), kind: ArgumentKind::Bare(word.into()) };
+    word.contains(&b'.').then(|| any_token(&as_argument())).flatten()
 }
 
-/// A Gremlin number: `12`, `1_000L`, `0x1F`, `1.5f`, `-Infinity`. With a leading zero, as in `007`, it is a string.
-pub fn number(word: &[u8]) -> Option<Numeric> {
-    let word = word.to_str().ok()?;
-    let unsigned = word.strip_prefix(['+', '-']).unwrap_or(word);
-    if matches!(unsigned, "NaN" | "Infinity") {
-        return Numeric::parse("double", word);
-    }
-    if let Some(digits) = unsigned.strip_prefix("0x") {
-        let magnitude = i64::from_str_radix(digits.trim_end_matches(['l', 'L']), 16).ok()?;
-        let value = if word.starts_with('-') { -magnitude } else { magnitude };
-        return Some(if digits.ends_with(['l', 'L']) { Numeric::Long(value) } else { Numeric::integer(value) });
-    }
-    if !matches!(unsigned.as_bytes(), [b'0'..=b'9', ..]) || matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..]) {
-        return None;
-    }
-    let digits = word.replace('_', "");
-    let suffixes = [
-        ('b', "byte"),
-        ('s', "short"),
-        ('i', "int"),
-        ('l', "long"),
-        ('n', "bigint"),
-        ('f', "float"),
-        ('d', "double"),
-        ('m', "bigdecimal"),
-    ];
-    let typed = suffixes
-        .iter()
-        .find_map(|(suffix, name)| Some((*name, digits.strip_suffix([*suffix, suffix.to_ascii_uppercase()])?)));
-    typed.map_or_else(|| Numeric::inferred(&digits), |(name, digits)| Numeric::parse(name, digits))
+pub fn is_null(argument: &Argument) -> bool {
+    matches!(&argument.kind, ArgumentKind::Bare(word) if word == "null")
 }
 
 /// A value, or a traversal that gives one for each traverser.
@@ -114,7 +83,7 @@ impl Compiler<'_> {
     }
 
     pub fn integer(&self, argument: &Argument) -> Result<i64> {
-        let integer = if let Some(Value::Number(number)) = self.literal(argument)? { to_i64(&number) } else { None };
+        let integer = self.literal(argument)?.and_then(|value| value.number()?.to_i64());
         integer.ok_or_else(|| self.error(argument.at, "expected an integer"))
     }
 
@@ -122,14 +91,22 @@ impl Compiler<'_> {
         self.literal(argument)?.ok_or_else(|| self.error(argument.at, "expected a value"))
     }
 
-    /// The values of the arguments, or the items of a single collection.
-    pub fn flattened(&self, arguments: &[Argument]) -> Result<Vec<Value>> {
-        let values = arguments.iter().map(|argument| self.value(argument)).collect::<Result<Vec<_>>>()?;
-        Ok(if let [only] = &values[..] { only.items().unwrap_or(values) } else { values })
+    /// The items of a list, a set or a range, or of a parameter that holds a JSON array. A number in that array is read as
+    /// a parameter of its own would be.
+    pub fn items(&self, argument: &Argument) -> Result<Option<Vec<Value>>> {
+        let item = |item: Value| match &item {
+            Value::Number(number) if matches!(argument.kind, ArgumentKind::Parameter(_)) => Some(number.to_string())
+                .filter(|text| Untyped(text.as_bytes()).is_plain_decimal())
+                .map_or(item, |text| Value::untyped(text.as_bytes())),
+            _ => item,
+        };
+        let items = self.literal(argument)?.map_or(Ok(None), |value| value.listed(self.lowering.meter))?;
+        Ok(items.map(|items| items.into_iter().map(item).collect()))
     }
 
-    /// Ids are strings. A number means its digits, and a collection its items.
+    /// Ids and labels are strings. A number means its digits, and a collection its items.
     pub fn ids(&self, arguments: &[Argument]) -> Result<Vec<Text>> {
+        let text = |value: &Value| value.to_typed().map(|typed| Text::from(&typed.text()[..]));
         let mut ids = Vec::new();
         for argument in arguments.iter().filter(|argument| !is_null(argument)) {
             match &argument.kind {
@@ -138,73 +115,17 @@ impl Compiler<'_> {
                 ArgumentKind::Bare(word) if word.ends_with(b"L") && number(word).is_some() => {
                     ids.push(word[..word.len() - 1].into())
                 }
-                ArgumentKind::Chain(_) => ids.push(self.value(argument)?.to_typed()?.text()[..].into()),
+                ArgumentKind::Chain(_) => ids.push(text(&self.value(argument)?)?),
+                ArgumentKind::Range(_) | ArgumentKind::Parameter(_) => match self.items(argument)? {
+                    Some(items) => ids.extend(
+                        items.iter().filter(|item| **item != Value::Null).map(text).collect::<Result<Vec<_>>>()?,
+                    ),
+                    None => ids.push(self.name(argument)?),
+                },
                 _ => ids.push(self.name(argument)?),
             }
         }
         Ok(ids)
-    }
-
-    /// None for a traversal or a predicate.
-    pub fn literal(&self, argument: &Argument) -> Result<Option<Value>> {
-        let meter = self.lowering.meter;
-        let all = |items: &[Argument]| items.iter().map(|item| self.value(item)).collect::<Result<Vec<_>>>();
-        Ok(Some(match &argument.kind {
-            ArgumentKind::Quoted(text) => Value::text(text),
-            ArgumentKind::Bare(word) => match word.as_bytes() {
-                b"null" => Value::Null,
-                b"true" | b"false" => Value::Bool(word == "true"),
-                _ => number(word)
-                    .map(Value::Number)
-                    .or_else(|| any_token(argument).filter(|_| word.contains(&b'.')).map(Value::Token))
-                    .unwrap_or_else(|| Value::text(word)),
-            },
-            ArgumentKind::Parameter(name) => {
-                Value::from_typed(Typed::untyped(self.lowering.parameter(argument.at, name)?.clone()), meter)?
-            }
-            ArgumentKind::Field(_) => {
-                return Err(
-                    self.error(argument.at, "@field stands only in addE() and redis(); quote it to mean the text")
-                );
-            }
-            ArgumentKind::List(items) => Value::list(all(items)?, meter)?,
-            ArgumentKind::Set(items) => Value::set(all(items)?.into_iter().collect(), meter)?,
-            ArgumentKind::Map(entries) => Value::map(
-                entries
-                    .iter()
-                    .map(|(key, value)| Ok((self.map_key(key)?, self.value(value)?)))
-                    .collect::<Result<_>>()?,
-                meter,
-            )?,
-            ArgumentKind::Chain(chain) => return self.function(&chain.steps),
-        }))
-    }
-
-    /// As in Gremlin, a word that is not a qualified token is a string here, even `id`.
-    fn map_key(&self, key: &Argument) -> Result<Value> {
-        let is_bracketed = self.lowering.text[..key.at.0].trim_ascii_end().ends_with(b"(");
-        any_token(key).filter(|_| is_bracketed).map_or_else(|| self.value(key), |token| Ok(Value::Token(token)))
-    }
-
-    fn function(&self, steps: &[Step]) -> Result<Option<Value>> {
-        let call: &Call = match steps {
-            [Step::Call(call)] => call,
-            [Step::Call(family), Step::Call(call)] if family.name == "Cardinality" => call,
-            _ => return Ok(None),
-        };
-        let date = |date: Option<Date>| date.map(|date| Value::Date(Rc::new(date)));
-        let (value, wanted) = match (call.name.to_ascii_lowercase().as_str(), &call.arguments[..]) {
-            ("datetime", []) => (date(Date::from_milliseconds(self.now(call.at)?)), "a date"),
-            ("datetime", [text]) => (date(Date::parse(&self.name(text)?)), "an ISO 8601 date"),
-            ("uuid", []) => (
-                Some(Value::Uuid(uuid::Builder::from_random_bytes(self.random(call.at)?.to_le_bytes()).into_uuid())),
-                "a UUID",
-            ),
-            ("uuid", [text]) => (Uuid::try_parse_ascii(&self.name(text)?).ok().map(Value::Uuid), "a UUID"),
-            ("single", [value]) => (Some(self.value(value)?), "a value"),
-            _ => return Ok(None),
-        };
-        value.map(Some).ok_or_else(|| self.error(call.at, format!("expected {wanted}")))
     }
 
     pub fn child(&mut self, argument: &Argument) -> Result<Traversal> {
@@ -226,6 +147,14 @@ impl Compiler<'_> {
     pub fn source(&mut self, argument: &Argument) -> Result<Source> {
         self.literal(argument)?
             .map_or_else(|| self.child(argument).map(Source::Traversal), |value| Ok(Source::Constant(value)))
+    }
+
+    /// Like [`Self::source`], where a list or a map is needed. A parameter is then JSON.
+    pub fn collection_source(&mut self, argument: &Argument) -> Result<Source> {
+        match self.source(argument)? {
+            Source::Constant(value) => Ok(Source::Constant(value.opened(self.lowering.meter)?.into_owned())),
+            traversal => Ok(traversal),
+        }
     }
 
     /// Like [`Self::source`], where a bare word is always a string.

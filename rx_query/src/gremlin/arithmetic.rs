@@ -2,12 +2,12 @@
 
 use std::cmp::Ordering;
 
+use bigdecimal::Zero;
 use bigdecimal::num_bigint::BigInt;
-use bigdecimal::{BigDecimal, ToPrimitive, Zero};
-use rx_model::number::Number;
-use rx_model::stored::Numeric;
+use rx_model::value::{Numeric, Sum, Untyped};
 use rx_model::{Error, Meter, Result};
 
+use super::compare::scalar_order;
 use super::value::Value;
 
 /// Whether the type has fractions, and its width in bits.
@@ -28,54 +28,37 @@ pub fn is_integer(number: &Numeric) -> bool {
     !class(number).0
 }
 
-/// The value of an integer type that fits.
-pub fn to_i64(number: &Numeric) -> Option<i64> {
-    match number {
-        Numeric::Byte(value) => Some((*value).into()),
-        Numeric::Short(value) => Some((*value).into()),
-        Numeric::Int(value) => Some((*value).into()),
-        Numeric::Long(value) => Some(*value),
-        Numeric::BigInt(value) => value.to_i64(),
-        _ => None,
-    }
-}
-
-pub fn to_f64(number: &Numeric) -> f64 {
-    match number {
-        Numeric::Float(value) => (*value).into(),
-        Numeric::Double(value) => *value,
-        Numeric::BigInt(value) => value.to_f64().unwrap_or(f64::NAN),
-        Numeric::Decimal(value) => value.to_f64().unwrap_or(f64::NAN),
-        integer => to_i64(integer).unwrap_or_default() as f64,
-    }
-}
-
-/// None for NaN and the infinities.
-fn to_decimal(number: &Numeric) -> Option<BigDecimal> {
-    match number {
-        Numeric::Decimal(value) => Some((**value).clone()),
-        Numeric::BigInt(value) => Some((**value).clone().into()),
-        other => other.to_string().parse().ok(),
-    }
-}
-
-/// None if either is NaN.
-pub fn compare(a: &Numeric, b: &Numeric) -> Option<Ordering> {
-    if class(a).1 == 128 || class(b).1 == 128 {
-        return match (to_decimal(a), to_decimal(b)) {
-            (Some(a), Some(b)) => Some(a.cmp(&b)),
-            (None, _) => to_f64(a).partial_cmp(&0.0),
-            (_, None) => 0.0.partial_cmp(&to_f64(b)),
-        };
-    }
-    let exact = |number| match (to_i64(number), to_f64(number)) {
-        (Some(integer), _) => Some(Number::Integer(integer.into())),
-        (None, real) => (!real.is_nan()).then_some(Number::Real(real)),
+/// The exact order of two numbers. None if either is NaN.
+pub fn order(a: &Numeric, b: &Numeric) -> Option<Ordering> {
+    let widened = |number: &Numeric| {
+        if let Numeric::Float(_) = number { Numeric::Double(number.to_f64()) } else { number.clone() }
     };
-    Some(exact(a)?.cmp(&exact(b)?))
+    let (a, b) = (widened(a), widened(b));
+    if class(&a).1 < 128 && class(&b).1 < 128 {
+        return Some(a.value()?.cmp(&b.value()?));
+    }
+    match (a.to_decimal(), b.to_decimal()) {
+        (Some(a), Some(b)) => Some(a.cmp(&b)),
+        (None, _) => a.to_f64().partial_cmp(&0.0),
+        (_, None) => 0.0.partial_cmp(&b.to_f64()),
+    }
 }
 
-fn overflow() -> Error {
+/// Two numbers in the type that both are promoted to, in which close ones may be equal. None if either is NaN.
+pub fn compare(a: &Numeric, b: &Numeric) -> Option<Ordering> {
+    match promoted(a, b) {
+        (true, ..=32) => (a.to_f64() as f32).partial_cmp(&(b.to_f64() as f32)),
+        (true, 64) => a.to_f64().partial_cmp(&b.to_f64()),
+        (true, _) => a.to_decimal().zip(b.to_decimal()).map(|(a, b)| a.cmp(&b)).or_else(|| order(a, b)),
+        (false, _) => order(a, b),
+    }
+}
+
+fn promoted(a: &Numeric, b: &Numeric) -> (bool, u32) {
+    (class(a).0 || class(b).0, class(a).1.max(class(b).1))
+}
+
+pub fn overflow() -> Error {
     Error::invalid("arithmetic overflow")
 }
 
@@ -89,12 +72,12 @@ fn narrowest(value: i64, bits: u32) -> Numeric {
 /// `asNumber`: a fraction is cut off, and a value that does not fit is an error.
 pub fn convert(number: &Numeric, type_name: &str) -> Result<Numeric> {
     let converted = match type_name {
-        "double" => Some(Numeric::Double(to_f64(number))),
-        "float" => Some(to_f64(number))
+        "double" => Some(Numeric::Double(number.to_f64())),
+        "float" => Some(number.to_f64())
             .filter(|real| !real.is_finite() || (*real as f32).is_finite())
             .map(|real| Numeric::Float(real as f32)),
-        "bigdecimal" => to_decimal(number).and_then(Numeric::decimal),
-        _ => to_decimal(number).and_then(|decimal| {
+        "bigdecimal" => number.to_decimal().and_then(Numeric::decimal),
+        _ => number.to_decimal().and_then(|decimal| {
             Numeric::parse(type_name, &decimal.with_scale(0).into_bigint_and_exponent().0.to_string())
         }),
     };
@@ -148,20 +131,8 @@ impl Operator {
             (Self::AddAll, Value::List(a), b) => {
                 Value::list(a.iter().cloned().chain(b.unfolded(meter)?).collect(), meter)?
             }
-            (Self::Min | Self::Max, Value::Text(a), Value::Text(b)) => {
-                Value::Text(if b.cmp(&a) == wanted { b } else { a })
-            }
-            (Self::Min | Self::Max, Value::Bool(a), Value::Bool(b)) => {
-                Value::Bool(if b.cmp(&a) == wanted { b } else { a })
-            }
-            (Self::Min | Self::Max, Value::Uuid(a), Value::Uuid(b)) => {
-                Value::Uuid(if b.cmp(&a) == wanted { b } else { a })
-            }
-            (Self::Min | Self::Max, Value::Date(a), Value::Date(b)) => {
-                Value::Date(if b.instant.cmp(&a.instant) == wanted { b } else { a })
-            }
             (Self::Min | Self::Max, Value::Number(a), Value::Number(b)) => {
-                let takes_b = compare(&b, &a).map_or(to_f64(&a).is_nan(), |order| order == wanted);
+                let takes_b = compare(&b, &a).map_or(a.to_f64().is_nan(), |order| order == wanted);
                 let (kept, other) = if takes_b { (b, a) } else { (a, b) };
                 let zero = convert(&Numeric::Byte(0), other.type_name())?;
                 Value::Number(Self::Sum.numbers(&kept, &zero)?)
@@ -169,15 +140,37 @@ impl Operator {
             (Self::Sum | Self::Minus | Self::Mult | Self::Div | Self::SumLong, Value::Number(a), Value::Number(b)) => {
                 Value::Number(self.numbers(&a, &b)?)
             }
-            (_, a, b) => {
-                let name = Self::NAMES[self as usize].0;
-                return Err(Error::invalid(format!(
-                    "{name} cannot combine values of the types {} and {}",
-                    a.type_name(),
-                    b.type_name()
-                )));
-            }
+            (_, a, b) => self.apply_to_scalars(&a, &b).ok_or_else(|| {
+                let (name, a, b) = (Self::NAMES[self as usize].0, a.type_name(), b.type_name());
+                Error::invalid(format!("{name} cannot combine values of the types {a} and {b}"))
+            })??,
         })
+    }
+
+    /// For two values of one type, or of which one has none. None if they cannot be read as the operator needs them.
+    fn apply_to_scalars(self, a: &Value, b: &Value) -> Option<Result<Value>> {
+        let is_loose = |value: &Value| matches!(value, Value::Untyped(_) | Value::Id(_));
+        Some(Ok(match self {
+            Self::Min | Self::Max if is_loose(a) || is_loose(b) || a.type_name() == b.type_name() => {
+                let is_less = scalar_order(&a.sort_key(), &b.sort_key())?.is_le();
+                if is_less == (self == Self::Min) { a.clone() } else { b.clone() }
+            }
+            Self::And => Value::Bool(a.truth()? & b.truth()?),
+            Self::Or => Value::Bool(a.truth()? | b.truth()?),
+            Self::Sum | Self::Minus | Self::Mult | Self::Div | Self::SumLong => {
+                let (a, b) = (a.number()?, b.number()?);
+                let rounded = self.numbers(&a, &b);
+                let exact = || {
+                    let (mut sum, sign) = (Sum::default(), if self == Self::Minus { -1 } else { 1 });
+                    let mut add = |number: &Numeric, times| sum.add(Untyped(number.to_string().as_bytes()), times);
+                    (add(&a, 1) && add(&b, sign)).then(|| sum.total()).flatten()
+                };
+                let is_inexact =
+                    matches!(self, Self::Sum | Self::Minus) && matches!(rounded, Ok(Numeric::Double(_)) | Err(_));
+                return Some(is_inexact.then(exact).flatten().map_or(rounded, Ok).map(Value::Number));
+            }
+            _ => return None,
+        }))
     }
 
     /// Only for the four basic operations.
@@ -192,12 +185,12 @@ impl Operator {
                 }
             };
         }
-        let (has_fraction, bits) = (class(a).0 || class(b).0, class(a).1.max(class(b).1));
-        let decimals = (bits == 128).then(|| to_decimal(a).zip(to_decimal(b))).flatten();
-        if self == Self::Div && (!has_fraction || decimals.is_some()) && to_decimal(b).is_some_and(|b| b.is_zero()) {
+        let (has_fraction, bits) = promoted(a, b);
+        let decimals = (bits == 128).then(|| a.to_decimal().zip(b.to_decimal())).flatten();
+        if self == Self::Div && (!has_fraction || decimals.is_some()) && b.to_decimal().is_some_and(|b| b.is_zero()) {
             return Err(Error::invalid("division by zero"));
         }
-        match (has_fraction, decimals, to_i64(a).zip(to_i64(b))) {
+        match (has_fraction, decimals, a.to_i64().zip(b.to_i64())) {
             (true, Some((a, b)), _) => Numeric::decimal(calculate!(a, b)).ok_or_else(overflow),
             (false, Some((a, b)), _) => {
                 let [a, b]: [BigInt; 2] = [a, b].map(|decimal| decimal.with_scale(0).into_bigint_and_exponent().0);
@@ -210,7 +203,7 @@ impl Operator {
                 Ok(narrowest(calculate!(i128::from(a), i128::from(b)).try_into().map_err(|_| overflow())?, bits))
             }
             _ => {
-                let real = calculate!(to_f64(a), to_f64(b));
+                let real = calculate!(a.to_f64(), b.to_f64());
                 let is_float = bits <= 32 && (!real.is_finite() || (real as f32).is_finite());
                 Ok(if is_float { Numeric::Float(real as f32) } else { Numeric::Double(real) })
             }

@@ -1,5 +1,7 @@
 //! The `by()` modulator: what a step takes of a traverser.
 
+use std::borrow::Cow;
+
 use rx_model::Result;
 
 use super::pipeline::{Flow, Progress, Traversal};
@@ -36,6 +38,10 @@ impl By {
                 Ok(Some(map.get(&Value::Text(name.clone())).cloned().unwrap_or_default()))
             }
             (Self::Name(_), Value::Property(_)) => Ok(None),
+            (Self::Name(_), Value::Untyped(_)) => match value.opened(run.meter)? {
+                Cow::Owned(opened) => self.of_value(run, context, &opened),
+                Cow::Borrowed(_) => Err(value.unfit("by", "an element or a map")),
+            },
             (Self::Name(_), _) => Err(value.unfit("by", "an element or a map")),
             (Self::Token(token), _) => token_of(run, *token, value).map(Some),
             (Self::Keys | Self::Values, _) => column(run, value, matches!(self, Self::Keys)).map(Some),
@@ -46,7 +52,7 @@ impl By {
 
 pub fn token_of(run: &Run, token: Token, value: &Value) -> Result<Value> {
     Ok(match (token, value) {
-        (Token::Id, Value::Vertex(node) | Value::Edge(node)) => Value::Text(run.graph.id(*node)),
+        (Token::Id, Value::Vertex(node) | Value::Edge(node)) => Value::Id(run.graph.id(*node)),
         (Token::Label, Value::Vertex(node) | Value::Edge(node)) => Value::Text(run.graph.label(*node)),
         (Token::Id, Value::Property(property)) if matches!(property.owner, Value::Vertex(_)) => {
             Value::text([&run.graph.id(property.owner.node().unwrap_or_default())[..], b"#", &property.name].concat())
@@ -60,7 +66,7 @@ pub fn token_of(run: &Run, token: Token, value: &Value) -> Result<Value> {
 
 /// The keys or the values of a map, an entry or a path.
 pub fn column(run: &Run, value: &Value, keys: bool) -> Result<Value> {
-    match value {
+    match &*value.opened(run.meter)? {
         Value::Map(map) | Value::Tree(map) if keys => Value::set(map.keys().cloned().collect(), run.meter),
         Value::Map(map) | Value::Tree(map) => Value::list(map.values().cloned().collect(), run.meter),
         Value::Entry(pair) => Ok(pair[usize::from(!keys)].clone()),

@@ -2,10 +2,12 @@
 
 use std::cmp::Ordering;
 
-use rx_model::stored::Numeric;
+use rx_model::value::{Number, Untyped};
+use uuid::Uuid;
 
 use super::arithmetic;
 use super::graph::Graph;
+use super::reading::id_number;
 use super::value::Value;
 
 /// The order among the types.
@@ -15,7 +17,7 @@ fn rank(value: &Value) -> u8 {
         Value::Bool(_) => 1,
         Value::Number(_) => 2,
         Value::Date(_) => 3,
-        Value::Text(_) => 4,
+        Value::Text(_) | Value::Untyped(_) | Value::Id(_) => 4,
         Value::Uuid(_) => 5,
         Value::Vertex(_) => 6,
         Value::Edge(_) => 7,
@@ -31,11 +33,49 @@ fn rank(value: &Value) -> u8 {
     }
 }
 
+/// The order of two values that have a type and hold no others. None for any other value.
+pub fn scalar_order(a: &Value, b: &Value) -> Option<Ordering> {
+    Some(match (a, b) {
+        (Value::Bool(a), Value::Bool(b)) => a.cmp(b),
+        (Value::Number(a), Value::Number(b)) => {
+            arithmetic::order(a, b).unwrap_or_else(|| a.to_f64().is_nan().cmp(&b.to_f64().is_nan()))
+        }
+        (Value::Date(a), Value::Date(b)) => a.nanoseconds().cmp(&b.nanoseconds()),
+        (Value::Text(a), Value::Text(b)) => a.cmp(b),
+        (Value::Uuid(a), Value::Uuid(b)) => uuid_order(a, b),
+        _ if [a, b].iter().all(|value| (1..=5).contains(&rank(value))) => rank(a).cmp(&rank(b)),
+        _ => return None,
+    })
+}
+
+/// Java compares the halves as signed numbers.
+fn uuid_order(a: &Uuid, b: &Uuid) -> Ordering {
+    let [a, b] = [a, b].map(|uuid| uuid.as_u128() ^ (1 << 127 | 1 << 63));
+    a.cmp(&b)
+}
+
+/// How an id or untyped text stands to any value.
+fn compare_loosely(loose: &Value, other: &Value) -> Option<Ordering> {
+    match (loose, other) {
+        (Value::Id(id), Value::Number(number)) => {
+            let number = number.value()?;
+            Some(id_number(id).map_or(Ordering::Greater, |id| Number::Integer(id.into()).cmp(&number)))
+        }
+        (Value::Id(id), _) => Some(by_id(id, other.as_text()?)),
+        (Value::Untyped(text), Value::Id(id)) => Some(by_id(text, id)),
+        (_, Value::Uuid(uuid)) => Some(uuid_order(&Uuid::try_parse_ascii(loose.as_untyped()?.0).ok()?, uuid)),
+        _ => loose.as_untyped()?.compare(&other.comparand()?),
+    }
+}
+
 impl Graph<'_> {
     /// Numbers of different types can be equal. NaN equals nothing.
     pub fn equal(&self, a: &Value, b: &Value) -> bool {
         match (a, b) {
-            (Value::Text(_) | Value::Vertex(_) | Value::Edge(_), _) => a == b,
+            (Value::Vertex(_) | Value::Edge(_), _) | (Value::Text(_), Value::Text(_)) => a == b,
+            (Value::Untyped(text), other) | (other, Value::Untyped(text)) if other.as_text().is_some() => {
+                other.comparand().is_some_and(|other| Untyped(text).equals(&other))
+            }
             _ => self.compare(a, b) == Some(Ordering::Equal),
         }
     }
@@ -50,7 +90,14 @@ impl Graph<'_> {
     }
 
     fn relate(&self, a: &Value, b: &Value, total: bool) -> Option<Ordering> {
-        if rank(a) != rank(b) {
+        let is_loose = |value: &Value| matches!(value, Value::Untyped(_) | Value::Id(_));
+        if is_loose(a) || is_loose(b) {
+            return match (total, is_loose(a)) {
+                (true, _) => self.relate(&a.sort_key(), &b.sort_key(), true),
+                (false, true) => compare_loosely(a, b),
+                (false, false) => compare_loosely(b, a).map(Ordering::reverse),
+            };
+        } else if rank(a) != rank(b) {
             return total.then(|| rank(a).cmp(&rank(b)));
         }
         let sequences = |a: &mut dyn Iterator<Item = &Value>, b: &mut dyn Iterator<Item = &Value>| loop {
@@ -63,16 +110,9 @@ impl Graph<'_> {
             }
         };
         match (a, b) {
-            (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
-            (Value::Number(a), Value::Number(b)) => {
-                let is_nan = |number| arithmetic::to_f64(number).is_nan();
-                arithmetic::compare(a, b).or_else(|| total.then(|| is_nan(a).cmp(&is_nan(b))))
-            }
-            (Value::Date(a), Value::Date(b)) => Some(a.instant.cmp(&b.instant)),
-            (Value::Text(a), Value::Text(b)) => Some(a.cmp(b)),
-            // Java compares the halves as signed numbers.
-            (Value::Uuid(a), Value::Uuid(b)) => {
-                Some([a, b].map(|uuid| uuid.as_u128() ^ (1 << 127 | 1 << 63))).map(|[a, b]| a.cmp(&b))
+            (Value::Number(a), Value::Number(b)) if !total => arithmetic::compare(a, b),
+            (Value::Bool(_) | Value::Number(_) | Value::Date(_) | Value::Text(_) | Value::Uuid(_), _) => {
+                scalar_order(a, b)
             }
             (Value::Token(a), Value::Token(b)) => Some(a.cmp(b)),
             (Value::Vertex(a), Value::Vertex(b)) | (Value::Edge(a), Value::Edge(b)) => {
@@ -109,6 +149,6 @@ impl Graph<'_> {
 
 /// Ids are strings, but those that are integers come first and in their order, so that 9 is before 10.
 fn by_id(a: &[u8], b: &[u8]) -> Ordering {
-    let [x, y] = [a, b].map(|id| Numeric::canonical(id).as_ref().and_then(arithmetic::to_i64));
+    let [x, y] = [a, b].map(id_number);
     (x.is_none(), x, a).cmp(&(y.is_none(), y, b))
 }

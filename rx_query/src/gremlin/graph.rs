@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 
+use bstr::ByteSlice;
 use foldhash::{HashMap, HashSet};
 use rx_host::Host;
 use rx_model::access::Access;
 use rx_model::cluster::cross_slot;
 use rx_model::document::Kind;
 use rx_model::feed::Interest;
+use rx_model::stored::Keys;
 use rx_model::stored::layout::{self, Slot, is_reserved};
-use rx_model::stored::{Keys, Numeric, Property, Typed};
 use rx_model::{Meter, Result};
 use smallvec::SmallVec;
 
@@ -45,12 +46,6 @@ pub struct Graph<'a> {
 pub struct Labels<'a> {
     names: &'a [Text],
     ids: SmallVec<[u32; 4]>,
-}
-
-/// A property's value, with its text where that has no recorded type.
-pub struct Reading {
-    pub value: Value,
-    pub untyped: Option<Text>,
 }
 
 impl<'a> Graph<'a> {
@@ -116,6 +111,13 @@ impl<'a> Graph<'a> {
             Shape::Edge(edge) => self.base.labels.name(edge.label).into(),
             _ => self.overlay.borrow().transaction.label(self.host, &self.key(node))[..].into(),
         }
+    }
+
+    /// The labels that a vertex's `label` is made of, if it has several. Only its `^label` can give it several.
+    pub fn several_labels<'l>(&self, node: NodeId, label: &'l [u8]) -> impl Iterator<Item = &'l [u8]> + use<'l> {
+        let is_own = || matches!(self.overlay.borrow().transaction.fields(self.host, &self.key(node), [layout::LABEL]), [Some(own)] if own == label);
+        let has_several = label.contains_str(layout::BETWEEN_LABELS) && self.ends(node).is_none() && is_own();
+        has_several.then(|| label.split_str(layout::BETWEEN_LABELS)).into_iter().flatten()
     }
 
     pub(super) fn base_shape(&self, node: NodeId) -> Shape {
@@ -297,33 +299,13 @@ impl<'a> Graph<'a> {
         stored.filter(|link| !self.overlay.borrow().exists.contains_key(&link.edge)).chain(written)
     }
 
-    pub fn reading(&self, node: NodeId, name: &[u8]) -> Result<Option<Reading>> {
-        if let Some((_, values)) = self.computed.borrow().iter().rfind(|(known, _)| **known == *name) {
-            return Ok(values.get(&node).map(|value| Reading { value: value.clone(), untyped: None }));
-        }
-        self.meter.tick(30)?;
-        let Some(Property { value, is_untyped, .. }) =
-            self.overlay.borrow().transaction.property(self.host, &self.key(node), name)
-        else {
-            return Ok(None);
-        };
-        let digits = if let Typed::Number(number @ (Numeric::Int(_) | Numeric::Long(_) | Numeric::Double(_))) = &value {
-            Some(number)
-        } else {
-            None
-        };
-        let digits = digits.filter(|_| is_untyped).map(|number| Text::from(number.to_string().as_bytes()));
-        let value = Value::from_typed(value, self.meter)?;
-        Ok(Some(Reading { untyped: digits.or_else(|| value.as_text().filter(|_| is_untyped).cloned()), value }))
-    }
-
     pub fn property(&self, node: NodeId, name: &[u8]) -> Result<Option<Value>> {
-        if !self.computed.borrow().is_empty() {
-            return Ok(self.reading(node, name)?.map(|reading| reading.value));
+        if let Some((_, values)) = self.computed.borrow().iter().rfind(|(known, _)| **known == *name) {
+            return Ok(values.get(&node).cloned());
         }
         self.meter.tick(30)?;
         let property = self.overlay.borrow().transaction.property(self.host, &self.key(node), name);
-        property.map(|property| Value::from_typed(property.value, self.meter)).transpose()
+        property.map(|value| Value::from_typed(value, self.meter)).transpose()
     }
 
     /// The properties with these names, or all if there are no names.
@@ -341,7 +323,7 @@ impl<'a> Graph<'a> {
             computed.iter().filter_map(|(name, values)| Some(Ok((name.clone(), values.get(&node)?.clone()))));
         stored
             .into_iter()
-            .map(|property| Ok((property.name[..].into(), Value::from_typed(property.value, self.meter)?)))
+            .map(|(name, value)| Ok((name[..].into(), Value::from_typed(value, self.meter)?)))
             .chain(computed)
             .collect()
     }

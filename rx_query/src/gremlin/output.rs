@@ -3,10 +3,10 @@
 use bstr::ByteVec;
 use rx_host::Reply;
 use rx_model::Result;
-use rx_model::stored::{Dialect, Numeric, Typed};
+use rx_model::stored::{Dialect, Typed};
+use rx_model::value::Numeric;
 use serde_json::{Value as Json, json};
 
-use super::arithmetic::to_i64;
 use super::by::{column, token_of};
 use super::run::Run;
 use super::value::{Set, Token, Value};
@@ -37,8 +37,12 @@ impl Run<'_> {
             Value::Number(Numeric::Double(real)) => Reply::Double(*real),
             // By way of its digits, so that 0.4f does not become 0.4000000059604645.
             Value::Number(Numeric::Float(real)) => Reply::Double(real.to_string().parse().unwrap_or(f64::NAN)),
-            Value::Number(number) => to_i64(number).map_or_else(|| Reply::bytes(number.to_string()), Reply::Integer),
-            Value::Text(_) | Value::Date(_) | Value::Uuid(_) | Value::Token(_) => {
+            Value::Number(number) => number.to_i64().map_or_else(|| Reply::bytes(number.to_string()), Reply::Integer),
+            Value::Untyped(text) => match &*value.settled() {
+                Value::Number(Numeric::Double(_)) => Reply::Digits(text[..].into()),
+                settled => self.reply(settled)?,
+            },
+            Value::Text(_) | Value::Id(_) | Value::Date(_) | Value::Uuid(_) | Value::Token(_) => {
                 self.meter.hold(value.weight()).and(value.to_typed()).map(|typed| Reply::Bytes(typed.text()))?
             }
             Value::Vertex(node) | Value::Edge(node) => Reply::bytes(self.graph.key(*node)),

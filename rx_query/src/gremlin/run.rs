@@ -160,7 +160,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn outside_path(&self, traverser: &Traverser, name: &Text) -> Result<Option<Value>> {
-        match traverser.value.as_map().and_then(|map| map.get(&Value::Text(name.clone()))) {
+        match traverser.value.opened(self.meter)?.as_map().and_then(|map| map.get(&Value::Text(name.clone()))) {
             Some(value) => Ok(Some(value.clone())),
             None => self.side_effect(name),
         }

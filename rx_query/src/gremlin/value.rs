@@ -6,9 +6,10 @@ use std::rc::Rc;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use rx_model::lower::MAX_DEPTH;
-use rx_model::stored::{Numeric, Typed};
-use rx_model::time::Date;
-use rx_model::{Error, Meter, Result};
+use rx_model::stored::Typed;
+use rx_model::value::Date;
+use rx_model::value::Numeric;
+use rx_model::{Error, Meter, Result, shown};
 use uuid::Uuid;
 
 use crate::adjacency::NodeId;
@@ -17,7 +18,8 @@ pub type Text = Rc<[u8]>;
 pub type Map = IndexMap<Value, Value, RandomState>;
 pub type Set = IndexSet<Value, RandomState>;
 
-/// Equality here is Gremlin's equivalence, which `dedup` and map keys use: types count, and NaN equals itself.
+/// Equality here is Gremlin's equivalence, which `dedup` and map keys use: types count, and NaN equals itself. An
+/// untyped value counts as what it [settles](Value::settled) to.
 #[derive(Clone, Default)]
 pub enum Value {
     #[default]
@@ -25,6 +27,10 @@ pub enum Value {
     Bool(bool),
     Number(Numeric),
     Text(Text),
+    /// Stored text or a parameter that [may read](super::reading) as more than a string.
+    Untyped(Text),
+    /// An element's id. It is a string, but those that are integers sort as numbers.
+    Id(Text),
     Date(Rc<Date>),
     Uuid(Uuid),
     Token(Token),
@@ -161,7 +167,7 @@ impl Value {
     fn size(&self) -> Size {
         let flat = |bytes: usize| Size { bytes: bytes + size_of::<Self>(), depth: 0 };
         match self {
-            Self::Text(text) => flat(text.len()),
+            Self::Text(text) | Self::Untyped(text) | Self::Id(text) => flat(text.len()),
             Self::Number(Numeric::BigInt(_) | Numeric::Decimal(_)) => flat(Numeric::MAX_DIGITS),
             Self::Property(property) => property.value.size(),
             Self::List(shared) => shared.0.1,
@@ -184,7 +190,7 @@ impl Value {
     }
 
     pub fn as_text(&self) -> Option<&Text> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+        if let Self::Text(text) | Self::Untyped(text) | Self::Id(text) = self { Some(text) } else { None }
     }
 
     pub fn as_map(&self) -> Option<&Map> {
@@ -203,9 +209,10 @@ impl Value {
 
     /// What `unfold` and the local steps go over: items, a map's entries, or else the value alone.
     pub fn unfolded(&self, meter: &Meter) -> Result<Vec<Self>> {
-        match self.as_map() {
+        let opened = self.opened(meter)?;
+        match opened.as_map() {
             Some(map) => map.iter().map(|(key, value)| Self::entry(key.clone(), value.clone(), meter)).collect(),
-            None => Ok(self.items().unwrap_or_else(|| vec![self.clone()])),
+            None => Ok(opened.items().unwrap_or_else(|| vec![self.clone()])),
         }
     }
 
@@ -214,7 +221,8 @@ impl Value {
             Self::Null => "null",
             Self::Bool(_) => "boolean",
             Self::Number(number) => number.type_name(),
-            Self::Text(_) => "string",
+            Self::Text(_) | Self::Id(_) => "string",
+            Self::Untyped(_) => self.settled().type_name(),
             Self::Date(_) => "datetime",
             Self::Uuid(_) => "uuid",
             Self::Token(_) => "token",
@@ -237,10 +245,17 @@ impl Value {
         Error::invalid(format!("{step}() needs {wanted}, but got a value of type {}", self.type_name()))
     }
 
+    /// The same, for a step that would have taken the right text.
+    pub fn unreadable(&self, step: &str, wanted: &str) -> Error {
+        let error = |text| Error::invalid(format!("{step}() needs {wanted}, but got the string {}", shown(text)));
+        self.as_text().map_or_else(|| self.unfit(step, wanted), error)
+    }
+
     pub fn from_typed(typed: Typed, meter: &Meter) -> Result<Self> {
         let convert = |typed| Self::from_typed(typed, meter);
         Ok(match typed {
             Typed::Null => Self::Null,
+            Typed::Untyped(text) => Self::untyped(&text),
             Typed::Bool(truth) => Self::Bool(truth),
             Typed::Number(number) => Self::Number(number),
             Typed::Text(text) => Self::text(text),
@@ -260,7 +275,8 @@ impl Value {
             Self::Null => Typed::Null,
             Self::Bool(truth) => Typed::Bool(*truth),
             Self::Number(number) => Typed::Number(number.clone()),
-            Self::Text(text) => Typed::Text(text[..].into()),
+            Self::Text(text) | Self::Id(text) => Typed::Text(text[..].into()),
+            Self::Untyped(text) => Typed::Untyped(text[..].into()),
             Self::Date(date) => Typed::Date(**date),
             Self::Uuid(uuid) => Typed::Uuid(*uuid),
             Self::Token(token) => Typed::Text(token.name().into()),
@@ -278,6 +294,10 @@ impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Vertex(a), Self::Vertex(b)) | (Self::Edge(a), Self::Edge(b)) => a == b,
+            (Self::Untyped(a), Self::Untyped(b)) if a == b => true,
+            (Self::Untyped(_) | Self::Id(_), _) | (_, Self::Untyped(_) | Self::Id(_)) => {
+                self.settled() == other.settled()
+            }
             (Self::Null, Self::Null) => true,
             (Self::Bool(a), Self::Bool(b)) => a == b,
             (Self::Number(Numeric::Double(a)), Self::Number(Numeric::Double(b))) => real_bits(*a) == real_bits(*b),
@@ -325,9 +345,10 @@ impl Hash for Value {
             Self::Bool(truth) => truth.hash(state),
             Self::Number(Numeric::BigInt(number)) => number.hash(state),
             Self::Number(Numeric::Long(number)) => number.hash(state),
-            Self::Number(number) => real_bits(super::arithmetic::to_f64(number)).hash(state),
-            Self::Text(text) => text.hash(state),
-            Self::Date(date) => date.instant.hash(state),
+            Self::Number(number) => real_bits(number.to_f64()).hash(state),
+            Self::Text(text) | Self::Id(text) => text.hash(state),
+            Self::Untyped(_) => self.settled().hash(state),
+            Self::Date(date) => date.nanoseconds().hash(state),
             Self::Uuid(uuid) => uuid.hash(state),
             Self::Token(token) => token.hash(state),
             Self::Property(property) => {

@@ -103,14 +103,8 @@ impl Job {
         brief: Option<Box<Brief>>,
     ) -> Result<Box<Self>> {
         let action = action.filter(|_| brief.as_ref().is_none_or(|brief| matches!(brief.want, Want::Actions(_))));
-        Ok(Box::new(Self {
-            caller: Caller::new(host, options.timeout_ms)?,
-            query: crate::parsed::query(host, text)?,
-            options,
-            action,
-            is_read_only,
-            brief,
-        }))
+        let (caller, query) = (Caller::new(host, options.timeout_ms)?, crate::parsed::query(host, text)?);
+        Ok(Box::new(Self { caller, options: options.for_query(&query.expr)?, query, action, is_read_only, brief }))
     }
 
     pub fn run(self: Box<Self>, host: &Host) -> Result<Reply> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use bstr::BString;
 use rx_host::{Host, User};
 use rx_model::cluster::cross_slot;
-use rx_model::condition::Condition;
+use rx_model::condition::{Condition, Field};
 use rx_model::lower::{Pace, Parameters};
 use rx_model::protocol::{Finding, Traits, Verdict};
 use rx_model::search::KeyList;
@@ -40,9 +40,12 @@ pub struct Standing {
     programs: Programs,
     /// ON EXIT and ON ENTER.
     actions: [Option<(Query, Compiled<Traversal>)>; 2],
-    /// For each set of the membership that is worked out whole, its keys when they were last looked at.
-    sets: Vec<Option<Rc<KeySet>>>,
+    /// The sets of the membership, and those of the upkeep if its write steps read more of them.
+    sets: [KnownSets; 2],
 }
+
+/// For each set of a program that is worked out whole, its keys when they were last looked at.
+type KnownSets = Vec<Option<Rc<KeySet>>>;
 
 fn compile<Body>(
     host: &Host,
@@ -64,24 +67,24 @@ impl Programs {
         let condition =
             |purpose| compile(host, name, query, purpose, false, meter, |compiler, expr| compiler.condition(expr));
         let membership = condition(Purpose::Membership)?;
-        if membership
-            .0
-            .moving
-            .iter()
-            .any(|bound| bound.pace == Pace::Irregular || !matches!(bound.field, rx_model::condition::Field::Named(_)))
-        {
+        let upkeep = membership.0.writes.then(|| condition(Purpose::Upkeep)).transpose()?;
+        let entry = (!membership.0.calls.is_empty()).then(|| condition(Purpose::Entry)).transpose()?;
+        let Program { reach, givens, filters, moving, .. } = &upkeep.as_ref().unwrap_or(&membership).0;
+        if moving.iter().any(|bound| bound.pace == Pace::Irregular || !matches!(bound.field, Field::Named(_))) {
             return Err(Error::invalid(
                 "in a rule, NOW and TODAY may only have a duration added or subtracted, and be compared with a field",
             ));
         }
-        let Program { reach, givens, filters, .. } = &membership.0;
         let reads_sets = givens.iter().any(|(given, _)| matches!(given, Given::Members(_)));
         if rx_host::is_cluster() && (reach.jumps || reads_sets || !filters.is_empty()) {
             return Err(cross_slot("a rule with set(), or with a scan that is more than a filter, would read keys"));
         }
-        let upkeep = membership.0.writes.then(|| condition(Purpose::Upkeep)).transpose()?;
-        let entry = (!membership.0.calls.is_empty()).then(|| condition(Purpose::Entry)).transpose()?;
         Ok(Self { membership, upkeep, entry })
+    }
+
+    /// The one that reads all that the rule must follow. A write step may read more than decides the membership.
+    fn widest(&self) -> &Program {
+        &self.upkeep.as_ref().unwrap_or(&self.membership).0
     }
 }
 
@@ -101,6 +104,32 @@ fn with_run<T>(host: &Host, program: &Program, meter: &Meter, work: impl FnOnce(
     work(&run)
 }
 
+fn refresh(
+    run: &Run,
+    sets: &mut KnownSets,
+    is_changed: impl Fn(&[u8]) -> bool,
+    moved: &mut Vec<BString>,
+) -> Result<()> {
+    for (set, known) in (0..).zip(sets) {
+        let keys = match run.program.given(set) {
+            Given::Members(name) if is_changed(name) => Rc::new(run.members(name)?),
+            Given::Elements(_) => {
+                run.graph.is_confined.set(rx_host::is_cluster());
+                run.graph.slot.set(None);
+                match run.key_set(set) {
+                    // Its elements are another shard's to keep.
+                    Err(Error::Unsettled) => Rc::default(),
+                    keys => keys?,
+                }
+            }
+            _ => continue,
+        };
+        moved.extend(known.iter().flat_map(|known| known.symmetric_difference(&*keys)).cloned());
+        *known = Some(keys);
+    }
+    Ok(())
+}
+
 impl Standing {
     pub fn new(host: &Host, name: BString, definition: RuleDefinition, meter: &Meter) -> Result<Self> {
         let query = Query::parse(definition.query.into())?;
@@ -113,13 +142,15 @@ impl Standing {
         };
         let actions = [action(definition.on_exit, "ON EXIT")?, action(definition.on_enter, "ON ENTER")?];
         let programs = Programs::new(host, &name, &query, meter)?;
-        let mut standing =
-            Self { sets: vec![None; programs.membership.0.givens.len()], name, query, programs, actions };
+        let (own, all) = (programs.membership.0.givens.len(), programs.widest().givens.len());
+        let sets = [vec![None; own], vec![None; if all > own { all } else { 0 }]];
+        let mut standing = Self { sets, name, query, programs, actions };
         standing.refresh_sets(host, |_| true, meter).map(|_| standing)
     }
 
     pub fn traits(&self) -> Traits {
-        let Programs { membership: (program, condition), upkeep, entry } = &self.programs;
+        let (Programs { membership: (membership, condition), upkeep, entry }, program) =
+            (&self.programs, self.programs.widest());
         let givens = || program.givens.iter().map(|(given, _)| given);
         let programs = || self.actions.iter().flatten().map(|(_, (program, _))| program).chain([program]);
         let is_timed = !program.moving.is_empty();
@@ -127,7 +158,7 @@ impl Standing {
             && condition.any(&mut |part| matches!(part, Condition::Except(_) | Condition::Xor(_)) && part.has_givens());
         Traits {
             // A guard is tested on one key at one time.
-            guard: if may_write_outside { Condition::All } else { timeless(superset(program, condition), is_timed) },
+            guard: if may_write_outside { Condition::All } else { timeless(superset(membership, condition), is_timed) },
             is_exact: !condition.needs_keys() && !is_timed,
             has_hops: !program.reach.hops.is_empty(),
             sets: givens()
@@ -154,27 +185,15 @@ impl Standing {
 
     /// Works out again the `g.` traversals, and the `set()`s that `is_changed`. Gives the keys that came or went.
     fn refresh_sets(&mut self, host: &Host, is_changed: impl Fn(&[u8]) -> bool, meter: &Meter) -> Result<Vec<BString>> {
-        let (program, mut moved) = (&self.programs.membership.0, Vec::new());
-        with_run(host, program, meter, |run| {
-            for (set, known) in (0..).zip(&mut self.sets) {
-                let keys = match program.given(set) {
-                    Given::Members(name) if is_changed(name) => Rc::new(run.members(name)?),
-                    Given::Elements(_) => {
-                        run.graph.is_confined.set(rx_host::is_cluster());
-                        run.graph.slot.set(None);
-                        match run.key_set(set) {
-                            // Its elements are another shard's to keep.
-                            Err(Error::Unsettled) => Rc::default(),
-                            keys => keys?,
-                        }
-                    }
-                    _ => continue,
-                };
-                moved.extend(known.iter().flat_map(|known| known.symmetric_difference(&*keys)).cloned());
-                *known = Some(keys);
-            }
-            Ok(moved)
-        })
+        let mut moved = Vec::new();
+        for (program, sets) in [&self.programs.membership.0, self.programs.widest()]
+            .into_iter()
+            .zip(&mut self.sets)
+            .filter(|(_, sets)| !sets.is_empty())
+        {
+            with_run(host, program, meter, |run| refresh(run, sets, &is_changed, &mut moved))?;
+        }
+        Ok(moved)
     }
 
     pub fn affected(
@@ -185,19 +204,26 @@ impl Standing {
         meter: &Meter,
     ) -> Result<Option<KeyList>> {
         let moved = self.refresh_sets(host, |name| changed.iter().any(|key| key == name), meter)?;
-        let reach = &self.programs.membership.0.reach;
+        let reach = &self.programs.widest().reach;
         if reach.jumps {
             return Ok(None);
         }
         let seeds = moved.iter().map(|key| &key[..]).chain(linked.iter());
         let mut affected = walk_back(&VIEW.read(host)?.databases[&host.db()].adjacency, reach, seeds, meter)?;
         affected.extend(moved);
+        // A `g.` traversal makes all its writes when any one of its keys is tested.
+        let sets =
+            self.programs.membership.0.givens.iter().zip(&self.sets[0]).filter(|_| self.programs.upkeep.is_some());
+        affected.extend(
+            sets.filter(|((given, _), _)| matches!(given, Given::Elements(_)))
+                .filter_map(|(_, keys)| keys.as_ref()?.first()),
+        );
         Ok(Some(affected))
     }
 
     /// NOW is fixed when a query is compiled.
     fn catch_up_with_clock(&mut self, host: &Host, meter: &Meter) -> Result<()> {
-        if !self.programs.membership.0.moving.is_empty() && self.programs.membership.0.now != host.now() {
+        if !self.programs.widest().moving.is_empty() && self.programs.membership.0.now != host.now() {
             self.programs = Programs::new(host, &self.name, &self.query, meter)?;
         }
         Ok(())
@@ -208,9 +234,8 @@ impl Standing {
         let (program, condition) = &self.programs.membership;
         let mut verdict = Verdict::default();
         with_run(host, program, meter, |run| {
-            for (set, known) in
-                self.sets.iter().enumerate().filter(|(set, _)| matches!(program.givens[*set].0, Given::Elements(_)))
-            {
+            let known = self.sets[0].iter().enumerate();
+            for (set, known) in known.filter(|(set, _)| matches!(program.givens[*set].0, Given::Elements(_))) {
                 known.iter().for_each(|keys| _ = run.key_sets[set].set(keys.clone()));
             }
             for key in keys.iter() {
@@ -221,17 +246,20 @@ impl Standing {
             Ok(())
         })?;
         let Some((program, condition)) = self.programs.upkeep.as_ref() else { return Ok(verdict) };
-        let apply = |keys: &mut dyn Iterator<Item = &[u8]>| {
+        let mut apply = |keys: &mut dyn Iterator<Item = (usize, &[u8])>| {
             with_run(host, program, meter, |run| {
-                for key in keys {
+                for (index, key) in keys {
                     _ = run.is_covered(key)? && run.holds(condition, key)?;
+                    verdict.wakes[index] = verdict.wakes[index].into_iter().chain(run.wake.take()).min();
                 }
                 if write { run.commit(None) } else { run.graph.plan().map(|plan| !plan.writes.is_empty()) }
             })
         };
         // One key's failure must not cost the others their writes.
-        let outcomes = apply(&mut keys.iter())
-            .map_or_else(|_| keys.iter().map(|key| apply(&mut [key].into_iter())).collect(), |wrote| vec![Ok(wrote)]);
+        let outcomes = match apply(&mut keys.iter().enumerate()) {
+            Ok(wrote) => vec![Ok(wrote)],
+            Err(_) => keys.iter().enumerate().map(|key| apply(&mut [key].into_iter())).collect(),
+        };
         for outcome in outcomes {
             verdict.has_written |= outcome.unwrap_or_else(|error| {
                 verdict.failure.get_or_insert(error);

@@ -85,6 +85,17 @@ fn keeps_vertex(step: &Step) -> bool {
     is_call(step, FILTERS) || matches!(step, Step::Group(_, expr) if group::is_filter(expr))
 }
 
+/// The filters of a traversal that is `V()` and nothing but those. Each vertex can then be tested by itself.
+fn filters_of_all_vertices(steps: &[Step]) -> Option<&[Step]> {
+    let [first @ Step::Call(call), filters @ ..] = steps else { return None };
+    (is_call(first, &["V"]) && call.arguments.is_empty() && filters.iter().all(keeps_vertex)).then_some(filters)
+}
+
+/// Whether the query is a traversal that yields its elements in an order of its own.
+pub fn has_own_order(expr: &Expr) -> bool {
+    matches!(expr, Expr::Traversal(traversal) if traversal.rooted && filters_of_all_vertices(&traversal.steps).is_none())
+}
+
 impl Compiler<'_> {
     pub fn condition(&mut self, expr: &Expr) -> Result<Condition> {
         let (lowering, depth) = (self.lowering, self.program.reach.depth);
@@ -141,15 +152,10 @@ impl Compiler<'_> {
     }
 
     fn given_traversal(&mut self, traversal: &sjiboleth::Traversal) -> Result<Given> {
-        let steps = match &traversal.steps[..] {
-            steps if !traversal.rooted => steps,
-            // All vertices, filtered: each can be tested by itself.
-            [first @ Step::Call(call), filters @ ..]
-                if is_call(first, &["V"]) && call.arguments.is_empty() && filters.iter().all(keeps_vertex) =>
-            {
-                filters
-            }
-            steps => {
+        let steps = match (&traversal.steps[..], filters_of_all_vertices(&traversal.steps)) {
+            (steps, _) if !traversal.rooted => steps,
+            (_, Some(filters)) => filters,
+            (steps, None) => {
                 // Such a set is worked out whole, so its hops need not be walked back.
                 let (reach, moving) = (std::mem::take(&mut self.program.reach), self.lowering.moving.borrow().len());
                 let elements = self.traversal(steps, true)?;

@@ -1,20 +1,21 @@
 //! A page of results, from the keys themselves.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use bstr::BString;
-use rx_model::Result;
 use rx_model::condition::Field;
 use rx_model::document::{Document, stored_fields};
 use rx_model::plain::Analysis;
 use rx_model::search::{Answer, Content, Page, Rows, Scorer, Statistics, collect};
+use rx_model::{Error, Result};
 
 use crate::gremlin::run::Run;
 
 struct Live<'r, 'a> {
     run: &'r Run<'a>,
     page: &'r Page,
-    /// Sorted.
+    /// Sorted, unless the page keeps their order.
     keys: Vec<BString>,
     /// The fields of the columns, for each key that has been read.
     columns: Vec<OnceCell<Analysis>>,
@@ -23,14 +24,37 @@ struct Live<'r, 'a> {
 }
 
 pub fn page_of(run: &Run, mut keys: Vec<BString>, page: &Page, statistics: &Statistics) -> Result<Answer> {
-    if page.take > 0 {
+    let page = &*resumed(page, &keys)?;
+    if page.take > 0 && !page.keeps_order {
         run.meter.tick(20 * keys.len())?;
         keys.sort_unstable();
     }
     let named = page.columns().filter_map(|field| if let Some(Field::Named(name)) = field { Some(name) } else { None });
     let fields = distinct_stored(named);
     let columns = std::iter::repeat_with(OnceCell::new).take(if fields.is_empty() { 0 } else { keys.len() }).collect();
-    collect(&Live { run, page, keys, columns, fields, scorer: Scorer::new(statistics) }, page, run.meter)
+    collect(
+        &Live {
+            run,
+            page,
+            keys,
+            columns,
+            fields,
+            scorer: Scorer::new(statistics, page.ranking.as_deref().unwrap_or_default()),
+        },
+        page,
+        run.meter,
+    )
+}
+
+/// Writes shift the places of a traversal's results, so a page goes on from where its last key stands now.
+fn resumed<'p>(page: &'p Page, keys: &[BString]) -> Result<Cow<'p, Page>> {
+    let Some(mut after) = page.after.clone().filter(|_| page.keeps_order && !keys.is_empty()) else {
+        return Ok(Cow::Borrowed(page));
+    };
+    let problem =
+        "the last key before the AFTER token is no longer among the traversal's results: start again, or use SORTBY";
+    after.id = keys.iter().position(|key| *key == after.key).ok_or_else(|| Error::invalid(problem))? as u32;
+    Ok(Cow::Owned(Page { after: Some(after), ..page.clone() }))
 }
 
 fn distinct_stored<'n>(names: impl Iterator<Item = &'n BString>) -> Vec<BString> {
@@ -51,8 +75,8 @@ impl Rows for Live<'_, '_> {
         0..self.keys.len() as u32
     }
 
-    fn id(&self, _: u32) -> u32 {
-        u32::MAX
+    fn id(&self, row: u32) -> u32 {
+        if self.page.keeps_order { row } else { u32::MAX }
     }
 
     fn key(&self, row: u32) -> &[u8] {

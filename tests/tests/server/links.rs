@@ -1,6 +1,6 @@
 //! G.LINK: fields and sets as edges.
 
-use rx_tests::Rig;
+use rx_tests::{Client, Rig};
 use serde_json::json;
 
 #[test]
@@ -17,7 +17,8 @@ fn a_field_or_a_set_is_an_edge_in_both_directions_with_nothing_copied() {
     assert_eq!(rig.ok("DBSIZE"), 7);
     assert_eq!(
         rig.ok("G.LINKS"),
-        json!([{"label": "by", "from": "order:", "field": "customer", "to": "user:"}, {"label": "has", "from": "team:", "set": ":members", "to": "user:"}])
+        json!([{"label": "by", "from": "order:", "field": "customer", "to": "user:", "edges": 1, "dangling": 1},
+            {"label": "has", "from": "team:", "set": ":members", "to": "user:", "edges": 1, "dangling": 1}])
     );
     for (write, orders) in [
         ("PING", "order:1"),
@@ -55,4 +56,24 @@ fn a_large_or_expiring_set_is_followed_and_an_unreadable_one_is_hidden() {
     assert_eq!(rig.another_client().all(["AUTH u x", "RXQUERY g.V(team).out()"])[1], json!([]));
     rig.all(["DEBUG SET-ACTIVE-EXPIRE 0", "PEXPIRE team:set 5", "DEBUG SLEEP 0.01"]);
     assert_eq!(rig.keys("g.E()"), "");
+}
+
+#[test]
+fn a_json_array_a_json_path_and_a_list_are_edges_and_are_counted() {
+    let mut rig = Rig::mercator();
+    rig.all(["HSET u1 n 1", "HSET u2 n 1", "HSET u3 n 1", "RPUSH p:seen 3 3 9"]);
+    rig.ok(r#"HSET p tags '[1, "2", 8]' meta '{"by": [{"id": 2}, {"id": 3}]}'"#);
+    for (label, source) in [("a", "FIELD tags"), ("a", "FIELD meta.by.id"), ("b", "SET :seen"), ("c", "FIELD meta")] {
+        rig.ok(&format!("G.LINK {label} FROM p {source} TO u"));
+    }
+    let counts = |client: &mut Client| -> Vec<_> {
+        client.ok("G.LINKS").as_array().unwrap().iter().map(|row| json!([row["edges"], row["dangling"]])).collect()
+    };
+    assert_eq!(counts(&mut rig), [json!([2, 1]), json!([2, 0]), json!([1, 1]), json!([0, 1])]);
+    assert_eq!([rig.keys("g.V(p).out(a)"), rig.keys("g.V(p).out(b)")], ["u1 u2 u3", "u3"]);
+    rig.all(["HSET p tags []", "LSET p:seen 0 1", "RPOP p:seen 2"]);
+    assert_eq!([rig.keys("g.V(p).out(a)"), rig.keys("g.V(p).out(b)")], ["u2 u3", "u1"]);
+    rig.check();
+    rig.all(["ACL SETUSER u on nopass +@all ~u*", "AUTH u x"]);
+    assert_eq!(counts(&mut rig)[0], json!([null, null]));
 }

@@ -24,6 +24,7 @@ mod spellings;
 mod split;
 mod traversals;
 mod triplets;
+mod values;
 mod writes;
 
 /// The rig of the tests that [`split`] runs once more.

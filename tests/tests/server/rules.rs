@@ -306,3 +306,24 @@ fn a_rule_cannot_depend_on_itself_through_a_plain_set() {
     rig.fails("RULE.SET a 'k = 1 ! set(^rule:b)'", "refers to itself");
     assert_eq!(rig.members("^rule:b"), "x");
 }
+
+#[test]
+fn a_property_that_a_rule_writes_follows_all_that_it_is_made_of() {
+    let total = "property(total, __.in(part).values(price).sum())";
+    for query in [format!("has(type,cart).{total}"), format!("g.V(cart).{total}")] {
+        let mut rig = Rig::mercator();
+        rig.all(["HSET cart type cart", "HSET l1 of cart price 9.50", "G.LINK part FROM l FIELD of"]);
+        rig.call(&["RULE.SET", "r", &query]).unwrap();
+        for (write, expected) in [
+            ("PING", json!("9.50")),
+            ("HSET l2 of cart price 18.00", json!("27.50")),
+            ("HSET l1 price 0.1", json!("18.10")),
+            ("HSET l2 of other", json!("0.1")),
+            ("DEL l1", json!(null)),
+        ] {
+            rig.ok(write);
+            assert_eq!(rig.ok("HGET cart total"), expected, "{query} after {write}");
+            rig.check();
+        }
+    }
+}

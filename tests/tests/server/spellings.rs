@@ -68,13 +68,92 @@ fn words_mean_what_they_say() {
         ("@name|zip:(lane | x)", "a b c"),
         ("@bio:q|@name:bob", "b c"),
         ("lnae~", "a b"),
+        ("\"ann job\"~4 | \"ann lane\"~1", "a c"),
+        ("\"ann job\"~3 | \"job ann\"~9", ""),
+        ("\"ann a jo*\"~3", "c"),
+        ("@name:(ann lane)^2.5 bob^2", "a b c"),
+        ("name = ‘Bob’ | name = 'null' | MADE IN CHINA", "c"),
         ("-100 & pie", "a"),
         ("30-45 & 100% & 30[45]", "c"),
         ("'-pie' & \"pie?\"", "a"),
         ("has(name, regex('^\\w{3,21}$'))", "c"),
     ] {
-        assert_eq!(rig.keys(query), keys, "{query}");
+        assert_eq!([rig.keys(query), rig.keys(&format!("g.V().limit(9).({query})"))], [keys; 2], "{query}");
     }
+}
+
+#[test]
+fn a_weight_multiplies_the_score_of_its_words() {
+    let mut rig = people();
+    let mut score = |query: &str| {
+        rig.call(&["RXQUERY", query, "WITHSCORES", "PARAMS", "1", "q", "pie"]).unwrap()[0]["score"].as_f64().unwrap()
+    };
+    let plain = score("pie");
+    for query in ["pie^3", "$q^3", "$q*^3", "@bio:(pie^2)^1.5", "(\"pie\"^3 & g.V(a))"] {
+        assert!((score(query) / plain - 3.0).abs() < 1e-9, "{query}");
+    }
+    assert_eq!(
+        rig.all(["RXQUERY 'pie^9 bob' RANKED LIMIT 0 1", "RXQUERY 'pie bob^9' RANKED LIMIT 0 1"]),
+        [json!(["a"]), json!(["c"])]
+    );
+}
+
+#[test]
+fn a_traversal_takes_json_where_it_needs_a_list_or_a_map() {
+    let mut rig = people();
+    for (query, json, expected) in [
+        ("g.V($p)", r#"["c", "a"]"#, json!(["c", "a"])),
+        ("g.V().hasId($p)", r#"["b", 7]"#, json!(["b"])),
+        ("g.V().has(name, within($p))", r#"["Bob"]"#, json!(["c"])),
+        ("g.V().has(name, $p)", r#"["Bob"]"#, json!([])),
+        ("g.inject($p)", "[1, 2]", json!(["[1, 2]"])),
+        ("g.inject($p).unfold().select(n).sum()", r#"[{"n": 1}, {"n": 2}]"#, json!([3])),
+        ("g.inject([1]).combine($p)", "[2]", json!([[1, 2]])),
+        ("g.mergeV($p).values(n)", r#"{"T.id": "d", "n": 4}"#, json!([4])),
+        ("g.V(d).property($p).values(n)", r#"{"n": "five"}"#, json!(["five"])),
+        ("g.V(d).redis(SET, s, $p).count()", "[1,  2]", json!([1])),
+    ] {
+        assert_eq!(rig.call(&["RXQUERY", query, "PARAMS", "1", "p", json]).unwrap(), expected, "{query}");
+    }
+    assert_eq!(rig.ok("GET s"), "[1,  2]");
+}
+
+#[test]
+fn gremlin_literals_and_steps_are_as_tinkerpop_defines_them() {
+    let mut rig = people();
+    for (query, expected) in [
+        ("g.inject(1..3, 1..-1, 'ax'..'az')", json!([[1, 2, 3], [1, 0, -1], ["ax", "ay", "az"]])),
+        ("g.V().has(zip, within(1230..1239)).order()", json!(["a", "b"])),
+        ("g.inject(010, -0_17L, 0X1f, 0xFFn, 01.5, 08)", json!([8, -15, 31, 255, 1.5, "08"])),
+        ("g.inject('a,,b,', ',a', '').split(',')", json!([["a", "b", ""], ["a"], []])),
+        ("g.inject(16777217).is(16777216f)", json!([16777217])),
+        ("g.inject(9007199254740993L).is(9007199254740992d)", json!([9007199254740993_i64])),
+        ("g.V(a) // the first\n.values(low) // and no more", json!([-100])),
+    ] {
+        assert_eq!(rig.query(query), expected, "{query}");
+    }
+    for (query, cause) in [
+        ("g.addV(null)", "not null"),
+        ("g.addE(x).from(V(a))", "both from() and to()"),
+        ("g.inject(1..9999999)", "over the limit"),
+    ] {
+        rig.refuses(&["RXQUERY", query], cause);
+    }
+}
+
+#[test]
+fn a_traversal_keeps_its_order_under_the_options_that_need_keys() {
+    let mut rig = Rig::mercator();
+    rig.all([3, 9, 1, 7, 5].into_iter().enumerate().map(|(key, n)| format!("HSET k{key} n {n}")));
+    let query = "RXQUERY g.V().order().by(n,desc)";
+    let largest = json!([{"key": "k1", "fields": {"n": "9"}}, {"key": "k3", "fields": {"n": "7"}}]);
+    assert_eq!(rig.ok(&format!("{query} LIMIT 0 2 RETURN 1 n")), largest);
+    let page = rig.ok(&format!("{query} LIMIT 1 2 WITHCOUNT"));
+    assert_eq!((&page["total"], &page["results"]), (&json!(5), &json!(["k3", "k4"])));
+    let next = format!("{query} AFTER {}", page["next"]);
+    assert_eq!(rig.all(["DEL k1", &next])[1], json!(["k0", "k2"]));
+    assert_eq!(rig.all(["RXFOREACH g.V().order().by(n,desc) LIMIT 0 2 DEL $", "EXISTS k0 k2"]), [2, 2]);
+    rig.fails(&next, "no longer among");
 }
 
 #[test]
@@ -87,9 +166,27 @@ fn the_operators_of_other_languages_are_errors_with_our_spelling() {
         ("-@name:ann", "a ! b"),
         ("-zip > 3", "a ! b"),
         ("+apple +pie", "a & b"),
-        ("war^5", "no weights"),
-        ("@name:(ann lane)^2.5", "no weights"),
-        ("\"ann lane\"~2", "no distance"),
+        ("war ^5", "right behind its words"),
+        ("(zip > 3)^2", "only words take a weight"),
+        ("\"ann lane\"~", "expected a number"),
+        ("lane~0.8", "word~2"),
+        ("zip > 1,000", "plainly"),
+        ("zip BETWEEN $5 AND 9", "plainly"),
+        ("zip < 10k", "plainly"),
+        ("zip = 1234;", "mark at its end"),
+        ("zip = 1..5", "BETWEEN"),
+        ("zip != NULL", "IS NULL"),
+        ("at > now", "NOW"),
+        ("at > 01/02/2024", "2024-01-31"),
+        ("$key = user:*", "LIKE"),
+        ("18 < age", "field first"),
+        ("age:>30", "field first"),
+        ("active IS true", "field = value"),
+        ("name LIKE ann", "quote the pattern"),
+        ("apple LIMIT 0 10", "arguments of their own"),
+        ("g.V().has(age>30)", "gt(30)"),
+        ("g.V().has(age, >30)", "gt(5)"),
+        ("g.V().has(at, gt(NOW))", "put that in .( )"),
         ("%wrd%", "word~"),
         ("lan?", "wor*"),
         ("/la.e/", "regex"),

@@ -10,7 +10,7 @@ fn family() -> Rig {
         {"subject": "hoogkarspel", "predicate": "woonplaats_van", "object": ["jan", {"iri": "piet", "woonde": "Hoogkarspel", "age": 40}]},
         {"subject": "piet", "predicate": "vader", "object": "jan"},
         {"subject": "piet", "predicate": "moeder", "object": "els"},
-        {"subject": {"iri": "noor", "age": "9.50"}, "predicate": "vader", "object": "piet"},
+        {"subject": {"iri": "noor", "age": "9.50", "^untyped": ["age"]}, "predicate": "vader", "object": "piet"},
     ]));
     rig
 }

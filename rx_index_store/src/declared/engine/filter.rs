@@ -1,14 +1,20 @@
 //! A WHERE clause, as a test of a row's cells.
 
+use std::borrow::Cow;
+use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::Range;
+
+use rx_model::condition::{Interval, try_bounds};
 use rx_model::glob::Glob;
-use rx_model::lower::Lowering;
+use rx_model::lower::{Lowering, interval};
 use rx_model::plain::any;
 use rx_model::text::fold_case;
+use rx_model::value::{Comparand, Number, Untyped, time};
 use rx_model::{Error, Meter, Result, shown};
-use sjiboleth::{Comparator, Expr, Field, Operand, Predicate};
+use sjiboleth::{Comparator, Expr, Field, List, Operand, Predicate};
 
 use super::intervals::{Intervals, LOWEST_VALUE};
-use super::schema::{Definition, Type};
+use super::schema::{Column, Definition, Type};
 use super::tuple::{self, END, NULL, Value, past};
 
 pub enum Filter {
@@ -65,35 +71,24 @@ impl Filter {
 
     fn comparison(definition: &Definition, lowering: &Lowering, column: usize, predicate: &Predicate) -> Result<Self> {
         let described = &definition.columns[column];
-        let cell = |operand: &Operand| {
-            let cell = described.operand(&lowering.spelled(operand)?)?;
-            lowering.meter.hold(64 + 2 * cell.len()).map(|()| cell)
-        };
+        let range = |bounds: Interval<&Operand>| ranges(described, lowering, bounds);
         let within = |ranges: Vec<_>| Self::Within(column, Intervals::new(ranges));
         let (negated, filter) = match predicate {
             Predicate::Null { negated } => (*negated, within(vec![Intervals::point(vec![NULL])])),
             Predicate::Order(comparator, operand) => {
-                let cell = cell(operand)?;
-                let range = match comparator {
-                    Comparator::Equal | Comparator::NotEqual => Intervals::point(cell),
-                    Comparator::Less => LOWEST_VALUE.into()..cell,
-                    Comparator::LessOrEqual => LOWEST_VALUE.into()..past(&cell),
-                    Comparator::Greater => past(&cell)..vec![END],
-                    Comparator::GreaterOrEqual => cell..vec![END],
-                };
-                (*comparator == Comparator::NotEqual, within(vec![range]))
+                (*comparator == Comparator::NotEqual, within(range(interval(*comparator, operand))?))
             }
-            Predicate::In { negated, values } => (
-                *negated,
-                within(
-                    lowering
-                        .members(values)?
-                        .iter()
-                        .map(|value| cell(value).map(Intervals::point))
-                        .collect::<Result<_>>()?,
-                ),
-            ),
-            Predicate::Between { negated, low, high } => (*negated, within(vec![cell(low)?..past(&cell(high)?)])),
+            Predicate::In { negated, values } => {
+                let operands = match values {
+                    List::Written(operands) => Cow::Borrowed(operands),
+                    List::Parameter(at, name) => {
+                        Cow::Owned(lowering.members(*at, name)?.into_iter().map(spelled).collect())
+                    }
+                };
+                let points = operands.iter().map(|operand| range((Included(operand), Included(operand))));
+                (*negated, within(points.collect::<Result<Vec<_>>>()?.concat()))
+            }
+            Predicate::Between { negated, low, high } => (*negated, within(range((Included(low), Included(high)))?)),
             Predicate::Like { .. } if described.kind != Type::String => {
                 return Err(Error::invalid(format!(
                     "LIKE needs a STRING, and the column {} is {}",
@@ -132,6 +127,54 @@ impl Filter {
                 operands.iter().try_fold(false, |odd, operand| operand.holds(cells, meter).map(|holds| odd ^ holds))?
             }
         })
+    }
+}
+
+/// An item of a list as text, since a column reads any value as its own type.
+fn spelled(item: Comparand) -> Operand {
+    Operand::Quoted(match item {
+        Comparand::Text(text) | Comparand::Untyped(text) => text,
+        Comparand::Number(number) | Comparand::Time(number) => number.to_string().into(),
+        Comparand::Bool(truth) => truth.to_string().into(),
+    })
+}
+
+/// The cells between two bounds. Against a time, a column of numbers holds times in any unit, and so has several ranges.
+fn ranges(column: &Column, lowering: &Lowering, bounds: Interval<&Operand>) -> Result<Vec<Range<Vec<u8>>>> {
+    let range = |(low, high): Interval<Vec<u8>>| {
+        let start = match low {
+            Included(cell) => cell,
+            Excluded(cell) => past(&cell),
+            Unbounded => LOWEST_VALUE.into(),
+        };
+        let end = match high {
+            Included(cell) => past(&cell),
+            Excluded(cell) => cell,
+            Unbounded => vec![END],
+        };
+        lowering.meter.hold(64 + start.len() + end.len()).map(|()| start..end)
+    };
+    let cells =
+        |(low, high): Interval<Number>| range((low.map(|low| column.bound(low)), high.map(|high| column.bound(high))));
+    let has_function = [bounds.0, bounds.1]
+        .iter()
+        .any(|bound| matches!(bound, Included(Operand::Time(..)) | Excluded(Operand::Time(..))));
+    if has_function && matches!(column.kind, Type::String | Type::Bool) {
+        let (name, kind) = (shown(&column.name.0), column.kind.name());
+        return Err(Error::invalid(format!("a time needs a TIME or a number, and the column {name} is {kind}")));
+    }
+    let as_cells = || try_bounds(&bounds, |operand| column.operand(&lowering.bytes(operand)?));
+    let as_times = || {
+        try_bounds(&bounds, |operand| match lowering.comparand(operand)? {
+            Comparand::Time(seconds) => Ok(seconds),
+            _ => lowering.bytes(operand).and_then(|text| Untyped(&text).time().ok_or_else(|| column.mismatch(&text))),
+        })
+    };
+    match (as_cells(), column.kind) {
+        (Ok(bounds), _) => Ok(vec![range(bounds)?]),
+        (Err(error), Type::String | Type::Bool) => Err(error),
+        (_, Type::Time) => Ok(vec![cells(as_times()?)?]),
+        _ => time::numbers_within(as_times()?).map(cells).collect(),
     }
 }
 

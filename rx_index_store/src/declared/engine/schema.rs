@@ -1,9 +1,8 @@
 //! What an index covers, and the types of its columns.
 
 use bstr::{BString, ByteSlice, ByteVec};
-use rx_model::number::Number;
 use rx_model::text::fold_case;
-use rx_model::time;
+use rx_model::value::{Number, Untyped};
 use rx_model::{Error, Result, shown};
 use serde::{Deserialize, Serialize};
 
@@ -63,17 +62,14 @@ impl Type {
 
     /// The number that a column of this type is compared with. It may lie between or beyond the column's values.
     fn number(self, text: &[u8]) -> Option<Number> {
-        let number = Number::parse(text);
+        let number = Untyped(text).number();
         match self {
-            Self::Bool => number.or_else(|| {
-                let truth = [&b"false"[..], b"true"].iter().position(|word| text.eq_ignore_ascii_case(word));
-                truth.map(|truth| Number::Integer(truth as i128))
-            }),
+            Self::Bool => Untyped(text).boolean().map(|truth| Number::Integer(truth.into())),
             Self::Float => {
                 number.and_then(|_| text.to_str().ok()?.parse::<f32>().ok()).map(|real| Number::Real(real.into()))
             }
             Self::Double => number.map(|number| Number::Real(number.approximate())),
-            Self::Time => time::seconds(text),
+            Self::Time => Untyped(text).time(),
             _ => number,
         }
     }
@@ -86,7 +82,7 @@ impl Type {
             Self::Bool => (0, 1),
             _ => return number.approximate().is_finite(),
         };
-        (self == Self::Time || number.approximate().fract() == 0.0)
+        (self == Self::Time || matches!(number, Number::Integer(_)))
             && (Number::Integer(least)..=Number::Integer(most)).contains(&number)
     }
 }
@@ -122,6 +118,14 @@ impl Column {
             kind => push_number(&mut cell, kind.number(text).ok_or_else(|| self.mismatch(text))?),
         }
         Ok(cell)
+    }
+
+    /// The cell of a number that a column of numbers or times is compared with.
+    pub fn bound(&self, number: Number) -> Vec<u8> {
+        let mut cell = Vec::with_capacity(16);
+        let is_rounded = matches!(self.kind, Type::Float | Type::Double);
+        push_number(&mut cell, if is_rounded { Number::Real(number.approximate()) } else { number });
+        cell
     }
 
     pub fn mismatch(&self, text: &[u8]) -> Error {

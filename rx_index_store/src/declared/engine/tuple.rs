@@ -4,7 +4,7 @@
 //! another, so comparing two entries compares them column by column and then by id.
 
 use bstr::ByteSlice;
-use rx_model::number::Number;
+use rx_model::value::Number;
 
 pub const NULL: u8 = 0;
 const NUMBER: u8 = 1;
@@ -14,14 +14,17 @@ pub const END: u8 = 3;
 /// After some cells, sorts behind every entry that begins with them.
 pub const PAST: u8 = 0xFF;
 
-/// The nearest double, and how far an integer lies from it.
+/// The nearest double, and in halves how far the number lies from it. Between two integers that is an odd count.
 const NUMBER_BYTES: usize = 10;
 
 pub fn push_number(cells: &mut Vec<u8>, number: Number) {
+    let nearest = number.approximate();
     let rest = match number {
-        Number::Integer(integer) => (integer - number.approximate() as i128).clamp(i16::MIN.into(), i16::MAX.into()),
-        Number::Real(_) => 0,
+        Number::Integer(integer) => 2 * (integer - nearest as i128),
+        Number::Decimal { .. } if nearest.fract() == 0.0 => 2 * (number.floor() - nearest as i128) + 1,
+        _ => 0,
     };
+    let rest = rest.clamp(i16::MIN.into(), i16::MAX.into());
     cells.push(NUMBER);
     cells.extend(number.sortable_bits().to_be_bytes());
     cells.extend((rest as u16 ^ 1 << 15).to_be_bytes());
@@ -92,7 +95,11 @@ pub fn value(cell: &[u8]) -> Value {
             let real = f64::from_bits(if bits >> 63 == 1 { bits ^ 1 << 63 } else { !bits });
             let rest = (u16::from_be_bytes([*high, *low]) ^ 1 << 15) as i16;
             let is_whole = real.fract() == 0.0 && real.abs() < 1e20;
-            Value::Number(if is_whole { Number::Integer(real as i128 + i128::from(rest)) } else { Number::Real(real) })
+            Value::Number(if is_whole {
+                Number::Integer(real as i128 + i128::from(rest >> 1))
+            } else {
+                Number::Real(real)
+            })
         }
         _ => Value::Null,
     }
@@ -119,7 +126,7 @@ mod tests {
         let texts = [&b""[..], b"\0", b"\0\0", b"\0\xff", b"\x01", b"a", b"a\0", b"a\0b", b"ab", b"\xff"];
         let rising: Vec<Value> = [Value::Null]
             .into_iter()
-            .chain(numbers.map(|text| Value::Number(Number::parse(text.as_bytes()).unwrap())))
+            .chain(numbers.map(|text| Value::Number(rx_model::value::Untyped(text.as_bytes()).number().unwrap())))
             .chain(texts.map(|text| Value::Text(text.to_vec())))
             .collect();
         let mut previous = Vec::new();

@@ -4,7 +4,7 @@ use bstr::BString;
 use foldhash::HashSet;
 use rx_host::{Args, Host, Lead, Reply, Slotwise};
 use rx_model::document::Kind;
-use rx_model::number::Number;
+use rx_model::value::{Numeric, Sum, Untyped};
 use rx_model::{Error, Result, shown};
 
 use super::caller::{Caller, when_ready};
@@ -80,12 +80,9 @@ fn reduced(host: &Host, caller: &Caller, function: &[u8], mut results: Vec<Reply
     };
     let texts: Vec<BString> = results.iter().map(text).collect::<Result<_>>()?;
     match function {
-        b"sum" => texts.iter().try_fold(Number::Integer(0), add).map(|sum| match sum {
-            Number::Integer(sum) => sum.try_into().map_or_else(|_| Reply::bytes(sum.to_string()), Reply::Integer),
-            Number::Real(sum) => Reply::Double(sum),
-        }),
+        b"sum" => sum(&texts),
         b"sort" => {
-            let rank = |text: BString| Number::parse(&text).ok_or(text);
+            let rank = |text: BString| Untyped(&text).number().ok_or(text);
             results.sort_by_cached_key(|result| text(result).ok().map(rank));
             Ok(Reply::Array(results))
         }
@@ -93,9 +90,13 @@ fn reduced(host: &Host, caller: &Caller, function: &[u8], mut results: Vec<Reply
     }
 }
 
-fn add(sum: Number, text: &BString) -> Result<Number> {
-    let number =
-        Number::parse(text).ok_or_else(|| Error::invalid(format!("sum needs numbers, not {}", shown(text))))?;
-    let exact = if let (Number::Integer(a), Number::Integer(b)) = (sum, number) { a.checked_add(b) } else { None };
-    Ok(exact.map_or(Number::Real(sum.approximate() + number.approximate()), Number::Integer))
+fn sum(texts: &[BString]) -> Result<Reply> {
+    let mut sum = Sum::default();
+    if let Some(text) = texts.iter().find(|text| !sum.add(Untyped(text), 1)) {
+        return Err(Error::invalid(format!("sum needs numbers, not {}", shown(text))));
+    }
+    Ok(match sum.total().ok_or_else(|| Error::invalid("the sum has too many digits"))? {
+        total @ (Numeric::Double(_) | Numeric::Decimal(_)) => Reply::Digits(total.to_string().into()),
+        total => total.to_i64().map_or_else(|| Reply::bytes(total.to_string()), Reply::Integer),
+    })
 }

@@ -4,9 +4,9 @@ use super::Predicate;
 use crate::gremlin::compile::Compiler;
 use crate::gremlin::value::Value;
 use bstr::ByteSlice;
-use rx_model::Result;
-use rx_model::number::Number;
 use rx_model::text::Regex;
+use rx_model::value::{Numeric, Untyped};
+use rx_model::{Result, shown};
 use sjiboleth::{Argument, ArgumentKind, Call, Step};
 use std::cmp::Ordering;
 
@@ -115,19 +115,61 @@ impl Compiler<'_> {
         self.predicate(argument)?.map_or_else(|| self.equality(argument), Ok)
     }
 
-    fn equality(&mut self, argument: &Argument) -> Result<Predicate> {
-        let typed = match &argument.kind {
-            ArgumentKind::Bare(word) if Number::parse(word).is_some() => Some(word[..].into()),
-            ArgumentKind::Parameter(_) => Some(self.name(argument)?),
+    /// What a value is compared with. `is_bound` says that it is the end of a range.
+    pub fn operand(&self, argument: &Argument, is_bound: bool) -> Result<Value> {
+        let value = self.value(argument)?;
+        let ArgumentKind::Bare(word) = &argument.kind else { return Ok(value) };
+        if let Some(hint) = value.as_text().and(sjiboleth::misread_value(word, is_bound)) {
+            let error = self.lowering.error(argument.at, format!("{} would be compared as text", shown(word)));
+            return Err(error.hint(format!("{hint}; quote it to mean the text")).into());
+        }
+        Ok(match (&value, Untyped(word).number()) {
+            // A Double would lose some of its digits.
+            (Value::Number(read @ Numeric::Double(_)), Some(exact)) if read.value() != Some(exact) => {
+                Untyped(word).numeric().map_or(value, Value::Number)
+            }
+            _ => value,
+        })
+    }
+
+    /// The values that an operand of `eq` or `within` stands for. A word that is easily meant in two ways has both meanings:
+    /// `01234` is an octal number and a postcode, and `True` a string and a Boolean.
+    fn meanings(&self, argument: &Argument) -> Result<Vec<Value>> {
+        let value = self.operand(argument, false)?;
+        let other = match (&argument.kind, &value) {
+            (ArgumentKind::Bare(word), Value::Number(_)) if matches!(word[..], [b'0', b'0'..=b'9', ..]) => {
+                Some(Value::text(word))
+            }
+            (ArgumentKind::Bare(_), Value::Untyped(_)) => value.truth().map(Value::Bool),
             _ => None,
         };
-        Ok(Predicate::Equal(self.value(argument)?, typed))
+        Ok([value].into_iter().chain(other).collect())
+    }
+
+    fn equality(&self, argument: &Argument) -> Result<Predicate> {
+        Ok(<[Value; 1]>::try_from(self.meanings(argument)?)
+            .map_or_else(Predicate::within, |[only]| Predicate::Equal(only)))
+    }
+
+    /// Equality with one of the arguments, or of the items of a single collection.
+    pub fn membership(&self, arguments: &[Argument]) -> Result<Predicate> {
+        match arguments {
+            [Argument { kind: ArgumentKind::List(items) | ArgumentKind::Set(items), .. }] => self.any_of(items),
+            [only] => self.items(only)?.map_or_else(|| self.any_of(arguments), |items| Ok(Predicate::within(items))),
+            _ => self.any_of(arguments),
+        }
+    }
+
+    pub fn any_of(&self, arguments: &[Argument]) -> Result<Predicate> {
+        Ok(Predicate::within(
+            arguments.iter().map(|argument| self.meanings(argument)).collect::<Result<Vec<_>>>()?.concat(),
+        ))
     }
 
     fn simple_predicate(&mut self, call: &Call) -> Result<Predicate> {
         use Ordering::{Equal, Greater, Less};
         let name = call.name.to_ascii_lowercase();
-        let order = |wanted, argument| self.value(argument).map(|operand| Predicate::Order(wanted, operand));
+        let order = |wanted, argument| self.operand(argument, true).map(|operand| Predicate::Order(wanted, operand));
         Ok(match (name.as_str(), &call.arguments[..]) {
             ("lt", [operand]) => order(&[Less], operand)?,
             ("lte", [operand]) => order(&[Less, Equal], operand)?,
@@ -138,8 +180,8 @@ impl Compiler<'_> {
             ("between", [low, high]) => Predicate::And(vec![order(&[Greater, Equal], low)?, order(&[Less], high)?]),
             ("eq", [operand]) => self.equality(operand)?,
             ("neq", [operand]) => self.equality(operand)?.negated(),
-            ("within", operands) => Predicate::within(self.flattened(operands)?),
-            ("without", operands) => Predicate::within(self.flattened(operands)?).negated(),
+            ("within", operands) => self.membership(operands)?,
+            ("without", operands) => self.membership(operands)?.negated(),
             ("not", [inner]) => self.test(inner)?.negated(),
             ("typeof", [name]) => Predicate::TypeOf(self.type_name(name)?),
             ("regex" | "notregex", [pattern]) => {
@@ -169,7 +211,7 @@ impl Compiler<'_> {
         let known = TYPES.iter().find(|(ours, java)| name.eq_ignore_ascii_case(ours) || name == *java);
         known
             .map(|(ours, _)| *ours)
-            .ok_or_else(|| rx_model::Error::invalid(format!("there is no type {}", rx_model::shown(name))))
+            .ok_or_else(|| rx_model::Error::invalid(format!("there is no type {}", shown(name))))
     }
 }
 

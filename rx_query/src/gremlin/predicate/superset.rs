@@ -1,66 +1,92 @@
-//! What the index can tell of a predicate.
+//! What the index can tell of a predicate. The index reads every value as untyped, so its condition is that of a search,
+//! widened by what a recorded type can change.
 
-use super::Predicate;
-use crate::gremlin::arithmetic::{to_f64, to_i64};
-use crate::gremlin::value::Value;
-use bstr::BString;
-use rx_model::condition::{Condition, Field, Test};
-use rx_model::number::Number;
-use rx_model::stored::Numeric;
 use std::cmp::Ordering;
 use std::ops::Bound::{Included, Unbounded};
 
+use rx_model::condition::{Condition, Field, Test};
+use rx_model::value::{Comparand, Number, Numeric};
+
+use super::Predicate;
+use crate::gremlin::value::Value;
+
 impl Predicate {
-    /// A condition for the index that every hash meets whose `field` passes. It may let in more.
-    pub fn superset(&self, field: &[u8]) -> Condition {
-        let compare = |test| Condition::Compare(Field::Named(field.into()), test);
-        let one_of = |operands: &mut dyn Iterator<Item = &Value>| {
-            let (mut texts, mut numbers) = (Vec::<BString>::new(), Vec::new());
-            for operand in operands {
-                match operand {
-                    Value::Text(text) => texts.push(text[..].into()),
-                    // The text of a Float is not its exact value, unless that is a small integer.
-                    Value::Number(number) if to_i64(number).is_some_and(|integer| integer.abs() < 1 << 24) => {
-                        numbers.extend(to_i64(number).map(|integer| Number::Integer(integer.into())))
-                    }
-                    Value::Number(number) => return near(number, true, true).map_or(compare(Test::Present), &compare),
-                    _ => return compare(Test::Present),
-                }
-            }
-            compare(Test::one_of(texts, numbers))
-        };
+    /// A condition for the index that every hash meets whose property `name` passes. It may let in more.
+    pub fn superset(&self, name: &[u8]) -> Condition {
+        let narrowed = |field: &[u8]| self.narrowed(&Field::Named(field.into()));
+        // In a stored list, an item of a type that JSON lacks is wrapped.
+        let wrapped = self.may_meet_wrapped().then(|| narrowed(&[name, b".@value"].concat()));
+        match (narrowed(name), wrapped) {
+            (Some(plain), None) => plain,
+            (Some(plain), Some(Some(wrapped))) => Condition::Or(vec![plain, wrapped]),
+            _ => Condition::Compare(Field::Named(name.into()), Test::Present),
+        }
+    }
+
+    fn may_meet_wrapped(&self) -> bool {
+        let may_meet = |operand: &Value| !matches!(operand, Value::Text(_) | Value::Bool(_));
         match self {
-            Self::Equal(operand, typed) => Condition::any_of(
-                [one_of(&mut [operand].into_iter())]
-                    .into_iter()
-                    .chain(typed.iter().map(|text| compare(Test::one_of(vec![text[..].into()], Vec::new()))))
-                    .collect(),
-            ),
-            Self::Within(exact, loose) => {
-                let loose = loose.iter().map(|operand| one_of(&mut [operand].into_iter()));
-                Condition::any_of(loose.chain([one_of(&mut exact.iter())]).collect())
+            Self::Equal(operand) | Self::Order(_, operand) => may_meet(operand),
+            Self::Within(among) => among.operands().any(may_meet),
+            Self::And(parts) | Self::Or(parts) => parts.iter().any(Self::may_meet_wrapped),
+            _ => false,
+        }
+    }
+
+    /// None if any value may pass.
+    fn narrowed(&self, field: &Field) -> Option<Condition> {
+        match self {
+            Self::Equal(operand) => Some(Condition::equal(field, alike(operand)?)),
+            Self::Within(among) => {
+                Some(Condition::equal(field, among.operands().map(alike).collect::<Option<Vec<_>>>()?.concat()))
             }
-            Self::Order(wanted, Value::Number(number)) => {
-                match near(number, wanted.contains(&Ordering::Greater), wanted.contains(&Ordering::Less)) {
-                    Some(range) => Condition::Or(vec![
-                        compare(range),
-                        compare(Test::one_of(vec!["Infinity".into(), "-Infinity".into()], Vec::new())),
-                    ]),
-                    None => compare(Test::Present),
-                }
+            Self::Order(wanted, bound) => beyond(field, bound, wanted.contains(&Ordering::Greater)),
+            Self::And(parts) => {
+                let known: Vec<Condition> = parts.iter().filter_map(|part| part.narrowed(field)).collect();
+                (!known.is_empty()).then(|| Condition::all_of(known))
             }
-            Self::And(parts) => Condition::all_of(parts.iter().map(|part| part.superset(field)).collect()),
-            Self::Or(parts) => Condition::any_of(parts.iter().map(|part| part.superset(field)).collect()),
-            _ => compare(Test::Present),
+            Self::Or(parts) => {
+                parts.iter().map(|part| part.narrowed(field)).collect::<Option<_>>().map(Condition::any_of)
+            }
+            _ => None,
         }
     }
 }
 
-/// A range that begins just below `number`, ends just above it, or both, by more than a Float's rounding.
-fn near(number: &Numeric, from: bool, to: bool) -> Option<Test> {
-    let real = Some(to_f64(number)).filter(|real| real.abs() < 1e300)?;
-    let bound = |is_bounded: bool, sign: f64| {
-        if is_bounded { Included(Number::Real(real + sign * (real.abs() * 2e-7 + 1e-44))) } else { Unbounded }
+/// Text in which the index finds every value that equals `operand`.
+fn alike(operand: &Value) -> Option<Vec<Comparand>> {
+    match operand {
+        // Promotion may round it to a stored Float or Double, whose digits are others.
+        Value::Number(number) if number.to_f64().abs() < f32::MAX.into() => {
+            let rounded = [Numeric::Float(number.to_f64() as f32), Numeric::Double(number.to_f64())];
+            let mut numbers: Vec<Number> = rounded.iter().chain([number]).filter_map(Numeric::value).collect();
+            numbers.sort_unstable();
+            numbers.dedup();
+            Some(numbers.into_iter().map(Comparand::Number).collect())
+        }
+        Value::Number(_) => None,
+        _ => Some(vec![operand.comparand()?.owned()]),
+    }
+}
+
+/// The values from `bound` upwards, or from it downwards.
+fn beyond(field: &Field, bound: &Value, is_upwards: bool) -> Option<Condition> {
+    let from = |end: Comparand| {
+        Condition::within(field, if is_upwards { (Included(end), Unbounded) } else { (Unbounded, Included(end)) })
     };
-    Some(Test::Numbers((bound(from, -1.0), bound(to, 1.0))))
+    let comparand = match bound.comparand()? {
+        Comparand::Untyped(parameter) => Comparand::of_bound(parameter),
+        other => other,
+    };
+    match comparand {
+        Comparand::Number(number) if number.approximate().abs() < 1e300 => {
+            // The range is wider by more than a Float's rounding.
+            let (real, outwards) = (number.approximate(), if is_upwards { -1.0 } else { 1.0 });
+            let end = Number::Real(real + outwards * (real.abs() * 2e-7 + 1e-44));
+            let infinity = Comparand::Text(if is_upwards { "Infinity" } else { "-Infinity" }.into());
+            Some(Condition::Or(vec![from(Comparand::Number(end)), Condition::equal(field, vec![infinity])]))
+        }
+        Comparand::Time(seconds) => Some(from(Comparand::Time(seconds))),
+        _ => None,
+    }
 }

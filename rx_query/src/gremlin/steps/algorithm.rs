@@ -9,7 +9,6 @@ use sjiboleth::{Argument, ArgumentKind, Step};
 use super::Table;
 use crate::adjacency::{NodeId, Side};
 use crate::gremlin::arguments::{COMPONENT, PAGE_RANK, token};
-use crate::gremlin::arithmetic::to_f64;
 use crate::gremlin::pipeline::{Built, Flow, Traversal, each, stateful};
 use crate::gremlin::run::Run;
 use crate::gremlin::site::Site;
@@ -140,16 +139,16 @@ fn components(site: &mut Site) -> Built {
             let id = run.graph.id(node);
             least.entry(root).and_modify(|known| *known = known.clone().min(id.clone())).or_insert(id);
         }
-        Ok(vertices.into_iter().zip(roots).map(|(node, root)| (node, Value::Text(least[&root].clone()))).collect())
+        Ok(vertices.into_iter().zip(roots).map(|(node, root)| (node, Value::Id(least[&root].clone()))).collect())
     })
 }
 
 /// petgraph's PageRank takes time in the square of the vertices, so this is the plain power iteration.
 fn page_rank(site: &mut Site) -> Built {
     const CLOSE_ENOUGH: f64 = 1e-5;
-    let damping = match site.arguments().first().map(|alpha| site.value(alpha)).transpose()? {
+    let damping = match site.arguments().first().map(|alpha| site.value(alpha)).transpose()?.map(|alpha| alpha.real()) {
         None => 0.85,
-        Some(Value::Number(alpha)) if (0.0..=1.0).contains(&to_f64(&alpha)) => to_f64(&alpha),
+        Some(Some(alpha)) if (0.0..=1.0).contains(&alpha) => alpha,
         Some(_) => return Err(site.refuse("takes a damping factor from 0 to 1")),
     };
     let (mut edges, mut name, mut rounds) = (Edges::Labelled(&Side::BOTH[..1], Vec::new()), Text::from(PAGE_RANK), 20);

@@ -94,7 +94,7 @@ fn call(site: &mut Site) -> Built {
     let function = Function::find(site.host, &name.to_str_lossy())
         .ok_or_else(|| site.refuse(&format!("finds no module that offers the function {}", shown(&name))))?;
     let mut parameters: Vec<(Option<Text>, Source)> =
-        maps.iter().map(|map| Ok((None, site.source(map)?))).collect::<Result<_>>()?;
+        maps.iter().map(|map| Ok((None, site.collection_source(map)?))).collect::<Result<_>>()?;
     for with in site.modulators(&["with"]) {
         let [key, value] = &with.arguments[..] else { return Err(site.misuse_of(with)) };
         parameters.push((Some(site.name(key)?), site.source(value)?));

@@ -8,7 +8,6 @@ use rx_model::{Error, Result};
 
 use super::Table;
 use crate::adjacency::NodeId;
-use crate::gremlin::arithmetic::to_f64;
 use crate::gremlin::by::By;
 use crate::gremlin::pipeline::{Built, Flow, Traversal, filter, map_value, pass, stateful};
 use crate::gremlin::site::Site;
@@ -93,10 +92,10 @@ fn dedup(site: &mut Site) -> Built {
 fn coin(site: &mut Site) -> Built {
     site.random(site.call.at)?;
     let [argument] = site.exactly()?;
-    let Value::Number(chance) = site.value(argument)? else { return Err(site.misused()) };
+    let chance = site.value(argument)?.real().ok_or_else(|| site.misused())?;
     crate::gremlin::pipeline::stateless(move |run, traverser, next| {
         let heads = (0..traverser.bulk)
-            .try_fold(0, |heads, _| run.meter.tick(1).map(|()| heads + u64::from(fastrand::f64() < to_f64(&chance))))?;
+            .try_fold(0, |heads, _| run.meter.tick(1).map(|()| heads + u64::from(fastrand::f64() < chance)))?;
         if heads == 0 { Ok(Flow::More) } else { next.push(run, Traverser { bulk: heads, ..traverser }) }
     })
 }

@@ -15,7 +15,7 @@ use crate::gremlin::value::Value;
 
 fn any_leaf(expr: &Expr, test: &impl Fn(&Expr) -> bool) -> bool {
     match expr {
-        Expr::Not(inner) | Expr::InField(_, inner) => any_leaf(inner, test),
+        Expr::Not(inner) | Expr::InField(_, inner) | Expr::Weighted(_, inner, _) => any_leaf(inner, test),
         Expr::And { include, exclude } => include.iter().chain(exclude).any(|operand| any_leaf(operand, test)),
         Expr::Xor(operands) | Expr::Or(operands) => operands.iter().any(|operand| any_leaf(operand, test)),
         leaf => test(leaf),

@@ -2,8 +2,8 @@
 
 use rx_model::Result;
 use rx_model::condition::{Condition, Field, Test};
-use rx_model::document::Role;
-use rx_model::plain::any;
+use rx_model::document::{Document, Kind, stored_fields};
+use rx_model::plain::{Analysis, Held, any};
 use sjiboleth::{Argument, ArgumentKind, Call, Comparator, Operand, Step};
 
 use super::Table;
@@ -11,7 +11,7 @@ use crate::gremlin::arguments::{T, is_null, token};
 use crate::gremlin::by::token_of;
 use crate::gremlin::compile::{Compiler, is_call};
 use crate::gremlin::pipeline::{Built, filter};
-use crate::gremlin::predicate::{Predicate, Tested};
+use crate::gremlin::predicate::Predicate;
 use crate::gremlin::run::Run;
 use crate::gremlin::site::Site;
 use crate::gremlin::value::{Text, Token, Value};
@@ -65,42 +65,30 @@ impl Check {
             Self::Never => Ok(false),
             Self::Token(token, predicate) => {
                 let found = token_of(run, *token, value)?;
-                // An id that is a number can be compared with numbers too.
-                let number = found
-                    .as_text()
-                    .filter(|_| *token == Token::Id)
-                    .and_then(|id| rx_model::stored::Numeric::canonical(id))
-                    .map(Value::Number);
-                predicate.test(run, Tested { value: number.as_ref().unwrap_or(&found), untyped: found.as_text() })
+                let (Token::Label, Value::Vertex(node), Some(label)) = (token, value, found.as_text()) else {
+                    return predicate.holds(run, &found);
+                };
+                let several: Vec<Value> = run.graph.several_labels(*node, label).map(Value::text).collect();
+                predicate.holds_for_any(run, &found, &several)
             }
             Self::Property(name, _) | Self::Lacks(name) => {
-                let reading = match value.as_map() {
-                    Some(map) => map.get(&Value::Text(name.clone())).map(|value| (value.clone(), None)),
-                    None => node()?
-                        .map_or(Ok(None), |node| run.graph.reading(node, name))?
-                        .map(|reading| (reading.value, reading.untyped)),
+                let found = match value.as_map() {
+                    Some(map) => map.get(&Value::Text(name.clone())).cloned(),
+                    None => node()?.map_or(Ok(None), |node| run.graph.property(node, name))?,
                 };
-                match (self, reading) {
-                    (Self::Property(_, Some(predicate)), Some((value, untyped))) => {
-                        predicate.test(run, Tested { value: &value, untyped: untyped.as_ref() })
-                    }
-                    (_, reading) => Ok(reading.is_some() != matches!(self, Self::Lacks(_))),
+                match (self, found) {
+                    (Self::Property(_, Some(predicate)), Some(found)) => predicate.holds_for_property(run, &found),
+                    (_, found) => Ok(found.is_some() != matches!(self, Self::Lacks(_))),
                 }
             }
             Self::Comparison(name, condition) => {
-                let Some(found) = node()?.map_or(Ok(None), |node| run.graph.property(node, name))? else {
-                    return Ok(false);
-                };
-                let text = found.to_typed()?.text();
-                let holds = |condition: &Condition| match condition {
-                    Condition::Compare(_, test) => test.passes(Role::Plain, &text, run.meter),
-                    _ => Ok(false),
-                };
-                if let Condition::Except(parts) = condition {
-                    holds(&parts[1]).map(|is_equal| !is_equal)
-                } else {
-                    holds(condition)
+                let (Some(node), mut document) = (node()?, Document::new(Kind::Hash)) else { return Ok(false) };
+                for field in stored_fields(name) {
+                    if let Some(found) = run.graph.property(node, field)? {
+                        document.push(field, &found.to_typed()?.text());
+                    }
                 }
+                condition.holds(&Held(b"", &Analysis::within_limits(&document, name.len(), run.meter)?), run.meter)
             }
         }
     }
@@ -112,9 +100,6 @@ impl Check {
         match self {
             Self::Property(name, Some(predicate)) if is_stored(name) => Some(predicate.superset(name)),
             Self::Property(name, None) if is_stored(name) => Some(present(name)),
-            Self::Comparison(name, Condition::Except(_) | Condition::Compare(_, Test::Texts(_))) if is_stored(name) => {
-                Some(present(name))
-            }
             Self::Comparison(name, condition) if is_stored(name) => Some(condition.clone()),
             _ => None,
         }
@@ -127,6 +112,7 @@ impl Compiler<'_> {
         let comparator = COMPARATORS.iter().find(|(known, _)| *known == name).map(|(_, comparator)| *comparator);
         Ok(match (name.as_str(), &call.arguments[..], comparator) {
             (_, [field, value], Some(comparator)) => {
+                self.operand(value, !matches!(comparator, Comparator::Equal | Comparator::NotEqual))?;
                 let (field, text) = (self.name(field)?, self.name(value)?[..].into());
                 let operand = match &value.kind {
                     ArgumentKind::Quoted(_) => Operand::Quoted(text),
@@ -137,6 +123,12 @@ impl Compiler<'_> {
                     .lowering
                     .comparison(Field::Named(field[..].into()), &sjiboleth::Predicate::Order(comparator, operand))?;
                 vec![Check::Comparison(field, condition)]
+            }
+            ("has" | "hasnot", [Argument { at, kind: ArgumentKind::Bare(word) }], _)
+                if word.iter().any(|byte| b"<=>".contains(byte)) =>
+            {
+                let hint = "write has(age, gt(30)) or .(age > 30); quote it to mean the name";
+                return Err(self.lowering.error(*at, "expected the name of a property").hint(hint).into());
             }
             ("hasnot", [key], _) => vec![Check::Lacks(self.name(key)?)],
             ("has", [key], _) => vec![self.optional_name(key)?.map_or(Check::Never, |key| Check::Property(key, None))],
@@ -165,9 +157,7 @@ impl Compiler<'_> {
         let predicate = match (arguments, token) {
             ([only @ Argument { kind: ArgumentKind::Chain(_), .. }], Token::Id) => self.test(only)?.on_ids(),
             ([only @ Argument { kind: ArgumentKind::Chain(_), .. }], _) => self.test(only)?,
-            (_, Token::Value) => {
-                Predicate::within(arguments.iter().map(|argument| self.value(argument)).collect::<Result<_>>()?)
-            }
+            (_, Token::Value) => self.any_of(arguments)?,
             _ => Predicate::within(self.ids(arguments)?.into_iter().map(Value::Text).collect()),
         };
         Ok(Check::Token(token, predicate))

@@ -36,10 +36,10 @@ fn product(a: Vec<Value>, b: Vec<Value>, meter: &Meter) -> Result<Value> {
 
 fn binary(site: &mut Site, operate: fn(Vec<Value>, Vec<Value>, &Meter) -> Result<Value>) -> Built {
     let [argument] = site.exactly()?;
-    let (operand, name, merges) = (site.source(argument)?, site.call.name.clone(), site.is("merge"));
+    let (operand, name, merges) = (site.collection_source(argument)?, site.call.name.clone(), site.is("merge"));
     map(move |run, traverser| {
-        let items = |value: &Value| value.items().ok_or_else(|| value.unfit(&name, "a list"));
-        match (&traverser.value, operand.get(run, traverser, &name)?) {
+        let items = |value: &Value| value.listed(run.meter)?.ok_or_else(|| value.unfit(&name, "a list"));
+        match (&*traverser.value.opened(run.meter)?, operand.get(run, traverser, &name)?) {
             (a @ Value::Map(_), b @ Value::Map(_)) if merges => Operator::AddAll.apply(a.clone(), b, run.meter),
             (Value::Map(_), b) if merges => Err(b.unfit(&name, "a map")),
             (a, b) => operate(items(a)?, items(&b)?, run.meter),
@@ -52,7 +52,7 @@ fn conjoin(site: &mut Site) -> Built {
     let [delimiter] = site.exactly()?;
     let delimiter = site.optional_name(delimiter)?.ok_or_else(|| site.refuse("needs a delimiter that is not null"))?;
     map_value(move |run, value| {
-        let items = value.items().ok_or_else(|| value.unfit("conjoin", "a list"))?;
+        let items = value.listed(run.meter)?.ok_or_else(|| value.unfit("conjoin", "a list"))?;
         let parts = items
             .iter()
             .filter(|item| !matches!(item, Value::Null))
@@ -65,8 +65,8 @@ fn conjoin(site: &mut Site) -> Built {
 
 fn reverse(site: &mut Site) -> Built {
     site.exactly::<0>()?;
-    map_value(|run, value| match (value, value.items()) {
-        (Value::Text(text), _) => Ok(Value::text(
+    map_value(|run, value| match (&*value.settled(), value.listed(run.meter)?) {
+        (Value::Text(text), None) => Ok(Value::text(
             text.char_indices().rev().flat_map(|(start, end, _)| &text[start..end]).copied().collect::<Vec<u8>>(),
         )),
         (_, Some(items)) => Value::list(items.into_iter().rev().collect(), run.meter),
@@ -81,7 +81,7 @@ fn quantified(site: &mut Site, sought: bool, wanted: bool) -> Built {
     filter(move |run, traverser| {
         traverser
             .value
-            .items()
+            .listed(run.meter)?
             .map_or(Ok(false), |items| Ok(any(&items, |item| Ok(predicate.holds(run, item)? == sought))? == wanted))
     })
 }

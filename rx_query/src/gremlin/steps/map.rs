@@ -5,7 +5,6 @@ use rx_model::{Error, Result};
 
 use super::Table;
 use crate::gremlin::arguments::token;
-use crate::gremlin::arithmetic::to_f64;
 use crate::gremlin::formula::Formula;
 use crate::gremlin::pipeline::{Built, flat_map, map, map_value, stateless};
 use crate::gremlin::site::Site;
@@ -101,8 +100,7 @@ fn math(site: &mut Site) -> Built {
             };
             match value {
                 None => return Ok(None),
-                Some(Value::Number(number)) => numbers.push(to_f64(&number)),
-                Some(other) => return Err(other.unfit("math", "a number")),
+                Some(value) => numbers.push(value.real().ok_or_else(|| value.unreadable("math", "a number"))?),
             }
         }
         Ok(Some(Value::double(formula.evaluate(&numbers))))

@@ -9,11 +9,11 @@ use super::write::{Content, end_of, for_each_one, name_of};
 use crate::adjacency::{NodeId, Side};
 use crate::gremlin::arguments::{Source, token};
 use crate::gremlin::pipeline::{Built, Flow, pass};
-use crate::gremlin::predicate::{Predicate, Tested};
+use crate::gremlin::predicate::{Predicate, equals};
 use crate::gremlin::run::Run;
 use crate::gremlin::site::Site;
 use crate::gremlin::traverser::Traverser;
-use crate::gremlin::value::{Map, Token, Value};
+use crate::gremlin::value::{Map, Text, Token, Value};
 use crate::shard::Scan;
 
 pub const STEPS: Table = &[("mergeV", |site| build(site, false)), ("mergeE", |site| build(site, true))];
@@ -36,7 +36,7 @@ fn build(site: &mut Site, is_edge: bool) -> Built {
     }
     let search = match site.arguments() {
         [] => None,
-        [only] => Some(site.source(only)?),
+        [only] => Some(site.collection_source(only)?),
         _ => return Err(site.misused()),
     };
     let mut merge = Merge { is_edge, search, options: Default::default(), probe: None };
@@ -44,15 +44,11 @@ fn build(site: &mut Site, is_edge: bool) -> Built {
         let [name, value, ..] = &call.arguments[..] else { return Err(site.misuse_of(call)) };
         let index = token(name, "Merge", &[("outV", 0), ("inV", 1), ("onCreate", ON_CREATE), ("onMatch", ON_MATCH)])
             .ok_or_else(|| site.misuse_of(call))?;
-        merge.options[index] = Some(site.source(value)?);
+        merge.options[index] = Some(site.collection_source(value)?);
     }
     if let Some(Source::Constant(Value::Map(map))) = &merge.search {
-        let supersets = merge
-            .split(map)?
-            .0
-            .properties
-            .into_iter()
-            .map(|(name, value)| Predicate::Equal(value, None).superset(&name));
+        let supersets =
+            merge.split(map)?.0.properties.into_iter().map(|(name, value)| Predicate::Equal(value).superset(&name));
         merge.probe = (!is_edge && !map.contains_key(&Value::Token(Token::Id)))
             .then(|| site.probe(Condition::all_of(supersets.collect())))
             .flatten();
@@ -60,10 +56,10 @@ fn build(site: &mut Site, is_edge: bool) -> Built {
     for_each_one(move |run, traverser| merge.apply(run, traverser))
 }
 
-fn map_of(value: &Value) -> Result<Map> {
+fn map_of(run: &Run, value: &Value) -> Result<Map> {
     match value {
         Value::Null => Ok(Map::default()),
-        _ => value.as_map().cloned().ok_or_else(|| value.unfit("merge", "a map")),
+        _ => value.opened(run.meter)?.as_map().cloned().ok_or_else(|| value.unfit("merge", "a map")),
     }
 }
 
@@ -103,6 +99,7 @@ impl Merge {
 
     fn apply(&self, run: &Run, traverser: &Traverser) -> Result<Vec<Value>> {
         let search = map_of(
+            run,
             &self.search.as_ref().map_or(Ok(traverser.value.clone()), |source| source.get(run, traverser, "merge"))?,
         )?;
         let ends = |named: &[Option<Value>; 2]| {
@@ -110,7 +107,7 @@ impl Merge {
         };
         let mut whole = search.clone();
         let mut add_defaults = || {
-            let overrides = map_of(&self.option(run, traverser, ON_CREATE)?)?
+            let overrides = map_of(run, &self.option(run, traverser, ON_CREATE)?)?
                 .into_iter()
                 .any(|(key, value)| whole.insert(key, value.clone()).is_some_and(|known| known != value));
             if overrides {
@@ -123,7 +120,7 @@ impl Merge {
         let checked =
             matches!(self.options[ON_CREATE], Some(Source::Constant(_))).then(&mut add_defaults).transpose()?;
         if let Some(Source::Constant(constant)) = &self.options[ON_MATCH] {
-            self.split(&map_of(constant)?)?;
+            self.split(&map_of(run, constant)?)?;
         }
         let (wanted, named) = self.split(&search)?;
         let found = if self.is_edge {
@@ -133,7 +130,7 @@ impl Merge {
             vertices(run, &wanted, self.probe)?
         };
         for &node in &found {
-            let changes = map_of(&self.option(run, &run.split(traverser, run.graph.element(node)), ON_MATCH)?)?;
+            let changes = map_of(run, &self.option(run, &run.split(traverser, run.graph.element(node)), ON_MATCH)?)?;
             self.split(&changes)?.0.update(run, node)?;
         }
         if !found.is_empty() {
@@ -162,13 +159,14 @@ impl Merge {
 /// Adds `node` to `found` if it has the label and the properties.
 fn consider(run: &Run, wanted: &Content, node: NodeId, found: &mut Vec<NodeId>) -> Result<Flow> {
     run.meter.tick(4)?;
-    let differs =
-        |(name, value): &(_, Value)| match run.graph.reading(node, &crate::gremlin::value::Text::clone(name))? {
-            Some(reading) => Ok(!Predicate::Equal(value.clone(), None)
-                .test(run, Tested { value: &reading.value, untyped: reading.untyped.as_ref() })?),
-            None => Ok(true),
-        };
-    if !any(&wanted.properties, differs)? && wanted.label.as_ref().is_none_or(|label| *label == run.graph.label(node)) {
+    let differs = |(name, wanted): &(Text, Value)| {
+        Ok(run.graph.property(node, name)?.is_none_or(|value| !equals(run, &value, wanted)))
+    };
+    let has_label = |wanted: &Text| {
+        let label = run.graph.label(node);
+        label == *wanted || run.graph.several_labels(node, &label).any(|label| *label == **wanted)
+    };
+    if !any(&wanted.properties, differs)? && wanted.label.as_ref().is_none_or(has_label) {
         found.push(node);
     }
     Ok(Flow::More)

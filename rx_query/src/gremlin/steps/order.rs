@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 
 use rx_model::Result;
-use rx_model::stored::Numeric;
+use rx_model::value::Numeric;
 
 use super::Table;
 use super::range::rebuilt;
 use crate::gremlin::arguments::token;
-use crate::gremlin::arithmetic::{Operator, to_f64};
+use crate::gremlin::arithmetic::Operator;
 use crate::gremlin::by::By;
 use crate::gremlin::crowd::Crowd;
 use crate::gremlin::pipeline::{Built, barrier, map};
@@ -73,7 +73,13 @@ fn sorted<T>(
                 Ok(Some(Value::long(fastrand::i64(..))))
             } else {
                 take(by, &item).map(|key| {
-                    key.map(|key| if let Value::Token(token) = key { Value::text(token.name()) } else { key })
+                    key.map(|key| {
+                        if let Value::Token(token) = key {
+                            Value::text(token.name())
+                        } else {
+                            key.sort_key().into_owned()
+                        }
+                    })
                 })
             }
         };
@@ -111,11 +117,9 @@ fn gather(site: &mut Site) -> Built {
         let mut traversers = Crowd::of(run, traversers)?;
         if normalizes {
             let weight = |sack: Value, bulk: u64| {
-                if let Value::Number(sack) = &sack {
-                    Ok(to_f64(sack) * bulk as f64)
-                } else {
-                    Err(sack.unfit("barrier", "numbers in the sacks"))
-                }
+                sack.real()
+                    .map(|weight| weight * bulk as f64)
+                    .ok_or_else(|| sack.unfit("barrier", "numbers in the sacks"))
             };
             let total: f64 =
                 traversers.iter().map(|traverser| weight(traverser.sack(), traverser.bulk)).sum::<Result<f64>>()?;

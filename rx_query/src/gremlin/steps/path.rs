@@ -76,7 +76,9 @@ fn select(site: &mut Site) -> Built {
         return map(move |run, traverser| {
             let found = match (traversal.first(run, traverser)?, traverser.value.as_map()) {
                 (Some(key), Some(map)) if map.contains_key(&key) => map.get(&key).cloned(),
-                (Some(Value::Text(name)), _) => selected(run, traverser, pop, &name)?,
+                (Some(Value::Text(name) | Value::Untyped(name) | Value::Id(name)), _) => {
+                    selected(run, traverser, pop, &name)?
+                }
                 _ => None,
             };
             found.map_or(Ok(None), |value| ring.at(0).of_value(run, traverser, &value))

@@ -3,7 +3,6 @@
 use rx_model::Result;
 
 use super::Table;
-use crate::gremlin::arithmetic::to_f64;
 use crate::gremlin::by::By;
 use crate::gremlin::pipeline::{Built, Flow, barrier, map_value, stateful};
 use crate::gremlin::run::Run;
@@ -64,6 +63,7 @@ pub fn between(low: u64, high: u64) -> Built {
 
 /// A collection of the same kind as `like`. What is no collection stays as it is.
 pub fn rebuilt(run: &Run, like: &Value, pick: impl FnOnce(Vec<Value>) -> Result<Vec<Value>>) -> Result<Value> {
+    let like = &*like.opened(run.meter)?;
     if like.items().is_none() && like.as_map().is_none() {
         return Ok(like.clone());
     }
@@ -125,8 +125,9 @@ fn sample(site: &mut Site) -> Built {
             let weight = match (&by, by.of(run, &traverser)?) {
                 (_, None) => continue,
                 (By::Identity, _) => 1.0,
-                (_, Some(Value::Number(weight))) => to_f64(&weight),
-                (_, Some(other)) => return Err(other.unfit("sample", "a number as the weight")),
+                (_, Some(weight)) => {
+                    weight.real().ok_or_else(|| weight.unreadable("sample", "a number as the weight"))?
+                }
             };
             let mut wait = 0.0;
             for drawn in 0..traverser.bulk.min(count) {

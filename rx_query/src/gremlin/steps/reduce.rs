@@ -1,10 +1,10 @@
 //! Steps that fold all traversers, or a collection's items, into one value.
 
-use rx_model::Result;
-use rx_model::stored::Numeric;
+use rx_model::value::{Numeric, Sum, Untyped};
+use rx_model::{Error, Result};
 
 use super::Table;
-use crate::gremlin::arithmetic::{Operator, convert};
+use crate::gremlin::arithmetic::{Operator, convert, overflow};
 use crate::gremlin::crowd::add_bulk;
 use crate::gremlin::pipeline::{Built, map, map_value, reduce};
 use crate::gremlin::run::Run;
@@ -56,6 +56,8 @@ fn fold(site: &mut Site) -> Built {
 #[derive(Default)]
 struct Summary {
     total: Option<Value>,
+    /// The sum of the untyped values, which is exact.
+    untyped: Option<Sum>,
     count: u64,
 }
 
@@ -63,13 +65,20 @@ impl Summary {
     fn add(&mut self, run: &Run, operator: Operator, is_mean: bool, value: Value, bulk: u64) -> Result<()> {
         let value = match value {
             Value::Null => return Ok(_ = self.total.get_or_insert_default()),
+            Value::Untyped(text) if operator == Operator::Sum => {
+                run.meter.tick(text.len() / 4)?;
+                if self.untyped.get_or_insert_default().add(Untyped(&text), bulk as i64) {
+                    return add_bulk(&mut self.count, bulk);
+                }
+                return Err(no_number(&Value::Text(text), is_mean));
+            }
             Value::Number(number) if operator == Operator::Sum && (is_mean || bulk > 1) => {
                 let times = Numeric::Long(bulk as i64);
                 let narrow = convert(&times, number.type_name()).ok().filter(|_| !is_mean);
                 Value::Number(Operator::Mult.numbers(&number, &narrow.unwrap_or(times))?)
             }
             other if operator == Operator::Sum && !matches!(other, Value::Number(_)) => {
-                return Err(other.unfit(if is_mean { "mean" } else { "sum" }, "numbers"));
+                return Err(no_number(&other, is_mean));
             }
             other => other,
         };
@@ -81,13 +90,26 @@ impl Summary {
     }
 
     fn result(self, is_mean: bool) -> Result<Option<Value>> {
-        match self.total {
-            Some(Value::Number(sum)) if is_mean => {
-                Ok(Some(Value::Number(Operator::Div.numbers(&sum, &Numeric::Double(self.count as f64))?)))
+        let untyped = self.untyped.map(|sum| sum.total().ok_or_else(overflow)).transpose()?;
+        let sum = match (self.total, untyped) {
+            (Some(Value::Number(typed)), Some(untyped)) => Operator::Sum.numbers(&typed, &untyped)?,
+            (_, Some(sum)) if is_mean => {
+                let exact = sum.to_decimal().unwrap_or_default() / self.count;
+                return Ok(Some(Value::double(exact.to_scientific_notation().parse().unwrap_or(f64::NAN))));
             }
-            total => Ok(total),
-        }
+            (Some(Value::Number(sum)), None) | (_, Some(sum)) => sum,
+            (total, None) => return Ok(total),
+        };
+        Ok(Some(Value::Number(if is_mean {
+            Operator::Div.numbers(&sum, &Numeric::Double(self.count as f64))?
+        } else {
+            sum
+        })))
     }
+}
+
+fn no_number(value: &Value, is_mean: bool) -> Error {
+    value.unreadable(if is_mean { "mean" } else { "sum" }, "numbers")
 }
 
 fn summary(site: &mut Site, operator: Operator, is_mean: bool) -> Built {

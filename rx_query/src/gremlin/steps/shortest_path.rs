@@ -13,7 +13,6 @@ use smallvec::SmallVec;
 use super::Table;
 use super::algorithm::{Edges, options};
 use crate::adjacency::{Link, NodeId, Side};
-use crate::gremlin::arithmetic::to_f64;
 use crate::gremlin::by::By;
 use crate::gremlin::compile::is_call;
 use crate::gremlin::pipeline::{Built, Flow, Traversal, each, stateless};
@@ -64,16 +63,10 @@ fn build(site: &mut Site) -> Built {
             }
             (1, Some(value)) => search.edges = Edges::new(site, value)?,
             (2, Some(value)) => search.distance = Some(site.by(value)?),
-            (3, Some(value)) => {
-                search.max_distance = if let Value::Number(most) = site.value(value)? {
-                    to_f64(&most)
-                } else {
-                    return Err(site.misused());
-                }
-            }
+            (3, Some(value)) => search.max_distance = site.value(value)?.real().ok_or_else(|| site.misused())?,
             (4, value) => {
                 search.includes_edges =
-                    value.map_or(Ok(Value::Bool(true)), |value| site.value(value))? == Value::Bool(true)
+                    value.map_or(Ok(Value::Bool(true)), |value| site.value(value))?.truth() == Some(true)
             }
             _ => return Err(site.misused()),
         }
@@ -177,9 +170,9 @@ impl Search {
     /// None for an edge that has no length, which is not followed.
     fn length(&self, run: &Run, edge: NodeId) -> Result<Option<f64>> {
         let Some(by) = &self.distance else { return Ok(Some(1.0)) };
-        match by.of(run, &run.traverser(Value::Edge(edge)))? {
+        match by.of(run, &run.traverser(Value::Edge(edge)))?.map(|length| length.real()) {
             None => Ok(None),
-            Some(Value::Number(length)) if to_f64(&length) >= 0.0 => Ok(Some(to_f64(&length))),
+            Some(Some(length)) if length >= 0.0 => Ok(Some(length)),
             Some(_) => Err(Error::invalid("shortestPath() needs distances that are numbers from 0 up")),
         }
     }

@@ -28,7 +28,7 @@ pub const STEPS: Table = &[
 /// With `local`, a step applies to each item of a list.
 fn scoped(site: &Site, convert: impl Fn(&Run, &Value) -> Result<Value> + 'static) -> Built {
     let is_local = site.scope().0;
-    map_value(move |run, value| match value.items().filter(|_| is_local) {
+    map_value(move |run, value| match if is_local { value.listed(run.meter)? } else { None } {
         Some(items) => Value::list(items.iter().map(|item| convert(run, item)).collect::<Result<_>>()?, run.meter),
         None => convert(run, value),
     })
@@ -38,7 +38,9 @@ fn on_text(site: &Site, convert: impl Fn(&[u8], &Meter) -> Result<Value> + 'stat
     let name = site.call.name.clone();
     scoped(site, move |run, value| match value {
         Value::Null => Ok(Value::Null),
-        Value::Text(text) => run.meter.hold(4 * text.len()).and_then(|()| convert(text, run.meter)),
+        Value::Text(text) | Value::Untyped(text) | Value::Id(text) => {
+            run.meter.hold(4 * text.len()).and_then(|()| convert(text, run.meter))
+        }
         _ => Err(value.unfit(&name, "a string")),
     })
 }
@@ -78,9 +80,15 @@ fn split(site: &mut Site) -> Built {
             Some([]) => Box::new(text.char_indices().map(|(start, end, _)| &text[start..end])),
             Some(separator) => Box::new(text.split_str(separator)),
         };
+        // As in TinkerPop, only the last part may be empty, and empty text has it only if the separator is empty too.
+        let has_empty_end = |separator: &[u8]| {
+            separator.is_empty() == text.is_empty()
+                && text.split_str(separator).last().is_none_or(|last| last.is_empty())
+        };
         let mut items = Vec::new();
         parts
             .filter(|part| !part.is_empty())
+            .chain(separator.as_deref().is_some_and(has_empty_end).then_some(&b""[..]))
             .try_for_each(|part| meter.tick(2).and_then(|()| meter.push(&mut items, Value::text(part))))?;
         Value::list(items, meter)
     })
@@ -116,7 +124,7 @@ fn concat(site: &mut Site) -> Built {
         {
             match part? {
                 Value::Null => {}
-                Value::Text(text) => {
+                Value::Text(text) | Value::Untyped(text) | Value::Id(text) => {
                     let joined = joined.get_or_insert_default();
                     run.meter.hold(2 * (joined.len() + text.len()))?;
                     joined.push_str(text);

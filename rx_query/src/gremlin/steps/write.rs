@@ -12,7 +12,7 @@ use crate::gremlin::pipeline::{Built, Flow, each, filter, pass, stateless};
 use crate::gremlin::run::Run;
 use crate::gremlin::site::Site;
 use crate::gremlin::traverser::Traverser;
-use crate::gremlin::value::{Text, Token, Value};
+use crate::gremlin::value::{Map, Text, Token, Value};
 
 pub const STEPS: Table = &[("addV", add_vertex), ("addE", add_edge), ("property", property), ("drop", drop_step)];
 
@@ -32,12 +32,12 @@ impl Site<'_, '_, '_> {
 
 /// The text of an id or a label.
 pub fn name_of(value: &Value, what: &str) -> Result<Text> {
-    match value {
-        Value::Text(text) if what == "label" && (text.is_empty() || text.starts_with(b"~")) => {
+    match (value, value.as_text()) {
+        (_, Some(text)) if what == "label" && (text.is_empty() || text.starts_with(b"~")) => {
             Err(Error::invalid(format!("{} cannot be a label", shown(text))))
         }
-        Value::Text(text) => Ok(text.clone()),
-        Value::Number(_) | Value::Uuid(_) => Ok(value.to_typed()?.text()[..].into()),
+        (_, Some(text)) => Ok(text.clone()),
+        (Value::Number(_) | Value::Uuid(_), _) => Ok(value.to_typed()?.text()[..].into()),
         _ => Err(Error::invalid(format!("the {what} cannot be a value of type {}", value.type_name()))),
     }
 }
@@ -52,7 +52,7 @@ pub struct Content {
 
 impl Content {
     pub fn add(&mut self, key: &Value, value: Value) -> Result<()> {
-        match key {
+        match &key.as_text().map_or_else(|| key.clone(), |name| Value::Text(name.clone())) {
             Value::Token(Token::Id) => self.id = Some(name_of(&value, "id")?),
             Value::Token(Token::Label) => self.label = Some(name_of(&value, "label")?),
             Value::Text(name) if name.is_empty() || name.starts_with(b"~") => {
@@ -108,11 +108,14 @@ struct Assignments {
     pairs: Vec<(Source, Source)>,
     /// Names that were given with `list` or `set`. They cannot get a second value.
     appended: Vec<(usize, bool)>,
+    /// Whether a rule keeps them true. A property then goes when its traversal yields nothing.
+    follows: bool,
 }
 
 impl Assignments {
     fn push(&mut self, site: &mut Site, call: &Call) -> Result<()> {
         site.count_step()?;
+        self.follows = site.purpose == Purpose::Upkeep;
         // with() passes options to a provider, and there are none to take.
         if call.name.eq_ignore_ascii_case("with") {
             return Ok(());
@@ -126,8 +129,11 @@ impl Assignments {
         };
         let before = self.pairs.len();
         match &call.arguments[usize::from(cardinality.is_some())..] {
-            [entries] if is_map(entries) => {
-                let entries = site.value(entries)?.as_map().cloned().unwrap_or_default();
+            [entries] => {
+                let entries = match &*site.value(entries)?.opened(site.lowering.meter)? {
+                    Value::Null => Map::default(),
+                    other => other.as_map().cloned().ok_or_else(|| site.misuse_of(call))?,
+                };
                 self.pairs
                     .extend(entries.into_iter().map(|(key, value)| (Source::Constant(key), Source::Constant(value))));
             }
@@ -148,7 +154,11 @@ impl Assignments {
     fn content(&self, run: &Run, traverser: &Traverser, element: Option<NodeId>) -> Result<Content> {
         let mut content = Content::default();
         for (index, (key, value)) in self.pairs.iter().enumerate() {
-            let (key, value) = (key.get(run, traverser, "property")?, value.get(run, traverser, "property")?);
+            let value = match value {
+                Source::Traversal(traversal) if self.follows => traversal.first(run, traverser)?.unwrap_or_default(),
+                _ => value.get(run, traverser, "property")?,
+            };
+            let key = key.get(run, traverser, "property")?;
             if let (Some((_, is_set)), Value::Text(name)) = (self.appended.iter().find(|(at, _)| *at == index), &key) {
                 let pending =
                     content.properties.iter().find(|(known, _)| known == name).map(|(_, value)| value.clone());
@@ -201,6 +211,7 @@ fn add_vertex(site: &mut Site) -> Built {
     let token = |token| Source::Constant(Value::Token(token));
     match site.arguments() {
         [] => {}
+        [.., label] if is_null(label) => return Err(site.refuse("needs a label that is not null")),
         [label] => assignments.pairs.push((token(Token::Label), site.name_source(label)?)),
         [key, kind] => assignments.pairs.extend([
             (token(Token::Id), site.name_source(key)?),
@@ -243,6 +254,7 @@ fn add_edge(site: &mut Site) -> Built {
         [Argument { kind: ArgumentKind::Field(field), .. }, labels @ ..] if matches!(labels.len(), 1 | 2) => {
             return link_by_field(field[..].into(), site.names(labels)?);
         }
+        [label] if is_null(label) => return Err(site.refuse("needs a label that is not null")),
         [label] => assignments.pairs.push((Source::Constant(Value::Token(Token::Label)), site.name_source(label)?)),
         _ => return Err(site.misused()),
     }

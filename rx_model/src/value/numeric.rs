@@ -2,8 +2,11 @@
 
 use std::fmt;
 
-use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
+use bigdecimal::{BigDecimal, ToPrimitive};
+
+use super::Number;
+use super::number::DOUBLE_DIGITS;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Numeric {
@@ -26,17 +29,23 @@ impl Numeric {
         i32::try_from(value).map_or(Self::Long(value), Self::Int)
     }
 
-    /// The number that untyped text stands for: a canonical integer, or a decimal in its shortest form.
+    /// The Int, Long or Double that is written exactly so. Such a value is stored without a recorded type.
     pub fn canonical(text: &[u8]) -> Option<Self> {
-        if !matches!(text, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..]) || text.len() > 400 {
+        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+        if !matches!(unsigned, [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.', ..]) || text.len() > 400 {
             return None;
         }
-        let text = std::str::from_utf8(text).ok()?;
+        let text = str::from_utf8(text).ok()?;
         if let Ok(integer) = text.parse() {
-            return (!matches!(text.as_bytes(), [b'0', _, ..] | [b'-', b'0', ..])).then(|| Self::integer(integer));
+            return (text != "-0").then(|| Self::integer(integer));
         }
         let real: f64 = text.parse().ok().filter(|real: &f64| real.is_finite())?;
-        (format!("{real:?}") == text || (text.contains('.') && real.to_string() == text)).then_some(Self::Double(real))
+        let is_shortest = if text.len() <= DOUBLE_DIGITS && !text.contains(['e', 'E']) {
+            text.ends_with(".0") || !text.ends_with(['0', '.'])
+        } else {
+            format!("{real:?}") == text || (text.contains('.') && real.to_string() == text)
+        };
+        is_shortest.then_some(Self::Double(real))
     }
 
     /// A number written without a type, as in JSON.
@@ -45,6 +54,49 @@ impl Numeric {
             return text.parse().ok().filter(|real: &f64| real.is_finite()).map(Self::Double);
         }
         text.parse().ok().map(Self::integer).or_else(|| Self::parse("bigint", text))
+    }
+
+    /// The value of an integer type that fits.
+    pub fn to_i64(&self) -> Option<i64> {
+        match self {
+            Self::Byte(value) => Some((*value).into()),
+            Self::Short(value) => Some((*value).into()),
+            Self::Int(value) => Some((*value).into()),
+            Self::Long(value) => Some(*value),
+            Self::BigInt(value) => value.to_i64(),
+            _ => None,
+        }
+    }
+
+    pub fn to_f64(&self) -> f64 {
+        match self {
+            Self::Float(value) => (*value).into(),
+            Self::Double(value) => *value,
+            Self::BigInt(value) => value.to_f64().unwrap_or(f64::NAN),
+            Self::Decimal(value) => value.to_f64().unwrap_or(f64::NAN),
+            integer => integer.to_i64().unwrap_or_default() as f64,
+        }
+    }
+
+    /// None for NaN and the infinities.
+    pub fn to_decimal(&self) -> Option<BigDecimal> {
+        match self {
+            Self::Decimal(value) => Some((**value).clone()),
+            Self::BigInt(value) => Some((**value).clone().into()),
+            other => other.to_string().parse().ok(),
+        }
+    }
+
+    /// The value that its digits spell, so 0.1f is one tenth. None for NaN.
+    pub fn value(&self) -> Option<Number> {
+        let spelled = match self {
+            Self::Double(_) => None,
+            _ => self
+                .to_i64()
+                .map(|integer| Number::Integer(integer.into()))
+                .or_else(|| Number::parse(self.to_string().as_bytes())),
+        };
+        spelled.or_else(|| Some(self.to_f64()).filter(|real| !real.is_nan()).map(Number::Real))
     }
 
     pub fn type_name(&self) -> &'static str {

@@ -1,17 +1,18 @@
 //! A set expression, reduced to what the index and the plain test need.
 
+mod test;
+
 use std::cell::Cell;
-use std::ops::{Bound, RangeBounds};
+use std::ops::Bound;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use serde::{Deserialize, Deserializer, Serialize};
+pub use test::{Choices, Interval, Test, try_bounds};
 
+use crate::Result;
 use crate::binary::is_opaque;
-use crate::document::Role;
-use crate::glob::Glob;
-use crate::number::Number;
-use crate::text::{Pattern, fold_case};
-use crate::{Meter, Result, time};
+use crate::text::Pattern;
+use crate::value::Comparand;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Condition {
@@ -34,6 +35,31 @@ pub struct Words {
     /// This field and the JSON paths below it, or else any field.
     pub field: Option<BString>,
     pub patterns: Vec<Pattern>,
+    /// How many other words may stand between them, in all.
+    pub gap: u32,
+    /// How much they count for in a ranking.
+    pub weight: f64,
+}
+
+impl Words {
+    /// Whether the patterns after the first are met by the words that follow its match, and if so by how many of them.
+    /// `fits` takes the number of a pattern and a word.
+    #[inline]
+    pub fn reach<Word>(
+        &self,
+        following: impl Iterator<Item = Word>,
+        mut fits: impl FnMut(usize, Word) -> Result<bool>,
+    ) -> Result<Option<usize>> {
+        let (mut following, mut next, mut skipped) = (following, 1, 0);
+        while next < self.patterns.len() {
+            match following.next().map(|word| fits(next, word)).transpose()? {
+                Some(true) => next += 1,
+                Some(false) if skipped < self.gap as usize => skipped += 1,
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(next - 1 + skipped))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,66 +89,27 @@ impl Field {
     }
 }
 
-pub type Interval<T> = (Bound<T>, Bound<T>);
-
-/// What one of a field's values must be.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Test {
-    Present,
-    /// Any [opaque](crate::binary) value, which is all that the index knows of one.
-    Opaque,
-    /// Both lists are sorted.
-    OneOf {
-        texts: Vec<BString>,
-        numbers: Vec<Number>,
-    },
-    Texts(Interval<BString>),
-    Numbers(Interval<Number>),
-    /// Unix seconds. The value may be in [any form](time::seconds) of a time.
-    Times(Interval<Number>),
-    Like {
-        glob: Glob,
-        ignore_case: bool,
-    },
-}
-
-impl Test {
-    pub fn one_of(mut texts: Vec<BString>, mut numbers: Vec<Number>) -> Self {
-        texts.sort_unstable();
-        numbers.sort_unstable();
-        Self::OneOf { texts, numbers }
-    }
-
-    pub fn passes(&self, role: Role, value: &[u8], meter: &Meter) -> Result<bool> {
-        meter.tick(3)?;
-        Ok(match self {
-            Self::Present => true,
-            Self::Opaque => role == Role::Opaque,
-            _ if role == Role::Branch => false,
-            Self::OneOf { texts, numbers } => {
-                texts.binary_search_by(|text| text.as_bytes().cmp(value)).is_ok()
-                    || (!numbers.is_empty()
-                        && Number::parse(value).is_some_and(|number| numbers.binary_search(&number).is_ok()))
-            }
-            _ if role == Role::Opaque => false,
-            Self::Like { glob, ignore_case: false } => glob.matches(value, meter)?,
-            Self::Like { glob, ignore_case: true } => {
-                meter.tick(value.len())?;
-                glob.matches(&fold_case(value), meter)?
-            }
-            _ if !role.is_scalar() => false,
-            Self::Texts((low, high)) => {
-                let [low, high] = [low, high].map(|bound| bound.as_ref().map(|text| text.as_bytes()));
-                RangeBounds::<[u8]>::contains(&(low, high), value)
-            }
-            Self::Numbers(interval) => Number::parse(value).is_some_and(|number| interval.contains(&number)),
-            Self::Times(interval) => time::seconds(value).is_some_and(|time| interval.contains(&time)),
-        })
-    }
-}
-
 impl Condition {
     pub const NOTHING: Self = Self::Or(Vec::new());
+
+    /// The field equals one of the comparands.
+    pub fn equal(field: &Field, comparands: Vec<Comparand>) -> Self {
+        let instant = |comparand: &Comparand| match *comparand {
+            Comparand::Time(time) => Some(Test::Times((Bound::Included(time), Bound::Included(time)))),
+            _ => None,
+        };
+        let mut tests: Vec<Test> = comparands.iter().filter_map(instant).collect();
+        tests.extend((tests.len() < comparands.len()).then(|| Test::one_of(comparands)));
+        Self::any_of(tests.into_iter().map(|test| Self::Compare(field.clone(), test)).collect())
+    }
+
+    /// The field lies within the bounds.
+    pub fn within(field: &Field, (low, high): Interval<Comparand>) -> Self {
+        let compare = |bounds| Test::within(bounds).map(|test| Self::Compare(field.clone(), test));
+        compare((low.clone(), high.clone())).unwrap_or_else(|| {
+            Self::And([(low, Bound::Unbounded), (Bound::Unbounded, high)].into_iter().filter_map(compare).collect())
+        })
+    }
 
     pub fn except(self, excluded: Self) -> Self {
         Self::Except(Box::new([self, excluded]))
@@ -153,6 +140,17 @@ impl Condition {
         test(self) || self.operands().iter().any(|operand| operand.any(test))
     }
 
+    /// Visits the words in this condition, to change them.
+    pub(crate) fn each_words(&mut self, visit: &mut impl FnMut(&mut Words)) {
+        let operands = match self {
+            Self::Words(words) => return visit(words),
+            Self::And(operands) | Self::Or(operands) | Self::Xor(operands) => &mut operands[..],
+            Self::Except(operands) => &mut operands[..],
+            _ => return,
+        };
+        operands.iter_mut().for_each(|operand| operand.each_words(visit));
+    }
+
     pub fn has_givens(&self) -> bool {
         self.any(&mut |part| matches!(part, Self::Given(_)))
     }
@@ -160,7 +158,7 @@ impl Condition {
     /// Whether it compares a field with an opaque value. The index can only name candidates for that.
     pub fn has_opaque_values(&self) -> bool {
         self.any(&mut |part| match part {
-            Self::Compare(Field::Named(_), Test::OneOf { texts, .. }) => texts.iter().any(|text| is_opaque(text)),
+            Self::Compare(Field::Named(_), Test::OneOf(choices)) => choices.texts.iter().any(|text| is_opaque(text)),
             _ => false,
         })
     }
