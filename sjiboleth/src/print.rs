@@ -71,6 +71,9 @@ impl Printer {
                 self.put(before).put(name).put(after)
             }
             Expr::Near(phrase, gap) => self.expr(phrase).put(format!("~{gap}")),
+            Expr::Weighted(_, word, weight) if matches!(**word, Expr::Word(..)) => {
+                self.expr(word).put(format!("^{weight}"))
+            }
             Expr::Weighted(_, inner, weight) => self.put("(").expr(inner).put(format!(")^{weight}")),
             Expr::InField(fields, inner) => {
                 self.put("@").each(fields, "|", |printer, field| printer.quoted(b'`', field)).put(":");

@@ -1,17 +1,16 @@
 //! `mercator load`: reads a file as a stream of vertices and triplets, and sends them in batches with G.SET.
 
-mod cells;
 mod graph_csv;
-mod graphml;
-mod graphson;
 mod input;
 mod json;
-mod numbers;
 mod records;
 mod repeats;
+mod sif;
 mod sink;
 mod table;
+mod xml;
 
+use std::cell::Cell;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -40,14 +39,20 @@ pub struct Options {
 /// How to read a file.
 #[derive(Default, clap::Args)]
 pub struct Reading {
-    /// Load plain records as hashes, each under the value of this column or member.
+    /// Load plain records as hashes, each under the value of this column or member. Several are joined by a colon.
     #[arg(long, value_name = "COLUMN")]
-    key: Option<String>,
+    key: Vec<String>,
+    /// Load plain records as hashes, each under its number from 1 up.
+    #[arg(long, conflicts_with = "key")]
+    number_rows: bool,
+    /// The records that have been numbered so far, so that a second file goes on where the first has ended.
+    #[arg(skip)]
+    numbered: Cell<u64>,
     /// Put this before every key, as in user: or {shop}.
     #[arg(long, default_value = "", hide_default_value = true)]
     prefix: String,
     /// The member of a JSON object that holds the array of records.
-    #[arg(long, value_name = "MEMBER", requires = "key")]
+    #[arg(long, value_name = "MEMBER")]
     within: Option<String>,
     /// Let records for the same key or edge merge, the later over the earlier.
     #[arg(long)]
@@ -60,14 +65,33 @@ pub struct Reading {
     no_quotes: bool,
     /// What the comma is in a CSV cell such as 1,234.
     #[arg(long, value_enum)]
-    comma: Option<numbers::Comma>,
+    comma: Option<table::Comma>,
+    /// What comes first in a CSV cell such as 01/02/2024.
+    #[arg(long, value_enum)]
+    dates: Option<table::Dates>,
+    /// Keep this column of a CSV file as it is, whatever it reads as.
+    #[arg(long, value_name = "COLUMN")]
+    text: Vec<String>,
+    /// The label of the vertices or edges of a graph CSV file that give none.
+    #[arg(long, conflicts_with_all = ["key", "number_rows"])]
+    label: Option<String>,
 }
+
+impl Reading {
+    fn is_plain(&self) -> bool {
+        self.number_rows || !self.key.is_empty()
+    }
+}
+
+/// The label of an edge that a file gives none, as in TinkerPop.
+const EDGE_LABEL: &str = "edge";
 
 pub fn run(Options { files, reading, target }: &Options) -> Result<()> {
     let mut connection = target.open()?;
     for path in files {
         let summary = file(&mut connection, path, reading)?;
         writeln!(std::io::stdout(), "{}", printable(format!("{}: {summary}", path.display())))?;
+        summary.notes().try_for_each(|note| writeln!(std::io::stdout(), "  {}", printable(note)))?;
     }
     Ok(())
 }
@@ -89,16 +113,24 @@ fn read(source: &Source, reading: &Reading, sink: &mut Sink) -> Result<()> {
     let first = match source.first_byte()? {
         None if source.has_ending(&["jsonl", "ndjson"]) => return Ok(()),
         None => bail!("the file is empty"),
+        _ if source.has_ending(&["sif"]) => return sif::read(source, sink),
+        _ if source.has_ending(&["gml", "gdf", "tgf", "cx", "cx2", "cys", "gephi", "kryo"]) => {
+            bail!("this format cannot be read: export the graph as GraphML")
+        }
         _ if source.has_ending(&["csv", "tsv"]) => b' ',
         Some(first) if first != b'<' && source.has_ending(&["json", "jsonl", "ndjson"]) => b'{',
         Some(first) => first,
     };
-    match (first, &reading.key) {
-        (b'[' | b'{', None) => json::graph(source, sink),
-        (b'[' | b'{', Some(key)) => records::from_json(source, key, reading, sink),
-        (b'<', None) => graphml::read(source, sink),
-        (_, None) => graph_csv::read(source, reading, sink),
-        (_, Some(key)) => records::from_table(source, key, reading, sink),
+    match first {
+        b'[' | b'{' if reading.is_plain() => records::from_json(source, &reading.key, reading, sink),
+        b'[' | b'{' if json::is_from_mongo(source) => {
+            records::from_json(source, &[json::MONGO_ID.into()], reading, sink)
+        }
+        _ if reading.within.is_some() => bail!("--within is for JSON, with --key or --number-rows"),
+        _ if reading.is_plain() => records::from_table(source, reading, sink),
+        b'[' | b'{' => json::graph(source, sink),
+        b'<' => xml::read(source, sink),
+        _ => graph_csv::read(source, reading, sink),
     }
 }
 

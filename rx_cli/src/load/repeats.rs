@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow};
 use rx_model::shown;
 use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::xxh3_64;
@@ -13,6 +13,10 @@ pub struct Repeats(HashMap<u64, (u64, u64)>);
 
 fn hash(json: &Json) -> u64 {
     xxh3_64(json.to_string().as_bytes())
+}
+
+pub fn repeated(first_line: u64, key: &str) -> Error {
+    anyhow!("line {first_line} has the key {} too: pass --merge to let later values win", shown(key))
 }
 
 impl Repeats {
@@ -30,7 +34,7 @@ impl Repeats {
         if first == content {
             return Ok(record);
         } else if let Some(key) = record["iri"].as_str() {
-            bail!("line {first_line} has the key {} too: pass --merge to let later values win", shown(key));
+            return Err(repeated(first_line, key));
         }
         if !predicate.is_object() {
             record["predicate"] = json!({"type": label});

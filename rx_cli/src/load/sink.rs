@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bstr::BString;
+use indexmap::IndexMap;
 use redis::Connection;
 use rx_model::stored::layout::{Slot, is_reserved, slot};
 use rx_model::stored::triplet;
@@ -24,9 +25,28 @@ pub struct Summary {
     records: u64,
     vertices: u64,
     edges: u64,
-    is_plain: bool,
+    pub is_plain: bool,
     /// Of plain records, the first one's key and fields.
     pub example: Option<String>,
+    /// What was read in a way that the user should know of.
+    pub remarks: Vec<String>,
+    /// What the file has and the keys do not, and how often.
+    left_out: IndexMap<String, u64>,
+}
+
+impl Summary {
+    pub fn leave_out(&mut self, what: impl AsRef<str>) {
+        /// A file can name things without end.
+        const KINDS: usize = 20;
+        let is_listed = self.left_out.len() < KINDS || self.left_out.contains_key(what.as_ref());
+        *self.left_out.entry(if is_listed { what.as_ref() } else { "other data" }.into()).or_default() += 1;
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let left_out =
+            self.left_out.iter().map(|(what, &count)| format!("Left out {what}, {}.", counted(count, "time", "times")));
+        self.remarks.iter().cloned().chain(left_out)
+    }
 }
 
 impl std::fmt::Display for Summary {
@@ -65,7 +85,13 @@ fn add_prefix(json: &mut Json, prefix: &str) -> Result<()> {
     match json {
         Json::Array(items) => items.iter_mut().try_for_each(|item| add_prefix(item, prefix)),
         Json::Object(members) if !members.contains_key("@value") => {
-            let ends: &[&str] = if members.contains_key("iri") { &["iri"] } else { &["subject", "object", "tertiary"] };
+            let is_vertex = members.contains_key("iri");
+            if let Some(tertiary) =
+                members.get_mut("predicate").and_then(|predicate| predicate.get_mut("tertiary")).filter(|_| !is_vertex)
+            {
+                add_prefix(tertiary, prefix)?;
+            }
+            let ends: &[&str] = if is_vertex { &["iri"] } else { &["subject", "object", "tertiary"] };
             members
                 .iter_mut()
                 .filter(|(name, _)| ends.contains(&&name[..]))
@@ -92,7 +118,7 @@ pub struct Sink<'a> {
 
 impl<'a> Sink<'a> {
     pub fn new(connection: &'a mut Connection, reading: &'a Reading) -> Self {
-        let (is_cluster, is_plain) = (crate::cluster::is_cluster(connection), reading.key.is_some());
+        let (is_cluster, is_plain) = (crate::cluster::is_cluster(connection), reading.is_plain());
         let summary = Summary { is_plain, ..Summary::default() };
         Self {
             connection,

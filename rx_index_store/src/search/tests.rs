@@ -29,6 +29,10 @@ const VALUES: &[&str] = &[
     "2024-01-01",
     "2024-01-01T00:00:01Z",
     "1704067200",
+    "1704067201000",
+    "2024-01-01 03:00:00 +05:00",
+    "2024-01",
+    "True",
     "abcdefghij",
     "abcdefgh",
     "abcdefgh\0",
@@ -66,13 +70,13 @@ fn query(rng: &mut Rng, depth: u8) -> String {
     let (word, other, field) = (pick(rng, WORDS), pick(rng, WORDS), pick(rng, FIELDS));
     let operand = |rng: &mut Rng| match rng.u8(..5) {
         0 => format!("UNIX({})", 1_704_067_199 + rng.u32(..3)),
-        1 => pick(rng, &["0", "1", "2.5", "9007199254740993", "k:1", "k", "-200"]).to_owned(),
+        1 => pick(rng, &["0", "1", "2.5", "9007199254740993", "k:1", "k", "-200", "true", "2024-01-01"]).to_owned(),
         2 => rng.i32(-500..500).to_string(),
         _ => format!("'{}'", value(rng)),
     };
     match rng.u8(..if depth == 0 { 10 } else { 18 }) {
-        0 => word.into(),
-        1 => format!("\"{word} {other}\""),
+        0 => format!("{word}{}", pick(rng, &["", "", "^2.5", "^0"])),
+        1 => format!("\"{word} {other}\"{}", pick(rng, &["", "", "~1", "~2^3"])),
         2 => pick(rng, &["ru*", "*n", "r*n*", "abcdefghi*", "w1*", "w*", "run-w*", "run~", "run~2", "w100~", "東~"])
             .into(),
         3 => format!("@`{field}`:{word}"),

@@ -43,6 +43,8 @@ impl<'a> WordsPlan<'a> {
     pub fn rarest(&self, index: &Index) -> &[u32] {
         match &self.positions[..] {
             [only] => only,
+            // With a gap, several occurrences can share a later word.
+            [first, ..] if self.words.gap > 0 => first,
             several => several.iter().min_by_key(|terms| keys_of(index, terms)).map_or(&[], |terms| terms),
         }
     }

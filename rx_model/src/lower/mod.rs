@@ -263,7 +263,8 @@ impl Lowering<'_> {
         if !seconds.is_finite() {
             return Err(self.error(at, "the time is out of range").into());
         }
-        Ok(Number::Real(seconds))
+        // Adding doubles leaves a little noise below the microsecond.
+        Ok(Number::Real(if seconds.abs() < 4e9 { (seconds * 1e6).round() / 1e6 } else { seconds }))
     }
 }
 

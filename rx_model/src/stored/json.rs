@@ -168,8 +168,10 @@ impl Typed {
                     ("list" | "set" | "map", _) => None,
                     ("milliseconds", value) => value.as_i64().and_then(Date::from_milliseconds).map(Self::Date),
                     ("string", Json::String(digits)) => hex::decode(digits).ok().map(|bytes| Self::Text(bytes.into())),
-                    // Java names the zone in brackets behind its offset.
-                    ("datetime", Json::String(text)) => Self::parse(name, text.split('[').next().unwrap_or(text).as_bytes()),
+                    // Java names the zone in brackets behind its offset, not always as RFC 9557 does.
+                    ("datetime", Json::String(text)) => {
+                        Self::parse(name, text.split('[').next().unwrap_or(text).as_bytes())
+                    }
                     (name, Json::String(text)) => Self::parse(name, text.as_bytes()),
                     (name, Json::Number(number)) => Self::parse(name, number.as_str().as_bytes()),
                     _ => None,

@@ -62,10 +62,28 @@ impl Number {
         }
     }
 
-    /// The highest integer that is not above it, or the nearest that fits.
-    pub fn floor(self) -> i128 {
+    /// The highest integer that is not above it once its point is moved so many places to the right, or the nearest
+    /// that fits.
+    pub fn floor_at(self, places: u32) -> i128 {
         let nearest = self.approximate();
-        nearest.is_finite().then(|| self.digits().floor()).flatten().unwrap_or(nearest as i128)
+        let moved = |digits: Digits| Digits { exponent: digits.exponent.saturating_add_unsigned(places), ..digits };
+        nearest.is_finite().then(|| moved(self.digits()).floor()).flatten().unwrap_or(if nearest < 0.0 {
+            i128::MIN
+        } else {
+            i128::MAX
+        })
+    }
+
+    /// `count` with its point moved so many places to the left.
+    pub(super) fn scaled(count: i128, places: u32) -> Self {
+        let unit = 10i64.pow(places);
+        match i64::try_from(count) {
+            Ok(count) if count % unit == 0 => Self::Integer((count / unit).into()),
+            // Up to here the doubles lie closer together than these decimals do.
+            Ok(count) if count.unsigned_abs() < 1 << 51 => Self::Real(count as f64 / unit as f64),
+            _ if count % i128::from(unit) == 0 => Self::Integer(count / i128::from(unit)),
+            _ => Self::parse(format!("{count}e-{places}").as_bytes()).expect("it is a number"),
+        }
     }
 
     /// Bits that sort as the numbers do, except that close numbers may tie.

@@ -40,7 +40,9 @@ impl Date {
             }
             _ => Pieces::parse(text),
         };
-        let pieces = pieces.ok()?;
+        // The name of a zone says nothing here without its offset.
+        let pieces =
+            pieces.ok().filter(|pieces| pieces.offset().is_some() || pieces.time_zone_annotation().is_none())?;
         let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
         Some(Self { local, offset: pieces.to_numeric_offset().unwrap_or(Offset::UTC) })
     }
@@ -84,17 +86,11 @@ impl std::fmt::Display for Date {
 
 /// A fraction is kept to the microsecond.
 fn from_nanoseconds(count: i128) -> Number {
-    match count.div_euclid(1000) {
-        count if count % 1_000_000 == 0 => Number::Integer(count / 1_000_000),
-        count => Number::Real(count as f64 / 1e6),
-    }
+    Number::scaled(count.div_euclid(1000), 6)
 }
 
 fn microseconds(seconds: Number) -> i128 {
-    match seconds {
-        Number::Integer(whole) => whole.saturating_mul(1_000_000),
-        _ => (seconds.approximate() * 1e6).round() as i128,
-    }
+    seconds.floor_at(6)
 }
 
 /// The units finer than a second. Each has the least size of a number in it, and how many of it make a second. In
@@ -108,9 +104,7 @@ pub fn number_seconds(number: Number) -> Number {
     match (FINER_UNITS.into_iter().take_while(|&(least, _)| reaches(least)).last(), number) {
         (None, _) => number,
         (Some((_, unit)), Number::Integer(count)) => from_nanoseconds(count.saturating_mul(NANOSECONDS / unit)),
-        (Some((_, unit)), _) => {
-            from_nanoseconds(((number.approximate() * 1e6 / unit as f64).round() as i128).saturating_mul(1000))
-        }
+        (Some((_, unit)), _) => from_nanoseconds(number.floor_at(9 - unit.ilog10())),
     }
 }
 
@@ -119,22 +113,22 @@ pub fn number_seconds(number: Number) -> Number {
 pub fn numbers_within((low, high): Interval<Number>) -> impl Iterator<Item = Interval<Number>> {
     // A finer number counts to the microsecond, so the range runs from one microsecond up to before another.
     let next = |seconds| microseconds(seconds).saturating_add(1);
+    let first = |seconds| {
+        if Number::scaled(microseconds(seconds), 6) == seconds { microseconds(seconds) } else { next(seconds) }
+    };
     let from = match low {
-        Included(seconds) => Some(microseconds(seconds)),
+        Included(seconds) => Some(first(seconds)),
         Excluded(seconds) => Some(next(seconds)),
         Unbounded => None,
     };
     let to = match high {
         Included(seconds) => Some(next(seconds)),
-        Excluded(seconds) => Some(microseconds(seconds)),
+        Excluded(seconds) => Some(first(seconds)),
         Unbounded => None,
     };
     let size = |least: i128| Number::Integer(least);
     let finer = FINER_UNITS.into_iter().enumerate().flat_map(move |(index, (least, unit))| {
-        let counted = |microseconds: i128| match unit {
-            1000 => Number::Real(microseconds as f64 / 1000.0),
-            _ => Number::Integer(microseconds.saturating_mul(unit / 1_000_000)),
-        };
+        let counted = |microseconds: i128| Number::scaled(microseconds.saturating_mul(1000), 9 - unit.ilog10());
         let wanted = (from.map(counted).map_or(Unbounded, Included), to.map(counted).map_or(Unbounded, Excluded));
         let end = |sign: i128| FINER_UNITS.get(index + 1).map_or(Unbounded, |(next, _)| Excluded(size(sign * next)));
         [(end(-1), Included(size(-least))), (Included(size(least)), end(1))].map(|sizes| overlap(wanted, sizes))

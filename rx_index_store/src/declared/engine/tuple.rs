@@ -21,7 +21,9 @@ pub fn push_number(cells: &mut Vec<u8>, number: Number) {
     let nearest = number.approximate();
     let rest = match number {
         Number::Integer(integer) => 2 * (integer - nearest as i128),
-        Number::Decimal { .. } if nearest.fract() == 0.0 => 2 * (number.floor() - nearest as i128) + 1,
+        Number::Decimal { .. } if nearest.fract() == 0.0 => {
+            number.floor_at(0).saturating_sub(nearest as i128).saturating_mul(2) | 1
+        }
         _ => 0,
     };
     let rest = rest.clamp(i16::MIN.into(), i16::MAX.into());

@@ -64,10 +64,10 @@ fn a_broken_file_names_the_place_and_says_what_was_loaded() {
     rig.ok("SET text x");
     for (content, cause) in [
         (&b"~id,n:int\na,1\nb,1.234,5\n"[..], "line 3: '5' stands in column 3"),
-        (b"~id;n:double\nc;1,234\n", "line 2: the comma of '1,234' in the column 'n' is ambiguous"),
+        (b"~id;n:double\nc;1,234\n", "the comma of '1,234' on line 2 in the column 'n' is ambiguous"),
         (b"~id,n\nd,caf\xe9\n", "line 2: the text is not UTF-8"),
         (b"~id,n:colour\n", "unknown type"),
-        (b"~from,~to\n", "edges need ~from, ~to and ~label"),
+        (b"~from,~label\n", "a column for each end"),
         (b"id,name\n1,x\n", "pass --key COLUMN"),
         (b"[{\"id\": 1}]", "pass --key MEMBER"),
         (b"{\"id\": 1, \"label\": \"x\", \"size\": 2}", "pass --key id"),
@@ -149,10 +149,21 @@ fn plain_records_that_are_ambiguous_are_refused_with_the_way_out() {
         ("id,n\n4,\"1,234\"\n", "pass --comma"),
         ("{\"users\": [{\"id\": 1}]}", "pass --within 'users'"),
         ("[\n{\"id\": [1]}]", "line 2: the key 'id' must be"),
-        ("id;n;m\n6;1.234;7\n7;2;1,5\n", "line 3: with '1,5', the file has both decimal commas and numbers like 1.234"),
+        (
+            "id;n;m\n6;1.234;7\n7;2;1,5\n",
+            "the point of '1.234' on line 2 in the column 'n' may stand between thousands",
+        ),
         ("id,n\n8,1\nTotal,1\n", "line 3: this looks like a row of totals"),
         ("name,kind\nfoo,id\nbar,x\n", "no header with the column 'id', only name, kind"),
-        ("id;tags\n9;1,2\n10;3,4,5\n", "line 3: the column 'tags' has both lists and what may be decimals"),
+        (
+            "id,at\n9,01/02/2024\n10,3/3/2024\n",
+            "the day and the month of '01/02/2024' on line 2 in the column 'at' could be either",
+        ),
+        (
+            "id,at\n9,13/02/2024\n10,3/13/2024\n",
+            "the day first in '13/02/2024' on line 2 and the month first in '3/13/2024' on line 3",
+        ),
+        ("id,sum\n9,$5\n10,£5\n", "has both $ and £"),
         ("id\tt\n1\t\"Heroes\n2\t12\"\n", "--no-quotes"),
         ("[1]", "a record must be an object"),
         (&format!("id,n\n5,\"{}", "x\n".repeat(33 << 20)), "has not ended after 64 MiB"),

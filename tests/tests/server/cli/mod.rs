@@ -3,6 +3,7 @@
 mod check;
 mod draw;
 mod export;
+mod formats;
 mod load;
 mod query;
 mod serve;

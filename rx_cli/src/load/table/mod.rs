@@ -1,23 +1,30 @@
 //! CSV and TSV as spreadsheets and people save them: with any delimiter, and perhaps a title above the header.
 
-use std::collections::HashSet;
+mod cells;
+mod columns;
+mod dates;
+mod numbers;
+
+use std::collections::{HashMap, HashSet};
 use std::io::BufRead;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use cells::Syntax;
+pub use columns::{Content, Reader, Survey};
+pub use dates::Dates;
+pub use numbers::Comma;
 use rx_model::shown;
 
 use super::Reading;
-use super::cells::Syntax;
 use super::input::{Input, Source};
-use super::numbers::Numbers;
 
+const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 /// How far down the header may stand, below a title or notes.
 const LINES_ABOVE_HEADER: u64 = 50;
 const NOT_UTF8: &str = "the text is not UTF-8: save the file as CSV UTF-8, or unpack it if it is compressed";
 
 pub struct Table<'a> {
     source: &'a Source,
-    input: Input<'a>,
     /// One that is empty heads no column.
     pub headings: Vec<String>,
     pub header_line: u64,
@@ -41,30 +48,37 @@ fn append_line(input: &mut Input, text: &mut String) -> Result<bool> {
     Ok(!line.is_empty())
 }
 
+/// The cells of a line under each delimiter.
+fn splits(line: &str, reading: &Reading) -> [(Vec<String>, Syntax); 4] {
+    DELIMITERS.map(|delimiter| {
+        let syntax = Syntax { delimiter, has_quotes: !reading.no_quotes };
+        let cells = syntax.cells(line.into(), &mut |_| Ok(false)).unwrap_or_default();
+        (cells.iter().map(|cell| cell.trim().to_owned()).collect(), syntax)
+    })
+}
+
+fn next_line(input: &mut Input, number: u64) -> Result<String> {
+    let mut line = String::new();
+    append_line(input, &mut line).map(|_| line).with_context(|| format!("line {number}"))
+}
+
 impl<'a> Table<'a> {
-    /// The header is the first line that has a heading which `is_wanted`, split so as to give the most columns. If there
-    /// is none, `missing` says why, given the cells of the widest line.
+    /// The header is the first line that `is_header`, split so as to give the most columns. If there is none, `missing`
+    /// says why, given the cells of the widest line.
     pub fn find(
         source: &'a Source,
         reading: &Reading,
-        is_wanted: impl Fn(&str) -> bool,
+        is_header: impl Fn(&[String]) -> bool,
         missing: impl FnOnce(&[String]) -> anyhow::Error,
     ) -> Result<Self> {
         let (mut input, mut widest, mut above) = (source.input()?, Vec::new(), Vec::new());
         for header_line in 1..=LINES_ABOVE_HEADER {
-            let mut line = String::new();
-            append_line(&mut input, &mut line).with_context(|| format!("line {header_line}"))?;
-            let split = |delimiter| {
-                let syntax = Syntax { delimiter, has_quotes: !reading.no_quotes };
-                let cells = syntax.cells(line.clone(), &mut |_| Ok(false)).unwrap_or_default();
-                (cells.iter().map(|cell| cell.trim().to_owned()).collect::<Vec<_>>(), syntax)
-            };
-            let mut splits = [',', ';', '\t', '|'].map(split);
+            let mut splits = splits(&next_line(&mut input, header_line)?, reading);
             splits.sort_by_key(|(cells, _)| std::cmp::Reverse(cells.len()));
-            match splits.iter().find(|(cells, _)| cells.iter().any(|cell| is_wanted(cell))).cloned() {
+            match splits.iter().find(|(cells, _)| is_header(cells)).cloned() {
                 // Below a line of the same width, this is a row whose value happens to be the wanted word.
                 Some((row, _)) if filled(&row) > 1 && filled(&row) == filled(&above) => break,
-                Some((headings, syntax)) => return Ok(Self { source, input, headings, header_line, syntax }),
+                Some((headings, syntax)) => return Ok(Self { source, headings, header_line, syntax }),
                 None => [(above, _), ..] = splits,
             }
             if filled(&above) > filled(&widest) {
@@ -74,8 +88,34 @@ impl<'a> Table<'a> {
         Err(missing(&widest))
     }
 
-    pub fn numbers(&self, reading: &Reading) -> Numbers {
-        Numbers::new(self.syntax.delimiter, reading.comma)
+    /// For a table of which no heading is known. The delimiter is the one that gives the most lines one width, and the
+    /// header the first line that fills most of that width.
+    pub fn guess(source: &'a Source, reading: &Reading) -> Result<Self> {
+        let mut input = source.input()?;
+        let first = next_line(&mut input, 1)?;
+        let others = (2..=LINES_ABOVE_HEADER).map_while(|number| next_line(&mut input, number).ok());
+        let lines: Vec<_> = [first].into_iter().chain(others).map(|line| splits(&line, reading)).collect();
+        let mut counts: HashMap<(usize, usize), usize> = HashMap::new();
+        for (which, (cells, _)) in lines.iter().flat_map(|splits| splits.iter().enumerate()) {
+            *counts.entry((cells.len(), which)).or_default() += usize::from(filled(cells) > 1);
+        }
+        let rank = |&((width, which), count): &((usize, usize), usize)| (count, width, which);
+        let (width, which) =
+            counts.into_iter().filter(|(_, count)| *count > 0).max_by_key(rank).map_or((1, 0), |(best, _)| best);
+        let mut numbered = (1..).zip(lines).map(|(number, splits)| (number, splits[which].clone()));
+        let is_header = |cells: &[String]| cells.len() >= width && filled(cells) > width / 2;
+        let (header_line, (headings, syntax)) =
+            numbered.find(|(_, (cells, _))| is_header(cells)).context("found no header")?;
+        let has_number = headings.iter().any(|heading| heading.parse::<f64>().is_ok_and(f64::is_finite));
+        let has_word_first = headings
+            .iter()
+            .find(|heading| !heading.is_empty())
+            .is_some_and(|first| first.contains(char::is_alphabetic));
+        ensure!(
+            has_word_first || !has_number,
+            "line {header_line} looks like a row and not a header: add a line that names the columns"
+        );
+        Ok(Self { source, headings, header_line, syntax })
     }
 
     /// Refuses a header whose columns, under these names, cannot be told apart.
@@ -88,24 +128,27 @@ impl<'a> Table<'a> {
     }
 
     /// Visits each row that holds anything, with its line and a cell for each heading.
-    pub fn rows(mut self, mut visit: impl FnMut(u64, &[&str]) -> Result<()>) -> Result<()> {
-        let mut follows_number = false;
+    pub fn rows(&self, mut visit: impl FnMut(u64, &[&str]) -> Result<()>) -> Result<()> {
+        let (mut input, mut follows_number) = (self.source.input()?, false);
+        (1..=self.header_line).try_for_each(|number| next_line(&mut input, number).map(drop))?;
         while !self.source.has_ended() {
             let line = self.source.line();
-            let Some(row) = self.row(follows_number).with_context(|| format!("line {line}"))? else { continue };
+            let Some(row) = self.row(&mut input, follows_number).with_context(|| format!("line {line}"))? else {
+                continue;
+            };
             follows_number = row[0].ends_with(|last: char| last.is_ascii_digit());
             visit(line, &row.iter().map(String::as_str).collect::<Vec<_>>())?;
         }
         Ok(())
     }
 
-    fn row(&mut self, follows_number: bool) -> Result<Option<Vec<String>>> {
+    fn row(&self, input: &mut Input, follows_number: bool) -> Result<Option<Vec<String>>> {
         let mut text = String::new();
         self.source.end_record();
-        append_line(&mut self.input, &mut text)?;
+        append_line(input, &mut text)?;
         // Files that were joined repeat their header, and its byte order mark.
         let text = text.trim_start_matches('\u{feff}').to_owned();
-        let mut cells = self.syntax.cells(text, &mut |text| append_line(&mut self.input, text))?;
+        let mut cells = self.syntax.cells(text, &mut |text| append_line(input, text))?;
         if filled(&cells) == 0 || cells == self.headings {
             return Ok(None);
         }

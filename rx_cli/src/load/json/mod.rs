@@ -1,12 +1,35 @@
 //! JSON files: one value, an array of them, or one on each line. Only one record is in memory at a time.
 
+mod graphson;
+mod mongo;
+mod node_link;
+
+use std::cell::Cell;
+
 use anyhow::{Result, anyhow};
+pub use mongo::{MONGO_ID, is_from_mongo, unwrap_mongo_types, without_object_id};
 use rx_model::shown;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value as Json};
 
+use super::Sink;
 use super::input::Source;
-use super::{Sink, graphson};
+
+/// The members that hold the nodes and edges of a [node-link](node_link) file, beside `edges`.
+const ELEMENTS: [&str; 4] = ["nodes", "links", "rels", "elements"];
+/// What such a file says of the graph as a whole.
+const ABOUT_GRAPH: [&str; 10] = [
+    "format_version",
+    "generated_by",
+    "target_cytoscapejs_version",
+    "data",
+    "directed",
+    "multigraph",
+    "graph",
+    "attributes",
+    "options",
+    "mode",
+];
 
 /// Where the records stand in an outermost object.
 #[derive(Clone, Copy)]
@@ -15,8 +38,8 @@ pub enum Shape<'a> {
     Records,
     /// In this member.
     Within(&'a str),
-    /// It is a record, unless it begins as a whole graph does in GraphSON.
-    Graph,
+    /// It is a record, unless it begins as a whole graph does. The cell learns whether that is a node-link file.
+    Graph(&'a Cell<bool>),
 }
 
 type Visit<'a> = &'a mut dyn FnMut(u64, Json) -> Result<()>;
@@ -76,13 +99,19 @@ impl<'de> Visitor<'de> for Holder<'_, '_> {
                 |kinds: &[&str]| record.get("@type").is_some_and(|kind| kinds.iter().any(|known| kind == known));
             let inner = match (shape, &name[..]) {
                 (Shape::Within(wanted), _) => (name == wanted).then_some(Shape::Records),
-                (Shape::Graph, "@value") if wraps(&["tinker:graph", "g:List"]) => Some(Shape::Graph),
-                (Shape::Graph, "vertices" | "edges") if record.is_empty() => Some(Shape::Graph),
+                (Shape::Graph(_), "@value") if wraps(&["tinker:graph", "g:List"]) => Some(shape),
+                (Shape::Graph(_), _) if !record.keys().all(|name| ABOUT_GRAPH.contains(&&name[..])) => None,
+                (Shape::Graph(is_node_link), _) if ELEMENTS.contains(&&name[..]) => {
+                    is_node_link.set(true);
+                    Some(if name == "elements" { shape } else { Shape::Records })
+                }
+                (Shape::Graph(_), "vertices" | "edges") => Some(shape),
                 _ => None,
             };
             match (inner, shape) {
                 (Some(inner), _) => members.next_value_seed(Holder(walk, inner)).map(|()| has_descended = true)?,
                 (None, Shape::Within(_)) => _ = members.next_value::<IgnoredAny>()?,
+                (None, Shape::Graph(is_node_link)) if is_node_link.get() => _ = members.next_value::<IgnoredAny>()?,
                 (None, _) if has_descended => return Err(A::Error::custom(format!("a graph has no {}", shown(name)))),
                 (None, _) => _ = record.insert(name, members.next_value()?),
             }
@@ -110,23 +139,33 @@ pub fn each_record(source: &Source, shape: Shape, visit: &mut dyn FnMut(u64, Jso
 
 /// GraphSON is read twice, so that its vertices are made in their order and before the edges that name them.
 pub fn graph(source: &Source, sink: &mut Sink) -> Result<()> {
-    let mut is_graphson = None;
-    each_record(source, Shape::Graph, &mut |line, record| {
-        if *is_graphson.get_or_insert_with(|| graphson::recognises(&record)) {
+    let (mut is_graphson, is_node_link) = (None, Cell::new(false));
+    each_record(source, Shape::Graph(&is_node_link), &mut |line, record| {
+        if is_node_link.get() || node_link::is_from_apoc(&record) {
+            let element = node_link::element(record, &mut sink.summary);
+            sink.push_distinct(line, element)
+        } else if *is_graphson.get_or_insert_with(|| graphson::recognises(&record)) {
             graphson::vertex(&record).into_iter().try_for_each(|vertex| sink.push(line, vertex))
         } else if ["iri", "subject", "predicate", "object"].iter().all(|member| record.get(member).is_none()) {
             sink.push(
                 line,
-                Err(anyhow!("the record has no iri and no subject: to load plain records, pass --key MEMBER")),
+                Err(anyhow!(
+                    "the record has no iri and no subject: to load plain records, pass --key MEMBER or --number-rows"
+                )),
             )
         } else {
             sink.push(line, Ok(record))
         }
     })?;
+    if is_node_link.get() {
+        sink.summary
+            .remarks
+            .push("Only nodes and edges are loaded, and not what the file says of the graph as a whole.".into());
+    }
     if is_graphson != Some(true) {
         return Ok(());
     }
-    each_record(source, Shape::Graph, &mut |line, record| {
+    each_record(source, Shape::Graph(&is_node_link), &mut |line, record| {
         graphson::edges(&record).try_for_each(|edge| sink.push(line, edge))
     })
 }
