@@ -39,6 +39,11 @@ pub fn link(host: &Host, mut args: Args) -> Result<Reply> {
             "the label and the field or suffix cannot be empty, and names that begin with ^ are reserved",
         ));
     }
+    if !is_set && (name.starts_with(b"$.") || name.contains_str("[*]") || name.contains_str("[]")) {
+        return Err(Error::invalid(
+            "a path is names with dots between them, as in lines.product, and takes every item of an array",
+        ));
+    }
     if rx_host::is_cluster() && (layout::hash_tag(&from).is_none() || layout::hash_tag(&from) != layout::hash_tag(&to))
     {
         return Err(cross_slot("unless FROM and TO have the same hash tag, this would link keys"));

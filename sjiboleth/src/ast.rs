@@ -117,12 +117,13 @@ pub enum TimeFunction {
 
 impl TimeFunction {
     /// Each function with its spelling and its number of arguments.
-    pub(crate) const ALL: [(Self, &'static str, usize); 9] = [
+    pub(crate) const ALL: [(Self, &'static str, usize); 10] = [
         (Self::Now, "NOW", 0),
         (Self::Today, "TODAY", 0),
         (Self::Add, "TIME_ADD", 2),
         (Self::Subtract, "TIME_SUB", 2),
         (Self::Unix, "UNIX", 1),
+        (Self::Unix, "datetime", 1),
         (Self::Seconds, "SECONDS", 1),
         (Self::Minutes, "MINUTES", 1),
         (Self::Hours, "HOURS", 1),

@@ -71,7 +71,11 @@ impl Scanner<'_> {
             } else if self.rest().starts_with(b"!=") {
                 return Err(self.unexpected());
             } else if self.eat("!") || self.keyword("not") {
+                let at = self.at();
                 exclude.push(self.side_by_side()?);
+                if self.before()[at.0..].trim_end() == b"NULL" {
+                    self.refuse(at, b"NULL", "is no operator here", Some("write field IS NOT NULL"))?;
+                }
             } else if include.len() == 1 && exclude.is_empty() {
                 return Ok(include.remove(0));
             } else {
@@ -95,7 +99,7 @@ impl Scanner<'_> {
             }
             if let (Some(Expr::Word(_, before)), Expr::Word(_, word)) = (operands.last(), &next.expr)
                 && let hint @ Some(_) = misread_keyword(before, word)
-                && !self.at_operator()
+                && (!self.at_operator() || (word == "IS" && self.rest().starts_with(b"NOT ")))
             {
                 self.refuse(at, word, "is no operator here", hint)?;
             }
@@ -204,10 +208,14 @@ impl Scanner<'_> {
     fn field_scope(&mut self) -> Parsed<Option<Vec<BString>>> {
         let (start, mut names) = (self.offset, Vec::new());
         while self.eat_adjacent(if names.is_empty() { "@" } else { "|" }) && self.ahead(|s| s.offset == s.at().0) {
-            names.push(match self.backticked()? {
-                Some(name) => name,
-                None => self.until(b"()&|!=<>\":").into(),
-            });
+            let (at, quoted) = (self.at(), self.backticked()?);
+            let is_bare = quoted.is_none();
+            let name = quoted.unwrap_or_else(|| self.until(b"()&|!=<>\":").into());
+            if is_bare && self.rest().starts_with(b":") && (name.contains(&b'*') || name.contains(&b',')) {
+                let hint = "write @a|b:word for several fields, and the word alone for all";
+                return Err(self.error_at(at, "expected the name of a field").hint(hint));
+            }
+            names.push(name);
             if names.last().is_some_and(|name| names.len() > 1 && name.starts_with(b"@")) {
                 break;
             } else if self.eat_adjacent(":") {
@@ -281,7 +289,8 @@ impl Scanner<'_> {
             let is_reversed = matches!(&predicate, Predicate::Order(_, Operand::Bare(word)) if word[0].is_ascii_alphabetic())
                 && leading_number(name.strip_prefix(b"-").unwrap_or(name)).len() + usize::from(name[0] == b'-')
                     == name.len();
-            if is_reversed || name.ends_with(b":") {
+            let is_reckoned = name[1..].iter().rev().skip(1).any(|byte| matches!(byte, b'*' | b'+'));
+            if is_reversed || is_reckoned || name.ends_with(b":") {
                 let hint = "write the field first and alone, as in age > 18; put an odd name in `backticks`";
                 return Err(self.error_at(at, "expected the name of a field").hint(hint));
             }

@@ -8,7 +8,7 @@ const VALUE_STOPS: &[u8] = b"()&|!";
 const ITEM_STOPS: &[u8] = b"(),";
 
 /// Longer spellings come before their prefixes.
-pub(crate) const COMPARATORS: [(&str, Comparator); 8] = [
+pub(crate) const COMPARATORS: [(&str, Comparator); 11] = [
     ("==", Comparator::Equal),
     ("=", Comparator::Equal),
     ("!=", Comparator::NotEqual),
@@ -17,11 +17,14 @@ pub(crate) const COMPARATORS: [(&str, Comparator); 8] = [
     ("<", Comparator::Less),
     (">=", Comparator::GreaterOrEqual),
     (">", Comparator::Greater),
+    ("≠", Comparator::NotEqual),
+    ("≤", Comparator::LessOrEqual),
+    ("≥", Comparator::GreaterOrEqual),
 ];
 
 impl Scanner<'_> {
     pub fn comparator(&mut self) -> Option<Comparator> {
-        self.peek().filter(|next| b"=!<>".contains(next))?;
+        self.peek().filter(|next| b"=!<>".contains(next) || !next.is_ascii())?;
         COMPARATORS.iter().find(|(symbol, _)| self.eat(symbol)).map(|(_, comparator)| *comparator)
     }
 
@@ -108,7 +111,7 @@ impl Scanner<'_> {
         }
         let called = self.rest().starts_with(b"(");
         let Some(&(function, name, arity)) = TimeFunction::ALL.iter().find(|(_, name, _)| word == name) else {
-            let hint = "time functions are upper case; quote a value that holds brackets";
+            let hint = "TEXT and the time functions are upper case; quote a value that holds brackets";
             return if called { Err(self.error_at(at, "unknown function").hint(hint)) } else { Ok(operand) };
         };
         if arity > 0 && self.peek() != Some(b'(') {

@@ -117,6 +117,10 @@ impl Scanner<'_> {
                     Some(ends) if ends.into_iter().all(is_integer) => {
                         range(at, ends.map(|end| ArgumentKind::Bare(end.into())))
                     }
+                    _ if is_integer(word) && self.eat("..") => match self.until(stops) {
+                        last if is_integer(last) => range(at, [word, last].map(|end| ArgumentKind::Bare(end.into()))),
+                        _ => return Err(self.error_at(at, "a range ends with an integer")),
+                    },
                     _ => ArgumentKind::Bare(word.into()),
                 },
             }

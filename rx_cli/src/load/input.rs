@@ -23,6 +23,7 @@ pub struct Source {
     /// The line at which the last record ended, and the bytes that were read since.
     record: Cell<(u64, usize)>,
     has_ended: Cell<bool>,
+    is_skipping: Cell<bool>,
 }
 
 impl Source {
@@ -35,7 +36,14 @@ impl Source {
             io::copy(&mut file, &mut copy).context("cannot read the file")?;
             file = copy;
         }
-        Ok(Self { path: path.into(), file, line: 1.into(), record: (1, 0).into(), has_ended: false.into() })
+        Ok(Self {
+            path: path.into(),
+            file,
+            line: 1.into(),
+            record: (1, 0).into(),
+            has_ended: false.into(),
+            is_skipping: false.into(),
+        })
     }
 
     /// Reads from the start.
@@ -71,6 +79,15 @@ impl Source {
         self.has_ended.get()
     }
 
+    /// Runs `skip`, which keeps nothing of what it reads, and so has no limit.
+    pub fn skipping<T>(&self, skip: impl FnOnce() -> T) -> T {
+        self.is_skipping.set(true);
+        let outcome = skip();
+        self.is_skipping.set(false);
+        self.end_record();
+        outcome
+    }
+
     pub fn end_record(&self) {
         self.record.set((self.line(), 0));
     }
@@ -88,7 +105,7 @@ pub struct Input<'a> {
 impl Input<'_> {
     fn refill(&mut self) -> io::Result<()> {
         let (line, bytes) = self.source.record.get();
-        if bytes > MAX_RECORD_MIB << 20 {
+        if bytes > MAX_RECORD_MIB << 20 && !self.source.is_skipping.get() {
             let problem =
                 format!("a record near line {line} has not ended after {MAX_RECORD_MIB} MiB, as with an open quote");
             return Err(io::Error::other(problem));

@@ -10,7 +10,7 @@ mod sink;
 mod table;
 mod xml;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -18,6 +18,7 @@ use anyhow::{Result, anyhow, bail};
 use input::Source;
 use redis::Connection;
 use rx_model::stored::Typed;
+use rx_model::value::Untyped;
 use sink::Sink;
 pub use sink::Summary;
 
@@ -48,6 +49,9 @@ pub struct Reading {
     /// The records that have been numbered so far, so that a second file goes on where the first has ended.
     #[arg(skip)]
     numbered: Cell<u64>,
+    /// What the earlier files of a command have loaded, if it has several.
+    #[arg(skip)]
+    earlier: RefCell<Option<repeats::Files>>,
     /// Put this before every key, as in user: or {shop}.
     #[arg(long, default_value = "", hide_default_value = true)]
     prefix: String,
@@ -88,6 +92,7 @@ const EDGE_LABEL: &str = "edge";
 
 pub fn run(Options { files, reading, target }: &Options) -> Result<()> {
     let mut connection = target.open()?;
+    reading.earlier.replace((files.len() > 1).then(Default::default));
     for path in files {
         let summary = file(&mut connection, path, reading)?;
         writeln!(std::io::stdout(), "{}", printable(format!("{}: {summary}", path.display())))?;
@@ -101,7 +106,7 @@ pub fn file(connection: &mut Connection, path: &Path, reading: &Reading) -> Resu
     // What was read before a fault in the file is loaded too, so that the message can say exactly how far it got.
     let read = Source::open(path).and_then(|source| read(&source, reading, &mut sink));
     match sink.flush().and(read) {
-        Ok(()) => Ok(sink.summary),
+        Ok(()) => Ok(sink.finish()),
         Err(error) => {
             Err(anyhow!(printable(format!("{}: {error:#}. Loaded before that: {}", path.display(), sink.summary))))
         }
@@ -139,7 +144,7 @@ fn typed(type_name: &str, text: &str) -> Option<Typed> {
     match type_name {
         "string" => Some(Typed::Text(text.into())),
         crate::export::graphml::NO_TYPE => Some(Typed::Untyped(text.into())),
-        "boolean" => Typed::parse(type_name, text.trim().to_lowercase().as_bytes()),
+        "boolean" => Untyped(text.trim().to_lowercase().as_bytes()).boolean().map(Typed::Bool),
         "byte" | "short" | "int" | "long" => Typed::parse(type_name, text.trim().trim_end_matches(".0").as_bytes()),
         _ => Typed::parse(type_name, text.trim().as_bytes()),
     }

@@ -45,7 +45,7 @@ pub fn from_table(source: &Source, reading: &Reading, sink: &mut Sink) -> Result
         anyhow!("found no header with the column {key}, only {}", listed(cells))
     };
     let table = match reading.number_rows {
-        true => Table::guess(source, reading)?,
+        true => Table::guess(source, reading, &mut sink.summary.remarks)?,
         false => Table::find(source, reading, |cells| lacking(cells).is_none(), missing)?,
     };
     let name = |heading: &String| if reading.keep_case { heading.clone() } else { table::field_name(heading) };
@@ -85,6 +85,10 @@ fn json_record(members: &Map<String, Json>, keys: &[String]) -> Result<Record> {
                 hint.unwrap_or_default()
             );
         };
+        // MongoDB's id may be made of several values.
+        if let Some(parts) = value.as_object().filter(|parts| key == json::MONGO_ID && !parts.is_empty()) {
+            return Ok(parts.values().map(text).collect::<Vec<_>>().join(":"));
+        }
         ensure!(
             (value.is_string() && value != "") || value.is_number(),
             "the key {} must be a number or some text",
@@ -98,7 +102,8 @@ fn json_record(members: &Map<String, Json>, keys: &[String]) -> Result<Record> {
 
 pub fn from_json(source: &Source, keys: &[String], reading: &Reading, sink: &mut Sink) -> Result<()> {
     sink.summary.is_plain = true;
-    let shape = reading.within.as_deref().map_or(json::Shape::Records, json::Shape::Within);
+    let within = reading.within.as_deref();
+    let shape = if within.is_some() { json::Shape::Within(within.as_slice()) } else { json::Shape::Records };
     json::each_record(source, shape, &mut |line, mut record| {
         json::unwrap_mongo_types(&mut record);
         let members = record.as_object().context("a record must be an object");

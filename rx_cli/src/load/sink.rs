@@ -6,12 +6,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use bstr::BString;
 use indexmap::IndexMap;
 use redis::Connection;
+use rx_model::shown;
+use rx_model::stored::Typed;
 use rx_model::stored::layout::{Slot, is_reserved, slot};
-use rx_model::stored::triplet;
+use rx_model::stored::triplet::{self, Properties};
 use serde_json::Value as Json;
 
 use super::Reading;
-use super::repeats::Repeats;
+use super::repeats::{Files, Repeats};
 use crate::connection::{Refusal, command, reply};
 use crate::text::counted;
 
@@ -40,6 +42,24 @@ impl Summary {
         const KINDS: usize = 20;
         let is_listed = self.left_out.len() < KINDS || self.left_out.contains_key(what.as_ref());
         *self.left_out.entry(if is_listed { what.as_ref() } else { "other data" }.into()).or_default() += 1;
+    }
+
+    /// Keeps two different values with one name apart, by a number behind the name of the later.
+    pub fn tell_apart(&mut self, properties: Properties) -> Properties {
+        let mut distinct: IndexMap<String, Typed> = IndexMap::new();
+        for (name, value) in properties {
+            let is_free = |name: &String| distinct.get(name).is_none_or(|known| known.text() == value.text());
+            let free = [name.clone()]
+                .into_iter()
+                .chain((2..).map(|number| format!("{name}_{number}")))
+                .find(is_free)
+                .unwrap_or_default();
+            let remark =
+                (free != name).then(|| format!("A second value named {} is stored as {}.", shown(&name), shown(&free)));
+            self.remarks.extend(remark.filter(|remark| self.remarks.len() < 20 && !self.remarks.contains(remark)));
+            distinct.insert(free, value);
+        }
+        distinct.into_iter().collect()
     }
 
     pub fn notes(&self) -> impl Iterator<Item = String> {
@@ -107,7 +127,7 @@ fn add_prefix(json: &mut Json, prefix: &str) -> Result<()> {
 
 pub struct Sink<'a> {
     connection: &'a mut Connection,
-    prefix: &'a str,
+    reading: &'a Reading,
     is_cluster: bool,
     /// None if repeats are to merge.
     repeats: Option<Repeats>,
@@ -122,7 +142,7 @@ impl<'a> Sink<'a> {
         let summary = Summary { is_plain, ..Summary::default() };
         Self {
             connection,
-            prefix: &reading.prefix,
+            reading,
             is_cluster,
             repeats: (!reading.merge).then(Repeats::default),
             batch: Vec::new(),
@@ -133,11 +153,12 @@ impl<'a> Sink<'a> {
 
     /// Takes a record, or the reason why the one at this line could not be read.
     pub fn push(&mut self, line: u64, record: Result<Json>) -> Result<()> {
-        let prefixed = |mut record| match self.prefix {
+        let prefixed = |mut record| match &self.reading.prefix[..] {
             "" => Ok(record),
             prefix => add_prefix(&mut record, prefix).map(|()| record),
         };
         let record = record.and_then(prefixed).with_context(|| format!("line {line}"))?;
+        self.reading.earlier.borrow_mut().iter_mut().for_each(|files| files.note(&record));
         let json = record.to_string();
         if self.bytes + json.len() > if self.is_cluster { CLUSTER_BYTES } else { BATCH_BYTES } {
             self.flush()?;
@@ -155,6 +176,22 @@ impl<'a> Sink<'a> {
             None => record,
         };
         self.push(line, record)
+    }
+
+    pub fn finish(mut self) -> Summary {
+        if let Some(count @ 1..) = self.repeats.map(|repeats| repeats.equal_edges) {
+            let count = counted(count, "edge equals", "edges equal");
+            self.summary
+                .remarks
+                .push(format!("{count} an earlier one, and made no new edge. Give edges ids to keep them apart."));
+        }
+        if let Some(count @ 1..) =
+            self.reading.earlier.borrow_mut().as_mut().map(Files::end).filter(|_| !self.reading.merge)
+        {
+            let count = counted(count, "record is", "records are");
+            self.summary.remarks.push(format!("{count} for a key or an edge of an earlier file. Where both have a value or a label, this file's has replaced it."));
+        }
+        self.summary
     }
 
     pub fn flush(&mut self) -> Result<()> {

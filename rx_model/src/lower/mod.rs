@@ -106,7 +106,13 @@ impl Lowering<'_> {
             Expr::Weighted(at, inner, weight) => {
                 self.weighted(*at, self.in_fields(inner, fields, outside)?, *weight)?
             }
-            Expr::InField(fields, inner) => self.in_fields(inner, fields, outside)?,
+            Expr::InField(fields, inner) => {
+                fields
+                    .iter()
+                    .filter(|field| *field != VALUE_FIELD)
+                    .try_for_each(|field| self.refuse_inner_parameter(None, field))?;
+                self.in_fields(inner, fields, outside)?
+            }
             Expr::Compare(..) | Expr::Set(_) | Expr::Rule(_) | Expr::Traversal(_) if !fields.is_empty() => {
                 let field = shown([b"@", &fields[0][..], b":(...)"].concat());
                 return Err(Error::invalid(format!(
@@ -164,6 +170,7 @@ impl Lowering<'_> {
                 (false, Condition::within(&field, interval(*comparator, value(operand)?)))
             }
             Predicate::In { negated, values: List::Written(operands) } => {
+                self.refuse_bracketed_list(operands)?;
                 (*negated, Condition::equal(&field, operands.iter().map(value).collect::<Result<_>>()?))
             }
             Predicate::In { negated, values: List::Parameter(at, name) } => {
@@ -191,11 +198,10 @@ impl Lowering<'_> {
     }
 
     /// Fails if a parameter that has been given stands inside other text, where nothing would take its place.
-    fn refuse_inner_parameter(&self, at: Option<At>, text: &[u8]) -> Result<()> {
-        let names = text
-            .split_str("$")
-            .skip(1)
-            .map(|rest| rest.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').next());
+    pub fn refuse_inner_parameter(&self, at: Option<At>, text: &[u8]) -> Result<()> {
+        let names = text.split_str("$").skip(1).map(|rest| {
+            rest.strip_prefix(b"{").unwrap_or(rest).split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').next()
+        });
         let Some(name) = names.flatten().find(|name| self.parameters.contains_key(name.as_bstr())) else {
             return Ok(());
         };
@@ -210,16 +216,27 @@ impl Lowering<'_> {
     /// would be.
     pub fn members(&self, at: At, name: &BString) -> Result<Vec<Comparand>> {
         let json = self.parameter(at, name)?;
-        self.meter.hold(32 * json.len())?;
+        self.meter.hold(if json.trim_ascii_start().starts_with(b"[") { 32 * json.len() } else { 0 })?;
         let member = |json: &RawValue| match json.get().as_bytes() {
             [b'"', ..] => serde_json::from_str::<String>(json.get()).ok().map(|text| Comparand::Text(text.into())),
             [b'[' | b'{' | b'n', ..] => None,
-            text if Untyped(text).is_plain_decimal() => Some(Comparand::Untyped(text.into())),
+            text if Untyped(text).number().is_some() => Some(Comparand::Untyped(text.into())),
             text => Some(Comparand::of_word(text.into())),
         };
         let items = serde_json::from_slice::<Vec<&RawValue>>(json).ok();
         let problem = || format!("the parameter {} is no JSON array of strings, numbers and booleans", shown(name));
         items.and_then(|items| items.into_iter().map(member).collect()).ok_or_else(|| self.error(at, problem()).into())
+    }
+
+    /// `IN ($list)` would ask for the text of the whole array.
+    pub fn refuse_bracketed_list(&self, operands: &[Operand]) -> Result<()> {
+        match operands {
+            [Operand::Parameter(at, name)] if self.members(*at, name).is_ok() => {
+                let hint = "write IN $list for its items, or = $list for its text";
+                Err(self.error(*at, format!("the parameter {} is a JSON array", shown(name))).hint(hint).into())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// An operand that is not a time.

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use serde_json::{Value as Json, json};
 
 use super::Typed;
-use crate::value::{Date, Numeric};
+use crate::value::{Date, Numeric, Untyped};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -106,7 +106,7 @@ impl Typed {
                     Self::Text(name) if plain && name != "@value" => name.to_str().ok().map(str::to_owned),
                     _ => None,
                 };
-                let values = entries.iter().map(|(_, value)| value.to_json(dialect));
+                let values = entries.iter().map(|(_, value)| value.item_to_json(dialect));
                 match entries.iter().map(member).collect::<Option<Vec<_>>>().filter(|_| plain) {
                     Some(names) => return Json::Object(names.into_iter().zip(values).collect()),
                     None => {
@@ -120,7 +120,18 @@ impl Typed {
     }
 
     pub(super) fn list_to_json(items: &[Self], dialect: Dialect) -> Json {
-        items.iter().map(|item| item.to_json(dialect)).collect()
+        items.iter().map(|item| item.item_to_json(dialect)).collect()
+    }
+
+    /// Inside a collection, untyped text that is a number of JSON is written as that, with all its digits.
+    fn item_to_json(&self, dialect: Dialect) -> Json {
+        let number = match self {
+            Self::Untyped(text) if dialect == Dialect::Plain && Untyped(text).number().is_some() => {
+                text.to_str_lossy().parse().ok()
+            }
+            _ => None,
+        };
+        number.map_or_else(|| self.to_json(dialect), Json::Number)
     }
 
     /// Reads either dialect. The error says what is wrong with the value.

@@ -59,8 +59,16 @@ pub fn bucket(key: &[u8]) -> Option<&[u8]> {
 /// A prefix may be typed as a pattern, with `*` at its end. A star anywhere else would match next to nothing.
 pub fn typed_prefix(text: &[u8]) -> Result<BString> {
     let prefix = text.strip_suffix(b"*").unwrap_or(text);
-    if prefix.contains(&b'*') {
-        return Err(Error::invalid(format!("{} is a pattern: a prefix may have * only at its end", shown(text))));
+    // Keys may hold ? and [, as addresses do, so these count only where they stand for a part of a name.
+    let has_class = prefix
+        .split_once_str("]:")
+        .and_then(|(before, _)| before.rsplit_once_str("["))
+        .is_some_and(|(before, _)| before.last().is_some_and(u8::is_ascii_alphabetic));
+    if prefix.contains(&b'*') || prefix.contains_str("?:") || has_class {
+        return Err(Error::invalid(format!(
+            "{} is a pattern: a prefix is plain text, which may have * only at its end",
+            shown(text)
+        )));
     }
     Ok(prefix.into())
 }

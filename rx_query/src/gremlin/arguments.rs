@@ -1,7 +1,6 @@
 //! What an argument means: a name, a literal, a token or a traversal.
 
 use rx_model::Result;
-use rx_model::value::Untyped;
 use sjiboleth::{Argument, ArgumentKind, At};
 
 use super::by::By;
@@ -68,7 +67,8 @@ impl Compiler<'_> {
         match &argument.kind {
             ArgumentKind::Bare(word) if word == "PageRank.pageRank" => Ok(PAGE_RANK.into()),
             ArgumentKind::Bare(word) if word == "ConnectedComponent.component" => Ok(COMPONENT.into()),
-            ArgumentKind::Quoted(text) | ArgumentKind::Bare(text) => Ok(text[..].into()),
+            ArgumentKind::Quoted(text) => Ok(text[..].into()),
+            ArgumentKind::Bare(word) => self.lowering.refuse_inner_parameter(None, word).map(|()| word[..].into()),
             ArgumentKind::Parameter(name) => Ok(self.lowering.parameter(argument.at, name)?[..].into()),
             _ => Err(self.error(argument.at, "expected a string")),
         }
@@ -82,6 +82,17 @@ impl Compiler<'_> {
         arguments.iter().map(|argument| self.name(argument)).collect()
     }
 
+    /// Labels or the names of properties, which one parameter may give as a JSON array. An empty one is refused, since no
+    /// names mean all.
+    pub fn listed_names(&self, arguments: &[Argument]) -> Result<Vec<Text>> {
+        let [only @ Argument { kind: ArgumentKind::Parameter(_), .. }] = arguments else {
+            return self.names(arguments);
+        };
+        Some(self.ids(arguments)?)
+            .filter(|names| !names.is_empty())
+            .ok_or_else(|| self.error(only.at, "the array has no names"))
+    }
+
     pub fn integer(&self, argument: &Argument) -> Result<i64> {
         let integer = self.literal(argument)?.and_then(|value| value.number()?.to_i64());
         integer.ok_or_else(|| self.error(argument.at, "expected an integer"))
@@ -91,17 +102,9 @@ impl Compiler<'_> {
         self.literal(argument)?.ok_or_else(|| self.error(argument.at, "expected a value"))
     }
 
-    /// The items of a list, a set or a range, or of a parameter that holds a JSON array. A number in that array is read as
-    /// a parameter of its own would be.
+    /// The items of a list, a set or a range, or of a parameter that holds a JSON array.
     pub fn items(&self, argument: &Argument) -> Result<Option<Vec<Value>>> {
-        let item = |item: Value| match &item {
-            Value::Number(number) if matches!(argument.kind, ArgumentKind::Parameter(_)) => Some(number.to_string())
-                .filter(|text| Untyped(text.as_bytes()).is_plain_decimal())
-                .map_or(item, |text| Value::untyped(text.as_bytes())),
-            _ => item,
-        };
-        let items = self.literal(argument)?.map_or(Ok(None), |value| value.listed(self.lowering.meter))?;
-        Ok(items.map(|items| items.into_iter().map(item).collect()))
+        self.literal(argument)?.map_or(Ok(None), |value| value.listed(self.lowering.meter))
     }
 
     /// Ids and labels are strings. A number means its digits, and a collection its items.

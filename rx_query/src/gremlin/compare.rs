@@ -147,8 +147,9 @@ impl Graph<'_> {
     }
 }
 
-/// Ids are strings, but those that are integers come first and in their order, so that 9 is before 10.
+/// Ids are strings, but those that are integers come first and in their order, so that 9 is before 10. The empty string is before
+/// all, and so begins the first page.
 fn by_id(a: &[u8], b: &[u8]) -> Ordering {
     let [x, y] = [a, b].map(id_number);
-    (x.is_none(), x, a).cmp(&(y.is_none(), y, b))
+    (!a.is_empty(), x.is_none(), x, a).cmp(&(!b.is_empty(), y.is_none(), y, b))
 }

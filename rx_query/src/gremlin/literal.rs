@@ -33,7 +33,7 @@ pub fn number(word: &[u8]) -> Option<Numeric> {
     let (sign, unsigned) = word.split_at(usize::from(word.starts_with(['+', '-'])));
     if matches!(unsigned, "NaN" | "Infinity") {
         return Numeric::parse("double", word);
-    } else if !unsigned.starts_with(|first: char| first.is_ascii_digit()) || unsigned.ends_with(['_', '.']) {
+    } else if !unsigned.starts_with(|first: char| first.is_ascii_digit()) || unsigned.ends_with('_') {
         return None;
     }
     let unsigned = unsigned.replace('_', "").to_ascii_lowercase();
@@ -65,7 +65,7 @@ impl Compiler<'_> {
                 _ => number(word)
                     .map(Value::Number)
                     .or_else(|| qualified_token(word).map(Value::Token))
-                    .unwrap_or_else(|| Value::untyped(word)),
+                    .map_or_else(|| self.name(argument).map(|word| Value::untyped(&word)), Ok)?,
             },
             ArgumentKind::Parameter(name) => Value::untyped(self.lowering.parameter(argument.at, name)?),
             ArgumentKind::Range(ends) => Value::list(self.range(ends)?, meter)?,
@@ -108,6 +108,7 @@ impl Compiler<'_> {
                 "a UUID",
             ),
             ("uuid", [text]) => (Uuid::try_parse_ascii(&self.name(text)?).ok().map(Value::Uuid), "a UUID"),
+            ("text", [text]) => (Some(Value::Text(self.name(text)?)), "text"),
             ("single", [value]) => (Some(self.value(value)?), "a value"),
             _ => return Ok(None),
         };

@@ -9,6 +9,7 @@ use rx_model::lower::MAX_DEPTH;
 use rx_model::stored::{Typed, parse_json};
 use rx_model::value::{Comparand, Date, Number, Numeric, Untyped};
 use rx_model::{Meter, Result};
+use serde_json::Value as Json;
 
 use super::arguments::qualified_token;
 use super::value::Value;
@@ -99,8 +100,8 @@ impl Value {
         })
     }
 
-    /// For a step that needs a list or a map: untyped text that is a JSON array or object is one. A name such as `T.id` in
-    /// the outermost object is that token.
+    /// For a step that needs a list or a map: untyped text that is a JSON array or object is one. Its numbers stay untyped,
+    /// and a name such as `T.id` is that token.
     pub fn opened(&self, meter: &Meter) -> Result<Cow<'_, Self>> {
         let Some(Untyped(text)) = self.as_untyped().filter(|text| matches!(text.0.trim_start(), [b'[' | b'{', ..]))
         else {
@@ -110,12 +111,29 @@ impl Value {
         meter.afford(64 * text.len())?;
         let mut documents = parse_json(text, MAX_DEPTH / 2);
         let (Some(Ok(json)), None) = (documents.next(), documents.next()) else { return Ok(Cow::Borrowed(self)) };
-        let Ok(typed) = Typed::from_json(&json) else { return Ok(Cow::Borrowed(self)) };
-        let opened = Self::from_typed(typed, meter)?;
-        let Some(map) = opened.as_map() else { return Ok(Cow::Owned(opened)) };
-        let key =
-            |key: &Self| key.as_text().and_then(|name| qualified_token(name)).map_or_else(|| key.clone(), Self::Token);
-        Self::map(map.iter().map(|(name, value)| (key(name), value.clone())).collect(), meter).map(Cow::Owned)
+        Self::from_json(&json, meter).map(Cow::Owned)
+    }
+
+    fn from_json(json: &Json, meter: &Meter) -> Result<Self> {
+        let entry = |(name, json): (&String, &Json)| {
+            Ok((
+                qualified_token(name.as_bytes()).map_or_else(|| Self::text(name), Self::Token),
+                Self::from_json(json, meter)?,
+            ))
+        };
+        match json {
+            Json::Number(number) => Ok(Self::untyped(number.as_str().as_bytes())),
+            Json::Array(items) => {
+                Self::list(items.iter().map(|item| Self::from_json(item, meter)).collect::<Result<_>>()?, meter)
+            }
+            Json::Object(members) if !members.contains_key("@value") => {
+                Self::map(members.iter().map(entry).collect::<Result<_>>()?, meter)
+            }
+            _ => Self::from_typed(
+                Typed::from_json(json).unwrap_or_else(|_| Typed::Untyped(json.to_string().into())),
+                meter,
+            ),
+        }
     }
 
     /// The items of a list, a set, a path or untyped text that is a JSON array.

@@ -48,6 +48,8 @@ pub struct Run<'a> {
     pub side_effects: RefCell<HashMap<Text, SideEffect>>,
     /// When the clock alone may change what has been tested so far, in Unix milliseconds.
     pub wake: Cell<Option<i64>>,
+    /// A failure that has cost a rule one property, and not its other writes.
+    pub passed_over: Cell<Option<Error>>,
     /// For `profile()`: the traversers that each step got, and the time that it and those after it took.
     pub profile: RefCell<Vec<(u64, Duration)>>,
     /// What `redis(…)` has put off until the traversal has succeeded.
@@ -67,6 +69,7 @@ impl<'a> Run<'a> {
             key_sets: vec![OnceCell::new(); program.givens.len()],
             side_effects: RefCell::new(program.setup.side_effects.iter().cloned().collect()),
             wake: Cell::new(None),
+            passed_over: Cell::new(None),
             profile: RefCell::default(),
             commands: RefCell::default(),
         }

@@ -252,6 +252,7 @@ impl Standing {
                     _ = run.is_covered(key)? && run.holds(condition, key)?;
                     verdict.wakes[index] = verdict.wakes[index].into_iter().chain(run.wake.take()).min();
                 }
+                verdict.failure = verdict.failure.take().or(run.passed_over.take());
                 if write { run.commit(None) } else { run.graph.plan().map(|plan| !plan.writes.is_empty()) }
             })
         };

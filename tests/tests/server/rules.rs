@@ -318,6 +318,7 @@ fn a_property_that_a_rule_writes_follows_all_that_it_is_made_of() {
             ("PING", json!("9.50")),
             ("HSET l2 of cart price 18.00", json!("27.50")),
             ("HSET l1 price 0.1", json!("18.10")),
+            ("HSET l2 price n/a", json!(null)),
             ("HSET l2 of other", json!("0.1")),
             ("DEL l1", json!(null)),
         ] {

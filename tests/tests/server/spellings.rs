@@ -49,6 +49,8 @@ fn a_parameter_stays_data_in_every_form() {
         ("\"dear $q\"", "cannot be a part of"),
         ("$key = user:$q", "cannot be a part of"),
         ("zip IN $q", "no JSON array"),
+        ("g.addV(user:$q, t)", "cannot be a part of"),
+        ("g.V(a).property(o, ${q})", "cannot be a part of"),
         ("$other*", "unknown parameter"),
     ] {
         rig.refuses(&["RXQUERY", query, "PARAMS", "1", "q", "ann"], cause);
@@ -76,6 +78,8 @@ fn words_mean_what_they_say() {
         ("-100 & pie", "a"),
         ("30-45 & 100% & 30[45]", "c"),
         ("'-pie' & \"pie?\"", "a"),
+        ("zip ≥ 1234 & low ≠ 5", "a"),
+        ("has(name, regex('^[\\w.+-]{1,64} [\\w.-]{1,255}$'))", "a b"),
         ("has(name, regex('^\\w{3,21}$'))", "c"),
     ] {
         assert_eq!([rig.keys(query), rig.keys(&format!("g.V().limit(9).({query})"))], [keys; 2], "{query}");
@@ -111,11 +115,17 @@ fn a_traversal_takes_json_where_it_needs_a_list_or_a_map() {
         ("g.inject([1]).combine($p)", "[2]", json!([[1, 2]])),
         ("g.mergeV($p).values(n)", r#"{"T.id": "d", "n": 4}"#, json!([4])),
         ("g.V(d).property($p).values(n)", r#"{"n": "five"}"#, json!(["five"])),
+        ("g.inject($p).unfold().mergeV().valueMap()", r#"[{"T.id": "e", "p": 0.10}]"#, json!([{"p": ["0.10"]}])),
+        ("g.inject($p).unfold().sum()", "[0.1, 0.2]", json!([0.3])),
+        ("g.V(a).values($p)", r#"["low", "zip"]"#, json!([-100, 1234])),
+        ("g.V().has(zip, TEXT($p))", "1234", json!(["a"])),
         ("g.V(d).redis(SET, s, $p).count()", "[1,  2]", json!([1])),
     ] {
         assert_eq!(rig.call(&["RXQUERY", query, "PARAMS", "1", "p", json]).unwrap(), expected, "{query}");
     }
     assert_eq!(rig.ok("GET s"), "[1,  2]");
+    rig.refuses(&["RXQUERY", "g.V().has(zip, without($p))", "PARAMS", "1", "p", "['1234']"], "no valid JSON array");
+    rig.refuses(&["RXQUERY", "zip NOT IN ($p)", "PARAMS", "1", "p", "[1234]"], "write IN $list");
 }
 
 #[test]
@@ -135,6 +145,7 @@ fn gremlin_literals_and_steps_are_as_tinkerpop_defines_them() {
     for (query, cause) in [
         ("g.addV(null)", "not null"),
         ("g.addE(x).from(V(a))", "both from() and to()"),
+        ("g.inject(1 .. x)", "ends with an integer"),
         ("g.inject(1..9999999)", "over the limit"),
     ] {
         rig.refuses(&["RXQUERY", query], cause);
@@ -180,6 +191,15 @@ fn the_operators_of_other_languages_are_errors_with_our_spelling() {
         ("at > 01/02/2024", "2024-01-31"),
         ("$key = user:*", "LIKE"),
         ("18 < age", "field first"),
+        ("zip*2 > 5", "field first"),
+        ("name: ann", "@field:word"),
+        ("@*:ann", "the word alone"),
+        ("name IS NOT Bob", "field != value"),
+        ("name NOT NULL", "IS NOT NULL"),
+        ("at > 2024-1-1", "2024-01-31"),
+        ("zip < +inf", "leave that end"),
+        ("apple –pie", "a ! b"),
+        ("g.V(a).property(zip, 02134)", "octal"),
         ("age:>30", "field first"),
         ("active IS true", "field = value"),
         ("name LIKE ann", "quote the pattern"),
@@ -204,9 +224,13 @@ fn a_missing_field_and_a_pattern_for_a_prefix_are_errors() {
     let mut rig = people();
     rig.fails("RXQUERY g.V(a).property(n,1).redis(SET,x,@nickname)", "has no field 'nickname'");
     assert_eq!(rig.all(["EXISTS x", "HEXISTS a n"]), [0, 0]);
-    for line in
-        ["CONFIG SET rx_indexer.prefixes t*:prod:", "CONFIG SET rx_indexer.exclude a,*:b", "G.LINK l FROM t*: FIELD f"]
-    {
+    for line in [
+        "CONFIG SET rx_indexer.prefixes t*:prod:",
+        "CONFIG SET rx_indexer.exclude a,*:b",
+        "G.LINK l FROM t*: FIELD f",
+        "G.LINK l FROM t[ab]: FIELD f",
+        "RXDESCRIBE t?:",
+    ] {
         rig.fails(line, "only at its end");
     }
 }
@@ -263,4 +287,11 @@ fn a_time_is_the_same_in_every_unit_and_spelling_wherever_it_is_compared() {
         assert_eq!(answers, [keys; 4], "{condition}");
     }
     rig.check();
+}
+
+#[test]
+fn a_large_regular_expression_knows_all_letters() {
+    let mut rig = Rig::mercator();
+    rig.all(["HSET a t Zoë", "HSET b t Zoe", "HSET c t 'Z€'"]);
+    assert_eq!(rig.keys("has(t, regex('^\\w{1,200}$'))"), "a b");
 }

@@ -166,8 +166,14 @@ fn a_parameter_equals_the_same_text_or_the_same_plain_decimal() {
         } else {
             format!("[\"{value}\"]")
         };
-        for query in ["zip = $z", "zip IN $list", "g.V().has(zip, $z)", "g.V().has(zip, within($list))", "eq(zip, $z)"]
-        {
+        for query in [
+            "zip = $z",
+            "zip IN $list",
+            "g.V().has(zip, $z)",
+            "g.V().has(zip, within($list))",
+            "eq(zip, $z)",
+            "g.inject($list).unfold().as(z).V().where(eq(z)).by(zip).by()",
+        ] {
             let reply = rig.call(&["RXQUERY", query, "PARAMS", "2", "z", value, "list", &list]).unwrap();
             assert_eq!(Client::sorted(&reply), keys, "{query} with {value}");
         }
@@ -228,7 +234,7 @@ fn a_recorded_type_is_that_type_alone_and_untyped_text_stays_so_in_a_copy() {
 fn has_looks_inside_a_list_as_a_search_does() {
     let mut rig = Rig::mercator();
     rig.query("g.addV(a, t).property(f, [chess, 5L, datetime('2020-01-01')]).addV(b, t).property(f, [1, 9])");
-    rig.ok(r#"HSET c f '["go", "5.0"]'"#);
+    rig.ok(r#"HSET c f '["go", ["5.0"]]'"#);
     for (predicate, keys) in [
         ("chess", "a"),
         ("5", "a c"),

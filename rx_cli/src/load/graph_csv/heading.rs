@@ -9,6 +9,8 @@ pub enum Role {
     Label,
     From,
     To,
+    /// Both ends, as Cytoscape names an edge: `a (label) b`.
+    Ends,
     Ignored,
 }
 
@@ -20,8 +22,10 @@ pub enum Dialect {
     Neo4j,
     /// `_id`, with vertices and edges in one file.
     Apoc,
-    /// `Source` and `Target`, or `Id` and `Label`.
-    Plain,
+    /// An edge list with these headings for its ends, or else vertices with `Id` and `Label`.
+    Plain(Option<[&'static str; 2]>),
+    /// The table of edges, or else of nodes, in which `name` is all that says which one a row is about.
+    Cytoscape { has_edges: bool },
 }
 
 /// The names of the types in any dialect, each with ours.
@@ -81,32 +85,42 @@ fn word(kind: &str) -> String {
 impl Dialect {
     /// The dialect in which these cells are a header.
     pub fn of(cells: &[String]) -> Option<Self> {
-        let has = |dialect: Self, role| cells.iter().any(|cell| dialect.role(cell) == Some(role));
-        let is_marked = |dialect: &Self| [Role::Id, Role::From, Role::To].into_iter().any(|role| has(*dialect, role));
-        let is_named = |name: &str| cells.iter().any(|cell| cell.eq_ignore_ascii_case(name));
-        let is_apoc = is_named("_id") && is_named("_labels") || is_named("_start") && is_named("_end");
-        let is_plain =
-            (has(Self::Plain, Role::From) && has(Self::Plain, Role::To)) || (is_named("id") && is_named("label"));
-        let unmarked = || is_apoc.then_some(Self::Apoc).or(is_plain.then_some(Self::Plain));
-        [Self::Neptune, Self::Neo4j].into_iter().find(is_marked).or_else(unmarked)
+        let is_marked = |dialect: &Self| {
+            cells.iter().any(|cell| matches!(dialect.role(cell), Some(Role::Id | Role::From | Role::To)))
+        };
+        let has = |name: &str| cells.iter().any(|cell| split(cell).0.eq_ignore_ascii_case(name));
+        let ends = [["source", "target"], ["from", "to"], ["src", "dst"]]
+            .into_iter()
+            .find(|ends| ends.iter().all(|end| has(end)));
+        let candidates = [
+            (Self::Neptune, is_marked(&Self::Neptune)),
+            (Self::Apoc, (has("_id") && has("_labels")) || (has("_start") && has("_end"))),
+            (Self::Neo4j, is_marked(&Self::Neo4j)),
+            (Self::Plain(ends), ends.is_some() || (has("id") && has("label"))),
+            (Self::Cytoscape { has_edges: has("interaction") }, has("name") && (has("suid") || has("shared name"))),
+        ];
+        candidates.into_iter().find(|(_, fits)| *fits).map(|(dialect, _)| dialect)
     }
 
     pub fn role(self, heading: &str) -> Option<Role> {
         let (name, kind) = split(heading);
         let word = if self == Self::Neo4j { word(kind?) } else { name.to_lowercase() };
         Some(match (self, &word[..]) {
-            (Self::Neptune, "~id") | (Self::Neo4j | Self::Plain, "id") | (Self::Apoc, "_id") => Role::Id,
+            (Self::Neptune, "~id") | (Self::Neo4j | Self::Plain(_), "id") | (Self::Apoc, "_id") => Role::Id,
             (Self::Neptune, "~label") | (Self::Neo4j, "label" | "type") | (Self::Apoc, "_labels" | "_type") => {
                 Role::Label
             }
-            (Self::Neptune, "~from")
-            | (Self::Neo4j, "start_id")
-            | (Self::Apoc, "_start")
-            | (Self::Plain, "source" | "from" | "src") => Role::From,
-            (Self::Neptune, "~to")
-            | (Self::Neo4j, "end_id")
-            | (Self::Apoc, "_end")
-            | (Self::Plain, "target" | "to" | "dst") => Role::To,
+            (Self::Neptune, "~from") | (Self::Neo4j, "start_id") | (Self::Apoc, "_start") => Role::From,
+            (Self::Neptune, "~to") | (Self::Neo4j, "end_id") | (Self::Apoc, "_end") => Role::To,
+            (Self::Plain(Some([from, _])), word) if word == from => Role::From,
+            (Self::Plain(Some([_, to])), word) if word == to => Role::To,
+            (Self::Cytoscape { has_edges }, "name") => {
+                if has_edges {
+                    Role::Ends
+                } else {
+                    Role::Id
+                }
+            }
             (Self::Neo4j, "ignore") => Role::Ignored,
             _ => return None,
         })
@@ -123,7 +137,7 @@ impl Dialect {
                 .map(|(_, value)| value.trim().trim_matches('\'').to_owned())
         };
         if let role @ Some(_) = self.role(heading) {
-            let is_kept = self == Self::Neo4j && role == Some(Role::Id);
+            let is_kept = matches!(self, Self::Neo4j | Self::Cytoscape { .. }) && role == Some(Role::Id);
             let space =
                 kind.and_then(|kind| between(kind, '(', ')')).filter(|space| self == Self::Neo4j && !space.is_empty());
             let name = if is_kept { name } else { String::new() };
@@ -138,7 +152,7 @@ impl Dialect {
         ensure!(!heading.starts_with('~'), "unknown column {heading}: those with ~ are ~id, ~label, ~from and ~to");
         let Some(kind) = kind else { return Ok(Heading { name, ..Heading::default() }) };
         let known = TYPES.iter().find(|(names, _)| names.contains(&&word(kind)[..])).map(|(_, ours)| *ours);
-        if known.is_none() && matches!(self, Self::Apoc | Self::Plain) {
+        if known.is_none() && !matches!(self, Self::Neptune | Self::Neo4j) {
             return Ok(Heading { name: heading.into(), ..Heading::default() });
         }
         let types = || TYPES.map(|(_, ours)| ours).join(", ");

@@ -82,7 +82,7 @@ impl<'a> Header<'a> {
             "a column of ids, labels or ends stands twice"
         );
         ensure!(
-            (count(Role::From) > 0) == (count(Role::To) > 0) || dialect == Dialect::Plain,
+            (count(Role::From) > 0) == (count(Role::To) > 0),
             "edges need a column for each end, such as ~from and ~to"
         );
         Ok(header)
@@ -100,10 +100,8 @@ impl<'a> Header<'a> {
     }
 
     fn is_edge(&self, row: &[&str]) -> bool {
-        let has_column = |role| self.headings.iter().any(|heading| heading.role == Some(role));
-        has_column(Role::From)
-            && has_column(Role::To)
-            && (self.dialect != Dialect::Apoc || self.cells(Role::From, row).next().is_some())
+        let has_ends = self.headings.iter().any(|heading| matches!(heading.role, Some(Role::From | Role::Ends)));
+        has_ends && (self.dialect != Dialect::Apoc || self.cells(Role::From, row).next().is_some())
     }
 
     fn values(&self, row: &[&str], readers: &[Reader]) -> Result<Values<'_>> {
@@ -129,11 +127,10 @@ impl<'a> Header<'a> {
 
     fn edge(&self, row: &[&str], readers: &[Reader]) -> Result<Json> {
         let named = |name: &str| {
-            let (_, cell) = self
-                .headings
-                .iter()
-                .zip(row)
-                .find(|(heading, _)| self.dialect == Dialect::Plain && heading.name.eq_ignore_ascii_case(name))?;
+            let (_, cell) = self.headings.iter().zip(row).find(|(heading, _)| {
+                matches!(self.dialect, Dialect::Plain(_) | Dialect::Cytoscape { .. })
+                    && heading.name.eq_ignore_ascii_case(name)
+            })?;
             Some(cell.trim()).filter(|cell| {
                 !cell.is_empty() && !DIRECTIONS.iter().any(|direction| cell.eq_ignore_ascii_case(direction))
             })
@@ -144,8 +141,14 @@ impl<'a> Header<'a> {
             .map(|(_, cell)| cell)
             .or_else(|| EDGE_LABELS.into_iter().find_map(named));
         let label = label.or(self.reading.label.as_deref()).unwrap_or(EDGE_LABEL);
-        let (from, to) =
-            self.name(Role::From, row).zip(self.name(Role::To, row)).context("an end of the edge is empty")?;
+        let around_label = |(_, name): (_, &str)| {
+            name.split_once(&format!(" ({label}) ")).map(|(from, to)| (from.to_owned(), to.to_owned()))
+        };
+        let ends = self
+            .name(Role::From, row)
+            .zip(self.name(Role::To, row))
+            .or_else(|| self.cells(Role::Ends, row).find_map(around_label));
+        let (from, to) = ends.context("the row does not name both ends of an edge")?;
         let (id, values) = (self.name(Role::Id, row), self.values(row, readers)?);
         Ok(triplet::edge_between(
             Ends { from: &from[..], label, to: &to },
@@ -180,6 +183,7 @@ fn content(heading: &Heading) -> Content {
         None => Content::Unknown,
         Some("datetime") => Content::Dates,
         Some("string" | "boolean" | "uuid") => Content::Text,
+        Some("byte" | "short" | "int" | "long") => Content::Integers,
         Some(_) => Content::Numbers,
     }
 }
@@ -192,7 +196,10 @@ pub fn read(source: &Source, reading: &Reading, sink: &mut Sink) -> Result<()> {
     };
     let table = Table::find(source, reading, |cells| Dialect::of(cells).is_some(), missing)?;
     let header = Header::new(&table, reading).with_context(|| format!("line {}", table.header_line))?;
-    table.check_distinct(&header.headings.iter().map(|heading| heading.name.clone()).collect::<Vec<_>>())?;
+    // APOC has one column for the vertices and one for the edges, and a row fills only one of them.
+    if header.dialect != Dialect::Apoc {
+        table.check_distinct(&header.headings.iter().map(|heading| heading.name.clone()).collect::<Vec<_>>())?;
+    }
 
     // Only the vertices that stand in several rows are held in memory.
     let (mut seen, mut repeated) = (HashSet::new(), HashSet::new());

@@ -1,10 +1,13 @@
 //! GraphSON 3: one vertex with its edges on each line, or a whole graph as `vertices` and `edges`.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rx_model::feed::Ends;
 use rx_model::shown;
 use rx_model::stored::{Typed, triplet};
 use serde_json::Value as Json;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// What a `{"@type": …, "@value": …}` wraps.
 fn content(json: &Json) -> &Json {
@@ -73,19 +76,36 @@ pub fn vertex(record: &Json) -> Option<Result<Json>> {
     (!is_edge(vertex)).then(convert)
 }
 
-fn edge(edge: &Json, from: String, label: String) -> Result<Json> {
+fn edge(edge: &Json, ends: Ends<String>) -> Result<Json> {
     let unwrapped = |json: &'_ Json| value(if json["@type"] == "g:Property" { &content(json)["value"] } else { json });
     let properties =
         members(&edge["properties"]).map(|(name, json)| Ok((name.clone(), unwrapped(json)?))).collect::<Result<_>>()?;
-    let (ends, id) = (Ends { from, label, to: name(edge, "inV")? }, name(edge, "id").ok());
-    Ok(triplet::edge_between(ends, id.as_deref().map(str::as_bytes), properties))
+    Ok(triplet::edge_between(ends, name(edge, "id").ok().as_deref().map(str::as_bytes), properties))
 }
 
-/// The record if it is an edge, or else the edges that leave it.
-pub fn edges(record: &Json) -> impl Iterator<Item = Result<Json>> {
+fn name_hash(element: &Json, member: &str) -> Option<u64> {
+    name(element, member).ok().map(|id| xxh3_64(id.as_bytes()))
+}
+
+/// The hash of its id, if the record is a vertex.
+pub fn vertex_hash(record: &Json) -> Option<u64> {
+    name_hash(Some(content(record)).filter(|element| !is_edge(element))?, "id")
+}
+
+/// The record if it is an edge. Or else the edges that leave it, and those that come from none of the file's `vertices`.
+pub fn edges(record: &Json, vertices: &HashSet<u64>) -> impl Iterator<Item = Result<Json>> {
     let element = content(record);
-    let itself = is_edge(element).then(|| edge(element, name(element, "outV")?, name(element, "label")?));
-    let leaving = members(&element["outE"])
-        .flat_map(move |(label, edges)| items(edges).map(move |json| edge(json, name(element, "id")?, label.clone())));
-    itself.into_iter().chain(leaving)
+    let listed = |side: &str| {
+        members(&element[side]).flat_map(|(label, edges)| items(edges).map(move |json| (label.clone(), json)))
+    };
+    let itself = is_edge(element).then(|| {
+        edge(element, Ends { from: name(element, "outV")?, label: name(element, "label")?, to: name(element, "inV")? })
+    });
+    let leaving = listed("outE")
+        .map(|(label, json)| edge(json, Ends { from: name(element, "id")?, label, to: name(json, "inV")? }));
+    let arriving =
+        listed("inE").filter(|(_, json)| name_hash(json, "outV").is_none_or(|from| !vertices.contains(&from)));
+    let arriving =
+        arriving.map(|(label, json)| edge(json, Ends { from: name(json, "outV")?, label, to: name(element, "id")? }));
+    itself.into_iter().chain(leaving).chain(arriving)
 }

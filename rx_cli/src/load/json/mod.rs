@@ -4,7 +4,7 @@ mod graphson;
 mod mongo;
 mod node_link;
 
-use std::cell::Cell;
+use std::collections::HashSet;
 
 use anyhow::{Result, anyhow};
 pub use mongo::{MONGO_ID, is_from_mongo, unwrap_mongo_types, without_object_id};
@@ -15,31 +15,15 @@ use serde_json::{Map, Value as Json};
 use super::Sink;
 use super::input::Source;
 
-/// The members that hold the nodes and edges of a [node-link](node_link) file, beside `edges`.
-const ELEMENTS: [&str; 4] = ["nodes", "links", "rels", "elements"];
-/// What such a file says of the graph as a whole.
-const ABOUT_GRAPH: [&str; 10] = [
-    "format_version",
-    "generated_by",
-    "target_cytoscapejs_version",
-    "data",
-    "directed",
-    "multigraph",
-    "graph",
-    "attributes",
-    "options",
-    "mode",
-];
-
 /// Where the records stand in an outermost object.
 #[derive(Clone, Copy)]
 pub enum Shape<'a> {
     /// It is a record.
     Records,
-    /// In this member.
-    Within(&'a str),
-    /// It is a record, unless it begins as a whole graph does. The cell learns whether that is a node-link file.
-    Graph(&'a Cell<bool>),
+    /// In the member at the end of this path.
+    Within(&'a [&'a str]),
+    /// It is a record, unless it begins as a whole graph does in GraphSON.
+    Graph,
 }
 
 type Visit<'a> = &'a mut dyn FnMut(u64, Json) -> Result<()>;
@@ -98,27 +82,22 @@ impl<'de> Visitor<'de> for Holder<'_, '_> {
             let wraps =
                 |kinds: &[&str]| record.get("@type").is_some_and(|kind| kinds.iter().any(|known| kind == known));
             let inner = match (shape, &name[..]) {
-                (Shape::Within(wanted), _) => (name == wanted).then_some(Shape::Records),
-                (Shape::Graph(_), "@value") if wraps(&["tinker:graph", "g:List"]) => Some(shape),
-                (Shape::Graph(_), _) if !record.keys().all(|name| ABOUT_GRAPH.contains(&&name[..])) => None,
-                (Shape::Graph(is_node_link), _) if ELEMENTS.contains(&&name[..]) => {
-                    is_node_link.set(true);
-                    Some(if name == "elements" { shape } else { Shape::Records })
-                }
-                (Shape::Graph(_), "vertices" | "edges") => Some(shape),
+                (Shape::Within([wanted]), _) => (name == *wanted).then_some(Shape::Records),
+                (Shape::Within([wanted, further @ ..]), _) => (name == *wanted).then_some(Shape::Within(further)),
+                (Shape::Graph, "@value") if wraps(&["tinker:graph", "g:List"]) => Some(shape),
+                (Shape::Graph, "vertices" | "edges") if record.is_empty() => Some(shape),
                 _ => None,
             };
             match (inner, shape) {
                 (Some(inner), _) => members.next_value_seed(Holder(walk, inner)).map(|()| has_descended = true)?,
-                (None, Shape::Within(_)) => _ = members.next_value::<IgnoredAny>()?,
-                (None, Shape::Graph(is_node_link)) if is_node_link.get() => _ = members.next_value::<IgnoredAny>()?,
+                (None, Shape::Within(_)) => _ = walk.source.skipping(|| members.next_value::<IgnoredAny>())?,
                 (None, _) if has_descended => return Err(A::Error::custom(format!("a graph has no {}", shown(name)))),
                 (None, _) => _ = record.insert(name, members.next_value()?),
             }
         }
         match shape {
             _ if has_descended => Ok(()),
-            Shape::Within(wanted) => Err(A::Error::custom(format!("the object has no member {}", shown(wanted)))),
+            Shape::Within(path) => Err(A::Error::custom(format!("the object has no member {}", shown(path[0])))),
             _ => walk.pass(line, record.into()),
         }
     }
@@ -139,12 +118,16 @@ pub fn each_record(source: &Source, shape: Shape, visit: &mut dyn FnMut(u64, Jso
 
 /// GraphSON is read twice, so that its vertices are made in their order and before the edges that name them.
 pub fn graph(source: &Source, sink: &mut Sink) -> Result<()> {
-    let (mut is_graphson, is_node_link) = (None, Cell::new(false));
-    each_record(source, Shape::Graph(&is_node_link), &mut |line, record| {
-        if is_node_link.get() || node_link::is_from_apoc(&record) {
-            let element = node_link::element(record, &mut sink.summary);
+    if node_link::read(source, sink)? {
+        return Ok(());
+    }
+    let (mut is_graphson, mut vertices) = (None, HashSet::new());
+    each_record(source, Shape::Graph, &mut |line, record| {
+        if let Some(kind) = node_link::kind_of(&record) {
+            let element = node_link::Nodes::default().element(record, kind, &mut sink.summary);
             sink.push_distinct(line, element)
         } else if *is_graphson.get_or_insert_with(|| graphson::recognises(&record)) {
+            vertices.extend(graphson::vertex_hash(&record));
             graphson::vertex(&record).into_iter().try_for_each(|vertex| sink.push(line, vertex))
         } else if ["iri", "subject", "predicate", "object"].iter().all(|member| record.get(member).is_none()) {
             sink.push(
@@ -157,15 +140,10 @@ pub fn graph(source: &Source, sink: &mut Sink) -> Result<()> {
             sink.push(line, Ok(record))
         }
     })?;
-    if is_node_link.get() {
-        sink.summary
-            .remarks
-            .push("Only nodes and edges are loaded, and not what the file says of the graph as a whole.".into());
-    }
     if is_graphson != Some(true) {
         return Ok(());
     }
-    each_record(source, Shape::Graph(&is_node_link), &mut |line, record| {
-        graphson::edges(&record).try_for_each(|edge| sink.push(line, edge))
+    each_record(source, Shape::Graph, &mut |line, record| {
+        graphson::edges(&record, &vertices).try_for_each(|edge| sink.push(line, edge))
     })
 }

@@ -1,7 +1,9 @@
 //! MongoDB's Extended JSON, which wraps what JSON cannot say in objects such as `{"$oid": …}`.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rx_model::value::Date;
 use serde_json::Value as Json;
+use uuid::Uuid;
 
 use super::{Shape, each_record};
 use crate::load::input::Source;
@@ -13,7 +15,7 @@ pub const MONGO_ID: &str = "_id";
 pub fn is_from_mongo(source: &Source) -> bool {
     let mut is_document = false;
     // The error is the way to stop after one record.
-    _ = each_record(source, Shape::Graph(&false.into()), &mut |_, record| {
+    _ = each_record(source, Shape::Graph, &mut |_, record| {
         is_document = record.get(MONGO_ID).is_some() && record.get("iri").is_none();
         anyhow::bail!("seen")
     });
@@ -44,6 +46,9 @@ pub fn unwrap_mongo_types(json: &mut Json) {
 fn unwrapped(wrapper: &str, value: &Json) -> Option<Json> {
     Some(match (wrapper, value) {
         ("$oid" | "$uuid" | "$symbol" | "$date", Json::String(_)) => value.clone(),
+        ("$binary", _) if value["subType"] == "04" => {
+            Uuid::from_slice(&BASE64_STANDARD.decode(value["base64"].as_str()?).ok()?).ok()?.to_string().into()
+        }
         ("$date", _) => Date::from_milliseconds(value.as_i64()?)?.to_string().into(),
         ("$numberInt" | "$numberLong" | "$numberDouble" | "$numberDecimal", Json::String(digits)) => {
             digits.parse().map_or_else(|_| value.clone(), Json::Number)

@@ -19,6 +19,7 @@ const PLACEHOLDERS: [&str; 12] = ["", "-", "–", "—", "?", "n/a", "#n/a", "na
 pub enum Content {
     Unknown,
     Text,
+    Integers,
     Numbers,
     Dates,
 }
@@ -84,24 +85,22 @@ impl Survey {
             return;
         }
         self.filled += 1;
-        if self.content == Content::Dates || !self.numbers.see(line, cell) {
+        let is_number = self.content != Content::Dates && self.numbers.see(line, cell);
+        if !is_number {
             self.dates.see(line, cell);
         }
     }
 
     /// A column holds what most of its cells are. If just half are, and they are ambiguous, it is text.
     fn reader(&self, reading: &Reading, file: numbers::InFile) -> Result<Reader> {
-        let are_dates = self.content == Content::Dates
-            || (self.content == Content::Unknown && self.dates.count > self.numbers.count);
-        let (count, reader) = match are_dates {
-            true => {
-                (self.dates.count, self.dates.order(&self.name, reading.dates).map(|order| order.map(Reader::Dates)))
-            }
-            false => (
-                self.numbers.count,
-                self.numbers.mark(&self.name, reading.comma, file).map(|mark| mark.map(Reader::Numbers)),
-            ),
-        };
+        let (dates, numbers) = (self.dates.count(reading.dates), self.numbers.count());
+        // An integer has no decimal comma.
+        let comma = reading.comma.or((self.content == Content::Integers).then_some(numbers::Comma::Thousands));
+        let (count, reader) =
+            match self.content == Content::Dates || (self.content == Content::Unknown && dates > numbers) {
+                true => (dates, self.dates.order(&self.name, reading.dates).map(|order| order.map(Reader::Dates))),
+                false => (numbers, self.numbers.mark(&self.name, comma, file).map(|mark| mark.map(Reader::Numbers))),
+            };
         let reader = match self.content {
             Content::Text => None,
             Content::Unknown if 2 * count < self.filled => None,
@@ -112,20 +111,27 @@ impl Survey {
     }
 
     /// What the user should know of how it is stored.
-    fn remark(&self, reader: Reader) -> Option<String> {
+    fn remark(&self, reader: Reader, reading: &Reading, file: numbers::InFile) -> Option<String> {
+        let name = shown(&self.name);
+        let warning = |what: String| format!("The column {name} has {what}.");
         let (count, what) = match reader {
-            Reader::AsItIs => return self.dates.unread(&self.name, self.filled),
-            Reader::Numbers(_) => (self.numbers.count, self.numbers.remark()?),
+            Reader::AsItIs if reading.dates.is_some() || reading.comma.is_some() => return None,
+            Reader::AsItIs => {
+                return self.dates.unread(self.filled).or_else(|| self.numbers.unread(self.filled)).map(warning);
+            }
+            Reader::Numbers(mark) => {
+                (self.numbers.count(), self.numbers.remark(mark, file, self.numbers.count() < self.filled)?)
+            }
             Reader::Dates(order) => match self.dates.remark(order) {
-                Some(remark) => (self.dates.count, remark),
-                None => return self.dates.unread(&self.name, 0),
+                Some(remark) => (self.dates.count(reading.dates), remark),
+                None => return self.dates.unread(0).map(warning),
             },
         };
-        let others = match self.filled - count {
+        let others = match self.filled.saturating_sub(count) {
             0 => String::new(),
             others => format!(" {} as text.", counted(others, "other cell stays", "other cells stay")),
         };
-        Some(format!("The column {} holds {what}.{others}", shown(&self.name)))
+        Some(format!("The column {name} holds {}.{others}", what.trim_end_matches('.')))
     }
 }
 
@@ -158,7 +164,13 @@ impl Table<'_> {
         file.has_decimal_commas =
             surveys.iter().any(|survey| matches!(survey.reader(reading, file), Ok(Reader::Numbers(','))));
         let readers: Vec<Reader> = surveys.iter().map(|survey| survey.reader(reading, file)).collect::<Result<_>>()?;
-        remarks.extend(surveys.iter().zip(&readers).filter_map(|(survey, reader)| survey.remark(*reader)));
+        remarks
+            .extend(surveys.iter().zip(&readers).filter_map(|(survey, reader)| survey.remark(*reader, reading, file)));
+        remarks.extend(
+            self.is_numbered
+                .get()
+                .then(|| "The numbers in the first column are left out, since it has no heading.".into()),
+        );
         Ok(readers)
     }
 }

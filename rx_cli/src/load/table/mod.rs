@@ -5,6 +5,7 @@ mod columns;
 mod dates;
 mod numbers;
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::io::BufRead;
 
@@ -28,7 +29,11 @@ pub struct Table<'a> {
     /// One that is empty heads no column.
     pub headings: Vec<String>,
     pub header_line: u64,
+    /// The line after the header.
+    first_row: u64,
     syntax: Syntax,
+    /// Whether a row has had a number in a first column without a heading.
+    is_numbered: Cell<bool>,
 }
 
 /// A heading with a capital first is one that was typed for people, and becomes a field name in lower case.
@@ -57,9 +62,28 @@ fn splits(line: &str, reading: &Reading) -> [(Vec<String>, Syntax); 4] {
     })
 }
 
-fn next_line(input: &mut Input, number: u64) -> Result<String> {
-    let mut line = String::new();
-    append_line(input, &mut line).map(|_| line).with_context(|| format!("line {number}"))
+/// The next line and its number. A heading may go on over a few lines, inside its quotes.
+fn next_line(source: &Source, input: &mut Input, reading: &Reading) -> Result<(u64, String)> {
+    const MOST_BREAKS: usize = 8;
+    let (number, mut line) = (source.line(), String::new());
+    let is_open = |line: &str| {
+        let opens = |(before, _): (&str, &str)| before.is_empty() || before.ends_with(DELIMITERS);
+        !reading.no_quotes && line.matches('"').count() % 2 == 1 && line.rsplit_once('"').is_some_and(opens)
+    };
+    append_line(input, &mut line).with_context(|| format!("line {number}"))?;
+    for _ in 0..MOST_BREAKS {
+        if !is_open(&line) {
+            break;
+        }
+        line = line.replace('\n', " ");
+        append_line(input, &mut line).with_context(|| format!("line {number}"))?;
+    }
+    Ok((number, line))
+}
+
+/// The number of cells up to the last that is filled.
+fn width(cells: &[String]) -> usize {
+    cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
 }
 
 impl<'a> Table<'a> {
@@ -72,13 +96,23 @@ impl<'a> Table<'a> {
         missing: impl FnOnce(&[String]) -> anyhow::Error,
     ) -> Result<Self> {
         let (mut input, mut widest, mut above) = (source.input()?, Vec::new(), Vec::new());
-        for header_line in 1..=LINES_ABOVE_HEADER {
-            let mut splits = splits(&next_line(&mut input, header_line)?, reading);
+        for _ in 0..LINES_ABOVE_HEADER {
+            let (header_line, line) = next_line(source, &mut input, reading)?;
+            let mut splits = splits(&line, reading);
             splits.sort_by_key(|(cells, _)| std::cmp::Reverse(cells.len()));
             match splits.iter().find(|(cells, _)| is_header(cells)).cloned() {
                 // Below a line of the same width, this is a row whose value happens to be the wanted word.
                 Some((row, _)) if filled(&row) > 1 && filled(&row) == filled(&above) => break,
-                Some((headings, syntax)) => return Ok(Self { source, headings, header_line, syntax }),
+                Some((headings, syntax)) => {
+                    return Ok(Self {
+                        source,
+                        headings,
+                        header_line,
+                        first_row: source.line(),
+                        syntax,
+                        is_numbered: false.into(),
+                    });
+                }
                 None => [(above, _), ..] = splits,
             }
             if filled(&above) > filled(&widest) {
@@ -88,34 +122,49 @@ impl<'a> Table<'a> {
         Err(missing(&widest))
     }
 
-    /// For a table of which no heading is known. The delimiter is the one that gives the most lines one width, and the
-    /// header the first line that fills most of that width.
-    pub fn guess(source: &'a Source, reading: &Reading) -> Result<Self> {
-        let mut input = source.input()?;
-        let first = next_line(&mut input, 1)?;
-        let others = (2..=LINES_ABOVE_HEADER).map_while(|number| next_line(&mut input, number).ok());
-        let lines: Vec<_> = [first].into_iter().chain(others).map(|line| splits(&line, reading)).collect();
-        let mut counts: HashMap<(usize, usize), usize> = HashMap::new();
-        for (which, (cells, _)) in lines.iter().flat_map(|splits| splits.iter().enumerate()) {
-            *counts.entry((cells.len(), which)).or_default() += usize::from(filled(cells) > 1);
+    /// For a table of which no heading is known. The delimiter is the one that gives the most lines the same number of
+    /// cells, and the header the first line that is as wide as any of those.
+    pub fn guess(source: &'a Source, reading: &Reading, remarks: &mut Vec<String>) -> Result<Self> {
+        let (mut input, mut lines) = (source.input()?, Vec::new());
+        for _ in 0..LINES_ABOVE_HEADER {
+            match next_line(source, &mut input, reading) {
+                Ok((number, line)) => lines.push((number, source.line(), splits(&line, reading))),
+                Err(error) if lines.is_empty() => return Err(error),
+                Err(_) => break,
+            }
         }
-        let rank = |&((width, which), count): &((usize, usize), usize)| (count, width, which);
-        let (width, which) =
-            counts.into_iter().filter(|(_, count)| *count > 0).max_by_key(rank).map_or((1, 0), |(best, _)| best);
-        let mut numbered = (1..).zip(lines).map(|(number, splits)| (number, splits[which].clone()));
-        let is_header = |cells: &[String]| cells.len() >= width && filled(cells) > width / 2;
-        let (header_line, (headings, syntax)) =
-            numbered.find(|(_, (cells, _))| is_header(cells)).context("found no header")?;
-        let has_number = headings.iter().any(|heading| heading.parse::<f64>().is_ok_and(f64::is_finite));
-        let has_word_first = headings
-            .iter()
-            .find(|heading| !heading.is_empty())
-            .is_some_and(|first| first.contains(char::is_alphabetic));
+        // For each delimiter and number of cells: how many lines have it, and the widest of them.
+        let mut counts: HashMap<(usize, usize), (usize, usize)> = HashMap::new();
+        for (which, (cells, _)) in
+            lines.iter().flat_map(|(.., splits)| splits.iter().enumerate()).filter(|(_, (cells, _))| filled(cells) > 1)
+        {
+            let (count, widest) = counts.entry((cells.len(), which)).or_default();
+            (*count, *widest) = (*count + 1, width(cells).max(*widest));
+        }
+        let best = counts.into_iter().max_by_key(|&(shape, (count, _))| (count, shape));
+        let (which, widest) = best.map_or((0, 1), |((_, which), (_, widest))| (which, widest));
+        let mut lines = lines
+            .into_iter()
+            .map(|(line, next, splits)| (line, next, splits[which].clone()))
+            .filter(|(.., (cells, _))| filled(cells) > 0)
+            .peekable();
+        let first = lines.peek().map(|(line, ..)| *line);
+        // A stray cell in some row must not make that row the header.
+        let is_header =
+            |cells: &[String]| width(cells) >= widest || (filled(cells) > 2 && 4 * filled(cells) >= 3 * widest);
+        let (header_line, first_row, (headings, syntax)) =
+            lines.find(|(.., (cells, _))| is_header(cells)).context("found no header")?;
+        let is_number = |heading: &String| heading.parse::<f64>().is_ok_and(f64::is_finite);
+        let is_year = |heading: &String| heading.parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
         ensure!(
-            has_word_first || !has_number,
-            "line {header_line} looks like a row and not a header: add a line that names the columns"
+            headings.iter().all(|heading| !is_number(heading) || is_year(heading)),
+            "line {header_line} looks like a row and not a header: give each column a name"
         );
-        Ok(Self { source, headings, header_line, syntax })
+        remarks.extend(
+            (first < Some(header_line))
+                .then(|| format!("The header is taken to be line {header_line}. The lines above it are left out.")),
+        );
+        Ok(Self { source, headings, header_line, first_row, syntax, is_numbered: false.into() })
     }
 
     /// Refuses a header whose columns, under these names, cannot be told apart.
@@ -130,7 +179,7 @@ impl<'a> Table<'a> {
     /// Visits each row that holds anything, with its line and a cell for each heading.
     pub fn rows(&self, mut visit: impl FnMut(u64, &[&str]) -> Result<()>) -> Result<()> {
         let (mut input, mut follows_number) = (self.source.input()?, false);
-        (1..=self.header_line).try_for_each(|number| next_line(&mut input, number).map(drop))?;
+        (1..self.first_row).try_for_each(|_| input.skip_until(b'\n').map(drop))?;
         while !self.source.has_ended() {
             let line = self.source.line();
             let Some(row) = self.row(&mut input, follows_number).with_context(|| format!("line {line}"))? else {
@@ -157,6 +206,7 @@ impl<'a> Table<'a> {
         ensure!(!(is_total && follows_number), "this looks like a row of totals: remove it");
         // pandas numbers the rows in a first column without a heading.
         if self.headings[0].is_empty() {
+            self.is_numbered.update(|known| known || !cells[0].is_empty());
             cells[0].clear();
         }
         cells.resize(self.headings.len(), String::new());

@@ -32,18 +32,39 @@ struct Amount<'a> {
     /// A currency, a percent sign, or nothing.
     unit: &'a str,
     digits: &'a str,
+    /// With its `E`.
+    exponent: &'a str,
+}
+
+fn is_minus(c: char) -> bool {
+    matches!(c, '-' | '−')
 }
 
 impl<'a> Amount<'a> {
     fn of(cell: &'a str) -> Option<Self> {
         let is_digit = |c: char| c.is_ascii_digit();
-        let (first, last) = (cell.find(is_digit).filter(|first| *first < 12)?, cell.rfind(is_digit)?);
-        let first = first - usize::from(cell[..first].ends_with("$."));
+        let Some(first) = cell.find(is_digit) else {
+            // In accounts a dash beside the currency is zero.
+            let unit = cell.get(..cell.len().min(24))?.trim_matches(|c: char| c.is_whitespace() || is_minus(c));
+            let is_zero = cell.matches(is_minus).count() == 1 && unit.chars().count() < 3 && UNIT.is_match(unit);
+            return is_zero.then_some(Self { is_negative: false, unit, digits: "0", exponent: "" });
+        };
+        let last = cell.rfind(is_digit).filter(|_| first < 12)?;
+        let is_bare_point =
+            cell[..first].strip_suffix('.').is_some_and(|before| !before.ends_with(char::is_alphabetic));
+        let first = first - usize::from(is_bare_point);
         let (before, digits, after) = (&cell[..first], &cell[first..=last], &cell[last + 1..]);
+        let (digits, exponent) = digits.split_at(
+            digits
+                .find('E')
+                .filter(|&at| digits[at + 1..].parse::<i16>().is_ok() && digits.contains(','))
+                .unwrap_or(digits.len()),
+        );
         let is_bracketed = before.contains('(') && after.contains(')');
-        let is_minus = |c: char| matches!(c, '-' | '−');
         let [unit_before, unit_after] = [before, after].map(|side| {
-            side.trim_matches(|c: char| c.is_whitespace() || is_minus(c) || (is_bracketed && matches!(c, '(' | ')')))
+            side.trim_matches(|c: char| {
+                c.is_whitespace() || is_minus(c) || c == '+' || (is_bracketed && matches!(c, '(' | ')'))
+            })
         });
         let unit = if unit_before.is_empty() { unit_after } else { unit_before };
         let is_code = unit.len() == 3 && unit.bytes().all(|byte| byte.is_ascii_uppercase());
@@ -55,15 +76,17 @@ impl<'a> Amount<'a> {
         };
         let is_unit =
             || UNIT.is_match(unit) && (!is_code || (iso_currency::Currency::from_code(unit).is_some() && is_apart()));
-        let signs = usize::from(is_bracketed) + before.matches(is_minus).count() + after.matches(is_minus).count();
-        // Brackets, or a minus behind, make a sum negative in accounts. Elsewhere (12) and 12- are not numbers.
+        let minuses = usize::from(is_bracketed) + before.matches(is_minus).count() + after.matches(is_minus).count();
+        // Brackets, or a minus behind, make a sum negative in accounts. But 12- is no number, nor is +31 612 345.
         let is_sum = !unit.is_empty() || digits.contains(['.', ',']);
+        let has_odd_sign = after.contains(is_minus) || before.contains('+');
         let is_amount = (unit.is_empty() || is_unit())
             && (unit_before.is_empty() || unit_after.is_empty())
-            && (signs == 0 || (signs == 1 && (is_sum || before.contains(is_minus))))
-            && (!digits.contains([' ', '\'', '’']) || is_sum || !digits.contains(' '))
+            && minuses + before.matches('+').count() <= 1
+            && !after.contains('+')
+            && (is_sum || !has_odd_sign)
             && digits.parse::<Ipv4Addr>().is_err();
-        is_amount.then_some(Self { is_negative: signs == 1, unit, digits })
+        is_amount.then_some(Self { is_negative: minuses == 1, unit, digits, exponent })
     }
 
     /// The number without marks between its thousands and with a point, if it is one with this decimal mark.
@@ -74,7 +97,7 @@ impl<'a> Amount<'a> {
             self.digits.split_once(decimal).map_or((self.digits, None), |(whole, fraction)| (whole, Some(fraction)));
         let groups: Vec<&str> = if whole.is_empty() { vec!["0"] } else { whole.split(marks).collect() };
         // In India the groups before the last have two digits.
-        let may_be_two = decimal == '.' && (fraction.is_some() || !self.unit.is_empty());
+        let may_be_two = decimal == '.' && whole.contains(',');
         let is_grouped = match &groups[..] {
             [first, middle @ .., last] => {
                 let are_all = |length| middle.iter().all(|group| group.len() == length);
@@ -87,7 +110,7 @@ impl<'a> Amount<'a> {
         };
         let (sign, point) = (if self.is_negative { "-" } else { "" }, if fraction.is_some() { "." } else { "" });
         (is_grouped && groups.iter().copied().chain(fraction).all(is_digits))
-            .then(|| format!("{sign}{}{point}{}", groups.concat(), fraction.unwrap_or_default()))
+            .then(|| format!("{sign}{}{point}{}{}", groups.concat(), fraction.unwrap_or_default(), self.exponent))
     }
 }
 
@@ -108,7 +131,10 @@ pub struct InFile {
 /// The cells of a column that may be numbers.
 #[derive(Default)]
 pub struct Seen {
-    pub count: u64,
+    count: u64,
+    /// Those that are only groups of digits between points or spaces, as telephone numbers are too. With the fewest and the
+    /// most groups in one.
+    grouped: (u64, Option<(usize, usize)>),
     /// Those that are numbers only with a decimal point, and only with a decimal comma.
     with_point: Option<Example>,
     with_comma: Option<Example>,
@@ -119,8 +145,9 @@ pub struct Seen {
     unclear_point: Option<Example>,
     /// Whether a cell is a list that can be no number, as `3,4,5` is.
     has_lists: bool,
-    /// Whether a cell is no plain number with a decimal point.
-    has_marks: bool,
+    /// One that is no plain number with a decimal point, and whether one differs from that by more than a decimal comma.
+    marked: Option<Example>,
+    has_other_marks: bool,
     /// The first two units.
     units: Vec<String>,
 }
@@ -135,39 +162,59 @@ impl Seen {
             return true;
         }
         let Some(amount) = Amount::of(cell) else { return false };
-        let is_bare = amount.unit.is_empty() && amount.digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b',');
-        // Groups that all have three digits may be a list of codes, or a telephone number.
-        let are_threes = amount.unit.is_empty()
-            && amount.digits.split([',', '.']).all(|group| group.len() == 3)
-            && !(cell.contains(',') && cell.contains('.'));
+        let is_only = |marks: &[char]| {
+            amount.unit.is_empty() && amount.digits.chars().all(|c| c.is_ascii_digit() || marks.contains(&c))
+        };
+        let (is_bare, groups) = (is_only(&[',']), amount.digits.split([',', '.', ' ']));
+        let is_grouped =
+            (is_only(&['.']) && groups.clone().count() > 2) || (is_only(&[' ']) && groups.clone().count() > 1);
         let kind = match (amount.plain('.'), amount.plain(',')) {
             (None, None) => {
                 self.has_lists |= is_bare;
                 return false;
             }
-            (Some(point), Some(comma)) if point == comma => None,
-            (Some(_), Some(_)) if ["$", "US$", "£", "¥", "₹"].contains(&amount.unit) => Some(&mut self.with_point),
+            (point, comma) if point == comma || is_grouped => None,
             (Some(_), Some(_)) if amount.digits.contains('.') => Some(&mut self.unclear_point),
-            (Some(_), other) if other.is_some() || (are_threes && is_bare) => Some(&mut self.unclear_comma),
+            (Some(_), Some(_)) if ["$", "US$", "£", "¥", "₹"].contains(&amount.unit) => Some(&mut self.with_point),
+            // Groups that all have three digits may be a list of codes.
+            (Some(_), other) if other.is_some() || (is_bare && groups.clone().all(|group| group.len() == 3)) => {
+                Some(&mut self.unclear_comma)
+            }
             (Some(_), _) => Some(&mut self.with_point),
-            (None, _) if are_threes => None,
-            (None, _) if is_bare => Some(&mut self.with_comma_or_list),
+            (None, _) if is_bare && !cell.starts_with('+') => Some(&mut self.with_comma_or_list),
             (None, _) => Some(&mut self.with_comma),
         };
         kind.into_iter().for_each(|known| Example::note(known, line, cell));
         if !amount.unit.is_empty() && self.units.len() < 2 && !self.units.iter().any(|unit| unit == amount.unit) {
             self.units.push(amount.unit.into());
         }
-        (self.count, self.has_marks) = (self.count + 1, self.has_marks || !is_plain);
+        if !is_plain {
+            Example::note(&mut self.marked, line, cell);
+            self.has_other_marks |= amount.plain(',').is_none_or(|plain| plain != cell.replace(',', "."));
+        }
+        if is_grouped {
+            let (count, (fewest, most)) = (groups.count(), self.grouped.1.unwrap_or((usize::MAX, 0)));
+            self.grouped = (self.grouped.0 + 1, Some((fewest.min(count), most.max(count))));
+        }
+        self.count += u64::from(!is_grouped);
         true
     }
 
-    /// The column's decimal mark, or none if it is text.
+    /// Groups of digits are numbers only beside other numbers, or if one has two groups and another more. A column of codes
+    /// has neither.
+    pub fn count(&self) -> u64 {
+        let are_numbers = self.count > 0 || self.grouped.1.is_some_and(|(fewest, most)| fewest == 2 && most > 2);
+        self.count + if are_numbers { self.grouped.0 } else { 0 }
+    }
+
+    /// The column's decimal mark, or none if it is text. Its own cells count for more than the option.
     pub fn mark(&self, name: &str, comma: Option<Comma>, file: InFile) -> Result<Option<char>> {
         let (name, options) = (shown(name), "pass --comma decimal, thousands or text");
         let decimal_comma = self.with_comma.as_ref().or(self.with_comma_or_list.as_ref());
         let has_commas = decimal_comma.is_some() || self.unclear_comma.is_some();
-        if comma == Some(Comma::Text) && (has_commas || (self.has_marks && self.units.is_empty())) {
+        if self.count() == 0
+            || (comma == Some(Comma::Text) && (has_commas || (self.marked.is_some() && self.units.is_empty())))
+        {
             return Ok(None);
         } else if let [one, other] = &self.units[..] {
             bail!(
@@ -175,16 +222,19 @@ impl Seen {
             );
         }
         Ok(Some(match (comma, &self.with_point, decimal_comma) {
+            (_, Some(_), None) => '.',
             (Some(Comma::Decimal), ..) => ',',
+            (Some(_), None, _) if self.with_comma.is_some() => ',',
             (Some(_), ..) => '.',
             _ if self.has_lists && self.with_comma.is_none() && self.units.is_empty() => return Ok(None),
             (_, Some(point), Some(comma)) => {
                 bail!("the column {name} has a decimal point in {point} and a decimal comma in {comma}: {options}")
             }
-            (_, Some(_), _) => '.',
             (_, _, Some(_)) if self.with_comma.is_some() || !file.commas_part_cells => ',',
             _ => match (decimal_comma.or(self.unclear_comma.as_ref()), &self.unclear_point) {
                 (Some(comma), _) => bail!("the comma of {comma} in the column {name} is ambiguous: {options}"),
+                // Beside 1.234.567 it can mean one thing.
+                _ if self.grouped.0 > 0 => ',',
                 (_, Some(point)) if file.has_decimal_commas || self.units.iter().any(|unit| unit != "%") => {
                     bail!(
                         "the point of {point} in the column {name} may stand between thousands: pass --comma decimal if it does, or else --comma text"
@@ -195,9 +245,25 @@ impl Seen {
         }))
     }
 
-    /// What the column holds, if more than its marks is left out.
-    pub fn remark(&self) -> Option<String> {
-        self.units.first().map(|unit| format!("numbers, stored without their {unit}"))
+    /// What the column holds, if there is more to say than that its decimal commas become points.
+    pub fn remark(&self, mark: char, file: InFile, has_others: bool) -> Option<String> {
+        let is_guessed = mark == '.' && self.with_point.is_none() && !file.commas_part_cells;
+        Some(match (self.units.first(), &self.marked, &self.unclear_point) {
+            (Some(unit), ..) => format!("numbers, stored without their {unit}"),
+            (_, Some(marked), _) if self.has_other_marks || has_others || mark == '.' => {
+                format!("numbers such as {marked}, stored plainly")
+            }
+            (_, _, Some(point)) if is_guessed => {
+                format!("numbers such as {point}. If that point stands between thousands, pass --comma decimal")
+            }
+            _ => return None,
+        })
+    }
+
+    /// For a column of text: a warning, if over a third of so many cells could have been numbers.
+    pub fn unread(&self, cells: u64) -> Option<String> {
+        let marked = self.marked.as_ref().filter(|_| 3 * self.count > cells)?;
+        Some(format!("some numbers, such as {marked}, among other text. All stay text, and do not compare as numbers"))
     }
 }
 
@@ -235,12 +301,22 @@ mod tests {
             (',', None, "3,50 €|1.020 €|−2 €", Some("3.50|1020|-2")),
             (',', None, "USD 12|3.5 USD", Some("12|3.5")),
             (',', None, "12.5%|3 %", Some("12.5|3")),
+            (';', None, "+12,50|-50,00|1,5E-05", Some("12.50|-50.00|1.5E-05")),
+            (';', None, "1 200|15|2 350 000", Some("1200|15|2350000")),
+            (';', None, "1.200|1.200.000", Some("1200|1200000")),
+            (';', None, "$1.500|$990", None),
+            (';', Some(Comma::Decimal), "52.123|4.5", Some("52.123|4.5")),
+            (',', None, "+$5.00|$ -|1,200.50|(500)", Some("5.00|0|1200.50|-500")),
             (',', None, "$5|€5", None),
             (',', None, "1.020 €", None),
         ] {
             assert_eq!(column(delimiter, comma, cells).as_deref(), expected, "{cells}");
         }
-        let texts = "120 123 456|912.345.678|007|+31|1e3|12, Main Street|52.1,4.3|(12)|12-|30-45|TOP-10|CUP3|ABC 12|1.2.3|$5-$9";
-        assert_eq!(column(';', None, texts).as_deref(), Some(texts));
+        for texts in [
+            "120 123 456|912.345.678|1.800.555.123|+31 612 345",
+            "007|+31|1e3|12, Main Street|52.1,4.3|12-|30-45|TOP-10|CUP3|ABC 12|1.2.3|$5-$9|18+",
+        ] {
+            assert_eq!(column(';', None, texts).as_deref(), Some(texts));
+        }
     }
 }

@@ -1,12 +1,18 @@
 //! GEXF, which is Gephi's own format.
 
-use anyhow::{Context, Result};
+use std::sync::LazyLock;
+
+use anyhow::Result;
 use indexmap::IndexMap;
+use regex::Regex;
 use rx_model::shown;
 use rx_model::stored::Typed;
 
 use super::{Element, Format, Tag, typed};
 use crate::load::Summary;
+
+static ITEM: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"\s*(?:"[^"]*"|'[^']*'|[^,]+)"#).expect("the pattern is valid"));
 
 struct Attribute {
     title: String,
@@ -32,9 +38,12 @@ impl Attribute {
         };
         let Some(item_type) = self.type_name.strip_prefix("list") else { return Ok(vec![one(&self.type_name, text)?]) };
         // Version 1.3 writes `[a, b]`, and those before it `a|b`.
-        let bracketed = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-        let items = bracketed.map_or_else(|| text.split('|'), |inside| inside.split(','));
+        let items: Vec<&str> = match text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+            Some(inside) => ITEM.find_iter(inside).map(|item| item.as_str()).collect(),
+            None => text.split('|').collect(),
+        };
         items
+            .into_iter()
             .map(|item| item.trim().trim_matches(['"', '\'']))
             .filter(|item| !item.is_empty())
             .map(|item| one(item_type, item))
@@ -64,6 +73,7 @@ impl Format for Gexf {
     }
 
     fn element(&self, tag: &Tag, summary: &mut Summary) -> Result<Element> {
+        let mut element = Element { label: None, properties: tag.other_attributes(&[]) };
         let mut values: IndexMap<usize, Vec<Typed>> = IndexMap::new();
         for child in &tag.children {
             match &child.name[..] {
@@ -73,16 +83,17 @@ impl Format for Gexf {
             }
             for given in child.children.iter().filter(|given| given.name == "attvalue") {
                 let id = given.attribute("for").map_or_else(|| given.required("id"), Ok)?;
-                let found = self.attributes.get_full(&(tag.name.clone(), id.to_owned()));
-                let (index, _, attribute) =
-                    found.with_context(|| format!("the attribute {} is not declared", shown(id)))?;
-                values.entry(index).or_default().extend(attribute.values(given.required("value")?)?);
+                let text = given.required("value")?;
+                match self.attributes.get_full(&(tag.name.clone(), id.to_owned())) {
+                    Some((index, _, attribute)) => values.entry(index).or_default().extend(attribute.values(text)?),
+                    // A weight that changes with time needs no declaration.
+                    None => element.properties.push((id.into(), Typed::Untyped(text.into()))),
+                }
                 if given.attributes.len() > 2 {
                     summary.leave_out("the time for which a value holds");
                 }
             }
         }
-        let mut element = Element { label: None, properties: tag.other_attributes(&[]) };
         for (index, ((class, _), attribute)) in self.attributes.iter().enumerate() {
             let default = attribute.default.as_ref().filter(|_| *class == tag.name).map(|text| attribute.values(text));
             let Some(mut values) = values.swap_remove(&index).map(Ok).or(default).transpose()? else { continue };

@@ -103,6 +103,7 @@ fn begun(start: &BytesStart, line: u64) -> Result<Tag> {
 
 fn record(format: &dyn Format, tag: &Tag, parent: Option<&Tag>, summary: &mut Summary) -> Result<Json> {
     let mut element = format.element(tag, summary)?;
+    element.properties = summary.tell_apart(element.properties);
     if tag.name == "node" {
         let parent = parent.and_then(|parent| parent.attribute("id")).filter(|_| element.text(PARENT).is_none());
         element.properties.extend(parent.map(|id| (PARENT.into(), Typed::Untyped(id.into()))));

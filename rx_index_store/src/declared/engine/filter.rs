@@ -80,7 +80,9 @@ impl Filter {
             }
             Predicate::In { negated, values } => {
                 let operands = match values {
-                    List::Written(operands) => Cow::Borrowed(operands),
+                    List::Written(operands) => {
+                        lowering.refuse_bracketed_list(operands).map(|()| Cow::Borrowed(operands))?
+                    }
                     List::Parameter(at, name) => {
                         Cow::Owned(lowering.members(*at, name)?.into_iter().map(spelled).collect())
                     }

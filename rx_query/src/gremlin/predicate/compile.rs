@@ -106,6 +106,9 @@ impl Compiler<'_> {
             && predicate_calls(argument).is_none()
             && self.literal(argument)?.is_none()
         {
+            if NAMES.contains(&&call.name[..]) {
+                return Err(self.error(call.at, format!("wrong arguments for the predicate {}()", call.name)));
+            }
             return Err(self
                 .lowering
                 .error(call.at, format!("unknown predicate '{}'", call.name))
@@ -128,16 +131,20 @@ impl Compiler<'_> {
             (Value::Number(read @ Numeric::Double(_)), Some(exact)) if read.value() != Some(exact) => {
                 Untyped(word).numeric().map_or(value, Value::Number)
             }
+            // Gremlin has no 09 or .5.
+            (Value::Untyped(_), Some(_)) if is_bound => value.number().map_or(value, Value::Number),
             _ => value,
         })
     }
 
     /// The values that an operand of `eq` or `within` stands for. A word that is easily meant in two ways has both meanings:
-    /// `01234` is an octal number and a postcode, and `True` a string and a Boolean.
+    /// `01234` is an octal number and a postcode, `12b` a Byte and a room, and `True` a string and a Boolean.
     fn meanings(&self, argument: &Argument) -> Result<Vec<Value>> {
         let value = self.operand(argument, false)?;
         let other = match (&argument.kind, &value) {
-            (ArgumentKind::Bare(word), Value::Number(_)) if matches!(word[..], [b'0', b'0'..=b'9', ..]) => {
+            (ArgumentKind::Bare(word), Value::Number(number))
+                if word[0].is_ascii_digit() && Untyped(word).number() != number.value() =>
+            {
                 Some(Value::text(word))
             }
             (ArgumentKind::Bare(_), Value::Untyped(_)) => value.truth().map(Value::Bool),
@@ -155,7 +162,13 @@ impl Compiler<'_> {
     pub fn membership(&self, arguments: &[Argument]) -> Result<Predicate> {
         match arguments {
             [Argument { kind: ArgumentKind::List(items) | ArgumentKind::Set(items), .. }] => self.any_of(items),
-            [only] => self.items(only)?.map_or_else(|| self.any_of(arguments), |items| Ok(Predicate::within(items))),
+            [only] => match (self.items(only)?, self.value(only)?.as_untyped()) {
+                (Some(items), _) => Ok(Predicate::within(items)),
+                (_, Some(text)) if text.0.trim_start().starts_with(b"[") => {
+                    Err(self.error(only.at, "the parameter is no valid JSON array"))
+                }
+                _ => self.any_of(arguments),
+            },
             _ => self.any_of(arguments),
         }
     }

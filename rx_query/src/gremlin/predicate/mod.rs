@@ -47,6 +47,20 @@ fn compare(run: &Run, value: &Value, bound: &Value) -> Option<Ordering> {
     }
 }
 
+/// The items of a list, and those of the lists in it. JSON that a plain client wrote records no types, and no JSON has one for
+/// times.
+fn gather_items(list: &Value, is_untyped: bool, items: &mut Vec<Value>) -> Result<()> {
+    for item in list.items().unwrap_or_default() {
+        match &item {
+            Value::List(_) => gather_items(&item, is_untyped, items)?,
+            Value::Text(_) | Value::Bool(_) if is_untyped => items.push(Value::untyped(&item.to_typed()?.text())),
+            Value::Text(text) if Date::parse(text).is_some() => items.push(Value::untyped(text)),
+            _ => items.push(item),
+        }
+    }
+    Ok(())
+}
+
 /// In `where`, operands are names. This gives what one stands for, or none if the traverser is to be left out.
 pub type Resolve<'a> = &'a mut dyn FnMut(&Value) -> Result<Option<Value>>;
 
@@ -62,20 +76,15 @@ impl Predicate {
     /// For a property's value. Where that is a list, one of its items may pass in its place, as in a search. A negation asks
     /// that none does.
     pub fn holds_for_property(&self, run: &Run, value: &Value) -> Result<bool> {
-        let items = match value {
-            Value::List(_) | Value::Set(_) | Value::Untyped(_) => value.listed(run.meter)?,
-            _ => None,
-        };
-        let Some(items) = items else { return self.holds(run, value) };
-        // JSON that a plain client wrote records no types.
-        let loosened = |item: Value| match &item {
-            Value::Text(_) | Value::Number(_) | Value::Bool(_) if value.as_untyped().is_some() => {
-                Ok(Value::untyped(&item.to_typed()?.text()))
-            }
-            Value::Text(text) if Date::parse(text).is_some() => Ok(Value::untyped(text)),
-            _ => Ok(item),
-        };
-        let items: Vec<Value> = items.into_iter().map(loosened).collect::<Result<_>>()?;
+        if !matches!(value, Value::List(_) | Value::Set(_) | Value::Untyped(_)) {
+            return self.holds(run, value);
+        }
+        let (opened, mut items) = (value.opened(run.meter)?, Vec::new());
+        match &*opened {
+            Value::Untyped(_) => return self.holds(run, value),
+            Value::Map(_) => {}
+            _ => gather_items(&opened, value.as_untyped().is_some(), &mut items)?,
+        }
         self.holds_for_any(run, value, &items)
     }
 
@@ -91,7 +100,7 @@ impl Predicate {
             Self::And(parts) if !parts.iter().all(is_bound) => {
                 Ok(!any(parts, |part| Ok(!part.holds_for_any(run, whole, items)?))?)
             }
-            // The text of a JSON array has no place in a range.
+            // The text of JSON has no place in a range.
             Self::Order(..) | Self::And(_) if whole.as_untyped().is_some() => any(items, |item| self.holds(run, item)),
             _ => any([whole].into_iter().chain(items), |value| self.holds(run, value)),
         }

@@ -51,11 +51,8 @@ struct Selection {
 
 impl Selection {
     fn new(site: &Site, arguments: &[sjiboleth::Argument]) -> Result<Self> {
-        let names = arguments
-            .iter()
-            .filter(|argument| !is_null(argument))
-            .map(|argument| site.name(argument))
-            .collect::<Result<Vec<_>>>()?;
+        let named: Vec<_> = arguments.iter().filter(|argument| !is_null(argument)).cloned().collect();
+        let names = site.listed_names(&named)?;
         Ok(Self { step: site.call.name.clone(), names: (arguments.is_empty() || !names.is_empty()).then_some(names) })
     }
 

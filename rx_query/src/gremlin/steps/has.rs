@@ -65,7 +65,9 @@ impl Check {
             Self::Never => Ok(false),
             Self::Token(token, predicate) => {
                 let found = token_of(run, *token, value)?;
-                let (Token::Label, Value::Vertex(node), Some(label)) = (token, value, found.as_text()) else {
+                let (Token::Label, Value::Vertex(node), Some(label)) =
+                    (token, value, found.as_text().filter(|label| label.contains(&b':')))
+                else {
                     return predicate.holds(run, &found);
                 };
                 let several: Vec<Value> = run.graph.several_labels(*node, label).map(Value::text).collect();

@@ -55,7 +55,7 @@ fn directed<'t>(site: &Site<'_, '_, 't>) -> Result<(&'static [Side], &'t [Argume
 }
 
 fn leg(site: &mut Site, sides: &'static [Side], labels: &[Argument], onto_edges: bool) -> Result<Leg> {
-    let mut labels = site.names(labels)?;
+    let mut labels = site.listed_names(labels)?;
     if labels.len() > 1 {
         let mut seen = foldhash::HashSet::default();
         labels.retain(|label| seen.insert(label.clone()));

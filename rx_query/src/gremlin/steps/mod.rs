@@ -70,7 +70,15 @@ pub fn names() -> BTreeSet<&'static str> {
     all().map(|(name, _)| *name).chain(["by"]).filter(|name| !UNSUPPORTED.iter().any(|step| step.0 == *name)).collect()
 }
 
-const UNSUPPORTED: Table = &[("io", unsupported), ("peerPressure", unsupported), ("program", unsupported)];
+const UNSUPPORTED: Table = &[
+    ("io", unsupported),
+    ("peerPressure", unsupported),
+    ("program", unsupported),
+    ("explain", unsupported),
+    ("hasNext", unsupported),
+    ("tryNext", unsupported),
+    ("toBulkSet", unsupported),
+];
 
 /// Names that Gremlin knows, so that the error can say more than "unknown".
 const OUT_OF_PLACE: Table = &[

@@ -108,7 +108,7 @@ struct Assignments {
     pairs: Vec<(Source, Source)>,
     /// Names that were given with `list` or `set`. They cannot get a second value.
     appended: Vec<(usize, bool)>,
-    /// Whether a rule keeps them true. A property then goes when its traversal yields nothing.
+    /// Whether a rule keeps them true. A property then goes when its traversal yields nothing or fails, and is never stale.
     follows: bool,
 }
 
@@ -137,6 +137,16 @@ impl Assignments {
                 self.pairs
                     .extend(entries.into_iter().map(|(key, value)| (Source::Constant(key), Source::Constant(value))));
             }
+            [key, Argument { at, kind: ArgumentKind::Bare(word) }]
+                if token(key, "T", T).is_none()
+                    && word.len() > 4
+                    && word[0] == b'0'
+                    && word.iter().all(|digit| (b'0'..=b'7').contains(digit)) =>
+            {
+                return Err(
+                    site.error(*at, "this would be stored as an octal number: quote it, or write it in decimal")
+                );
+            }
             [key, value] => self.pairs.push(match token(key, "T", &T[..2]) {
                 Some(token) => (
                     Source::Constant(Value::Token(token)),
@@ -155,7 +165,13 @@ impl Assignments {
         let mut content = Content::default();
         for (index, (key, value)) in self.pairs.iter().enumerate() {
             let value = match value {
-                Source::Traversal(traversal) if self.follows => traversal.first(run, traverser)?.unwrap_or_default(),
+                Source::Traversal(traversal) if self.follows => match traversal.first(run, traverser) {
+                    Err(error @ Error::Invalid(_)) => {
+                        run.passed_over.set(Some(error));
+                        Value::Null
+                    }
+                    value => value?.unwrap_or_default(),
+                },
                 _ => value.get(run, traverser, "property")?,
             };
             let key = key.get(run, traverser, "property")?;

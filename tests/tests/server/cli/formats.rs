@@ -49,8 +49,11 @@ fn one_graph_comes_out_of_every_tools_file() {
     let apoc_json = r#"{"type":"node","id":"a","labels":["P"],"properties":{"name":"Oven","n":3}}
         {"type":"node","id":"b","labels":["P"],"properties":{"name":"Tray"}}
         {"id":"0","type":"relationship","label":"heats","properties":{"weight":2.5},"start":{"id":"a","labels":["P"]},"end":{"id":"b"}}"#;
-    let apoc_csv =
-        "_id,_labels,name,n,_start,_end,_type,weight\na,:P:Q,Oven,3,,,,\nb,:P,Tray,,,,,\n,,,,a,b,heats,2.5\n";
+    let apoc_csv = "_id:id,_labels:label,name,n:long,_start:id,_end:id,_type:label,weight,name\na,:P:Q,Oven,3,,,,,\nb,:P,Tray,,,,,,\n,,,,a,b,heats,2.5,x\n";
+    let d3 = r#"{"links": [{"source": 1, "target": 0, "label": "heats", "weight": 2.5}],
+        "nodes": [{"name": "Tray", "source": "x", "target": "y"}, {"name": "Oven", "n": 3}]}"#;
+    let cytoscape_csv =
+        ["SUID,name,n\n7,Oven,3\n8,Tray,\n", "SUID,interaction,name,weight\n9,heats,Oven (heats) Tray,2.5\n"];
     let apoc_xml = r#"<graphml><graph><node id="a" labels=":P"><data key="labels">:P</data><data key="name">Oven</data><data key="n">3</data></node>
         <node id="b"><data key="name">Tray</data></node>
         <edge source="a" target="b" label="heats"><data key="label">heats</data><data key="weight">2.5</data></edge></graph></graphml>"#;
@@ -72,9 +75,19 @@ fn one_graph_comes_out_of_every_tools_file() {
         "edges": [{"source": "a", "target": "b", "attributes": {"label": "heats", "weight": 2.5}}]}"#;
     let gephi_csv =
         ["Id,Label,Name,N\na,,Oven,3\nb,,Tray,\n", "Source;Target;Type;Label;Weight\na;b;Undirected;heats;2,5\n"];
-    for files in
-        [&[apoc_json][..], &[apoc_csv], &[apoc_xml], &[yed], &[gexf], &[xgmml], &[cytoscape], &[gephi_json], &gephi_csv]
-    {
+    for files in [
+        &[apoc_json][..],
+        &[apoc_csv],
+        &[apoc_xml],
+        &[yed],
+        &[gexf],
+        &[xgmml],
+        &[cytoscape],
+        &[gephi_json],
+        &gephi_csv,
+        &[d3],
+        &cytoscape_csv,
+    ] {
         rig.ok("FLUSHALL");
         files.iter().for_each(|file| _ = load(&rig, file).unwrap());
         let digest = rig.digest();
@@ -161,4 +174,41 @@ fn a_key_is_several_columns_or_the_number_of_the_row() {
     }
     assert!(load_with(&rig, "--key hall --key row", "hall,seat\n1,2\n").unwrap_err().contains("the column 'row'"));
     assert!(load_with(&rig, "--number-rows", "1,2\n3,4\n").unwrap_err().contains("not a header"));
+}
+
+#[test]
+fn nothing_is_dropped_or_replaced_without_a_word() {
+    let mut rig = Rig::mercator();
+    for (options, content, words, query) in [
+        ("--number-rows", "Kind,Sum\nout,-12.50,\nout,-2.50,\n", "2 new hashes", "sum = -12.5"),
+        ("--number-rows", "Account;12;\n;;\nDay;Text;Sum\n1;x;2\n2;y;3\n", "taken to be line 3", "sum = 3"),
+        ("--key id", "id,\"Unit\nprice\"\n1,5\n", "with id, unit price", "`unit price` = 5"),
+        ("--key name", ",name\n2001,a\n", "first column are left out", "name = a"),
+        ("--key id", "id,v\n1,$5.00\n2,$6\n3,Free\n4,Free\n5,Free\n", "do not compare as numbers", "v = '$6'"),
+        ("--key id", "id,v\n1,25-12-23\n", "If they are dates", "v = 25-12-23"),
+        ("--key id --dates dmy", "id,v\n1,25-12-23\n", "day first", "v = 2023-12-25"),
+        ("", "Id,Label,Source\n1,a,web\n", "1 new vertex", "source = web"),
+        ("", "~id,n:Int\na,\"1,200\"\n", "stored plainly", "n = 1200"),
+        ("", "from,to\na,b\na,b\n", "1 edge equals an earlier one", "out()"),
+        ("", r#"{"links": ["x"], "iri": "a"}"#, "1 new vertex", "links = x"),
+        ("", r#"{"nodes": [{"id": "a", "size": 1, "attributes": {"size": 2}}]}"#, "stored as 'size_2'", "size_2 = 2"),
+        ("", r#"{"id": 1, "label": "l", "inE": {"p": [{"id": "e", "outV": 2}]}}"#, "1 new edge", "out(p)"),
+        (
+            "",
+            r#"{"_id": {"a": 1, "b": {"$binary": {"base64": "AAAAAAAAAAAAAAAAAAAAAQ==", "subType": "04"}}}}"#,
+            "1:0000",
+            "*",
+        ),
+    ] {
+        rig.ok("FLUSHALL");
+        let summary = load_with(&rig, options, content).unwrap();
+        assert!(summary.contains(words), "{summary}");
+        assert_eq!(rig.query(query).as_array().unwrap().len(), 1, "{content}");
+    }
+    std::fs::write(rig.server.dir.path().join("later"), "id,v\n1,b\n2,c\n").unwrap();
+    assert!(
+        load_with(&rig, "later --key id", "id,v\n1,a\n")
+            .unwrap()
+            .contains("1 record is for a key or an edge of an earlier file")
+    );
 }
