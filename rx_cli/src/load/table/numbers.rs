@@ -1,5 +1,6 @@
 //! Numbers and sums of money in a table, as spreadsheets write them in different countries.
 
+use std::borrow::Cow;
 use std::net::Ipv4Addr;
 use std::sync::LazyLock;
 
@@ -7,6 +8,7 @@ use anyhow::{Result, bail};
 use regex::Regex;
 use rx_model::shown;
 use rx_model::value::Untyped;
+use unicode_normalization::UnicodeNormalization;
 
 use super::columns::Example;
 
@@ -114,10 +116,15 @@ impl<'a> Amount<'a> {
     }
 }
 
+/// With ASCII for the full-width digits and marks of East Asian keyboards.
+fn narrowed(cell: &str) -> Cow<'_, str> {
+    if cell.contains(|c| ('０'..='９').contains(&c)) { cell.nfkc().collect::<String>().into() } else { cell.into() }
+}
+
 /// The cell as a plain number, if it is one with this decimal mark and is not written so already.
 pub fn plainly(cell: &str, decimal: char) -> Option<String> {
     let is_plain = (decimal == '.' || !cell.contains('.')) && Untyped(cell.as_bytes()).number().is_some();
-    if is_plain { None } else { Amount::of(cell)?.plain(decimal) }
+    if is_plain { None } else { Amount::of(&narrowed(cell))?.plain(decimal) }
 }
 
 /// What the other columns tell.
@@ -161,7 +168,8 @@ impl Seen {
             cell.contains('.').then(|| Example::note(&mut self.with_point, line, cell));
             return true;
         }
-        let Some(amount) = Amount::of(cell) else { return false };
+        let narrow = narrowed(cell);
+        let Some(amount) = Amount::of(&narrow) else { return false };
         let is_only = |marks: &[char]| {
             amount.unit.is_empty() && amount.digits.chars().all(|c| c.is_ascii_digit() || marks.contains(&c))
         };
@@ -256,6 +264,7 @@ impl Seen {
             (_, _, Some(point)) if is_guessed => {
                 format!("numbers such as {point}. If that point stands between thousands, pass --comma decimal")
             }
+            _ if has_others => "numbers".into(),
             _ => return None,
         })
     }
@@ -299,6 +308,7 @@ mod tests {
             (',', Some(Comma::Text), "1,234", Some("1,234")),
             (',', None, "$1,020|-$5|$-5|($8.00)|$ (8.00)|$.99|$3.50-", Some("1020|-5|-5|-8.00|-8.00|0.99|-3.50")),
             (',', None, "3,50 €|1.020 €|−2 €", Some("3.50|1020|-2")),
+            (',', None, "１２３４．５|￥１，２００", Some("1234.5|1200")),
             (',', None, "USD 12|3.5 USD", Some("12|3.5")),
             (',', None, "12.5%|3 %", Some("12.5|3")),
             (';', None, "+12,50|-50,00|1,5E-05", Some("12.50|-50.00|1.5E-05")),
