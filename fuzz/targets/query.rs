@@ -4,7 +4,7 @@
 
 use rx_model::condition::Condition;
 use rx_model::lower::Lowering;
-use rx_model::{Limits, Meter};
+use rx_base::{Limits, Meter};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let Ok(tree) = sjiboleth::parse(text, 32) else { return };

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use bstr::BString;
 use rx_model::document::Kind;
 use rx_model::stored::{Keys, Transaction, Write, parse_json};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use triplets::{Loader, Path};
 
 #[derive(Default)]

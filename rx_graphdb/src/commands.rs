@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use rx_host::{Args, Cursor, Host, Reply, SLICE, Turn, User, afford_reply};
 use rx_model::stored::{Transaction, layout, parse_json};
-use rx_model::{Error, Limits, Meter, Result};
+use rx_base::{Error, Limits, Meter, Result};
 
 use crate::lifetimes::{bury, delete_edge, is_unfinished};
 use crate::links::is_visible;

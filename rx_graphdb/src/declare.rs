@@ -8,7 +8,7 @@ use rx_model::cluster::cross_slot;
 use rx_model::protocol::{EdgeRequest, LinkCounts};
 use rx_model::stored::layout::{self, LINK_DEFINITION};
 use rx_model::stored::{Keys, LinkDefinition, LinkSource};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use crate::commands::catch_up;
 use crate::lifetimes::VIEW;

@@ -8,15 +8,13 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use rx_host::{Calling, Host, Locked, Responder, SLICE, warn};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::feed::{Cause, Change, Databases, Differences, Ends, State};
 use rx_model::protocol::{Figures, Moment, Wants};
 use rx_model::stored::layout::{self, FROM, LINK_DEFINITION, TO};
 use rx_model::stored::{Plan, Transaction, Write};
 
-use crate::links::{
-    edges_at, ends, has_edges, has_link_set, lists_ends, mend_edge, mend_set, stray_links, unlisted_edges, write,
-};
+use crate::links::{edges_at, ends, has_edges, has_link_set, lists_ends, mend_edge, mend_set, stray_links, unlisted_edges, write};
 
 pub static VIEW: Locked<View> = Locked::new();
 
@@ -275,7 +273,7 @@ impl rx_host::View for View {
                 let problem = format!(
                     "{} {}",
                     if command == "SADD" { "lacks" } else { "should not hold" },
-                    rx_model::shown(&arguments[1])
+                    rx_base::shown(&arguments[1])
                 );
                 differences.note("links", db, &arguments[0], &problem);
             }

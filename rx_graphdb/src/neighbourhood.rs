@@ -9,7 +9,7 @@ use rx_model::feed::Ends;
 use rx_model::stored::Keys;
 use rx_model::stored::layout::{self, LABEL};
 use rx_model::stored::triplet::{self, Properties};
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 use serde_json::Value as Json;
 
 use crate::links::{edges_at, ends, is_visible};

@@ -8,7 +8,7 @@ use rx_model::feed::Ends;
 use rx_model::stored::layout::{self, LABEL};
 use rx_model::stored::triplet::{PREDICATE_MEMBERS, PROPERTIES, UNTYPED, VERTEX_MEMBERS, read_name};
 use rx_model::stored::{Keys, Transaction, Typed};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 use serde_json::{Map, Value as Json};
 
 const TRIPLET_MEMBERS: [&str; 4] = ["subject", "predicate", "object", "tertiary"];

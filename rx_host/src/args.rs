@@ -1,7 +1,7 @@
 //! Reads a command's arguments from left to right.
 
 use bstr::{BString, ByteSlice};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 pub struct Args<'a>(&'a [&'a [u8]]);
 

@@ -4,11 +4,11 @@ use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
 
 use redis_module::raw::{self, RedisModuleCommand, RedisModuleCtx, RedisModuleString};
-use rx_model::Result;
+use rx_base::{Result, guard};
 
 use crate::module::{checked, module};
 use crate::string::{self, one_line};
-use crate::{Args, Host, Reply, Spread, api, guard, usage};
+use crate::{Args, Host, Reply, Spread, api, usage};
 
 pub struct Command {
     /// The name and the arguments, as the manual gives them: `G.GET key [depth]`. Two names in capitals make a

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 
 use redis_module::raw::{self, RedisModuleCommandFilterCtx, RedisModuleString};
-use rx_model::Result;
+use rx_base::Result;
 
 use crate::guard::guard_event;
 use crate::module::{module, own_context};

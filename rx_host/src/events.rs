@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent, RedisModuleString};
-use rx_model::Result;
+use rx_base::Result;
 
 use crate::guard::guard_event;
 use crate::module::module;

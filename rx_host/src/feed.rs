@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use bstr::ByteSlice;
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::document::Kind;
 use rx_model::feed::{Change, Interest, changes};
-use rx_model::protocol::{
-    self, DEADLINES, Figures, INDEXER, IndexerRequest, Moment, QUERY_LIMITS, QueryLimits, Readiness, ViewRequest, Wants,
-};
+use rx_model::protocol::{self, DEADLINES, Figures, INDEXER, IndexerRequest, Moment, QUERY_LIMITS, QueryLimits, Readiness, ViewRequest, Wants};
 
 use crate::{Host, Locked, Peer, Responder, Turn};
 

@@ -4,7 +4,7 @@ use bstr::BString;
 use rx_model::protocol::UNIQUENESS;
 use rx_model::stored::layout::is_reserved;
 use rx_model::stored::{Plan, Write};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use crate::{Calling, Host, Peer, User};
 

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use redis_module::raw::{self, RedisModuleCtx};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use crate::api;
 use crate::string::one_line;

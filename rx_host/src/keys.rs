@@ -236,7 +236,7 @@ impl Key<'_> {
 
     /// The first deadline of a field after `now`, or none if no field is left. Where the quick way does not tell, it takes
     /// a command, which `can_ask` allows. A node of a cluster can ask only about the slots that it serves.
-    pub fn next_field_deadline(self, now: i64, can_ask: bool, must_ask: bool) -> rx_model::Result<Option<Option<i64>>> {
+    pub fn next_field_deadline(self, now: i64, can_ask: bool, must_ask: bool) -> rx_base::Result<Option<Option<i64>>> {
         match (self.kind == Kind::Hash).then(|| self.first_field_deadline()) {
             Some(Some(first)) if first.is_none_or(|first| first >= now) => Ok(Some(first)),
             Some(known) if can_ask && (known.is_some() || must_ask) => self.ask_for_field_deadline(now),
@@ -244,7 +244,7 @@ impl Key<'_> {
         }
     }
 
-    fn ask_for_field_deadline(self, now: i64) -> rx_model::Result<Option<Option<i64>>> {
+    fn ask_for_field_deadline(self, now: i64) -> rx_base::Result<Option<Option<i64>>> {
         let mut arguments: Vec<BString> = vec![self.name.bytes().into(), "FIELDS".into(), BString::default()];
         self.each(|field, _| {
             arguments.push(field.into());

@@ -51,12 +51,12 @@ pub use divert::{Filter, Incoming};
 pub use entries::notice_entries;
 pub use events::{Event, Notification, Watch};
 pub use feed::{SLICE, View, serve_view};
-pub use guard::guard;
 pub use host::{Host, wake, warn};
 pub use keys::Key;
 pub use locked::{Locked, MainThread};
 pub use memory::afford_reply;
 pub use module::Module;
+
 #[doc(hidden)]
 pub use module::{load, unload};
 pub use proxy::{CommandInfo, Proxy};

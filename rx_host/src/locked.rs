@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, LazyCell, Ref, RefCell, RefMut};
 
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use crate::Host;
 

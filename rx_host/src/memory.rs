@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use crate::{Calling, Host, Locked, Reply, api};
 

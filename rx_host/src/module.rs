@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleInfoCtx};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result, guard};
 
-use crate::guard::{guard, guard_event};
+use crate::guard::guard_event;
 use crate::string::one_line;
 use crate::{Command, Event, Export, Filter, Host, Notification, NumberSetting, Reply, TextSetting, Watch, api, warn};
 

@@ -1,7 +1,7 @@
 //! The server's command table, and the commands that Mercator runs on a user's behalf.
 
 use bstr::{BString, ByteSlice};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 use crate::{Calling, Host, Reply};
 

@@ -4,7 +4,7 @@
 
 use bstr::BString;
 use foldhash::HashMap;
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::access::{Access, Kinds, Selector};
 use rx_model::document::Kind;
 

@@ -2,7 +2,8 @@
 
 use bstr::{BString, ByteSlice};
 use rx_model::search::KeyList;
-use rx_model::{Error, Result, protocol};
+use rx_model::protocol;
+use rx_base::{Error, Result};
 
 use crate::string::one_line;
 use crate::{Host, api};

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use bstr::BString;
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result, guard};
 
 use crate::guard::guard_event;
 use crate::module::{checked, module};
 use crate::string::{self, Owned};
-use crate::{Event, Host, Module, api, guard};
+use crate::{Event, Host, Module, api};
 
 pub struct NumberSetting {
     name: &'static CStr,

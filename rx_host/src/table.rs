@@ -14,7 +14,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use redis_module::raw::RedisModuleCtx;
 use rx_model::protocol::{self, Service};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smallvec::SmallVec;

@@ -4,10 +4,10 @@ use std::ffi::{c_int, c_void};
 use std::time::{Duration, Instant};
 
 use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result, guard};
 
 use crate::guard::guard_event;
-use crate::{Host, Locked, MainThread, Reply, SLICE, Watch, api, guard};
+use crate::{Host, Locked, MainThread, Reply, SLICE, Watch, api};
 
 /// How a task comes to run.
 #[derive(Clone, Copy, PartialEq)]

@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use redis_module::raw::RedisModuleUser;
 use rx_model::access::Access;
 use rx_model::document::Kind;
-use rx_model::{Error, Meter, Result, shown};
+use rx_base::{Error, Meter, Result, shown};
 
 use crate::string::Owned;
 use crate::{Command, Host, Reply, api};
@@ -257,7 +257,7 @@ impl User {
         let user = identity.handle()?;
         // SAFETY: the context lets go of the user before the handle is freed.
         unsafe { api!(RedisModule_SetContextUser)(host.context, user.0) };
-        let reply = crate::guard(|| host.call_with(formats[1], command, arguments));
+        let reply = rx_base::guard(|| host.call_with(formats[1], command, arguments));
         unsafe { api!(RedisModule_SetContextUser)(host.context, std::ptr::null()) };
         reply
     }

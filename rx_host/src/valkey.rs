@@ -13,12 +13,12 @@ use std::sync::atomic::{AtomicI32, AtomicI64};
 
 use bstr::ByteSlice;
 use redis_module::raw::{self, RedisModuleCommandFilterCtx, RedisModuleCtx, RedisModuleString, RedisModuleUser};
-use rx_model::Result;
+use rx_base::{Result, guard};
 
 use crate::guard::guard_event;
 use crate::module::checked;
 use crate::string::{self, Owned};
-use crate::{Calling, Host, Reply, api, guard};
+use crate::{Calling, Host, Reply, api};
 
 const DIVERTED: &std::ffi::CStr = c"rxindex.copy";
 const NONE: i64 = -1;

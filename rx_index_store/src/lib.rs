@@ -5,10 +5,7 @@
 //! thread.
 
 mod declared;
-mod index;
-mod search;
 mod service;
-mod source;
 mod worker;
 
 use declared::faces::{define, describe, gathered, lookup, mapreduce, proxied, reji, riak, rows, select};

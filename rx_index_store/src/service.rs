@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use rx_host::{Args, Event, Host, Locked, Pending, Reply, Responder};
 use rx_model::protocol::{self, StoreRequest, VERSION};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use crate::worker::{Shared, Worker};
 

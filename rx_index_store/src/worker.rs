@@ -8,12 +8,11 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 use parking_lot::{ArcRwLockReadGuard, Mutex, RawRwLock, RwLock};
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use rx_host::{Responder, guard};
-use rx_model::backlog::Backlog;
+use rx_host::Responder;
+use rx_base::{guard, Error, Meter, Result};
+use rx_base::backlog::Backlog;
 use rx_model::protocol::{Question, StoreStatus};
-use rx_model::{Error, Meter, Result};
-
-use crate::source::Source;
+use rx_index::Source;
 
 /// The work, about half a millisecond, after which a question moves to the pool.
 const CHEAP: u64 = 50_000;

@@ -14,7 +14,8 @@ use rx_host::{Calling, Host, warn};
 use rx_model::cluster::Topology;
 use rx_model::stored::layout::{self, INDEX_DEFINITIONS, RULE_DEFINITION, RULE_SET, STAMPS, Slot};
 use rx_model::stored::{Keys, RuleDefinition};
-use rx_model::{Result, protocol};
+use rx_model::protocol;
+use rx_base::Result;
 use serde::{Deserialize, Serialize};
 
 const ANNOUNCEMENT_INTERVAL: Duration = Duration::from_millis(500);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rx_host::{Args, Host, Locked, Pending, Reply, SLICE, Turn};
 use rx_model::protocol::{self, Moment, Question, StoreRequest, StoreStatus};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use crate::feed::{Feed, refuse_while_loading, with_feed};
 use crate::room::ROOM;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
 use rx_host::{Args, Calling, Host, Incoming, Lead, Locked, Reply};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 /// For each client, the other nodes that have written for it.

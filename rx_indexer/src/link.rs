@@ -13,10 +13,10 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
 use redis::{Client, Connection, RedisResult};
-use rx_host::{Responder, guard, wake, warn};
-use rx_model::backlog::{Backlog, Room};
+use rx_host::{Responder, wake, warn};
+use rx_base::{guard, Error, Result};
+use rx_base::backlog::{Backlog, Room};
 use rx_model::protocol::{self, StoreRequest, StoreStatus, VERSION};
-use rx_model::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);

@@ -6,7 +6,7 @@ use rx_host::{Host, Key};
 use rx_model::document::{Document, Kind};
 use rx_model::feed::{Cause, Databases, Deadline, Ends, Interest, State};
 use rx_model::stored::layout::{self, FROM, LABEL, TO};
-use rx_model::timetable::Timetable;
+use rx_base::timetable::Timetable;
 
 use crate::settings::Configuration;
 

@@ -7,7 +7,7 @@
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
 use rx_host::{Calling, Host};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::cluster::Slots;
 use rx_model::feed::{Change, Databases};
 use rx_model::stored::Keys;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use bstr::{BString, ByteSlice};
 use rx_host::{Calling, Host, Reply};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::cluster::{Membership, Slots, Topology};
 use rx_model::stored::layout::{self, STAMPS, Slot};
 

@@ -1,14 +1,16 @@
 //! RXINDEX STATUS and INFO.
 
+use std::time::{Duration, Instant};
+
+use rx_host::{Args, Host, Reply};
+use rx_model::protocol::{StoreRequest, StoreStatus};
+use rx_base::{Error, Result};
+
 use crate::commands::ask;
 use crate::feed::{Feed, refuse_while_loading, with_feed};
 use crate::marks::INBOX;
 use crate::room::ROOM;
 use crate::scan::Purpose;
-use rx_host::{Args, Host, Reply};
-use rx_model::protocol::{StoreRequest, StoreStatus};
-use rx_model::{Error, Result};
-use std::time::{Duration, Instant};
 
 const LARGEST_KEYS: usize = 10;
 

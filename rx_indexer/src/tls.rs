@@ -3,7 +3,7 @@
 use redis::io::tcp::TcpSettings;
 use redis::{Client, ClientTlsConfig, IntoConnectionInfo, TlsCertificates};
 use rx_host::{Calling, Host};
-use rx_model::Result;
+use rx_base::Result;
 use url::Url;
 
 use crate::link::broken;

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use rx_host::{Host, Peer};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::feed::Change;
 use rx_model::protocol::{self, Figures, Moment, VIEWS, ViewRequest, Wants};
 use rx_model::stored::layout::is_reserved;

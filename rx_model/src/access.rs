@@ -2,13 +2,13 @@
 
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
+use rx_base::glob::Glob;
+use rx_base::{Meter, Result};
 
 use crate::cluster::Share;
 use crate::document::Kind;
-use crate::glob::Glob;
 use crate::plain::any;
 use crate::stored::layout::is_reserved;
-use crate::{Meter, Result};
 
 /// A set of types of key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use bstr::{BString, ByteSlice};
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
+use rx_base::Error;
 
-use crate::Error;
 use crate::stored::layout::{Slot, slot};
 
 pub type Slots = RoaringBitmap;

@@ -2,8 +2,9 @@
 
 use std::ops::Bound;
 
+use rx_base::shown;
+
 use crate::condition::{Condition, Field, Interval, Test, Words};
-use crate::shown;
 use crate::text::Pattern;
 
 impl Condition {

@@ -2,12 +2,13 @@
 
 use bstr::BStr;
 use serde::{Deserialize, Serialize};
+use rx_base::Result;
 
 use crate::access::Scope;
 use crate::cluster::Membership;
 use crate::document::{Document, Kind};
 use crate::text::Language;
-use crate::{Result, protocol};
+use crate::protocol;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Change<'a> {
@@ -236,7 +237,7 @@ impl Differences {
 
     pub fn note(&mut self, view: &str, db: u32, key: &[u8], problem: &str) {
         if self.listed.len() < Self::LISTED {
-            self.listed.push(format!("{view}: db {db} key {}: {problem}", crate::shown(key)));
+            self.listed.push(format!("{view}: db {db} key {}: {problem}", rx_base::shown(key)));
         } else {
             self.more += 1;
         }

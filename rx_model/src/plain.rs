@@ -6,11 +6,11 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use bstr::BString;
+use rx_base::{Error, Meter, Result};
 
 use crate::condition::{Condition, Field, Words};
 use crate::document::{Document, Role, is_within, json_nodes};
 use crate::text::{Word, each_word, next_word};
-use crate::{Error, Meter, Result};
 
 pub struct Entry {
     pub role: Role,

@@ -6,12 +6,12 @@ use std::ffi::CStr;
 
 use bstr::{BStr, BString};
 use serde::{Deserialize, Serialize};
+use rx_base::{Error, Limits, Result};
 
 use crate::access::Access;
 use crate::condition::Condition;
 use crate::search::{KeyList, Search};
 use crate::stored::RuleDefinition;
-use crate::{Error, Limits, Result};
 
 /// Changes whenever a message does. Every transport refuses a peer of another version.
 pub const VERSION: u32 = 3;

@@ -7,7 +7,7 @@ use rx_host::{Host, Peer, Pending, SLICE, Turn, User};
 use rx_model::condition::Condition;
 use rx_model::protocol::{Question, Readiness, STORE_LINK, StoreRequest};
 use rx_model::search::{KeyList, Page, Search};
-use rx_model::{Error, Limits, Meter, Result};
+use rx_base::{Error, Limits, Meter, Result};
 
 use crate::settings;
 use crate::view::VIEW;

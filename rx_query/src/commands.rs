@@ -6,7 +6,7 @@ use rx_model::protocol::Question;
 use rx_model::search::{FieldSummary, KeyList};
 use rx_model::stored::layout::{typed_prefix, unreserved};
 use rx_model::stored::{Plan, Write};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 use crate::caller::Caller;
 use crate::job::Job;

@@ -1,7 +1,7 @@
 //! RXEXPLAIN: the plan of a query, which is not run.
 
 use rx_host::{Args, Host, Pending, Reply};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::condition::Condition;
 use rx_model::protocol::Question;
 use rx_model::search::{KeyList, Page};

@@ -5,7 +5,8 @@ use rx_host::{Args, Lead, Reply, Slotwise};
 use rx_model::cluster::cross_slot;
 use rx_model::search::{Answer, KeyList};
 use rx_model::stored::layout::Slot;
-use rx_model::{Error, Result, protocol};
+use rx_model::protocol;
+use rx_base::{Error, Result};
 use sjiboleth::Expr;
 
 use crate::options::Options;

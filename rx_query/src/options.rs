@@ -5,7 +5,8 @@ use rx_host::Args;
 use rx_model::condition::{Condition, Field};
 use rx_model::lower::Parameters;
 use rx_model::search::{Content, OPTIONS, Page, Place, SortBy};
-use rx_model::{Error, Result, protocol};
+use rx_model::protocol;
+use rx_base::{Error, Result};
 use serde::{Deserialize, Serialize};
 use sjiboleth::Expr;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bstr::BString;
 use foldhash::HashMap;
 use rx_host::{Host, Locked};
-use rx_model::Result;
+use rx_base::Result;
 
 use crate::sets::compile::Query;
 use crate::settings::{MAX_NESTING, MAX_QUERY_BYTES};

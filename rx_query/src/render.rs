@@ -8,7 +8,7 @@ use rx_model::document::{Document, Kind, Role};
 use rx_model::plain::Analysis;
 use rx_model::search::{Answer, Detail};
 use rx_model::stored::layout::is_reserved;
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
 use crate::gremlin::crowd::add_bulk;
 use crate::gremlin::pipeline::{Flow, Traversal};

@@ -3,7 +3,7 @@
 use rx_host::{Host, NumberSetting, Responder};
 use rx_model::lower::MAX_DEPTH;
 use rx_model::protocol::QueryLimits;
-use rx_model::{Limits, Meter};
+use rx_base::{Limits, Meter};
 
 const DEFAULT: QueryLimits = QueryLimits::DEFAULT;
 

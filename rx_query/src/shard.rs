@@ -12,7 +12,8 @@ use rx_model::cluster::cross_slot;
 use rx_model::condition::Condition;
 use rx_model::search::{Answer, KeyList, Statistics};
 use rx_model::stored::layout::{self, Slot};
-use rx_model::{Error, Result, protocol};
+use rx_model::protocol;
+use rx_base::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::adjacency::NodeId;

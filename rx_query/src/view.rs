@@ -7,14 +7,13 @@ use bstr::BString;
 use foldhash::HashSet;
 use parking_lot::Mutex;
 use rx_host::{Event, Host, Locked, Responder, SLICE};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::feed::{Cause, Change, Databases, Differences, Settings, State};
 use rx_model::protocol::{self, EdgeRequest, Figures, LinkCounts, Moment, Wants};
 use rx_model::search::KeyList;
 use rx_model::stored::layout::is_reserved;
 
-use crate::adjacency::Adjacency;
-use crate::adjacency::Declared;
+use crate::adjacency::{Adjacency, Declared};
 use crate::database::Database;
 
 pub static VIEW: Locked<View> = Locked::new();

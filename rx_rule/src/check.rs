@@ -68,7 +68,7 @@ impl Check {
             for rule in rules.iter() {
                 for (_, key) in self.suspects.iter().filter(|(number, _)| *number == rule.number) {
                     problem(host, rule, key).into_iter().for_each(|problem| {
-                        differences.note(&format!("rule {}", rx_model::shown(&rule.name)), db, key, problem)
+                        differences.note(&format!("rule {}", rx_base::shown(&rule.name)), db, key, problem)
                     });
                 }
             }

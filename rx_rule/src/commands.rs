@@ -5,7 +5,7 @@ use rx_host::{Args, Calling, Host, Reply, Turn};
 use rx_model::protocol::{Finding, Moment, RuleRequest, Traits};
 use rx_model::stored::layout::{self, RULE_DEFINITION, RULE_SET};
 use rx_model::stored::{Keys, RuleDefinition};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 use crate::members::Stored;
 use crate::rule::{ENGINE, Rule, Rules, fresh_number};

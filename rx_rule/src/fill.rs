@@ -8,7 +8,7 @@ use rx_host::{Cursor, Host};
 use rx_model::document::{Document, Kind};
 use rx_model::feed::Interest;
 use rx_model::stored::Keys;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use crate::members::Stored;
 use crate::rule::{Rules, Slot};

@@ -12,7 +12,8 @@ use foldhash::{HashMap, HashSet};
 use rx_host::Host;
 use rx_model::cluster::Membership;
 use rx_model::stored::layout;
-use rx_model::{Result, protocol};
+use rx_model::protocol;
+use rx_base::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::rule::{Rules, Slot};

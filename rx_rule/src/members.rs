@@ -2,7 +2,7 @@
 
 use bstr::BString;
 use rx_host::{Calling, Host, Reply};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::feed::Interest;
 use rx_model::protocol::RuleRequest;
 use rx_model::stored::RuleDefinition;
@@ -151,7 +151,7 @@ impl Rules {
     pub fn act(&mut self, host: &Host, slot: Slot, key: &[u8], entered: bool) {
         let rule = &mut self.rules[slot];
         if let Err(error) = ENGINE.call::<()>(host, &RuleRequest::Act { rule: rule.number, key: key.into(), entered }) {
-            rule.fail(&rx_model::Error::Server(format!("the action for {} failed: {error}", rx_model::shown(key))));
+            rule.fail(&rx_base::Error::Server(format!("the action for {} failed: {error}", rx_base::shown(key))));
         }
     }
 }

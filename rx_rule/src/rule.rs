@@ -10,12 +10,12 @@ use indexmap::{IndexMap, IndexSet};
 use roaring::RoaringBitmap;
 use rx_host::{Host, Peer, warn};
 use rx_model::feed::{Interest, Settings};
-use rx_model::names::Names;
+use rx_base::names::Names;
 use rx_model::protocol::{RULE_ENGINE, RuleRequest, Traits};
 use rx_model::stored::layout::{self, RULE_DEFINITION, RULE_SET};
 use rx_model::stored::{Keys, RuleDefinition};
-use rx_model::timetable::Timetable;
-use rx_model::{Error, Result, shown};
+use rx_base::timetable::Timetable;
+use rx_base::{Error, Result, shown};
 use smallvec::SmallVec;
 
 use crate::fill::{Fill, Progress, Repair};

@@ -11,7 +11,7 @@ use rx_model::plain::{Analysis, Held};
 use rx_model::protocol::{Moment, RuleRequest, Verdict};
 use rx_model::search::KeyList;
 use rx_model::stored::layout;
-use rx_model::{Meter, Result, shown};
+use rx_base::{Meter, Result, shown};
 use smallvec::SmallVec;
 
 use crate::MAX_ROUNDS;

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use rx_host::{Host, Locked, Responder, SLICE};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::feed::{Cause, Change, Databases, Deadline, Settings};
 use rx_model::protocol::{Figures, Moment, RuleRequest, Wants};
 use rx_model::search::KeyList;

@@ -1,7 +1,7 @@
 //! Plain records, from a table or from JSON. Each becomes the hash that an HSET of its texts would make.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rx_model::shown;
+use rx_base::shown;
 use rx_model::stored::{Typed, triplet};
 use serde_json::{Map, Value as Json};
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Error, Result, anyhow};
-use rx_model::shown;
+use rx_base::shown;
 use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::xxh3_64;
 

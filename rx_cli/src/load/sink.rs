@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use bstr::BString;
 use indexmap::IndexMap;
 use redis::Connection;
-use rx_model::shown;
+use rx_base::shown;
 use rx_model::stored::Typed;
 use rx_model::stored::layout::{Slot, is_reserved, slot};
 use rx_model::stored::triplet::{self, Properties};

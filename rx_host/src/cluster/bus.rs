@@ -8,7 +8,7 @@ use redis_module::raw::{self, RedisModuleCtx};
 use rx_model::cluster::{Share, Slots};
 use rx_model::protocol::{self, VERSION, VIEWS};
 use rx_model::stored::layout::Slot;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{lead, part};

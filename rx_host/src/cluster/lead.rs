@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 use bstr::BString;
 use rx_model::cluster::{Primary, Share, Slots};
 use rx_model::stored::layout::SLOTS;
-use rx_model::{Error, Limits, Meter, Result, protocol};
+use rx_model::protocol;
+use rx_base::{Error, Limits, Meter, Result};
 use serde::Serialize;
 
 use super::bus::{self, Message, Outcome, Reach, Request};

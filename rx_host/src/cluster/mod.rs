@@ -25,7 +25,7 @@ pub(crate) use part::Part;
 use redis_module::raw;
 use rx_model::cluster::Membership;
 use rx_model::stored::layout::{self, Slot};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use crate::{Args, Command, Host, Locked, Reply};
 

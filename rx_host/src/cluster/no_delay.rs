@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use libc::{c_int, sockaddr_storage, socklen_t};
-use rx_model::Result;
+use rx_base::Result;
 
 use crate::{Calling, Host, Locked, Reply};
 

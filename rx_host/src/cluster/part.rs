@@ -8,13 +8,13 @@ use bstr::BString;
 use rx_model::cluster::{Membership, Share, cross_slot};
 use rx_model::protocol::{self, Moment};
 use rx_model::stored::layout::{self, Slot};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result, guard};
 use serde::de::DeserializeOwned;
 
 use super::bus::{self, Message, Outcome, Reach, Request};
 use crate::module::module;
 use crate::task::Task;
-use crate::{Args, Calling, Command, Host, MainThread, Reply, Turn, User, guard};
+use crate::{Args, Calling, Command, Host, MainThread, Reply, Turn, User};
 
 const SIGN_OF_LIFE: Duration = Duration::from_millis(200);
 /// A moving slot with more keys is waited for.

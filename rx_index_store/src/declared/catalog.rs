@@ -10,10 +10,10 @@ use rx_model::document::Document;
 use rx_model::feed::Interest;
 use rx_model::stored::Keys;
 use rx_model::stored::layout::INDEX_DEFINITIONS;
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
+use rx_index::ordered::rows::Ordered;
+use rx_index::ordered::schema::{Column, Definition, Source};
 
-use super::engine::ordered::Ordered;
-use super::engine::schema::{Column, Definition, Source};
 use super::entries;
 use super::index::{Index, Standing};
 use super::record::{Record, Row};

@@ -6,10 +6,10 @@ use bstr::ByteSlice;
 use rx_host::{Calling, Host};
 use rx_model::stored::layout::{entries_key, is_reserved, unreserved};
 use rx_model::value::Number;
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
+use rx_index::ordered::rows::{Ordered, Tuples};
+use rx_index::ordered::tuple;
 
-use super::engine::ordered::{Ordered, Tuples};
-use super::engine::tuple;
 use super::record::Record;
 
 /// The part of a key before its first colon.

@@ -9,10 +9,10 @@ use rx_host::{Calling, Cursor, Host, Reply};
 use rx_model::document::Kind;
 use rx_model::feed::Interest;
 use rx_model::stored::{Keys, layout};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
+use rx_index::ordered::rows::Ordered;
+use rx_index::ordered::schema::{Definition, Source};
 
-use super::engine::ordered::Ordered;
-use super::engine::schema::{Definition, Source};
 use super::record::{Record, Row};
 
 /// How an index comes to exist.

@@ -1,12 +1,13 @@
 //! What plain commands do to 2i entries and to the keys that an index lists.
 
-use super::catalog::Catalog;
-use super::entries;
 use bstr::BString;
 use rx_host::Host;
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::stored::layout;
 use serde::{Deserialize, Serialize};
+
+use super::catalog::Catalog;
+use super::entries;
 
 /// A write that follows from a plain command.
 #[derive(Serialize, Deserialize)]

@@ -3,13 +3,12 @@
 use bstr::{BString, ByteSlice};
 use rx_host::Host;
 use rx_model::document::{Document, Kind, Role, VALUE_FIELD, json_nodes};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use serde::de::IgnoredAny;
 use smallvec::smallvec;
-
-use super::engine::ordered::Tuples;
-use super::engine::schema::{Definition, Escaped, Source};
-use super::engine::tuple::NULL;
+use rx_index::ordered::rows::Tuples;
+use rx_index::ordered::schema::{Definition, Escaped, Source};
+use rx_index::ordered::tuple::NULL;
 
 /// Arrays in several columns give an entry for each combination, up to this many more than they have elements.
 pub const MAX_COMBINATIONS: usize = 4096;
@@ -166,5 +165,5 @@ impl Row {
 }
 
 pub fn left_out(id: &[u8], flaw: &Error) -> Error {
-    Error::invalid(format!("{} cannot be indexed: {}", rx_model::shown(id.as_bstr()), flaw.problem()))
+    Error::invalid(format!("{} cannot be indexed: {}", rx_base::shown(id.as_bstr()), flaw.problem()))
 }

@@ -5,11 +5,10 @@ use std::time::Instant;
 
 use bstr::ByteSlice;
 use rx_host::{Event, Host, Locked, Responder, SLICE, warn};
-use rx_model::Result;
+use rx_base::{Result, shown};
 use rx_model::document::{Document, Kind};
 use rx_model::feed::{Cause, Change, Databases, Deadline, Differences, State};
 use rx_model::protocol::{Figures, Moment, Wants};
-use rx_model::shown;
 use rx_model::stored::layout::{self, INDEX_DEFINITIONS};
 
 use super::catalog::Catalog;

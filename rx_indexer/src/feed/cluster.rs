@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use bstr::BString;
 use rx_host::{Host, SLICE};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::feed::{Cause, Change};
 
 use super::Feed;

@@ -2,7 +2,7 @@
 //! must last.
 
 use rx_host::Host;
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::feed::{Change, changes};
 use rx_model::protocol::Moment;
 

@@ -7,12 +7,12 @@ mod memory;
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
-use rx_host::{Host, Locked, SLICE, guard, warn};
+use rx_host::{Host, Locked, SLICE, warn};
+use rx_base::{guard, Error, Result};
 use rx_model::document::Kind;
 use rx_model::feed::{Cause, Change, Deadline, Interest, State, changes};
 use rx_model::protocol::{Moment, Readiness, Wants};
 use rx_model::stored::layout::{self, DEFINITION, is_reserved};
-use rx_model::{Error, Result};
 
 use crate::agreement::Agreement;
 use crate::definitions::Definitions;

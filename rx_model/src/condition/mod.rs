@@ -8,8 +8,8 @@ use std::ops::Bound;
 use bstr::BString;
 use serde::{Deserialize, Deserializer, Serialize};
 pub use test::{Choices, Interval, Test, try_bounds};
+use rx_base::Result;
 
-use crate::Result;
 use crate::binary::is_opaque;
 use crate::text::Pattern;
 use crate::value::Comparand;

@@ -4,12 +4,12 @@ use std::ops::{Bound, RangeBounds};
 
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
+use rx_base::glob::Glob;
+use rx_base::{Meter, Result};
 
 use crate::document::Role;
-use crate::glob::Glob;
 use crate::text::fold_case;
 use crate::value::{Comparand, Number, Untyped};
-use crate::{Meter, Result};
 
 pub type Interval<T> = (Bound<T>, Bound<T>);
 

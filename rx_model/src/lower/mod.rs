@@ -9,13 +9,13 @@ use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 use sjiboleth::{At, Comparator, Expr, List, Operand, Predicate, SyntaxError, TimeFunction};
+use rx_base::glob::Glob;
+use rx_base::{Error, Meter, Result, shown};
 
 use crate::condition::{Condition, Field, Interval, Test};
 use crate::document::VALUE_FIELD;
-use crate::glob::Glob;
 use crate::text::{Language, fold_case};
 use crate::value::{Comparand, Number, Untyped};
-use crate::{Error, Meter, Result, shown};
 
 /// The highest that a nesting limit may be set. The stacks of all threads have room for it.
 pub const MAX_DEPTH: usize = 256;

@@ -2,11 +2,11 @@
 
 use bstr::{BString, ByteSlice};
 use sjiboleth::{At, Reading};
+use rx_base::{Error, Result};
 
 use super::Lowering;
 use crate::condition::{Condition, Words};
 use crate::text::Pattern;
-use crate::{Error, Result};
 
 /// Matching a phrase can take its length times that of the text.
 const MAX_PHRASE: usize = 1024;

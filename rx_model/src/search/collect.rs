@@ -2,12 +2,12 @@
 
 use bstr::BString;
 use foldhash::HashMap;
+use rx_base::{Meter, Result};
 
 use super::{Answer, Content, Detail, KeyList, Page, Place, Rank, SortBy};
 use crate::condition::Field;
 use crate::document::Document;
 use crate::value::{Number, Untyped};
-use crate::{Meter, Result};
 
 /// The matches of a search, by row number.
 pub trait Rows {

@@ -11,11 +11,11 @@ pub use keys::KeyList;
 pub use order::{Place, Rank, SortBy};
 pub use score::{Scorer, Statistics};
 use serde::{Deserialize, Serialize};
+use rx_base::{Error, Limits, Result};
 
 use crate::access::Access;
 use crate::condition::{Condition, Field, Words};
 use crate::document::{Document, VALUE_FIELD, is_within};
-use crate::{Error, Limits, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Search {

@@ -2,8 +2,7 @@
 
 use bstr::BString;
 use foldhash::HashMap;
-
-use crate::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 /// The version that this release writes, and the only one that it reads.
 const VERSION: (&str, &str) = ("version", "1");

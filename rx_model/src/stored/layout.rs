@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use bstr::{BString, ByteSlice};
-
-use crate::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 pub const LABEL: &[u8] = b"^label";
 pub const FROM: &[u8] = b"^from";
@@ -34,10 +33,10 @@ pub fn is_reserved(name: &[u8]) -> bool {
 }
 
 /// Refuses a name of the user's that is reserved. `role` says what it was to be, as in "a vertex".
-pub fn unreserved<'a>(name: &'a [u8], role: &str) -> crate::Result<&'a [u8]> {
+pub fn unreserved<'a>(name: &'a [u8], role: &str) -> rx_base::Result<&'a [u8]> {
     if is_reserved(name) {
-        let name = crate::shown(name);
-        return Err(crate::Error::invalid(format!("{name} cannot be {role}: names that begin with ^ are reserved")));
+        let name = rx_base::shown(name);
+        return Err(rx_base::Error::invalid(format!("{name} cannot be {role}: names that begin with ^ are reserved")));
     }
     Ok(name)
 }

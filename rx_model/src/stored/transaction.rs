@@ -4,13 +4,13 @@ use bstr::{BStr, BString, ByteSlice};
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
+use rx_base::{Error, Result, shown};
 
 use super::Typed;
 use super::layout::{self, FROM, LABEL, Link, TO, TYPE, TYPES, is_reserved};
 use super::types::Types;
 use crate::document::Kind;
 use crate::feed::Ends;
-use crate::{Error, Result, shown};
 
 /// Reads one database. A key that is not a hash has no fields.
 pub trait Keys {

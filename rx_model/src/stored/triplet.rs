@@ -2,10 +2,10 @@
 
 use bstr::{BString, ByteSlice};
 use serde_json::{Map, Value as Json, json};
+use rx_base::{Error, Result, shown};
 
 use super::{Dialect, Keys, Transaction, Typed, layout};
 use crate::feed::Ends;
-use crate::{Error, Result, shown};
 
 /// The member for properties whose names mean something else in a vertex or a predicate.
 pub const PROPERTIES: &str = "^properties";

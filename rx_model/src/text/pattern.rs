@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use bstr::{BString, ByteSlice};
 use rust_stemmers::{Algorithm, Stemmer};
 use serde::{Deserialize, Serialize};
+use rx_base::glob::Glob;
+use rx_base::{Meter, Result};
 
 use super::words::{Class, classify, next_word, words};
-use crate::glob::Glob;
-use crate::{Meter, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Pattern {

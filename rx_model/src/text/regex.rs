@@ -5,8 +5,7 @@ use std::sync::OnceLock;
 use regex::bytes::RegexBuilder;
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Repetition};
-
-use crate::{Error, Meter, Result, shown};
+use rx_base::{Error, Meter, Result, shown};
 
 const MAX_BYTES: usize = 1 << 16;
 /// One `\w` takes about 50 KB, for all the letters of Unicode.

@@ -14,7 +14,7 @@ use foldhash::HashSet;
 use hashbrown::HashTable;
 use roaring::RoaringBitmap;
 use rx_model::feed::Ends;
-use rx_model::names::Names;
+use rx_base::names::Names;
 use rx_model::stored::layout;
 use smallvec::SmallVec;
 

@@ -1,6 +1,6 @@
 //! What an argument means: a name, a literal, a token or a traversal.
 
-use rx_model::Result;
+use rx_base::Result;
 use sjiboleth::{Argument, ArgumentKind, At};
 
 use super::by::By;
@@ -56,7 +56,7 @@ impl Source {
             Self::Constant(value) => Ok(value.clone()),
             Self::Traversal(traversal) => traversal
                 .first(run, traverser)?
-                .ok_or_else(|| rx_model::Error::invalid(format!("the traversal in {step}() yields nothing"))),
+                .ok_or_else(|| rx_base::Error::invalid(format!("the traversal in {step}() yields nothing"))),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use bigdecimal::Zero;
 use bigdecimal::num_bigint::BigInt;
 use rx_model::value::{Numeric, Sum, Untyped};
-use rx_model::{Error, Meter, Result};
+use rx_base::{Error, Meter, Result};
 
 use super::compare::scalar_order;
 use super::value::Value;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rx_model::Result;
+use rx_base::Result;
 
 use super::pipeline::{Flow, Progress, Traversal};
 use super::run::Run;

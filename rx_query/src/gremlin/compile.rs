@@ -6,7 +6,7 @@ use bstr::BString;
 use foldhash::HashMap;
 use rx_host::Host;
 use rx_model::lower::Lowering;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use sjiboleth::{At, Call, Step};
 
 use super::pipeline::{Built, Traversal};

@@ -1,13 +1,15 @@
 //! Traversers in bulk.
 
-use super::run::Run;
-use super::traverser::Traverser;
-use super::value::Value;
+use std::rc::Rc;
+
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
-use rx_model::{Error, Result};
-use std::rc::Rc;
+use rx_base::{Error, Result};
+
+use super::run::Run;
+use super::traverser::Traverser;
+use super::value::Value;
 
 pub fn add_bulk(sum: &mut u64, bulk: u64) -> Result<()> {
     *sum = sum.saturating_add(bulk);

@@ -12,7 +12,7 @@ use rx_model::document::Kind;
 use rx_model::feed::Interest;
 use rx_model::stored::Keys;
 use rx_model::stored::layout::{self, Slot, is_reserved};
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 use smallvec::SmallVec;
 
 use super::pipeline::{Flow, each};
@@ -247,7 +247,7 @@ impl<'a> Graph<'a> {
     ) -> Result<Flow> {
         let mut checked = |link: Link| {
             if rx_host::is_cluster() && self.slot_of(link.other) != self.slot_of(node) {
-                return Err(cross_slot(&format!("the edge {} joins keys", rx_model::shown(self.key(link.edge)))));
+                return Err(cross_slot(&format!("the edge {} joins keys", rx_base::shown(self.key(link.edge)))));
             }
             if self.is_visible(link.edge)? { visit(link.edge, self.element(link.other)) } else { Ok(Flow::More) }
         };

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use bigdecimal::num_bigint::BigInt;
 use bstr::ByteSlice;
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::value::{Date, Numeric};
 use sjiboleth::{Argument, ArgumentKind, Call, Step};
 use uuid::Uuid;

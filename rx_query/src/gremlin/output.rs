@@ -2,7 +2,7 @@
 
 use bstr::ByteVec;
 use rx_host::Reply;
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::stored::{Dialect, Typed};
 use rx_model::value::Numeric;
 use serde_json::{Value as Json, json};

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use rx_model::Result;
+use rx_base::Result;
 
 use super::run::Run;
 use super::traverser::Traverser;

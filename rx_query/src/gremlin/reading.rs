@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use rx_model::lower::MAX_DEPTH;
 use rx_model::stored::{Typed, parse_json};
 use rx_model::value::{Comparand, Date, Number, Numeric, Untyped};
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 use serde_json::Value as Json;
 
 use super::arguments::qualified_token;

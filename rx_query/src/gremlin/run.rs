@@ -10,7 +10,7 @@ use roaring::RoaringBitmap;
 use rx_host::{Calling, Host, Proxy, User};
 use rx_model::access::Scope;
 use rx_model::stored::layout::Slot;
-use rx_model::{Error, Meter, Result, shown};
+use rx_base::{Error, Meter, Result, shown};
 
 use super::arithmetic::Operator;
 use super::graph::Graph;

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use roaring::RoaringBitmap;
 use rx_host::Cursor;
 use rx_model::search::KeyList;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use super::graph::Graph;
 use super::pipeline::{Flow, each};

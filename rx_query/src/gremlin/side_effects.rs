@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rx_model::Result;
+use rx_base::Result;
 
 use super::arithmetic::Operator;
 use super::by::GroupValue;

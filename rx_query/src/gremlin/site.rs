@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use sjiboleth::{Argument, Call, Step};
 
 use super::arguments::token;

@@ -51,7 +51,7 @@ impl Traverser {
         Self { bulk: 1, ..self.clone() }
     }
 
-    pub fn times(self, factor: u64) -> rx_model::Result<Self> {
+    pub fn times(self, factor: u64) -> rx_base::Result<Self> {
         let mut bulk = 0;
         super::crowd::add_bulk(&mut bulk, self.bulk.saturating_mul(factor)).map(|()| Self { bulk, ..self })
     }

@@ -7,9 +7,8 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use rx_model::lower::MAX_DEPTH;
 use rx_model::stored::Typed;
-use rx_model::value::Date;
-use rx_model::value::Numeric;
-use rx_model::{Error, Meter, Result, shown};
+use rx_model::value::{Date, Numeric};
+use rx_base::{Error, Meter, Result, shown};
 use uuid::Uuid;
 
 use crate::adjacency::NodeId;

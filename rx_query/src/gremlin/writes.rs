@@ -10,7 +10,7 @@ use rx_model::document::Kind;
 use rx_model::feed::Ends;
 use rx_model::stored::layout::{self, LABEL};
 use rx_model::stored::{Plan, Transaction, Typed};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 use super::graph::Graph;
 use super::value::{Text, Value};

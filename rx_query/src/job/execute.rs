@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rx_host::{Host, Turn, afford_reply};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::condition::Condition;
 use rx_model::protocol::{Moment, Question};
 use rx_model::search::{Answer, Content, KeyList, Page, Statistics};
@@ -16,7 +16,6 @@ use crate::sets::page_of;
 use crate::sets::route::{Hits, Route, candidates};
 use crate::shard::Want;
 use crate::view::{Journal, VIEW};
-
 use super::{Body, Job, Prepared, Probe, Searching, Stage};
 
 impl Job {

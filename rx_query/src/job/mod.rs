@@ -14,7 +14,8 @@ use rx_host::{Host, Pending, Reply, Turn, afford_reply};
 use rx_model::condition::Condition;
 use rx_model::plain::any;
 use rx_model::search::{Answer, Detail, KeyList, Page};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
+use rx_model::stored::layout::Slot;
 
 use crate::caller::Caller;
 use crate::gremlin::pipeline::Traversal;
@@ -27,7 +28,6 @@ use crate::sets::route::Route;
 use crate::sets::sweep::Sweep;
 use crate::shard::{Brief, PartialPage, Want};
 use crate::view::Journal;
-use rx_model::stored::layout::Slot;
 
 /// What to do with the matches instead of replying with them.
 pub type Action = Box<dyn Fn(&Host, &Caller, &KeyList) -> Result<Reply>>;

@@ -5,7 +5,7 @@ use rx_model::condition::Condition;
 use rx_model::feed::Settings;
 use rx_model::protocol::Question;
 use rx_model::search::{Content, Page};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use sjiboleth::Expr;
 
 use crate::gremlin::compile::Purpose;
@@ -16,7 +16,6 @@ use crate::sets::route::Route;
 use crate::sets::sweep::Sweep;
 use crate::shard::{Brief, Want};
 use crate::view::VIEW;
-
 use super::{Body, Job, Prepared, Probe, Stage};
 
 impl Job {

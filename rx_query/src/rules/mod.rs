@@ -7,7 +7,7 @@ mod why;
 use foldhash::HashMap;
 use rx_host::{Host, MainThread, Responder};
 use rx_model::protocol::{self, RuleRequest};
-use rx_model::{Error, Meter, Result};
+use rx_base::{Error, Meter, Result};
 use standing::Standing;
 
 use crate::settings;

@@ -6,7 +6,7 @@
 use foldhash::HashSet;
 use rx_model::search::KeyList;
 use rx_model::stored::layout::is_reserved;
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
 use crate::adjacency::{Adjacency, Link, NodeId, Side};
 use crate::gremlin::value::Text;

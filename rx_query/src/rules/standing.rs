@@ -10,7 +10,7 @@ use rx_model::lower::{Pace, Parameters};
 use rx_model::protocol::{Finding, Traits, Verdict};
 use rx_model::search::KeyList;
 use rx_model::stored::RuleDefinition;
-use rx_model::{Error, Meter, Result};
+use rx_base::{Error, Meter, Result};
 use sjiboleth::Expr;
 
 use super::reach::walk_back;

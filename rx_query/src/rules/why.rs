@@ -1,13 +1,14 @@
 //! RULE.WHY: each condition's result for one key.
 
+use bstr::BString;
+use rx_base::Result;
+use rx_model::condition::Condition;
+use rx_model::protocol::Finding;
+
 use crate::gremlin::pipeline::Flow;
 use crate::gremlin::run::Run;
 use crate::gremlin::value::Value;
 use crate::program::Given;
-use bstr::BString;
-use rx_model::Result;
-use rx_model::condition::Condition;
-use rx_model::protocol::Finding;
 
 pub fn findings(run: &Run, condition: &Condition, key: &[u8]) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();

@@ -10,7 +10,7 @@ use rx_model::lower::{Lowering, Parameters};
 use rx_model::stored::layout::{self, RULE_DEFINITION};
 use rx_model::stored::{Keys, RuleDefinition};
 use rx_model::text::Language;
-use rx_model::{Error, Meter, Result, shown};
+use rx_base::{Error, Meter, Result, shown};
 use sjiboleth::{Expr, Step};
 
 use crate::gremlin::compile::{Compiler, Purpose, Tally, infix, is_call};

@@ -4,7 +4,7 @@ use rx_host::Host;
 use rx_model::binary::PLACEHOLDER;
 use rx_model::document::{Document, Kind};
 use rx_model::search::Detail;
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
 /// Says whether the key still has them. The caller makes sure that it has not been written since the store read it.
 pub fn fill(host: &Host, detail: &mut Detail, meter: &Meter) -> Result<bool> {

@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 use roaring::RoaringBitmap;
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::condition::{Condition, Test};
 use rx_model::search::KeyList;
 

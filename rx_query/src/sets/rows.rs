@@ -8,7 +8,7 @@ use rx_model::condition::Field;
 use rx_model::document::{Document, stored_fields};
 use rx_model::plain::Analysis;
 use rx_model::search::{Answer, Content, Page, Rows, Scorer, Statistics, collect};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use crate::gremlin::run::Run;
 

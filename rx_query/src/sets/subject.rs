@@ -10,7 +10,7 @@ use rx_model::document::{Document, Kind};
 use rx_model::plain::{Analysis, Subject};
 use rx_model::stored::Keys;
 use rx_model::stored::layout::is_reserved;
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 use super::KeySet;
 use crate::gremlin::graph::Graph;

@@ -10,8 +10,8 @@ use rx_host::Cursor;
 use rx_model::condition::{Condition, Field, Words};
 use rx_model::plain::{Analysis, Held};
 use rx_model::search::{Answer, Statistics};
-use rx_model::timetable::Timetable;
-use rx_model::{Error, Result};
+use rx_base::timetable::Timetable;
+use rx_base::{Error, Result};
 
 use super::KeySet;
 use crate::gremlin::run::Run;

@@ -3,10 +3,8 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rx_host::{
-    Args, Calling, Command, Event, Export, Host, KeyUse, Module, Notification, Reply, Responder, Turn, Watch,
-};
-use rx_model::Result;
+use rx_host::{Args, Calling, Command, Event, Export, Host, KeyUse, Module, Notification, Reply, Responder, Turn, Watch};
+use rx_base::Result;
 use rx_model::protocol::Service;
 use serde_json::{Value as Json, json};
 

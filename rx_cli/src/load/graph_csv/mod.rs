@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use gathered::Gathered;
 use heading::{Dialect, Heading, Role};
 use rx_model::feed::Ends;
-use rx_model::shown;
+use rx_base::shown;
 use rx_model::stored::triplet::{self, Properties};
 use rx_model::stored::{Typed, layout};
 use serde_json::Value as Json;

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, anyhow};
 pub use mongo::{MONGO_ID, is_from_mongo, unwrap_mongo_types, without_object_id};
-use rx_model::shown;
+use rx_base::shown;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value as Json};
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use anyhow::{Result, ensure};
-use rx_model::shown;
+use rx_base::shown;
 
 use super::dates::{self, Order};
 use super::{Table, numbers};

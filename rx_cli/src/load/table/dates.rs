@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail};
 use jiff::civil::{Date, Time};
 use regex::Regex;
-use rx_model::shown;
+use rx_base::shown;
 use rx_model::value::Untyped;
 
 use super::columns::Example;

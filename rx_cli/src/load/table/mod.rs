@@ -14,7 +14,7 @@ use cells::Syntax;
 pub use columns::{Content, Reader, Survey};
 pub use dates::Dates;
 pub use numbers::Comma;
-use rx_model::shown;
+use rx_base::shown;
 
 use super::Reading;
 use super::input::{Input, Source};

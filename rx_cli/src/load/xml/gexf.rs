@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use indexmap::IndexMap;
 use regex::Regex;
-use rx_model::shown;
+use rx_base::shown;
 use rx_model::stored::Typed;
 
 use super::{Element, Format, Tag, typed};

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use indexmap::IndexMap;
-use rx_model::shown;
+use rx_base::shown;
 use rx_model::stored::{Typed, layout};
 
 use super::{Element, Format, Tag, typed};

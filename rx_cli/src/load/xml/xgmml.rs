@@ -1,7 +1,7 @@
 //! XGMML, as Cytoscape writes it.
 
 use anyhow::Result;
-use rx_model::shown;
+use rx_base::shown;
 use rx_model::stored::Typed;
 
 use super::{Element, Format, Tag, typed};

@@ -6,10 +6,10 @@ use bstr::BString;
 use rx_host::{Args, Host, Reply, SLICE, Turn, User};
 use rx_model::document::Kind;
 use rx_model::protocol::QueryLimits;
-use rx_model::{Error, Limits, Meter, Result};
+use rx_base::{Error, Limits, Meter, Result};
+use rx_index::ordered::schema::Source;
 
 use crate::declared::catalog::Catalog;
-use crate::declared::engine::schema::Source;
 use crate::declared::index::Index;
 use crate::declared::record::left_out;
 use crate::declared::view::VIEW;

@@ -7,10 +7,10 @@ use bstr::BString;
 use rx_host::{Args, Calling, Host, Reply, SLICE, Turn};
 use rx_model::cluster::cross_slot;
 use rx_model::stored::layout::{INDEX_DEFINITIONS, rows_key, unreserved};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
+use rx_index::ordered::schema::{Column, Definition, Escaped, Source, Type};
 
 use super::caller::{Caller, Needs, is_ready, may_write};
-use crate::declared::engine::schema::{Column, Definition, Escaped, Source, Type};
 use crate::declared::index::{Index, Standing};
 use crate::declared::unique;
 use crate::declared::view::VIEW;

@@ -1,10 +1,10 @@
 //! IDX.CARD, IDX.LIST and IDX.INFO.
 
 use rx_host::{Args, Host, Reply};
-use rx_model::Result;
+use rx_base::Result;
+use rx_index::ordered::schema::{Column, Source};
 
 use super::caller::{Needs, when_ready};
-use crate::declared::engine::schema::{Column, Source};
 use crate::declared::view::VIEW;
 
 /// The most keys that IDX.INFO names for each kind of fault.

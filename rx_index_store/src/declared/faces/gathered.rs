@@ -2,7 +2,7 @@
 
 use bstr::BString;
 use rx_host::{Host, Lead, Reply, Slotwise};
-use rx_model::Result;
+use rx_base::Result;
 use serde::{Deserialize, Serialize};
 
 /// Results, each behind the entry that it sorts by, and the page that is wanted of those of all shards.

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use bstr::{BString, ByteSlice};
 use rx_host::{Args, Host, Lead, Reply, Slotwise};
 use rx_model::text::Regex;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
+use rx_index::ordered::schema::{Definition, Source};
+use rx_index::ordered::tuple::{self, END, Value};
 
 use super::caller::{Caller, Needs, when_ready};
 use super::gathered::{Rows, listed};
 use super::riak::check_bucket;
-use crate::declared::engine::schema::{Definition, Source};
-use crate::declared::engine::tuple::{self, END, Value};
 use crate::declared::entries;
 use crate::declared::index::{Index, Standing};
 use crate::declared::view::VIEW;

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use rx_host::{Args, Host, Lead, Reply, Slotwise};
 use rx_model::document::Kind;
 use rx_model::value::{Numeric, Sum, Untyped};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 use super::caller::{Caller, when_ready};
 use super::gathered::{Rows, flattened};

@@ -5,14 +5,14 @@ use rx_host::{Args, Calling, Host, Proxy, Reply};
 use rx_model::cluster::cross_slot;
 use rx_model::document::Kind;
 use rx_model::search::KeyList;
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
+use rx_index::ordered::schema::Source;
 
 use super::caller::{Caller, Needs, when_ready};
 use super::gathered;
 use super::rows::edit;
 use super::select::Selection;
 use crate::declared::catalog::Catalog;
-use crate::declared::engine::schema::Source;
 use crate::declared::index::Index;
 use crate::declared::unique::{self, Trial};
 use crate::declared::view::VIEW;

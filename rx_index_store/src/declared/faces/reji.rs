@@ -3,13 +3,13 @@
 use bstr::BString;
 use rx_host::{Args, Calling, Host, Reply};
 use rx_model::stored::layout::unreserved;
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 use serde::Deserialize;
+use rx_index::ordered::schema::{Column, Definition, Escaped, Source, Type};
 
 use super::caller::{Caller, Needs, when_ready};
 use super::define::build;
 use super::gathered::{Rows, listed};
-use crate::declared::engine::schema::{Column, Definition, Escaped, Source, Type};
 use crate::declared::unique;
 use crate::declared::view::VIEW;
 

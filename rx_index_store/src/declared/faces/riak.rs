@@ -4,7 +4,7 @@ use bstr::BString;
 use rx_host::{Args, Calling, Host, Reply, Turn};
 use rx_model::document::Kind;
 use rx_model::stored::layout::{self, entries_key};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 use super::caller::{Caller, Needs, when_ready};
 use super::mapreduce::value;

@@ -2,11 +2,11 @@
 
 use bstr::BString;
 use rx_host::{Args, Host, Reply, Turn};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
+use rx_index::ordered::schema::Source;
 
 use super::caller::{Caller, Needs, when_ready};
 use crate::declared::catalog::Catalog;
-use crate::declared::engine::schema::Source;
 use crate::declared::index::{Index, remove_rows, store_row};
 use crate::declared::record::Row;
 use crate::declared::unique::{Trial, violation};

@@ -8,14 +8,14 @@ use foldhash::HashSet;
 use rx_host::{Args, Host, Reply};
 use rx_model::lower::{Lowering, Parameters};
 use rx_model::search::KeyList;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use smallvec::SmallVec;
+use rx_index::ordered::filter::Filter;
+use rx_index::ordered::schema::Source;
+use rx_index::ordered::{plan, tuple};
 
 use super::caller::{Caller, Needs, when_ready};
 use super::gathered::Rows;
-use crate::declared::engine::filter::Filter;
-use crate::declared::engine::schema::Source;
-use crate::declared::engine::{plan, tuple};
 use crate::declared::index::Index;
 use crate::declared::view::VIEW;
 

@@ -7,7 +7,7 @@ use bstr::BString;
 use rx_host::{Calling, Host};
 use rx_model::document::Kind;
 use rx_model::stored::layout;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use serde::de::IgnoredAny;
 
 use super::trial::Trial;

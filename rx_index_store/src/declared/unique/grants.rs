@@ -2,10 +2,10 @@
 
 use bstr::{BString, ByteSlice};
 use rx_host::{Calling, Host, Reply};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
+use rx_index::ordered::schema::Definition;
 
 use super::writes::WRITES;
-use crate::declared::engine::schema::Definition;
 
 /// Fails if a user may make a write that the index would divert, and may not run the wrapper.
 pub fn check_grants(host: &Host, index: &Definition) -> Result<()> {

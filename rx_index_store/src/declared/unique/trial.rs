@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
 use rx_host::Host;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
+use rx_index::ordered::rows::Tuples;
+use rx_index::ordered::schema::Source;
+use rx_index::ordered::tuple::has_null;
 
 use crate::declared::catalog::Catalog;
-use crate::declared::engine::ordered::Tuples;
-use crate::declared::engine::schema::Source;
-use crate::declared::engine::tuple::has_null;
 use crate::declared::index::Index;
 use crate::declared::record::Record;
 

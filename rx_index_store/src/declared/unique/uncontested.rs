@@ -4,10 +4,10 @@
 use bstr::BString;
 use rx_host::Host;
 use smallvec::SmallVec;
+use rx_index::ordered::schema::{Column, Source};
+use rx_index::ordered::tuple::has_null;
 
 use crate::declared::catalog::Catalog;
-use crate::declared::engine::schema::{Column, Source};
-use crate::declared::engine::tuple::has_null;
 use crate::declared::index::Index;
 use crate::declared::record::Row;
 

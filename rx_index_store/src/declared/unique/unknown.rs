@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
 use rx_host::{CommandInfo, Host, Locked, Reply, Turn, User, warn};
 use rx_model::document::Kind;
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 use smallvec::SmallVec;
 
 use super::effect::rehearse_on_copy;

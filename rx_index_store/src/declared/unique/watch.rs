@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
 use rx_host::{Calling, Host, Incoming, Locked, Reply};
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::feed::Databases;
 use rx_model::stored::layout;
+use rx_index::ordered::schema::Definition;
 
 use super::unknown;
 use super::writes::{KEY_WRAPPER, Write, number};
 use crate::declared::catalog::Catalog;
-use crate::declared::engine::schema::Definition;
 
 #[derive(Default)]
 struct Watched {

@@ -1,8 +1,8 @@
 //! The commands that can give a key a unique value.
 
 use bstr::ByteSlice;
+use rx_index::ordered::schema::{Definition, Source};
 
-use crate::declared::engine::schema::{Definition, Source};
 use crate::declared::record::may_be_json;
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! The operands of `within`, arranged so that text is not compared with each of them.
 
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::condition::Choices;
 use rx_model::value::{Comparand, Untyped};
 

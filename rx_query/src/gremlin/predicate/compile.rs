@@ -1,14 +1,16 @@
 //! From an argument to a predicate.
 
-use super::Predicate;
-use crate::gremlin::compile::Compiler;
-use crate::gremlin::value::Value;
+use std::cmp::Ordering;
+
 use bstr::ByteSlice;
 use rx_model::text::Regex;
 use rx_model::value::{Numeric, Untyped};
-use rx_model::{Result, shown};
+use rx_base::{Result, shown};
 use sjiboleth::{Argument, ArgumentKind, Call, Step};
-use std::cmp::Ordering;
+
+use super::Predicate;
+use crate::gremlin::compile::Compiler;
+use crate::gremlin::value::Value;
 
 const NAMES: &[&str] = &[
     "eq",
@@ -224,7 +226,7 @@ impl Compiler<'_> {
         let known = TYPES.iter().find(|(ours, java)| name.eq_ignore_ascii_case(ours) || name == *java);
         known
             .map(|(ours, _)| *ours)
-            .ok_or_else(|| rx_model::Error::invalid(format!("there is no type {}", shown(name))))
+            .ok_or_else(|| rx_base::Error::invalid(format!("there is no type {}", shown(name))))
     }
 }
 

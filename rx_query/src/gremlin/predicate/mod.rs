@@ -7,7 +7,7 @@ mod superset;
 use std::cmp::Ordering;
 
 use among::Among;
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::plain::any;
 use rx_model::text::Regex;
 use rx_model::value::{Comparand, Date, Untyped};

@@ -3,7 +3,7 @@
 
 use foldhash::HashMap;
 use petgraph::unionfind::UnionFind;
-use rx_model::Result;
+use rx_base::Result;
 use sjiboleth::{Argument, ArgumentKind, Step};
 
 use super::Table;

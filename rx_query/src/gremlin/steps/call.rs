@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 use rx_host::{Function, Proxy};
 use rx_model::stored::{Dialect, Typed, parse_json};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 use serde_json::{Value as Json, json};
 use sjiboleth::{Argument, ArgumentKind};
 

@@ -4,9 +4,8 @@ use std::rc::Rc;
 
 use bstr::ByteSlice;
 use jiff::SignedDuration;
-use rx_model::Error;
-use rx_model::value::Date;
-use rx_model::value::Numeric;
+use rx_base::Error;
+use rx_model::value::{Date, Numeric};
 
 use super::Table;
 use crate::gremlin::arguments::token;

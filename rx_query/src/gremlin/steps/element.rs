@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rx_model::Result;
+use rx_base::Result;
 
 use super::Table;
 use crate::adjacency::NodeId;

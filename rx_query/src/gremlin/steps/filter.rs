@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use rx_model::plain::any;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use super::Table;
 use crate::adjacency::NodeId;
@@ -119,6 +119,6 @@ fn time_limit(site: &mut Site) -> Built {
 fn fail(site: &mut Site) -> Built {
     let message = site.arguments().first().map(|message| site.name(message)).transpose()?;
     let error =
-        Error::invalid(format!("the traversal reached fail({})", message.map(rx_model::shown).unwrap_or_default()));
+        Error::invalid(format!("the traversal reached fail({})", message.map(rx_base::shown).unwrap_or_default()));
     filter(move |_, _| Err(error.clone()))
 }

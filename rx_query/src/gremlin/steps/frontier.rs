@@ -1,8 +1,8 @@
 //! Hops that end in `dedup()`. Only the first traverser to reach a vertex can come out, so each hop leaves a vertex once.
 //! The order of the results is the same, and a `limit` after them still ends the work.
 
-use rx_model::Result;
-use rx_model::seen::Seen;
+use rx_base::Result;
+use rx_base::seen::Seen;
 use smallvec::SmallVec;
 
 use crate::adjacency::{Link, NodeId, Side};

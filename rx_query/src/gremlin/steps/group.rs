@@ -2,7 +2,7 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rx_model::Result;
+use rx_base::Result;
 use sjiboleth::Expr;
 
 use super::hop::grouped_end;

@@ -1,6 +1,6 @@
 //! Filters on ids, labels and properties.
 
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::condition::{Condition, Field, Test};
 use rx_model::document::{Document, Kind, stored_fields};
 use rx_model::plain::{Analysis, Held, any};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rx_model::Result;
+use rx_base::Result;
 use sjiboleth::{Argument, Step};
 
 use super::Table;
@@ -168,7 +168,7 @@ fn other_end(site: &mut Site) -> Built {
         let origin = traverser
             .via
             .or_else(in_path)
-            .ok_or_else(|| rx_model::Error::invalid("otherV() needs an edge that was reached from a vertex"))?;
+            .ok_or_else(|| rx_base::Error::invalid("otherV() needs an edge that was reached from a vertex"))?;
         next.push(
             run,
             Traverser {
@@ -207,7 +207,7 @@ fn by_end(site: &mut Site) -> Built {
                 .filter(|ends| node.is_some_and(|node| ends.contains(&node)));
             let ends = crossed
                 .or_else(|| run.graph.ends(node?))
-                .ok_or_else(|| rx_model::Error::invalid("by(subject) and by(object) must follow a hop"))?;
+                .ok_or_else(|| rx_base::Error::invalid("by(subject) and by(object) must follow a hop"))?;
             let [key, other] = [side, side.opposite()].map(|side| run.graph.key(ends[side as usize]));
             groups.entry(key).or_default().insert(other);
         }

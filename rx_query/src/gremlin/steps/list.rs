@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use rx_model::plain::any;
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
 use super::Table;
 use crate::gremlin::arithmetic::Operator;

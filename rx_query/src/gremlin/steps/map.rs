@@ -1,7 +1,7 @@
 //! Steps that turn a traverser's value into others.
 
 use bstr::ByteSlice;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use super::Table;
 use crate::gremlin::arguments::token;
@@ -84,7 +84,7 @@ fn math(site: &mut Site) -> Built {
     let [argument] = site.exactly()?;
     let text = site.name(argument)?;
     let formula = Formula::parse(&text.to_str_lossy()).map_err(|rest| {
-        site.error(argument.at, format!("the formula makes no sense from {} on", rx_model::shown(rest)))
+        site.error(argument.at, format!("the formula makes no sense from {} on", rx_base::shown(rest)))
     })?;
     let names: Vec<Option<Text>> =
         formula.variables.iter().map(|name| (name != "_").then(|| name.as_bytes().into())).collect();
@@ -111,7 +111,7 @@ fn loops(site: &mut Site) -> Built {
     let name = site.arguments().first().map(|name| site.name(name)).transpose()?;
     map(move |_, traverser| {
         match (traverser.loops().iter().rfind(|(known, _)| name.is_none() || *known == name), &name) {
-            (None, Some(name)) => Err(Error::invalid(format!("there is no repeat() named {}", rx_model::shown(name)))),
+            (None, Some(name)) => Err(Error::invalid(format!("there is no repeat() named {}", rx_base::shown(name)))),
             (found, _) => Ok(Some(Value::int(found.map_or(0, |(_, count)| *count as usize)))),
         }
     })

@@ -2,7 +2,7 @@
 
 use rx_model::condition::Condition;
 use rx_model::plain::any;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use super::Table;
 use super::write::{Content, end_of, for_each_one, name_of};
@@ -141,7 +141,7 @@ impl Merge {
             content.label.get_or_insert_with(|| b"vertex"[..].into());
             let node = content.create_vertex(run, false)?;
             if wanted.id.is_none() && !run.scope.covers(&run.graph.key(node)) {
-                let key = rx_model::shown(run.graph.key(node));
+                let key = rx_base::shown(run.graph.key(node));
                 return Err(Error::invalid(format!(
                     "mergeV() would create {key} outside the scope, where it would not find it again: search by T.id"
                 )));

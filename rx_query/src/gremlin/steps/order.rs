@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::value::Numeric;
 
 use super::Table;
@@ -100,7 +100,7 @@ fn sorted<T>(
         });
         decided.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     };
-    let finished = rx_host::guard(|| {
+    let finished = rx_base::guard(|| {
         rows.sort_by(compare);
         Ok(())
     });

@@ -1,7 +1,7 @@
 //! Steps that label a traverser or look back along its path.
 
 use foldhash::HashSet;
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 use sjiboleth::ArgumentKind;
 
 use super::Table;

@@ -1,7 +1,7 @@
 //! `where` and `match`: traversals whose first and last `as()` refer to labels.
 
 use rx_model::plain::any;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use sjiboleth::{Argument, ArgumentKind, Call, Step};
 
 use super::Table;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rx_model::Result;
+use rx_base::Result;
 
 use crate::gremlin::pipeline::{Flow, Memory, Next, Step, Traversal, stateful};
 use crate::gremlin::run::Run;

@@ -1,6 +1,6 @@
 //! Steps that keep some of the traversers, or of a collection's items, by their place or by chance.
 
-use rx_model::Result;
+use rx_base::Result;
 
 use super::Table;
 use crate::gremlin::by::By;

@@ -1,7 +1,7 @@
 //! Steps that fold all traversers, or a collection's items, into one value.
 
 use rx_model::value::{Numeric, Sum, Untyped};
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 
 use super::Table;
 use crate::gremlin::arithmetic::{Operator, convert, overflow};

@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use rx_model::Result;
+use rx_base::Result;
 use sjiboleth::{ArgumentKind, Call};
 
 use super::Table;

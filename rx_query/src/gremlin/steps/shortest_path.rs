@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
-use rx_model::{Error, Result};
+use rx_base::{Error, Result};
 use sjiboleth::{ArgumentKind, Step};
 use smallvec::SmallVec;
 

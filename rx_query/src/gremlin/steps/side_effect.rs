@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 
 use super::Table;
 use crate::gremlin::arithmetic::Operator;

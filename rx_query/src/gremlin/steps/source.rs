@@ -1,6 +1,6 @@
 //! Where traversals start, and what `g.with…()` sets.
 
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::condition::Condition;
 use sjiboleth::{Argument, Step};
 

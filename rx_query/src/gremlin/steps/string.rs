@@ -1,7 +1,7 @@
 //! Steps on strings. Null passes through them.
 
 use bstr::{ByteSlice, ByteVec};
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
 use super::Table;
 use crate::gremlin::arguments::{Source, is_null};

@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice, ByteVec};
 use rx_model::text::fold_case;
 use rx_model::value::{Number, Untyped};
-use rx_model::{Error, Result, shown};
+use rx_base::{Error, Result, shown};
 use serde::{Deserialize, Serialize};
 
 use super::tuple::{push_number, push_text};

@@ -4,13 +4,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rx_model::Result;
+use rx_base::Result;
 use rx_model::search::Rows;
-use rx_model::seen::Numbered;
+use rx_base::seen::Numbered;
 
 use super::rows::Matches;
 use super::union::in_blocks;
-use crate::index::Keys;
+use crate::text::Keys;
 
 /// Keeps a bound above its score, however each is rounded.
 const ROUNDING: f64 = 1.0 + 1e-9;

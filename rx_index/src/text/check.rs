@@ -4,7 +4,7 @@ use bstr::BStr;
 use rx_model::document::{Document, Kind};
 use rx_model::search::Content;
 use rx_model::text::words;
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
 use super::sorted::Entry;
 use super::{Domain, Index, start_of};

@@ -9,11 +9,11 @@ use rx_model::condition::{Field, Interval, Test};
 use rx_model::document::Role;
 use rx_model::plain::any;
 use rx_model::value::{Untyped, time};
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
 use super::union::{Union, from_unsorted};
 use super::{Set, intersect, retain};
-use crate::index::{Domain, Index, Position, ValueName};
+use crate::text::{Domain, Index, Position, ValueName};
 
 pub struct ComparisonPlan<'a> {
     field: u32,

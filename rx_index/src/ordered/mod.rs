@@ -2,7 +2,7 @@
 
 pub mod filter;
 mod intervals;
-pub mod ordered;
 pub mod plan;
+pub mod rows;
 pub mod schema;
 pub mod tuple;

@@ -17,9 +17,9 @@ use plan::Plan;
 use roaring::RoaringBitmap;
 use rx_model::access::Access;
 use rx_model::search::{Answer, Page, Search, collect};
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
-use crate::index::Index;
+use crate::text::Index;
 
 /// Key ids, borrowed from the index where one posting list is the whole answer.
 type Set<'a> = Cow<'a, RoaringBitmap>;

@@ -7,11 +7,11 @@ use roaring::RoaringBitmap;
 use rx_model::condition::Field;
 use rx_model::document::Document;
 use rx_model::search::{Content, Rows, Scorer, Search, Statistics};
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
 use super::words::WordsPlan;
 use super::{Set, readable, sees_all};
-use crate::index::Index;
+use crate::text::Index;
 
 pub struct Matches<'a> {
     pub(super) index: &'a Index,

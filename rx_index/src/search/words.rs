@@ -7,12 +7,12 @@ use roaring::RoaringBitmap;
 use rx_model::condition::Words;
 use rx_model::document::is_within;
 use rx_model::text::Pattern;
-use rx_model::{Error, Meter, Result};
+use rx_base::{Error, Meter, Result};
 use smallvec::SmallVec;
 
 use super::union::Union;
 use super::{Set, intersect, retain};
-use crate::index::{Index, start_of};
+use crate::text::{Index, start_of};
 
 /// Term ids, sorted.
 type Terms = SmallVec<[u32; 4]>;

@@ -112,7 +112,7 @@ impl std::fmt::Display for Value {
         match self {
             Self::Null => f.write_str("NULL"),
             Self::Number(number) => number.fmt(f),
-            Self::Text(text) => f.write_str(&rx_model::shown(text)),
+            Self::Text(text) => f.write_str(&rx_base::shown(text)),
         }
     }
 }

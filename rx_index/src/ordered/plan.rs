@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 use smallvec::SmallVec;
 
 use super::filter::Filter;

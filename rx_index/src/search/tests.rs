@@ -10,9 +10,9 @@ use rx_model::lower::Lowering;
 use rx_model::plain::{Analysis, Subject};
 use rx_model::search::{Page, Search, SortBy};
 use rx_model::text::Language;
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
-use crate::index::Index;
+use crate::text::Index;
 
 const WORDS: &[&str] =
     &["run", "running", "runs", "Rün", "ran", "rune", "a", "b", "東京", "京", "x-y", "abcdefghij", "abcdefghik"];
@@ -244,7 +244,7 @@ fn values_stay_in_order_however_many_fields_there_are() {
     for field in [0, 253, 254, 255, 65_535, 65_536, 69_999] {
         let span = index.text_span(field, &(std::ops::Bound::Excluded("a long value 0"), std::ops::Bound::Unbounded));
         let found: Vec<_> = index
-            .order(crate::index::Domain::Text)
+            .order(crate::text::Domain::Text)
             .ids(span)
             .map(|id| index.value(id))
             .map(|value| (value.field, value.text))

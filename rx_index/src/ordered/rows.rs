@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use rx_model::Result;
+use rx_base::Result;
 use smallvec::SmallVec;
 
 use super::tuple::{END, has_null};

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use roaring::{MultiOps, RoaringBitmap};
-use rx_model::seen::Seen;
-use rx_model::{Meter, Result};
+use rx_base::seen::Seen;
+use rx_base::{Meter, Result};
 
 use super::Set;
-use crate::index::{Index, Keys};
+use crate::text::{Index, Keys};
 
 #[derive(Default)]
 pub struct Union<'a> {

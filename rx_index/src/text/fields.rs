@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::ops::{Index, IndexMut};
 
 use bstr::ByteSlice;
-use rx_model::names::Names;
+use rx_base::names::Names;
 
 use super::packed::{self, Ids};
 use super::postings::Postings;

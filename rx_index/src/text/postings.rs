@@ -1,7 +1,7 @@
 //! Sets of key ids. Most terms and values belong to one key, and such a set takes four bytes.
 
 use roaring::RoaringBitmap;
-use rx_model::slab::Slab;
+use rx_base::slab::Slab;
 
 const INLINE: usize = 5;
 const LISTED: usize = 64;

@@ -2,9 +2,9 @@
 
 use rx_model::feed::{Cause, Change, Databases, Differences, Settings, State, changes};
 use rx_model::protocol::{Question, encode_ok};
-use rx_model::{Error, Meter, Result};
+use rx_base::{Error, Meter, Result};
 
-use crate::index::Index;
+use crate::text::Index;
 use crate::search;
 
 #[derive(Default)]

@@ -4,9 +4,9 @@ use foldhash::HashMap;
 use rx_model::access::Access;
 use rx_model::document::Role;
 use rx_model::search::FieldSummary;
-use rx_model::{Meter, Result};
+use rx_base::{Meter, Result};
 
-use crate::index::{Domain, Index};
+use crate::text::{Domain, Index};
 
 pub fn describe(index: &Index, prefix: &[u8], access: &Access, meter: &Meter) -> Result<Vec<FieldSummary>> {
     // Each with the last key that was counted.

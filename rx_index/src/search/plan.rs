@@ -5,13 +5,13 @@ use std::borrow::Cow;
 use roaring::RoaringBitmap;
 use rx_model::condition::{Condition, Field, Test};
 use rx_model::search::KeyList;
-use rx_model::{Error, Meter, Result};
+use rx_base::{Error, Meter, Result};
 
 use super::comparison::{ComparisonPlan, by_key};
 use super::union::{Union, from_unsorted};
 use super::words::WordsPlan;
 use super::{Set, intersect};
-use crate::index::Index;
+use crate::text::Index;
 
 pub struct Plan<'a> {
     condition: &'a Condition,

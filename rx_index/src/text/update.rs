@@ -2,7 +2,7 @@
 
 use byteyarn::ByteYarn;
 use rx_model::document::{Document, Kind};
-use rx_model::slab::fit;
+use rx_base::slab::fit;
 use rx_model::text::each_word;
 
 use super::fields::Trail;

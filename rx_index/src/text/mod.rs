@@ -26,7 +26,7 @@ pub use postings::Keys;
 use postings::{Lists, Postings};
 use roaring::RoaringBitmap;
 use rx_model::document::{Document, Role};
-use rx_model::names::{Names, Naming};
+use rx_base::names::{Names, Naming};
 use rx_model::search::Content;
 use rx_model::text::Language;
 use smallvec::SmallVec;
