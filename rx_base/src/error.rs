@@ -45,6 +45,9 @@ pub enum Error {
     /// Work on the main thread ran out of its allowance and starts over on another thread.
     #[error("ERR the query is too costly for the main thread")]
     Costly,
+    /// What a command has found out so far no longer holds, and it starts again. No client sees this.
+    #[error("TRYAGAIN the keys have changed")]
+    Outdated,
 }
 
 impl Error {

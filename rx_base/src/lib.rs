@@ -8,11 +8,11 @@ pub mod glob;
 mod guard;
 mod meter;
 pub mod names;
+pub mod pages;
 pub mod seen;
 pub mod slab;
 pub mod timetable;
 
 pub use error::{Error, Result, WAYS_OUT, shown};
 pub use guard::guard;
-pub use meter::{Limits, Meter};
-
+pub use meter::{Limits, Meter, Stop};

@@ -1,9 +1,7 @@
 //! The time and memory that one query may use.
 
 use std::cell::Cell;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -28,13 +26,34 @@ impl Limits {
         Self { timeout_ms, elapsed_us: 0, memory, is_cramped: false }
     }
 
+    /// The same limits when this much more of the time has been used.
+    pub fn later_by(self, time: Duration) -> Self {
+        Self { elapsed_us: self.elapsed_us + time.as_micros() as u64, ..self }
+    }
+
     /// With no more memory than `room`, if the server has a `maxmemory`.
     pub fn within(self, room: Option<u64>) -> Self {
         room.filter(|&room| room < self.memory).map_or(self, |memory| Self { memory, is_cramped: true, ..self })
     }
 }
 
-/// Gives the bytes in use.
+/// A signal by which any thread ends the work of the meters that heed it.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<OnceLock<Error>>);
+
+impl Stop {
+    /// The work fails with the first reason that is given.
+    pub fn raise(&self, reason: Error) {
+        self.0.get_or_init(|| reason);
+    }
+
+    /// Fails if the signal has been raised.
+    pub fn check(&self) -> Result<()> {
+        self.0.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+/// Gives the bytes in use. It may wrap, since only the difference of two readings counts.
 type Gauge = fn() -> u64;
 
 /// Every loop whose length a client controls reports to a meter. A unit of work is about 10 ns.
@@ -47,20 +66,42 @@ pub struct Meter {
     held: Cell<u64>,
     /// With its reading at the start.
     gauge: Option<(Gauge, Cell<u64>)>,
-    /// Set by another thread when the index that the query reads must give way.
-    must_give_way: Option<Arc<AtomicBool>>,
+    /// When work on the main thread has had its time.
+    moves_at: Cell<Option<Instant>>,
+    stops: Vec<Stop>,
 }
 
 impl Meter {
     pub fn new(limits: Limits) -> Self {
         let (work, next_check, held) = (Cell::new(0), Cell::new(CHECK_INTERVAL), Cell::new(0));
         let (started, allowance) = (Instant::now(), Cell::new(u64::MAX));
-        Self { limits, started, allowance, work, next_check, held, gauge: None, must_give_way: None }
+        Self {
+            limits,
+            started,
+            allowance,
+            work,
+            next_check,
+            held,
+            gauge: None,
+            moves_at: Cell::new(None),
+            stops: Vec::new(),
+        }
     }
 
-    /// Makes the work fail with [`Error::GivenWay`] soon after the flag is set.
-    pub fn until(self, must_give_way: Arc<AtomicBool>) -> Self {
-        Self { must_give_way: Some(must_give_way), ..self }
+    /// Makes the work fail soon after the signal is raised.
+    pub fn until(mut self, stop: Stop) -> Self {
+        self.stops.push(stop);
+        self
+    }
+
+    /// A meter for a part of the work, with what is left of the time and the memory, and the same signals.
+    pub fn child(&self) -> Self {
+        Self { gauge: self.gauge.clone(), stops: self.stops.clone(), ..Self::new(self.remaining()) }
+    }
+
+    /// Lowers the time limit, which still counts from the start.
+    pub fn shorten(&mut self, timeout_ms: u64) {
+        self.limits.timeout_ms = self.limits.timeout_ms.min(timeout_ms);
     }
 
     /// A meter for a thread that does nothing else, where memory can be measured and need not be counted.
@@ -80,6 +121,11 @@ impl Meter {
     /// Makes work beyond `units` from now fail with [`Error::Costly`].
     pub fn allow(&self, units: u64) {
         self.allowance.set(self.work.get().saturating_add(units));
+    }
+
+    /// Makes work fail with [`Error::Costly`] after this time from now. None takes that back.
+    pub fn allow_time(&self, time: Option<Duration>) {
+        self.moves_at.set(time.map(|time| Instant::now() + time));
     }
 
     /// The limits for a later stage that runs in another module.
@@ -105,13 +151,11 @@ impl Meter {
     #[cold]
     pub fn check(&self) -> Result<()> {
         self.next_check.set(self.work.get().saturating_add(CHECK_INTERVAL));
-        if self.work.get() > self.allowance.get() {
-            Err(Error::Costly)
-        } else if self.must_give_way.as_ref().is_some_and(|flag| flag.load(Relaxed)) {
-            Err(Error::GivenWay)
-        } else {
-            self.check_time().and_then(|()| self.afford(0))
+        if self.work.get() > self.allowance.get() || self.moves_at.get().is_some_and(|time| Instant::now() > time) {
+            return Err(Error::Costly);
         }
+        self.stops.iter().try_for_each(Stop::check)?;
+        self.check_time().and_then(|()| self.afford(0))
     }
 
     pub fn check_time(&self) -> Result<()> {
@@ -124,7 +168,10 @@ impl Meter {
 
     /// Whether this much more would fit.
     pub fn afford(&self, bytes: usize) -> Result<()> {
-        let used = self.gauge.as_ref().map_or(self.held.get(), |(gauge, start)| gauge().saturating_sub(start.get()));
+        let used = self
+            .gauge
+            .as_ref()
+            .map_or(self.held.get(), |(gauge, start)| (gauge().wrapping_sub(start.get()) as i64).max(0) as u64);
         let Limits { memory, is_cramped, .. } = self.limits;
         match used.saturating_add(bytes as u64) > memory {
             false => Ok(()),

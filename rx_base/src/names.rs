@@ -4,12 +4,14 @@ use std::hash::BuildHasher;
 use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 use byteyarn::ByteYarn;
 use foldhash::quality::RandomState;
 use hashbrown::HashTable;
 
-use crate::slab::{Slab, fit};
+use crate::pages::Pages;
+use crate::slab::Slab;
 
 /// One large table would hold its thread for long whenever it grows.
 const TABLES: u64 = 64;
@@ -19,7 +21,7 @@ pub trait Naming {
     fn name(stored: &[u8]) -> &[u8];
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Whole;
 
 impl Naming for Whole {
@@ -29,14 +31,14 @@ impl Naming for Whole {
     }
 }
 
-/// Gives each name an id and a `T`. A name keeps its id until it is removed.
-#[derive(Default)]
+/// Gives each name an id and a `T`. A name keeps its id until it is removed. A clone is a cheap [snapshot](Pages).
+#[derive(Clone, Default)]
 pub struct Names<T, N = Whole> {
     /// Up to 15 bytes take no allocation.
-    stored: Vec<ByteYarn>,
+    stored: Pages<ByteYarn>,
     data: Slab<T>,
     /// Empty while there are no names.
-    tables: Vec<HashTable<u32>>,
+    tables: Vec<Arc<HashTable<u32>>>,
     count: usize,
     hasher: RandomState,
     naming: PhantomData<N>,
@@ -51,7 +53,7 @@ fn table_of(hash: u64) -> usize {
 
 /// Brings a few dozen names into the processor's cache. Each takes two steps through memory, and this way they take
 /// them side by side.
-fn fetch(stored: &[ByteYarn], ids: &[u32]) {
+fn fetch(stored: &Pages<ByteYarn>, ids: &[u32]) {
     let names = || ids.iter().map(|&id| &stored[id as usize]);
     black_box(names().map(|name| name.len()).sum::<usize>());
     black_box(names().map(|name| name.first().zip(name.last()).map_or(0, |(a, b)| a ^ b)).fold(0, |a, b| a ^ b));
@@ -60,7 +62,7 @@ fn fetch(stored: &[ByteYarn], ids: &[u32]) {
 /// The same ids in a table with room for half as many again, or more. Left to itself, a table would wait for one name
 /// after another to come from memory.
 #[cold]
-fn roomier(table: &HashTable<u32>, stored: &[ByteYarn], hash_of: impl Fn(&u32) -> u64) -> HashTable<u32> {
+fn roomier(table: &HashTable<u32>, stored: &Pages<ByteYarn>, hash_of: impl Fn(&u32) -> u64) -> HashTable<u32> {
     let mut roomier = HashTable::with_capacity(table.len() + table.len() / 2 + 1);
     for ids in table.iter().copied().collect::<Vec<_>>().chunks(64) {
         fetch(stored, ids);
@@ -69,7 +71,7 @@ fn roomier(table: &HashTable<u32>, stored: &[ByteYarn], hash_of: impl Fn(&u32) -
     roomier
 }
 
-impl<T: Default, N: Naming> Names<T, N> {
+impl<T: Clone + Default, N: Naming> Names<T, N> {
     pub fn len(&self) -> usize {
         self.count
     }
@@ -121,11 +123,11 @@ impl<T: Default, N: Naming> Names<T, N> {
     pub fn add(&mut self, hash: u64, bytes: &[u8]) -> u32 {
         let id = self.data.insert(T::default());
         let Self { stored, tables, hasher, .. } = self;
-        fit(stored, self.data.bound() as usize);
+        stored.resize(self.data.bound() as usize);
         stored[id as usize] = ByteYarn::copy(bytes);
-        tables.resize_with(TABLES as usize, HashTable::new);
+        tables.resize_with(TABLES as usize, Arc::default);
         let (table, hash_of) =
-            (&mut tables[table_of(hash)], |&id: &u32| hasher.hash_one(N::name(&stored[id as usize])));
+            (Arc::make_mut(&mut tables[table_of(hash)]), |&id: &u32| hasher.hash_one(N::name(&stored[id as usize])));
         if table.len() == table.capacity() {
             *table = roomier(table, stored, hash_of);
         }
@@ -137,13 +139,13 @@ impl<T: Default, N: Naming> Names<T, N> {
     pub fn remove(&mut self, id: u32) -> T {
         let (hash, data) = (self.hash(self.name(id)), self.data.remove(id));
         let Self { stored, tables, hasher, .. } = self;
-        let table = &mut tables[table_of(hash)];
+        let table = Arc::make_mut(&mut tables[table_of(hash)]);
         table.find_entry(hash, |&other| other == id).expect("an id is in its table").remove();
         if table.len() < table.capacity() / 8 {
             table.shrink_to(table.len() * 2, |&id| hasher.hash_one(N::name(&stored[id as usize])));
         }
         stored[id as usize] = ByteYarn::default();
-        fit(stored, self.data.bound() as usize);
+        stored.resize(self.data.bound() as usize);
         self.count -= 1;
         if self.count == 0 {
             self.tables = Vec::new();
@@ -152,7 +154,7 @@ impl<T: Default, N: Naming> Names<T, N> {
     }
 }
 
-impl<T: Default> Names<T> {
+impl<T: Clone + Default> Names<T> {
     /// The name's id, and whether it is new.
     #[inline]
     pub fn intern(&mut self, name: &[u8]) -> (u32, bool) {
@@ -170,7 +172,7 @@ impl<T, N> Index<u32> for Names<T, N> {
     }
 }
 
-impl<T, N> IndexMut<u32> for Names<T, N> {
+impl<T: Clone, N> IndexMut<u32> for Names<T, N> {
     #[inline]
     fn index_mut(&mut self, id: u32) -> &mut T {
         &mut self.data[id]
@@ -193,6 +195,6 @@ mod tests {
         assert_eq!(names.intern(b""), (7, true));
         assert_eq!(names.intern(b""), (7, false));
         (0..10_000).for_each(|id| assert_eq!(names.remove(id), 0));
-        assert!(names.is_empty() && names.stored.capacity() < 4 && names.tables.is_empty());
+        assert!(names.is_empty() && names.stored.is_empty() && names.tables.is_empty());
     }
 }

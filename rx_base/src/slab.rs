@@ -4,25 +4,16 @@ use std::ops::{Index, IndexMut};
 
 use roaring::RoaringBitmap;
 
+use crate::pages::Pages;
+
 /// The lowest free id is used first, so the ids stay dense and memory returns when the values go.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Slab<T> {
-    slots: Vec<T>,
+    slots: Pages<T>,
     free: RoaringBitmap,
 }
 
-/// Makes `slots` this long, with little to spare. Doubling would leave up to half of the largest allocations unused.
-pub fn fit<T: Default>(slots: &mut Vec<T>, length: usize) {
-    if length > slots.capacity() {
-        slots.reserve_exact(length - slots.len() + length / 16 + 4);
-    }
-    slots.resize_with(length, T::default);
-    if length < slots.capacity() / 4 {
-        slots.shrink_to(2 * length);
-    }
-}
-
-impl<T: Default> Slab<T> {
+impl<T: Clone + Default> Slab<T> {
     /// A number above every id in use.
     pub fn bound(&self) -> u32 {
         self.slots.len() as u32
@@ -35,7 +26,7 @@ impl<T: Default> Slab<T> {
     pub fn insert(&mut self, value: T) -> u32 {
         let id = self.free.min().unwrap_or(self.bound());
         if !self.free.remove(id) {
-            fit(&mut self.slots, id as usize + 1);
+            self.slots.resize(id as usize + 1);
         }
         self[id] = value;
         id
@@ -47,7 +38,7 @@ impl<T: Default> Slab<T> {
         while bound > 0 && self.free.remove(bound - 1) {
             bound -= 1;
         }
-        fit(&mut self.slots, bound as usize);
+        self.slots.resize(bound as usize);
         value
     }
 }
@@ -61,7 +52,7 @@ impl<T> Index<u32> for Slab<T> {
     }
 }
 
-impl<T> IndexMut<u32> for Slab<T> {
+impl<T: Clone> IndexMut<u32> for Slab<T> {
     #[inline]
     fn index_mut(&mut self, id: u32) -> &mut T {
         &mut self.slots[id as usize]

@@ -3,25 +3,26 @@
 use std::time::Instant;
 
 use bstr::{BString, ByteSlice};
-use rx_host::{Args, Calling, Host, Lead, Reply};
+use rx_base::{Error, Result};
+use rx_host::{Calling, Reply};
 use rx_model::cluster::cross_slot;
 use rx_model::protocol::{EdgeRequest, LinkCounts};
 use rx_model::stored::layout::{self, LINK_DEFINITION};
 use rx_model::stored::{Keys, LinkDefinition, LinkSource};
-use rx_base::{Error, Result};
+use rx_module::{Args, Lead, Task};
 
 use crate::commands::catch_up;
 use crate::lifetimes::VIEW;
 use crate::links::ADJACENCY;
 
-fn definitions(host: &Host, label: &[u8]) -> Result<Vec<LinkDefinition>> {
-    let fields = host.all_fields(&layout::prefixed(LINK_DEFINITION, label));
+fn definitions(task: &Task, label: &[u8]) -> Result<Vec<LinkDefinition>> {
+    let fields = task.all_fields(&layout::prefixed(LINK_DEFINITION, label));
     if fields.is_empty() { Ok(Vec::new()) } else { LinkDefinition::read(fields) }
 }
 
 /// A label may have several definitions. One with the same FROM and source is replaced.
-pub fn link(host: &Host, mut args: Args) -> Result<Reply> {
-    host.user()?.check_all_keys(host, "G.LINK")?;
+pub async fn link(task: &Task, mut args: Args<'_>) -> Result<Reply> {
+    task.user()?.check_all_keys(task, "G.LINK")?;
     let label = args.bytes("the label")?;
     let from = args.expect("FROM").and_then(|()| args.prefix("the prefix after FROM"))?;
     let is_set = args.keyword("SET");
@@ -48,16 +49,16 @@ pub fn link(host: &Host, mut args: Args) -> Result<Reply> {
     {
         return Err(cross_slot("unless FROM and TO have the same hash tag, this would link keys"));
     }
-    host.claim(label)?;
+    task.claim(label)?;
     let definition =
         LinkDefinition { from, source: if is_set { LinkSource::Set(name) } else { LinkSource::Field(name) }, to };
-    catch_up(host)?;
-    let known = definitions(host, label)?;
+    catch_up(task)?;
+    let known = definitions(task, label)?;
     let place = known
         .iter()
         .position(|known| known.from == definition.from && known.source == definition.source)
         .unwrap_or(known.len());
-    host.call(
+    task.call(
         Calling::Checked,
         "HSET",
         [layout::prefixed(LINK_DEFINITION, label)].into_iter().chain(definition.fields(place + 1)),
@@ -65,10 +66,10 @@ pub fn link(host: &Host, mut args: Args) -> Result<Reply> {
     .map(|_| Reply::Ok)
 }
 
-pub fn unlink(host: &Host, mut args: Args) -> Result<Reply> {
-    host.user()?.check_all_keys(host, "G.UNLINK")?;
-    catch_up(host)?;
-    host.call(Calling::Checked, "DEL", [layout::prefixed(LINK_DEFINITION, args.bytes("the label")?)])
+pub async fn unlink(task: &Task, mut args: Args<'_>) -> Result<Reply> {
+    task.user()?.check_all_keys(task, "G.UNLINK")?;
+    catch_up(task)?;
+    task.call(Calling::Checked, "DEL", [layout::prefixed(LINK_DEFINITION, args.bytes("the label")?)])
 }
 
 /// A label whose edges are being counted.
@@ -79,10 +80,29 @@ struct Counting {
 }
 
 impl Counting {
+    async fn of(task: &Task, label: BString, counts_edges: bool) -> Result<Self> {
+        let definitions = definitions(task, &label)?;
+        let zero = || LinkCounts { definitions: vec![[0; 2]; definitions.len()], next: counts_edges.then_some(0) };
+        let mut counting = Self { label, definitions: definitions.clone(), counts: zero() };
+        while let Some(from) = counting.counts.next {
+            let until = task.slice_end()?;
+            counting.advance(task, from);
+            if Instant::now() > until {
+                task.next_slice("").await?;
+                // A build numbers the vertices anew.
+                if !task.sync(false)?.views {
+                    task.caught_up(false).await?;
+                    counting.counts = zero();
+                }
+            }
+        }
+        Ok(counting)
+    }
+
     /// Counts for one slice. Without rx_query there are no edges to count.
-    fn advance(&mut self, host: &Host, from: u32) {
+    fn advance(&mut self, task: &Task, from: u32) {
         let LinkCounts { definitions, next } =
-            ADJACENCY.call(host, &EdgeRequest::Count { label: self.label.as_bstr(), from }).unwrap_or_default();
+            ADJACENCY.call(task, &EdgeRequest::Count { label: self.label.as_bstr(), from }).unwrap_or_default();
         for (sums, more) in self.counts.definitions.iter_mut().zip(definitions) {
             *sums = [sums[0] + more[0], sums[1] + more[1]];
         }
@@ -120,47 +140,19 @@ fn rows(counted: Reply) -> Reply {
     )
 }
 
-pub async fn list_of_shards(lead: Lead) -> Result<Reply> {
+pub async fn list_of_shards(lead: Lead<'_>) -> Result<Reply> {
     lead.sum_of_shards().await.map(rows)
 }
 
 /// The counts would tell of keys, so only a user who may read all gets them.
-pub fn list(host: &Host, _: Args) -> Result<Reply> {
-    let (shows_counts, is_part) = (host.user()?.reads_all_of(host, host.db())?, host.is_part());
-    let mut labels: Option<Vec<Counting>> = None;
-    host.run_task(move |host, turn| {
-        if !host.sync(turn, false)?.views {
-            labels = None;
-            return Ok(None);
-        }
-        let begin = |label: &BString| {
-            let definitions = definitions(host, label)?;
-            let counts = LinkCounts { definitions: vec![[0; 2]; definitions.len()], next: shows_counts.then_some(0) };
-            Ok(Counting { label: label.clone(), definitions, counts })
-        };
-        let labels = match &mut labels {
-            Some(labels) => labels,
-            None => labels.insert(
-                VIEW.read(host)?
-                    .databases
-                    .get(&host.db())
-                    .into_iter()
-                    .flat_map(|database| &database.declared)
-                    .map(begin)
-                    .collect::<Result<_>>()?,
-            ),
-        };
-        let until = host.shared_slice(turn)?;
-        for counting in labels.iter_mut() {
-            while let Some(from) = counting.counts.next {
-                counting.advance(host, from);
-                if Instant::now() > until {
-                    rx_host::wake();
-                    return Ok(None);
-                }
-            }
-        }
-        let counted = Reply::Map(labels.iter().flat_map(|counting| counting.entries(shows_counts)).collect());
-        Ok(Some(if is_part { counted } else { rows(counted) }))
-    })
+pub async fn list(task: &Task, _: Args<'_>) -> Result<Reply> {
+    let (shows_counts, is_part) = (task.user()?.reads_all_of(task, task.db())?, task.is_part());
+    task.caught_up(false).await?;
+    let declared = VIEW.read(task)?.databases.get(&task.db()).map(|database| database.declared.clone());
+    let mut counted = Vec::new();
+    for label in declared.unwrap_or_default() {
+        let counting = Counting::of(task, label, shows_counts).await?;
+        counted.extend(counting.entries(shows_counts));
+    }
+    Ok(if is_part { Reply::Map(counted) } else { rows(Reply::Map(counted)) })
 }

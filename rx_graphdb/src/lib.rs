@@ -7,16 +7,17 @@ mod links;
 mod neighbourhood;
 mod triplets;
 
-use rx_host::{Command, Export, KeyUse, Module, NumberSetting, Spread};
+use rx_host::{Export, KeyUse, NumberSetting};
 use rx_model::lower::MAX_DEPTH;
 use rx_model::protocol::GRAPHDB_VIEW;
+use rx_module::{Command, Module, Spread};
 
 static MAX_DOCUMENT_BYTES: NumberSetting = NumberSetting::bytes(c"max-document-bytes", 8 << 20, 512 << 20);
 static MAX_NESTING: NumberSetting = NumberSetting::new(c"max-nesting", 128, MAX_DEPTH as u64);
 static MAX_MEMORY: NumberSetting = NumberSetting::bytes(c"max-memory", 512 << 20, 1 << 40);
 static TIMEOUT_MS: NumberSetting = NumberSetting::new(c"timeout-ms", 5000, 86_400_000);
 
-rx_host::module!(Module {
+rx_module::module!(Module {
     commands: &[
         Command {
             usage: "G.SET json",
@@ -25,7 +26,7 @@ rx_host::module!(Module {
             categories: c"write hash slow",
             key: None,
             spread: Spread::OneSlot,
-            run: commands::set,
+            run: |task, args| Box::pin(commands::set(task, args)),
         },
         Command {
             usage: "G.GET key [depth]",
@@ -34,7 +35,7 @@ rx_host::module!(Module {
             categories: c"read hash slow",
             key: Some(KeyUse::Read),
             spread: Spread::OneSlot,
-            run: commands::get,
+            run: |task, args| Box::pin(commands::get(task, args)),
         },
         Command {
             usage: "G.LINK label FROM prefix FIELD|SET name [TO prefix]",
@@ -43,7 +44,7 @@ rx_host::module!(Module {
             categories: c"write slow dangerous",
             key: None,
             spread: Spread::Defining,
-            run: declare::link,
+            run: |task, args| Box::pin(declare::link(task, args)),
         },
         Command {
             usage: "G.UNLINK label",
@@ -52,7 +53,7 @@ rx_host::module!(Module {
             categories: c"write slow dangerous",
             key: None,
             spread: Spread::Defining,
-            run: declare::unlink
+            run: |task, args| Box::pin(declare::unlink(task, args))
         },
         Command {
             usage: "G.LINKS",
@@ -61,7 +62,7 @@ rx_host::module!(Module {
             categories: c"read slow",
             key: None,
             spread: Spread::Led(|lead| Box::pin(declare::list_of_shards(lead))),
-            run: declare::list
+            run: |task, args| Box::pin(declare::list(task, args))
         },
         Command {
             usage: "G.SWEEP",
@@ -70,7 +71,7 @@ rx_host::module!(Module {
             categories: c"write slow dangerous",
             key: None,
             spread: Spread::Led(|lead| Box::pin(lead.sum_of_shards())),
-            run: commands::sweep
+            run: |task, args| Box::pin(commands::sweep(task, args))
         },
     ],
     exports: &[Export::new(GRAPHDB_VIEW, lifetimes::serve)],

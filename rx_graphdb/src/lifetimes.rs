@@ -7,19 +7,22 @@ use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rx_host::{Calling, Host, Locked, Responder, SLICE, warn};
 use rx_base::Result;
+use rx_host::{Calling, Host, Locked, Responder, warn};
 use rx_model::feed::{Cause, Change, Databases, Differences, Ends, State};
 use rx_model::protocol::{Figures, Moment, Wants};
 use rx_model::stored::layout::{self, FROM, LINK_DEFINITION, TO};
 use rx_model::stored::{Plan, Transaction, Write};
+use rx_module::{ClusterExt, SLICE};
 
-use crate::links::{edges_at, ends, has_edges, has_link_set, lists_ends, mend_edge, mend_set, stray_links, unlisted_edges, write};
+use crate::links::{
+    edges_at, ends, has_edges, has_link_set, lists_ends, mend_edge, mend_set, stray_links, unlisted_edges, write,
+};
 
 pub static VIEW: Locked<View> = Locked::new();
 
 pub fn serve(host: &Host, message: &[u8], responder: Responder) {
-    rx_host::serve_view(&VIEW, host, message, responder);
+    rx_module::serve_view(&VIEW, host, message, responder);
 }
 
 enum Job {
@@ -62,7 +65,7 @@ fn mending(host: &Host, key: &[u8], is_thorough: bool) -> Vec<Write> {
 }
 
 fn mend(host: &Host, key: &[u8]) -> Result<()> {
-    host.commit(&Plan { writes: mending(host, key, true), ends: Vec::new() }, None)
+    rx_module::commit(host, &Plan { writes: mending(host, key, true), ends: Vec::new() }, None)
 }
 
 /// Deletes an edge, and adds those that rest on it to `more`.
@@ -73,7 +76,7 @@ pub fn delete_edge(host: &Host, edge: &[u8], more: &mut Vec<BString>) -> Result<
     more.extend(edges_at(host, edge));
     let mut transaction = Transaction::default();
     transaction.delete(host, edge)?;
-    host.commit(&transaction.plan(host)?, None).map(|()| true)
+    rx_module::commit(host, &transaction.plan(host)?, None).map(|()| true)
 }
 
 /// An edge's key holds its subject's tag, and often an id that follows from its ends, so it is renamed too. That
@@ -162,7 +165,7 @@ impl Database {
                 Job::Unlist(edge, _) if ends(host, &edge).is_some() => {}
                 Job::Unlist(_, links) => {
                     let writes = links.into_iter().map(|link| write("SREM", link)).collect();
-                    host.commit(&Plan { writes, ends: Vec::new() }, None)?
+                    rx_module::commit(host, &Plan { writes, ends: Vec::new() }, None)?
                 }
             }
         }
@@ -178,7 +181,7 @@ impl Database {
     }
 }
 
-impl rx_host::View for View {
+impl rx_module::View for View {
     fn follow(&mut self, host: &Host, change: Change) -> Result<()> {
         let job = match change {
             Change::Key { db, key, state, .. } if key.starts_with(LINK_DEFINITION) => {

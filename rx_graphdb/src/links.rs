@@ -4,8 +4,8 @@
 
 use bstr::{BStr, BString, ByteSlice};
 use foldhash::HashSet;
-use rx_host::{Host, Peer};
 use rx_base::Result;
+use rx_host::{Host, Peer};
 use rx_model::document::Kind;
 use rx_model::feed::Ends;
 use rx_model::protocol::{EDGES, EdgeRequest};

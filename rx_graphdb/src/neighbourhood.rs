@@ -3,13 +3,13 @@
 use bstr::BString;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
+use rx_base::{Meter, Result};
 use rx_host::{Host, User};
 use rx_model::document::Kind;
 use rx_model::feed::Ends;
 use rx_model::stored::Keys;
 use rx_model::stored::layout::{self, LABEL};
 use rx_model::stored::triplet::{self, Properties};
-use rx_base::{Meter, Result};
 use serde_json::Value as Json;
 
 use crate::links::{edges_at, ends, is_visible};

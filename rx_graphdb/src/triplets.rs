@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
+use rx_base::{Error, Result, shown};
 use rx_model::feed::Ends;
 use rx_model::stored::layout::{self, LABEL};
 use rx_model::stored::triplet::{PREDICATE_MEMBERS, PROPERTIES, UNTYPED, VERTEX_MEMBERS, read_name};
 use rx_model::stored::{Keys, Transaction, Typed};
-use rx_base::{Error, Result, shown};
 use serde_json::{Map, Value as Json};
 
 const TRIPLET_MEMBERS: [&str; 4] = ["subject", "predicate", "object", "tertiary"];
@@ -39,7 +39,7 @@ impl Path<'_> {
     }
 
     fn locate<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| if error == Error::Costly { error } else { Error::Server(format!("{error} at {self}")) })
+        result.map_err(|error| if error == Error::Outdated { error } else { Error::Server(format!("{error} at {self}")) })
     }
 }
 

@@ -4,8 +4,8 @@ use std::ffi::CStr;
 
 use bstr::ByteSlice;
 use redis_module::raw::{self, RedisModuleCallReply};
-use rx_model::stored::layout::Slot;
 use rx_base::{Error, Result};
+use rx_model::stored::layout::Slot;
 use smallvec::SmallVec;
 
 use crate::string::{self, Owned, one_line};
@@ -79,7 +79,7 @@ impl Host {
         // SAFETY: `v` takes an array of strings and its length.
         let status = unsafe {
             api!(RedisModule_Replicate)(
-                self.context,
+                self.context(),
                 one_line(command).as_ptr(),
                 c"v".as_ptr(),
                 arguments.as_ptr(),
@@ -94,7 +94,7 @@ impl Host {
         if self.may_write() {
             let (name, question, all) = (c"REPLCONF".as_ptr(), c"GETACK".as_ptr(), c"*".as_ptr());
             // SAFETY: `A` keeps it out of the log, and each `c` takes a C string.
-            unsafe { api!(RedisModule_Replicate)(self.context, name, c"Acc".as_ptr(), question, all) };
+            unsafe { api!(RedisModule_Replicate)(self.context(), name, c"Acc".as_ptr(), question, all) };
         }
     }
 
@@ -111,13 +111,11 @@ impl Host {
     fn call_owned(&self, format: &CStr, command: &str, arguments: SmallVec<[Owned; 8]>) -> Result<Reply> {
         let name: SmallVec<[u8; 32]> = command.bytes().chain([0]).collect();
         crate::handle::close(self);
-        if let Some(part) = &self.part {
-            part.has_written.set(part.has_written.get() || format.to_bytes().contains(&b'!'));
-        }
+        self.has_replicated.set(self.has_replicated.get() || format.to_bytes().contains(&b'!'));
         // SAFETY: `v` takes an array of strings and its length. The reply is read and then freed.
         unsafe {
             let reply = api!(RedisModule_Call)(
-                self.context,
+                self.context(),
                 name.as_ptr().cast(),
                 format.as_ptr(),
                 arguments.as_ptr(),

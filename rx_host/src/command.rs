@@ -1,4 +1,4 @@
-//! Commands: declared once, and registered with their flags, key specs and docs.
+//! Registers commands with their flags, key specs and docs.
 
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
@@ -8,9 +8,11 @@ use rx_base::{Result, guard};
 
 use crate::module::{checked, module};
 use crate::string::{self, one_line};
-use crate::{Args, Host, Reply, Spread, api, usage};
+use crate::{Host, api, usage};
 
-pub struct Command {
+/// What the server is told of a command.
+#[derive(Clone, Copy)]
+pub struct Signature {
     /// The name and the arguments, as the manual gives them: `G.GET key [depth]`. Two names in capitals make a
     /// subcommand. The arity and COMMAND DOCS follow from this.
     pub usage: &'static str,
@@ -20,8 +22,6 @@ pub struct Command {
     pub categories: &'static CStr,
     /// What it does to its first argument, if that is a key.
     pub key: Option<KeyUse>,
-    pub spread: Spread,
-    pub run: fn(&Host, Args) -> Result<Reply>,
 }
 
 #[derive(Clone, Copy)]
@@ -38,16 +38,19 @@ impl KeyUse {
     }
 }
 
-impl Command {
-    pub(crate) fn name(&self) -> &'static str {
+impl Signature {
+    /// Without that of a subcommand.
+    pub fn name(&self) -> &'static str {
         self.parts().0
     }
 
-    pub(crate) fn has_flag(&self, flag: &str) -> bool {
+    /// Whether [`Self::flags`] has this word.
+    pub fn has_flag(&self, flag: &str) -> bool {
         self.flags.to_bytes().split(|&byte| byte == b' ').any(|known| known == flag.as_bytes())
     }
 
-    pub(crate) fn may_write(&self) -> bool {
+    /// Whether it can change keys.
+    pub fn may_write(&self) -> bool {
         self.has_flag("write") || self.has_flag("may-replicate")
     }
 
@@ -68,8 +71,8 @@ impl Command {
 
 type Entry = unsafe extern "C" fn(*mut RedisModuleCtx, *mut *mut RedisModuleString, c_int) -> c_int;
 
-/// The most commands of one module. [`module!`](crate::module!) refuses to compile with more.
-pub const MOST_COMMANDS: usize = ROW * ROW;
+/// The most commands of one module.
+const MOST_COMMANDS: usize = ROW * ROW;
 const ROW: usize = 16;
 
 /// The server passes a handler nothing to tell commands apart by, so each place in the table has its own.
@@ -90,19 +93,14 @@ unsafe extern "C" fn entry<const INDEX: usize>(
 }
 
 #[inline(never)]
-unsafe fn run(index: usize, mut host: Host, argv: &[*mut RedisModuleString]) {
-    host.command = module().commands.get(index);
+unsafe fn run(index: usize, host: Host, argv: &[*mut RedisModuleString]) {
     let host = &host;
     let result = guard(|| {
         let command = &module().commands[index];
         let names = 1 + usize::from(command.has_subcommand());
         let arguments: smallvec::SmallVec<[&[u8]; 16]> =
             argv.iter().skip(names).map(|&argument| unsafe { string::bytes(argument) }).collect();
-        // What comes from a primary or a log has been decided already.
-        if crate::is_cluster() && !host.is_replicated() && !host.is_loading() {
-            return crate::cluster::dispatch(host, index, command, &arguments);
-        }
-        (command.run)(host, Args::new(&arguments))
+        (module().on_command)(host, index, &arguments)
     });
     crate::guard::guard_event(|| {
         host.send(&result);
@@ -110,16 +108,17 @@ unsafe fn run(index: usize, mut host: Host, argv: &[*mut RedisModuleString]) {
     });
 }
 
-pub(crate) fn register(host: &Host, commands: &'static [Command]) -> Result<()> {
+pub(crate) fn register(host: &Host, commands: &[Signature]) -> Result<()> {
+    assert!(commands.len() <= MOST_COMMANDS, "a module has too many commands");
     for (index, command) in commands.iter().enumerate() {
         let (name, sub, arguments) = command.parts();
         let (flags, entry) = (command.flags.as_ptr(), Some(ENTRIES.as_flattened()[index]));
         let name = one_line(&name.to_lowercase());
         // SAFETY: the context is that of the load, and the server copies the names.
         unsafe {
-            let find = |name: &CStr| api!(RedisModule_GetCommand)(host.context, name.as_ptr());
+            let find = |name: &CStr| api!(RedisModule_GetCommand)(host.context(), name.as_ptr());
             let create =
-                |entry, flags| api!(RedisModule_CreateCommand)(host.context, name.as_ptr(), entry, flags, 0, 0, 0);
+                |entry, flags| api!(RedisModule_CreateCommand)(host.context(), name.as_ptr(), entry, flags, 0, 0, 0);
             let handle = if let Some(sub) = sub.map(str::to_lowercase) {
                 if find(&name).is_null() {
                     checked(create(None, c"".as_ptr()), command.usage)?;
@@ -141,7 +140,7 @@ pub(crate) fn register(host: &Host, commands: &'static [Command]) -> Result<()> 
 
 unsafe fn describe(
     handle: *mut RedisModuleCommand,
-    command: &Command,
+    command: &Signature,
     names: c_int,
     arguments: &[usage::Argument],
 ) -> Result<()> {

@@ -46,8 +46,9 @@ impl Cursor {
         }
         let mut keys = KeyList::default();
         // SAFETY: the context is valid, and `keys` outlives each call.
-        let more = (0..BUCKETS)
-            .all(|_| unsafe { api!(RedisModule_Scan)(host.context, self.0, Some(found), (&raw mut keys).cast()) != 0 });
+        let more = (0..BUCKETS).all(|_| unsafe {
+            api!(RedisModule_Scan)(host.context(), self.0, Some(found), (&raw mut keys).cast()) != 0
+        });
         (keys, more)
     }
 }

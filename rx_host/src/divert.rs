@@ -63,7 +63,7 @@ impl Host {
         // SAFETY: the array has that many strings. The server gives `count` numbers for the caller to free, or none.
         unsafe {
             let found = api!(RedisModule_GetCommandKeys)(
-                self.context,
+                self.context(),
                 argv.as_mut_ptr().cast(),
                 argv.len() as c_int,
                 &mut count,
@@ -79,7 +79,7 @@ impl Host {
 pub(crate) fn register(host: &Host) {
     // SAFETY: the context is that of the load.
     unsafe {
-        api!(RedisModule_RegisterCommandFilter)(host.context, Some(filter), raw::REDISMODULE_CMDFILTER_NOSELF as i32)
+        api!(RedisModule_RegisterCommandFilter)(host.context(), Some(filter), raw::REDISMODULE_CMDFILTER_NOSELF as i32)
     };
 }
 

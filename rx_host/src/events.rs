@@ -81,10 +81,11 @@ impl Host {
         });
     }
 
-    pub(crate) fn watch(&self, watch: Watch) {
+    /// Has the module's `on_event` called for events of this kind.
+    pub fn watch(&self, watch: Watch) {
         let event = RedisModuleEvent { id: watch as u64, dataver: 1 };
         // SAFETY: the context is valid. Subscribing again only replaces the callback.
-        unsafe { api!(RedisModule_SubscribeToServerEvent)(self.context, event, Some(announced)) };
+        unsafe { api!(RedisModule_SubscribeToServerEvent)(self.context(), event, Some(announced)) };
     }
 
     /// Asks for [`Event::AfterWrites`], in the transaction of the write being notified. Redis 7.0 and replicas
@@ -96,7 +97,7 @@ impl Host {
         // SAFETY: the context is valid, and the job has no data.
         unsafe {
             raw::RedisModule_AddPostNotificationJob
-                .is_some_and(|add| add(self.context, Some(job), std::ptr::null_mut(), None) == 0)
+                .is_some_and(|add| add(self.context(), Some(job), std::ptr::null_mut(), None) == 0)
         }
     }
 }
@@ -149,12 +150,6 @@ unsafe extern "C" fn announced(
         host.forget_policy();
     }
     guard_event(|| (module().on_event)(&host, event));
-    if event == Event::BeforeSleep {
-        if crate::is_cluster() {
-            guard_event(|| crate::cluster::turn(&host));
-        }
-        guard_event(|| crate::task::resume(&host));
-    }
 }
 
 unsafe extern "C" fn notified(

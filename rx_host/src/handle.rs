@@ -50,7 +50,7 @@ fn assert_is_not_lent() {
 pub(crate) fn open(host: &Host, name: &Owned, mode: u32) -> Option<(Ticket, *mut RedisModuleKey)> {
     close(host);
     // SAFETY: the context is valid, and its host closes the handle when it is dropped.
-    let handle = unsafe { api!(RedisModule_OpenKey)(host.context, name.0, mode as c_int) };
+    let handle = unsafe { api!(RedisModule_OpenKey)(host.context(), name.0, mode as c_int) };
     OPEN.store(handle, Relaxed);
     (!handle.is_null()).then(|| (Ticket(SERIAL.load(Relaxed)), handle))
 }

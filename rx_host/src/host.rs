@@ -1,7 +1,10 @@
 //! The server, as one callback sees it.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use redis_module::raw::{self, RedisModuleCtx};
 use rx_base::{Error, Result};
@@ -11,13 +14,58 @@ use crate::string::one_line;
 
 /// Proof that this thread holds the server's lock.
 pub struct Host {
-    pub(crate) context: *mut RedisModuleCtx,
-    /// Set while a handler runs for a lead, in place of a client.
-    pub(crate) part: Option<std::rc::Rc<crate::cluster::Part>>,
-    /// Set while a command's handler runs.
-    pub(crate) command: Option<&'static crate::Command>,
+    context: Cell<*mut RedisModuleCtx>,
     /// Set in a child that is about to write a snapshot.
     pub(crate) is_forked: bool,
+    /// Whether a command that replicates has been run through this host.
+    pub(crate) has_replicated: Cell<bool>,
+}
+
+/// A host that lasts from one callback to the next, so that a future can keep a reference to it.
+///
+/// It is only used on the thread that made it, and that thread runs a module's code only under the server's lock.
+/// Between callbacks it has the module's own context, which has no client.
+pub struct LastingHost(Host);
+
+impl LastingHost {
+    /// A host that is made on a thread of another module must be dropped before that thread's call returns.
+    pub fn new(_: &Host) -> Self {
+        // SAFETY: the module's own context is valid for good.
+        Self(unsafe { Host::new(crate::module::own_context()) })
+    }
+
+    /// Runs `work`, during which this host has the client and the database of `present`.
+    pub fn act_as<T>(&self, present: &Host, work: impl FnOnce() -> T) -> T {
+        struct Leave<'a>(&'a Host, *mut RedisModuleCtx);
+        impl Drop for Leave<'_> {
+            fn drop(&mut self) {
+                crate::handle::close(self.0);
+                self.0.context.set(self.1);
+            }
+        }
+        let _leave = Leave(&self.0, self.0.context.replace(present.context()));
+        work()
+    }
+}
+
+impl std::ops::Deref for LastingHost {
+    type Target = Host;
+
+    fn deref(&self) -> &Host {
+        &self.0
+    }
+}
+
+static IS_CLUSTER: AtomicBool = AtomicBool::new(false);
+static ARE_WRITES_HELD: AtomicBool = AtomicBool::new(false);
+
+/// Whether the server is a node of a cluster.
+pub fn is_cluster() -> bool {
+    IS_CLUSTER.load(Relaxed)
+}
+
+pub(crate) fn detect_cluster(host: &Host) {
+    IS_CLUSTER.store(host.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER), Relaxed);
 }
 
 /// A handle refers to the context that opened it.
@@ -31,11 +79,26 @@ impl Drop for Host {
 impl Host {
     /// `context` must be that of the running callback.
     pub(crate) unsafe fn new(context: *mut RedisModuleCtx) -> Self {
-        Self { context, part: None, command: None, is_forked: false }
+        Self { context: Cell::new(context), is_forked: false, has_replicated: Cell::new(false) }
+    }
+
+    #[inline]
+    pub(crate) fn context(&self) -> *mut RedisModuleCtx {
+        self.context.get()
+    }
+
+    /// Whether a command that replicates has been run through this host.
+    pub fn has_replicated(&self) -> bool {
+        self.has_replicated.get()
+    }
+
+    /// Makes this module count as [paused](Self::is_paused), as it must while its cluster is down.
+    pub fn hold_writes(&self, are_held: bool) {
+        ARE_WRITES_HELD.store(are_held, Relaxed);
     }
 
     pub(crate) fn has_flag(&self, flags: u32) -> bool {
-        unsafe { api!(RedisModule_GetContextFlags)(self.context) as u32 & flags != 0 }
+        unsafe { api!(RedisModule_GetContextFlags)(self.context()) as u32 & flags != 0 }
     }
 
     pub fn is_loading(&self) -> bool {
@@ -53,7 +116,7 @@ impl Host {
 
     /// Whether CLIENT PAUSE, a failover, a shutdown or a cluster that is down forbids writing for now.
     pub fn is_paused(&self) -> bool {
-        (unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }) || (crate::is_cluster() && self.membership().is_down)
+        (unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }) || ARE_WRITES_HELD.load(Relaxed)
     }
 
     /// Whether this is a primary that may write of its own accord.
@@ -77,16 +140,15 @@ impl Host {
 
     /// False in MULTI, in a script and under another module's call.
     pub fn can_block(&self) -> bool {
-        self.part.is_some()
-            || !self.has_flag(
-                raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
-                    | raw::REDISMODULE_CTX_FLAGS_LUA
-                    | raw::REDISMODULE_CTX_FLAGS_MULTI,
-            )
+        !self.has_flag(
+            raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
+                | raw::REDISMODULE_CTX_FLAGS_LUA
+                | raw::REDISMODULE_CTX_FLAGS_MULTI,
+        )
     }
 
     pub fn client_id(&self) -> u64 {
-        unsafe { api!(RedisModule_GetClientId)(self.context) }
+        unsafe { api!(RedisModule_GetClientId)(self.context()) }
     }
 
     /// Unix milliseconds.
@@ -96,12 +158,12 @@ impl Host {
 
     pub fn db(&self) -> u32 {
         crate::valkey::selected_in_transaction(self)
-            .unwrap_or_else(|| unsafe { api!(RedisModule_GetSelectedDb)(self.context) as u32 })
+            .unwrap_or_else(|| unsafe { api!(RedisModule_GetSelectedDb)(self.context()) as u32 })
     }
 
     /// Only inside [`Self::in_db`], which selects the first database again.
     pub fn select(&self, db: u32) -> bool {
-        unsafe { api!(RedisModule_SelectDb)(self.context, db as i32) == 0 }
+        unsafe { api!(RedisModule_SelectDb)(self.context(), db as i32) == 0 }
     }
 
     /// Runs `work` in another database. The context may be a client's, so its own is always selected again.
@@ -128,13 +190,13 @@ impl Host {
     }
 
     pub fn db_size(&self) -> u64 {
-        unsafe { api!(RedisModule_DbSize)(self.context) }
+        unsafe { api!(RedisModule_DbSize)(self.context()) }
     }
 
     /// Makes the event loop turn again after this long.
     pub fn wake_in(&self, milliseconds: i64) {
         extern "C" fn nothing(_: *mut RedisModuleCtx, _: *mut c_void) {}
-        unsafe { api!(RedisModule_CreateTimer)(self.context, milliseconds, Some(nothing), null_mut()) };
+        unsafe { api!(RedisModule_CreateTimer)(self.context(), milliseconds, Some(nothing), null_mut()) };
     }
 }
 

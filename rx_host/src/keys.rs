@@ -1,14 +1,15 @@
 //! Reading keys. No read here checks ACLs or counts as a use of the key.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::{null, null_mut};
 
 use bstr::BString;
 use redis_module::raw::{self, RedisModuleKey, RedisModuleString};
-use rx_model::binary::{PLACEHOLDER, is_opaque};
-use rx_model::document::{Document, Kind, VALUE_FIELD};
+use rx_model::document::{Kind, VALUE_FIELD};
 use rx_model::stored::Keys;
 
 use crate::handle::{self, Ticket};
@@ -43,6 +44,11 @@ fn open_quietly(host: &Host, name: &Owned) -> Option<(Ticket, Kind)> {
 }
 
 impl Host {
+    /// The name under which the server has a key, or none if it cannot have it.
+    pub(crate) fn placed<'k>(&self, key: &'k [u8]) -> Option<Cow<'k, [u8]>> {
+        if crate::is_cluster() { (crate::module::module().place_in_cluster)(self, key) } else { Some(key.into()) }
+    }
+
     /// Opening a key that is past its deadline expires it, which notifies the indexer at once.
     pub fn open(&self, key: &[u8]) -> Option<Key<'_>> {
         self.open_as_named(&self.placed(key)?)
@@ -82,7 +88,7 @@ impl Host {
         // SAFETY: the list of fields ends with a null. The handle is not the shared one, which a subscriber to new keys
         // could cause to be closed in the middle.
         unsafe {
-            let handle = api!(RedisModule_OpenKey)(self.context, key.0, raw::REDISMODULE_WRITE as c_int);
+            let handle = api!(RedisModule_OpenKey)(self.context(), key.0, raw::REDISMODULE_WRITE as c_int);
             api!(RedisModule_HashSet)(
                 handle,
                 0,
@@ -93,6 +99,13 @@ impl Host {
             api!(RedisModule_CloseKey)(handle);
         }
     }
+}
+
+/// How far [`Key::go_on`] has come.
+#[derive(Default)]
+pub struct Bookmark {
+    cursor: Cursor,
+    index: usize,
 }
 
 type Visitor<'a> = &'a mut dyn FnMut(&[u8], &[u8]);
@@ -143,7 +156,7 @@ impl Key<'_> {
     }
 
     /// Fields have deadlines from Redis 7.4 and Valkey 9.0 on.
-    pub(crate) fn may_have_field_deadlines(&self) -> bool {
+    pub fn may_have_field_deadlines(&self) -> bool {
         // SAFETY: the call has no arguments. Valkey gives its own version.
         let is_possible = || unsafe { api!(RedisModule_GetServerVersion)() } >= 0x07_04_00;
         self.first_field_deadline().map_or_else(is_possible, |first| first.is_some())
@@ -176,13 +189,39 @@ impl Key<'_> {
                 let start = unsafe { api!(RedisModule_StringDMA)(handle, &mut length, raw::REDISMODULE_READ as c_int) };
                 visit(VALUE_FIELD, unsafe { string::slice(start.cast(), &length) });
             }),
-            Kind::List => handle::lending(|| {
-                let element = |index| unsafe { Owned::adopt(api!(RedisModule_ListGet)(handle, index as _)) };
-                (0..length).map_while(element).all(|element| visit(VALUE_FIELD, element.bytes()));
-            }),
+            Kind::List => self.each_in_list(0..length, visit),
             Kind::Hash | Kind::Set | Kind::SortedSet => {
                 let (cursor, mut goes_on) = (Cursor::default(), true);
                 while goes_on && self.scan(&cursor, &mut |field, value| goes_on = goes_on && visit(field, value)) {}
+            }
+        }
+    }
+
+    fn each_in_list(&self, places: Range<usize>, mut visit: impl FnMut(&[u8], &[u8]) -> bool) {
+        let Some(handle) = self.handle() else { return };
+        let element = |index| unsafe { Owned::adopt(api!(RedisModule_ListGet)(handle, index as _)) };
+        handle::lending(|| places.map_while(element).all(|element| visit(VALUE_FIELD, element.bytes())));
+    }
+
+    /// Visits the next few hundred of the elements that [`Self::each`] would, and says whether there are more. Unless the
+    /// key is written in between, each comes at least once.
+    pub fn go_on(&self, bookmark: &mut Bookmark, visit: Visitor) -> bool {
+        const PIECE: usize = 256;
+        let always = |field: &[u8], value: &[u8]| {
+            visit(field, value);
+            true
+        };
+        match self.kind {
+            Kind::List => {
+                let start = bookmark.index;
+                bookmark.index += 4 * PIECE;
+                self.each_in_list(start..bookmark.index, always);
+                bookmark.index < self.length()
+            }
+            Kind::Hash | Kind::Set | Kind::SortedSet => (0..PIECE).all(|_| self.scan(&bookmark.cursor, visit)),
+            Kind::String | Kind::Other => {
+                self.each(always);
+                false
             }
         }
     }
@@ -209,22 +248,9 @@ impl Key<'_> {
         visit.1.map_or_else(|panic| resume_unwind(panic), |()| has_more)
     }
 
-    /// Reads the key into `document`, with a placeholder for each opaque value. Gives the number of elements seen, or
-    /// none if that would take over `max_bytes`.
-    pub fn read(&self, document: &mut Document, max_bytes: usize) -> Option<usize> {
-        document.reset(self.kind);
-        let (mut bytes, mut elements) = (0, 0);
-        self.each(|field, value| {
-            let value = if is_opaque(value) { PLACEHOLDER } else { value };
-            bytes += value.len() + if self.kind == Kind::Hash { field.len() } else { 0 };
-            elements += 1;
-            if bytes <= max_bytes {
-                document.push(field, value);
-            }
-            bytes <= max_bytes
-        });
-        let entries = self.host.attach_entries(self.name.bytes(), document, max_bytes.checked_sub(bytes)?)?;
-        Some(elements + entries)
+    /// The name that the server has for the key.
+    pub fn name(&self) -> &[u8] {
+        self.name.bytes()
     }
 
     /// When the key or one of its fields is next due. `must_ask` is [`Host::has_hidden_field_deadlines`].

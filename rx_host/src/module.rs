@@ -1,6 +1,7 @@
 //! Loading a module.
 
-use std::ffi::{CString, c_int, c_void};
+use std::borrow::Cow;
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,17 +11,24 @@ use rx_base::{Error, Result, guard};
 
 use crate::guard::guard_event;
 use crate::string::one_line;
-use crate::{Command, Event, Export, Filter, Host, Notification, NumberSetting, Reply, TextSetting, Watch, api, warn};
+use crate::{
+    Event, Export, Filter, Host, Notification, NumberSetting, Reply, Signature, TextSetting, Watch, api, warn,
+};
 
 /// Named figures, for INFO and for a status command.
-type Report = Vec<(String, Reply)>;
+pub type Report = Vec<(String, Reply)>;
 
-type OnNote = fn(&Host, &[u8], &[u8]) -> Result<()>;
+/// Gets a message with the id of the node that has sent it.
+pub type OnMessage = fn(&Host, &[u8], &[u8]) -> Result<()>;
 
-/// All that a module offers. [`module!`](crate::module!) makes it the library's entry point.
-pub struct Module {
-    pub name: &'static std::ffi::CStr,
-    pub commands: &'static [Command],
+type OnCommand = fn(&Host, usize, &[&[u8]]) -> Result<Reply>;
+type Placing = for<'k> fn(&Host, &'k [u8]) -> Option<Cow<'k, [u8]>>;
+
+/// All that a module registers with the server, and the functions that the server's callbacks lead to.
+pub struct Registration {
+    pub commands: Vec<Signature>,
+    /// Gets the command's place in `commands`, and its arguments.
+    pub on_command: OnCommand,
     pub exports: &'static [Export],
     pub numbers: &'static [&'static NumberSetting],
     pub texts: &'static [&'static TextSetting],
@@ -28,34 +36,19 @@ pub struct Module {
     pub on_event: fn(&Host, Event) -> Result<()>,
     /// Called once [`Host::watch_keys`] has been.
     pub on_key: Option<fn(&Host, Notification) -> Result<()>>,
-    /// Gets what [`Host::tell`] has sent, with the id of the sending node.
-    pub on_note: Option<OnNote>,
     pub filter: Option<Filter>,
     pub info: Option<fn(&Host) -> Result<Report>>,
+    /// The type of message on the cluster bus that is this module's, and what receives those.
+    pub bus: (u8, OnMessage),
+    /// In a cluster, gives the name under which this node has a key, or none if it cannot have it.
+    pub place_in_cluster: Placing,
 }
 
-impl Module {
-    pub const fn named(name: &'static std::ffi::CStr) -> Self {
-        Self {
-            name,
-            commands: &[],
-            exports: &[],
-            numbers: &[],
-            texts: &[],
-            watch: &[],
-            on_event: |_, _| Ok(()),
-            on_key: None,
-            on_note: None,
-            filter: None,
-            info: None,
-        }
-    }
-}
-
-/// Declares the library's entry points and its allocator.
+/// Declares the library's entry points and its allocator. It takes the module's name, and a function that makes its
+/// [`Registration`].
 #[macro_export]
-macro_rules! module {
-    ($module:expr) => {
+macro_rules! entry_points {
+    ($name:expr, $registration:expr) => {
         #[cfg(not(test))]
         #[global_allocator]
         static ALLOCATOR: $crate::Allocator = $crate::Allocator;
@@ -67,10 +60,9 @@ macro_rules! module {
             _: *mut std::ffi::c_void,
             arguments: i32,
         ) -> i32 {
-            static MODULE: $crate::Module = $module;
-            const { assert!(MODULE.commands.len() <= $crate::MOST_COMMANDS) };
+            let (name, registration) = ($name, $registration);
             // SAFETY: the server passes the context of this load.
-            unsafe { $crate::load(context, arguments, &MODULE) }
+            unsafe { $crate::load(context, arguments, name, registration) }
         }
 
         #[allow(unsafe_code)]
@@ -81,11 +73,12 @@ macro_rules! module {
     };
 }
 
-static MODULE: OnceLock<&'static Module> = OnceLock::new();
+static NAME: OnceLock<&'static CStr> = OnceLock::new();
+static MODULE: OnceLock<Registration> = OnceLock::new();
 /// For the callbacks that get no context from the server.
 static DETACHED: AtomicPtr<RedisModuleCtx> = AtomicPtr::new(std::ptr::null_mut());
 
-pub(crate) fn module() -> &'static Module {
+pub(crate) fn module() -> &'static Registration {
     MODULE.get().expect("the server calls back only after loading")
 }
 
@@ -93,27 +86,33 @@ pub(crate) fn own_context() -> *mut RedisModuleCtx {
     DETACHED.load(Relaxed)
 }
 
-pub(crate) fn name() -> &'static str {
-    MODULE.get().and_then(|module| module.name.to_str().ok()).unwrap_or("mercator")
+/// The name of the module that this library is.
+pub fn name() -> &'static str {
+    NAME.get().and_then(|name| name.to_str().ok()).unwrap_or("mercator")
 }
 
 /// # Safety
 ///
 /// `context` is the one that the server passed to `RedisModule_OnLoad`.
-pub unsafe fn load(context: *mut c_void, arguments: i32, module: &'static Module) -> i32 {
+pub unsafe fn load(
+    context: *mut c_void,
+    arguments: i32,
+    name: &'static CStr,
+    registration: fn() -> Registration,
+) -> i32 {
     if !own_context().is_null() {
         return i32::from(!unsafe { crate::repeated::load(context.cast()) });
     }
     // Nothing can be allocated before this call.
-    if !unsafe { init(context.cast(), module.name) } {
+    if !unsafe { init(context.cast(), name) } {
         return 1;
     }
     crate::locked::note_main_thread();
     let host = unsafe { Host::new(context.cast()) };
     let loaded = guard(|| {
-        MODULE.get_or_init(|| module);
+        NAME.get_or_init(|| name);
         std::panic::set_hook(Box::new(|panic| warn(&panic.to_string())));
-        register(&host, arguments, module)
+        register(&host, arguments, MODULE.get_or_init(registration))
     });
     loaded.map_or_else(|error| (warn(&error.to_string()), 1).1, |()| 0)
 }
@@ -124,12 +123,12 @@ pub fn unload() -> i32 {
 }
 
 /// Gives the module its name, and this library the server's functions.
-pub(crate) unsafe fn init(context: *mut RedisModuleCtx, name: &std::ffi::CStr) -> bool {
+pub(crate) unsafe fn init(context: *mut RedisModuleCtx, name: &CStr) -> bool {
     const VERSION: c_int = 100;
     unsafe { raw::Export_RedisModule_Init(context, name.as_ptr(), VERSION, 1) == 0 }
 }
 
-fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> {
+fn register(host: &Host, arguments: i32, module: &'static Registration) -> Result<()> {
     if unsafe { raw::RedisModule_GetModuleUserACLString }.is_none() {
         return Err(Error::invalid("Mercator needs Redis 7.0.6 or later, or Valkey"));
     }
@@ -140,6 +139,7 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
         )));
     }
     crate::valkey::detect(host);
+    crate::host::detect_cluster(host);
     // Having no data type, the modules are indifferent to how an RDB is read.
     let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
         | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
@@ -147,12 +147,12 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
         | crate::valkey::options();
     // SAFETY: the context is that of the load, where these calls belong.
     unsafe {
-        api!(RedisModule_SetModuleOptions)(host.context, options as c_int);
+        api!(RedisModule_SetModuleOptions)(host.context(), options as c_int);
         if module.info.is_some() {
-            api!(RedisModule_RegisterInfoFunc)(host.context, Some(info));
+            api!(RedisModule_RegisterInfoFunc)(host.context(), Some(info));
         }
     }
-    crate::command::register(host, module.commands)?;
+    crate::command::register(host, &module.commands)?;
     crate::settings::register(host, module)?;
     module.exports.iter().try_for_each(|export| export.register(host))?;
     if module.on_key.is_some() {
@@ -162,9 +162,9 @@ fn register(host: &Host, arguments: i32, module: &'static Module) -> Result<()> 
     if module.filter.is_some() {
         crate::divert::register(host);
     }
-    crate::cluster::register(host);
+    crate::bus::register(host);
     module.watch.iter().for_each(|&watch| host.watch(watch));
-    DETACHED.store(unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(host.context) }, Relaxed);
+    DETACHED.store(unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(host.context()) }, Relaxed);
     crate::repeated::await_first_turn(host);
     Ok(())
 }

@@ -46,5 +46,5 @@ pub(crate) fn await_first_turn(host: &Host) {
         IS_UNLOADING.store(false, Relaxed);
     }
     // SAFETY: the context is that of the load, and the timer has no data.
-    unsafe { api!(RedisModule_CreateTimer)(host.context, 0, Some(turned), null_mut()) };
+    unsafe { api!(RedisModule_CreateTimer)(host.context(), 0, Some(turned), null_mut()) };
 }

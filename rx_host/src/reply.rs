@@ -1,9 +1,9 @@
 //! Replies, as values.
 
 use bstr::{BString, ByteSlice};
-use rx_model::search::KeyList;
-use rx_model::protocol;
 use rx_base::{Error, Result};
+use rx_model::protocol;
+use rx_model::search::KeyList;
 
 use crate::string::one_line;
 use crate::{Host, api};
@@ -155,15 +155,15 @@ impl Host {
     }
 
     fn send_error(&self, error: &Error) {
-        unsafe { api!(RedisModule_ReplyWithError)(self.context, one_line(&error.to_string()).as_ptr()) };
+        unsafe { api!(RedisModule_ReplyWithError)(self.context(), one_line(&error.to_string()).as_ptr()) };
     }
 
     fn send_bytes(&self, bytes: &[u8]) {
-        unsafe { api!(RedisModule_ReplyWithStringBuffer)(self.context, bytes.as_ptr().cast(), bytes.len()) };
+        unsafe { api!(RedisModule_ReplyWithStringBuffer)(self.context(), bytes.as_ptr().cast(), bytes.len()) };
     }
 
     fn send_reply(&self, reply: &Reply) {
-        let context = self.context;
+        let context = self.context();
         unsafe {
             match reply {
                 Reply::Later => 0,

@@ -11,7 +11,7 @@ use rx_base::{Error, Result, guard};
 use crate::guard::guard_event;
 use crate::module::{checked, module};
 use crate::string::{self, Owned};
-use crate::{Event, Host, Module, api};
+use crate::{Event, Host, Registration, api};
 
 pub struct NumberSetting {
     name: &'static CStr,
@@ -76,13 +76,13 @@ impl TextSetting {
 
 // SAFETY, for the rest of this file: each callback gets back the static that it was registered with, and runs under
 // the server's lock.
-pub(crate) fn register(host: &Host, module: &'static Module) -> Result<()> {
+pub(crate) fn register(host: &Host, module: &'static Registration) -> Result<()> {
     for &setting in module.numbers {
         let (name, data) = (setting.name.as_ptr(), std::ptr::from_ref(setting).cast_mut().cast());
         let (default, max) = (setting.default as i64, setting.max as i64);
         let status = unsafe {
             api!(RedisModule_RegisterNumericConfig)(
-                host.context,
+                host.context(),
                 name,
                 default,
                 setting.flags,
@@ -100,7 +100,7 @@ pub(crate) fn register(host: &Host, module: &'static Module) -> Result<()> {
         let (name, data) = (setting.name.as_ptr(), std::ptr::from_ref(setting).cast_mut().cast());
         let status = unsafe {
             api!(RedisModule_RegisterStringConfig)(
-                host.context,
+                host.context(),
                 name,
                 c"".as_ptr(),
                 setting.flags,
@@ -112,7 +112,7 @@ pub(crate) fn register(host: &Host, module: &'static Module) -> Result<()> {
         };
         checked(status, "a setting")?;
     }
-    checked(unsafe { api!(RedisModule_LoadConfigs)(host.context) }, "the value of a setting")
+    checked(unsafe { api!(RedisModule_LoadConfigs)(host.context()) }, "the value of a setting")
 }
 
 unsafe extern "C" fn get_number(_: *const c_char, data: *mut c_void) -> c_longlong {

@@ -4,24 +4,20 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
-use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
 use redis_module::raw::RedisModuleCtx;
-use rx_model::protocol::{self, Service};
 use rx_base::{Error, Result};
+use rx_model::protocol::{self, Service};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smallvec::SmallVec;
 
 use crate::guard::guard_event;
 use crate::module::checked;
-use crate::{Host, api, wake};
+use crate::{Host, api};
 
 #[repr(C)]
 struct Table {
@@ -52,7 +48,7 @@ impl Export {
         let table = std::ptr::from_ref(self).cast_mut().cast();
         // SAFETY: the name and the table are static, and the module is never unloaded.
         checked(
-            unsafe { api!(RedisModule_ExportSharedAPI)(host.context, self.service.name.as_ptr(), table) },
+            unsafe { api!(RedisModule_ExportSharedAPI)(host.context(), self.service.name.as_ptr(), table) },
             "a table",
         )
     }
@@ -130,52 +126,6 @@ impl Drop for Responder {
     }
 }
 
-#[derive(Default)]
-struct Slot {
-    reply: Option<Vec<u8>>,
-    /// Whether the event loop waits for the reply.
-    is_awaited: bool,
-}
-
-/// A reply that may not have come yet.
-pub struct Pending<T> {
-    shared: Arc<(Mutex<Slot>, Condvar)>,
-    reply: PhantomData<T>,
-}
-
-impl<T> Pending<T> {
-    pub fn new() -> (Self, Responder) {
-        let shared = Arc::<(Mutex<Slot>, Condvar)>::default();
-        let pending = Self { shared: shared.clone(), reply: PhantomData };
-        let responder = Responder::new(move |reply| {
-            let mut slot = shared.0.lock();
-            slot.reply = Some(reply.to_vec());
-            if slot.is_awaited {
-                wake();
-            }
-            shared.1.notify_one();
-        });
-        (pending, responder)
-    }
-
-    /// Waits up to `patience`. If the reply has not come by then, its coming wakes the event loop.
-    pub fn encoded(&self, patience: Duration) -> Option<Vec<u8>> {
-        let mut slot = self.shared.0.lock();
-        if slot.reply.is_none() && !patience.is_zero() {
-            self.shared.1.wait_for(&mut slot, patience.min(Duration::from_secs(1)));
-        }
-        slot.is_awaited = true;
-        slot.reply.take()
-    }
-
-    pub fn poll(&self, patience: Duration) -> Result<Option<T>>
-    where
-        T: DeserializeOwned,
-    {
-        self.encoded(patience).map(|reply| protocol::decode::<Result<T>>(&reply)?).transpose()
-    }
-}
-
 /// A service of another module, which may be loaded later than this one.
 pub struct Peer {
     service: Service,
@@ -191,7 +141,7 @@ impl Peer {
         let mut table = self.table.load(Relaxed);
         if table.is_null() {
             // SAFETY: the context is valid. Whatever is exported under one of these names begins with a version.
-            table = unsafe { api!(RedisModule_GetSharedAPI)(host.context, self.service.name.as_ptr()) }.cast();
+            table = unsafe { api!(RedisModule_GetSharedAPI)(host.context(), self.service.name.as_ptr()) }.cast();
             match unsafe { table.as_ref() } {
                 None => return Err(Error::MissingModule(self.service.module.into())),
                 Some(table) if table.version != protocol::VERSION => {
@@ -211,15 +161,9 @@ impl Peer {
         crate::handle::close(host);
         match self.table(host) {
             // SAFETY: the table has this version, and its module is never unloaded.
-            Ok(table) => unsafe { ((*table).serve)(table, host.context, message.as_ptr(), message.len(), responder) },
+            Ok(table) => unsafe { ((*table).serve)(table, host.context(), message.as_ptr(), message.len(), responder) },
             Err(error) => responder.fail(error),
         }
-    }
-
-    pub fn send<T>(&self, host: &Host, message: &impl Serialize) -> Pending<T> {
-        let (pending, responder) = Pending::new();
-        self.forward(host, &protocol::encode(message), responder);
-        pending
     }
 
     /// For the messages that are answered at once.
@@ -254,7 +198,7 @@ impl Function {
     pub fn find(host: &Host, name: &str) -> Option<Self> {
         let name = crate::string::one_line(&format!("{}{name}", protocol::FUNCTION_PREFIX));
         // SAFETY: the context is valid. Using the table keeps the server from unloading its module.
-        let table: *const Table = unsafe { api!(RedisModule_GetSharedAPI)(host.context, name.as_ptr()) }.cast();
+        let table: *const Table = unsafe { api!(RedisModule_GetSharedAPI)(host.context(), name.as_ptr()) }.cast();
         unsafe { table.as_ref() }
             .is_some_and(|table| table.version == protocol::FUNCTION_VERSION)
             .then_some(Self(table))
@@ -262,10 +206,11 @@ impl Function {
 
     /// None if the function has not replied by the time it returns.
     pub fn call(self, host: &Host, request: &[u8]) -> Option<Vec<u8>> {
-        let (pending, responder) = Pending::<()>::new();
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let responder = Responder::new(move |reply| _ = sender.send(reply.to_vec()));
         crate::handle::close(host);
         // SAFETY: the table has this version.
-        unsafe { ((*self.0).serve)(self.0, host.context, request.as_ptr(), request.len(), responder) };
-        pending.encoded(Duration::ZERO)
+        unsafe { ((*self.0).serve)(self.0, host.context(), request.as_ptr(), request.len(), responder) };
+        receiver.try_recv().ok()
     }
 }

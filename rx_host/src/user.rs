@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
 use redis_module::raw::RedisModuleUser;
+use rx_base::{Error, Meter, Result, shown};
 use rx_model::access::Access;
 use rx_model::document::Kind;
-use rx_base::{Error, Meter, Result, shown};
 
 use crate::string::Owned;
-use crate::{Command, Host, Reply, api};
+use crate::{Host, Reply, api};
 
 /// An ACL user, as it was when its command began.
 #[derive(Clone, Default)]
@@ -94,17 +94,14 @@ impl Host {
         Ok(Handle::with_rules(rules.iter().map(String::as_bytes))?.may_run(self, words, 0))
     }
 
-    /// The user of the running command.
-    pub fn user(&self) -> Result<User> {
-        if let Some(part) = &self.part {
-            return Ok(part.user.clone());
-        }
+    /// The user of the running command, which has this name.
+    pub fn user_of(&self, command: &'static str) -> Result<User> {
         let Some((name, rules)) = self.restricted_user()? else { return Ok(User::default()) };
-        User::new(self, Identity::Named(name), rules, self.command.map_or("", Command::name))
+        User::new(self, Identity::Named(name), rules, command)
     }
 
     /// The rules of the running command's user, for [`User::with_rules`]. They hold no password.
-    pub(crate) fn acl_rules(&self) -> Result<Option<BString>> {
+    pub fn acl_rules(&self) -> Result<Option<BString>> {
         let kept = |rules: BString| bstr::join(" ", rules.split_str(" ").filter(|rule| !rule.starts_with(b"#")));
         Ok(self.restricted_user()?.map(|(_, rules)| kept(rules).into()))
     }
@@ -113,9 +110,9 @@ impl Host {
     fn restricted_user(&self) -> Result<Option<(BString, BString)>> {
         // SAFETY: the context is valid, and each string that comes back is the caller's to free.
         unsafe {
-            let connected = Owned::adopt(api!(RedisModule_GetClientUserNameById)(self.context, self.client_id()));
+            let connected = Owned::adopt(api!(RedisModule_GetClientUserNameById)(self.context(), self.client_id()));
             let current =
-                || self.has_user().then(|| Owned::adopt(api!(RedisModule_GetCurrentUserName)(self.context)))?;
+                || self.has_user().then(|| Owned::adopt(api!(RedisModule_GetCurrentUserName)(self.context())))?;
             let Some(name) = connected.or_else(current) else { return Ok(None) };
             let rules = Owned::adopt(api!(RedisModule_GetModuleUserACLString)(Handle::find(&name)?.0));
             let rules = rules.as_ref().map_or(&b""[..], Owned::bytes);
@@ -129,7 +126,7 @@ impl Host {
         crate::handle::close(self);
         // SAFETY: the format takes no arguments. A checked call fails with ENOTSUP exactly when there is no user.
         unsafe {
-            let reply = api!(RedisModule_Call)(self.context, c"PING".as_ptr(), c"C".as_ptr());
+            let reply = api!(RedisModule_Call)(self.context(), c"PING".as_ptr(), c"C".as_ptr());
             if reply.is_null() {
                 return std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOTSUP);
             }
@@ -146,10 +143,10 @@ impl User {
     }
 
     /// The caller of a command that another node leads.
-    pub(crate) fn with_rules(host: &Host, rules: Option<BString>, command: &Command) -> Result<Self> {
+    pub fn with_rules(host: &Host, rules: Option<BString>, command: &'static str) -> Result<Self> {
         let Some(rules) = rules else { return Ok(Self::default()) };
         let handle = Handle::with_rules(rules.split_str(" "))?;
-        Self::new(host, Identity::Copied(Rc::new(handle)), rules, command.name())
+        Self::new(host, Identity::Copied(Rc::new(handle)), rules, command)
     }
 
     /// For a hash, or what has the permissions of one.
@@ -256,9 +253,9 @@ impl User {
         let Some(identity) = &self.identity else { return host.call_with(formats[0], command, arguments) };
         let user = identity.handle()?;
         // SAFETY: the context lets go of the user before the handle is freed.
-        unsafe { api!(RedisModule_SetContextUser)(host.context, user.0) };
+        unsafe { api!(RedisModule_SetContextUser)(host.context(), user.0) };
         let reply = rx_base::guard(|| host.call_with(formats[1], command, arguments));
-        unsafe { api!(RedisModule_SetContextUser)(host.context, std::ptr::null()) };
+        unsafe { api!(RedisModule_SetContextUser)(host.context(), std::ptr::null()) };
         reply
     }
 }

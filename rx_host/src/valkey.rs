@@ -69,7 +69,7 @@ pub(crate) fn selected_in_transaction(host: &Host) -> Option<u32> {
         // options keep the closing from counting as a write.
         unsafe {
             let handle = api!(RedisModule_OpenKey)(
-                host.context,
+                host.context(),
                 name.0,
                 (raw::REDISMODULE_WRITE | raw::REDISMODULE_OPEN_KEY_NOEFFECTS) as i32,
             );
@@ -100,7 +100,7 @@ pub(crate) fn register(host: &Host) -> Result<()> {
     unsafe {
         // A second subscriber built on this crate finds the work done.
         if api!(RedisModule_CreateCommand)(
-            host.context,
+            host.context(),
             DIVERTED.as_ptr(),
             Some(copy),
             c"write deny-oom".as_ptr(),
@@ -111,9 +111,9 @@ pub(crate) fn register(host: &Host) -> Result<()> {
         {
             return Ok(());
         }
-        let command = api!(RedisModule_GetCommand)(host.context, DIVERTED.as_ptr());
+        let command = api!(RedisModule_GetCommand)(host.context(), DIVERTED.as_ptr());
         checked(api!(RedisModule_SetCommandACLCategories)(command, c"keyspace write slow".as_ptr()), "a command")?;
-        api!(RedisModule_RegisterCommandFilter)(host.context, Some(divert), raw::REDISMODULE_CMDFILTER_NOSELF as i32);
+        api!(RedisModule_RegisterCommandFilter)(host.context(), Some(divert), raw::REDISMODULE_CMDFILTER_NOSELF as i32);
     }
     Ok(())
 }
@@ -144,7 +144,7 @@ unsafe extern "C" fn copy(context: *mut RedisModuleCtx, argv: *mut *mut RedisMod
     let result = guard(|| {
         let arguments = argv[1..].iter().map(|&argument| unsafe { string::bytes(argument) });
         if argv.len() >= 3 {
-            host.user()?.check(&host, "COPY", arguments.clone())?;
+            host.user_of("")?.check(&host, "COPY", arguments.clone())?;
         }
         COPIED_FROM.store(host.db().into(), Relaxed);
         host.call(Calling::Consequence, "COPY", arguments)

@@ -11,4 +11,3 @@ mod source;
 mod text;
 
 pub use source::Source;
-

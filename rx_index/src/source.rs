@@ -1,13 +1,13 @@
 //! The indexes of one data server, as a view of its feed.
 
+use rx_base::{Error, Meter, Result};
 use rx_model::feed::{Cause, Change, Databases, Differences, Settings, State, changes};
 use rx_model::protocol::{Question, encode_ok};
-use rx_base::{Error, Meter, Result};
 
-use crate::text::Index;
 use crate::search;
+use crate::text::Index;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Source {
     indexes: Databases<Index>,
     settings: Settings,

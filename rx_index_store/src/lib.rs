@@ -4,16 +4,20 @@
 //! exactly the writes that came before it. If nothing is queued and the query is cheap, it is answered on the caller's
 //! thread.
 
+mod commands;
 mod declared;
 mod service;
+mod shared;
+mod unique;
+mod view;
 mod worker;
 
-use declared::faces::{define, describe, gathered, lookup, mapreduce, proxied, reji, riak, rows, select};
-use declared::{unique, view};
-use rx_host::{Command, Export, KeyUse, Module, Spread, Watch};
+use commands::{define, describe, gathered, lookup, mapreduce, proxied, reji, riak, rows, select};
+use rx_host::{Export, KeyUse, Watch};
 use rx_model::protocol::{STORE, STORE_VIEW, UNIQUENESS};
+use rx_module::{Command, Module, Spread};
 
-rx_host::module!(Module {
+rx_module::module!(Module {
     commands: COMMANDS,
     exports: &[
         Export::new(STORE, service::serve_local),
@@ -36,7 +40,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: None,
         spread: Spread::Defining,
-        run: define::create,
+        run: |task, args| Box::pin(define::create(task, args)),
     },
     Command {
         usage: "IDX.DROP name",
@@ -45,7 +49,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: None,
         spread: Spread::Defining,
-        run: define::drop_index,
+        run: |task, args| Box::pin(define::drop_index(task, args)),
     },
     Command {
         usage: "IDX.INSERT name id [value]...",
@@ -54,7 +58,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: None,
         spread: Spread::OneSlot,
-        run: rows::insert,
+        run: |task, args| Box::pin(rows::insert(task, args)),
     },
     Command {
         usage: "IDX.DEL name id...",
@@ -63,7 +67,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: None,
         spread: Spread::OneSlot,
-        run: rows::delete,
+        run: |task, args| Box::pin(rows::delete(task, args)),
     },
     Command {
         usage: "IDX.SELECT [FROM] name WHERE condition... [DESC] [LIMIT offset count] [COUNT] [PARAMS count [name value]...]",
@@ -72,7 +76,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow",
         key: None,
         spread: Spread::Led(|lead| Box::pin(gathered::select(lead))),
-        run: select::select,
+        run: |task, args| Box::pin(select::select(task, args)),
     },
     Command {
         usage: "IDX.EXPLAIN [FROM] name WHERE condition... [PARAMS count [name value]...]",
@@ -81,7 +85,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow",
         key: None,
         spread: Spread::OneSlot,
-        run: select::explain,
+        run: |task, args| Box::pin(select::explain(task, args)),
     },
     Command {
         usage: "IDX.FROM name WHERE condition [DESC] [LIMIT offset count] [PARAMS count [name value]...] command [argument]...",
@@ -90,7 +94,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow",
         key: None,
         spread: Spread::Led(|lead| Box::pin(gathered::from(lead))),
-        run: proxied::from,
+        run: |task, args| Box::pin(proxied::from(task, args)),
     },
     Command {
         usage: "IDX.INTO name [WHERE condition [DESC] [LIMIT offset count] [PARAMS count [name value]...]] command argument...",
@@ -99,7 +103,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: None,
         spread: Spread::OneSlot,
-        run: proxied::into,
+        run: |task, args| Box::pin(proxied::into(task, args)),
     },
     Command {
         usage: "IDX.CARD name",
@@ -108,7 +112,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow",
         key: None,
         spread: Spread::Led(|lead| Box::pin(gathered::select(lead))),
-        run: describe::card,
+        run: |task, args| Box::pin(describe::card(task, args)),
     },
     Command {
         usage: "IDX.LIST",
@@ -117,7 +121,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow",
         key: None,
         spread: Spread::OneSlot,
-        run: describe::list,
+        run: |task, args| Box::pin(describe::list(task, args)),
     },
     Command {
         usage: "IDX.INFO name",
@@ -126,7 +130,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow",
         key: None,
         spread: Spread::Led(|lead| Box::pin(lead.sum_of_shards())),
-        run: describe::info,
+        run: |task, args| Box::pin(describe::info(task, args)),
     },
     Command {
         usage: "REJI.CREATE definition [UNIQUE] [PREFIX prefix] [COLUMNS column...]",
@@ -135,7 +139,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: None,
         spread: Spread::Defining,
-        run: reji::create,
+        run: |task, args| Box::pin(reji::create(task, args)),
     },
     Command {
         usage: "REJI.DROP name",
@@ -144,7 +148,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: None,
         spread: Spread::Defining,
-        run: define::drop_index,
+        run: |task, args| Box::pin(define::drop_index(task, args)),
     },
     Command {
         usage: "REJI.PUT key json [EX seconds]",
@@ -153,7 +157,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
         spread: Spread::OneSlot,
-        run: reji::put,
+        run: |task, args| Box::pin(reji::put(task, args)),
     },
     Command {
         usage: "REJI.PUTNX key json [EX seconds]",
@@ -162,7 +166,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
         spread: Spread::OneSlot,
-        run: reji::put_new,
+        run: |task, args| Box::pin(reji::put_new(task, args)),
     },
     Command {
         usage: "REJI.KEYS name column value [column value]...",
@@ -171,7 +175,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow",
         key: None,
         spread: Spread::Led(|lead| Box::pin(gathered::select(lead))),
-        run: reji::keys,
+        run: |task, args| Box::pin(reji::keys(task, args)),
     },
     Command {
         usage: "REJI.GET name column value [column value]...",
@@ -180,7 +184,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow",
         key: None,
         spread: Spread::Led(|lead| Box::pin(gathered::records(lead))),
-        run: reji::get,
+        run: |task, args| Box::pin(reji::get(task, args)),
     },
     Command {
         usage: "REJI.DEL name column value [column value]...",
@@ -189,7 +193,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: None,
         spread: Spread::Led(|lead| Box::pin(gathered::delete(lead))),
-        run: reji::delete,
+        run: |task, args| Box::pin(reji::delete(task, args)),
     },
     Command {
         usage: "REJI.KDEL key...",
@@ -198,7 +202,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
         spread: Spread::OneSlot,
-        run: reji::delete_keys,
+        run: |task, args| Box::pin(reji::delete_keys(task, args)),
     },
     Command {
         usage: "RX2I.PUT key value [INDEX name term]...",
@@ -207,7 +211,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
         spread: Spread::OneSlot,
-        run: riak::put,
+        run: |task, args| Box::pin(riak::put(task, args)),
     },
     Command {
         usage: "RX2I.POST bucket value [INDEX name term]...",
@@ -216,7 +220,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: None,
         spread: Spread::OneSlot,
-        run: riak::post,
+        run: |task, args| Box::pin(riak::post(task, args)),
     },
     Command {
         usage: "RX2I.ADD key name term...",
@@ -225,7 +229,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
         spread: Spread::OneSlot,
-        run: riak::add,
+        run: |task, args| Box::pin(riak::add(task, args)),
     },
     Command {
         usage: "RX2I.REM key name [term]...",
@@ -234,7 +238,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write slow",
         key: Some(KeyUse::Overwrite),
         spread: Spread::OneSlot,
-        run: riak::remove,
+        run: |task, args| Box::pin(riak::remove(task, args)),
     },
     Command {
         usage: "RX2I.GET key",
@@ -243,7 +247,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow",
         key: Some(KeyUse::Read),
         spread: Spread::OneSlot,
-        run: riak::get,
+        run: |task, args| Box::pin(riak::get(task, args)),
     },
     Command {
         usage: "RX2I.QUERY bucket name term [max] [TERMS] [MATCH regex] [LIMIT count] [AFTER token]",
@@ -252,7 +256,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow",
         key: None,
         spread: Spread::Led(|lead| Box::pin(lookup::lead(lead))),
-        run: lookup::query,
+        run: |task, args| Box::pin(lookup::query(task, args)),
     },
     Command {
         usage: "RX2I.MAPREDUCE bucket name term [max] MAP function [REDUCE function]",
@@ -261,7 +265,7 @@ const COMMANDS: &[Command] = &[
         categories: c"read slow scripting",
         key: None,
         spread: Spread::Led(|lead| Box::pin(mapreduce::lead(lead))),
-        run: mapreduce::run,
+        run: |task, args| Box::pin(mapreduce::run(task, args)),
     },
     Command {
         usage: "RXUNIQUE.HASH command key [argument]...",
@@ -270,7 +274,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write hash fast",
         key: Some(KeyUse::Wrapped),
         spread: Spread::InPlace,
-        run: unique::wrapped,
+        run: |task, args| Box::pin(unique::wrapped(task, args)),
     },
     Command {
         usage: "RXUNIQUE.STRING command key [argument]...",
@@ -279,7 +283,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write string fast",
         key: Some(KeyUse::Wrapped),
         spread: Spread::InPlace,
-        run: unique::wrapped,
+        run: |task, args| Box::pin(unique::wrapped(task, args)),
     },
     Command {
         usage: "RXUNIQUE.KEY command [argument]...",
@@ -288,7 +292,7 @@ const COMMANDS: &[Command] = &[
         categories: c"write keyspace fast",
         key: None,
         spread: Spread::InPlace,
-        run: unique::wrapped,
+        run: |task, args| Box::pin(unique::wrapped(task, args)),
     },
     Command {
         usage: "RXSTORE.CALL version message",
@@ -297,6 +301,6 @@ const COMMANDS: &[Command] = &[
         categories: c"slow dangerous",
         key: None,
         spread: Spread::Here,
-        run: service::call,
+        run: |task, args| Box::pin(service::call(task, args)),
     },
 ];

@@ -1,14 +1,15 @@
 //! The two transports. A module of this server calls the table, and a data server sends RXSTORE.CALL.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use foldhash::HashMap;
-use rx_host::{Args, Event, Host, Locked, Pending, Reply, Responder};
-use rx_model::protocol::{self, StoreRequest, VERSION};
 use rx_base::{Error, Result};
+use rx_host::{Event, Host, Locked, Reply, Responder};
+use rx_model::protocol::{self, StoreRequest, VERSION};
+use rx_module::{Args, Pending, Task};
 
-use crate::worker::{Shared, Worker};
+use crate::shared::Shared;
+use crate::worker::Worker;
 
 /// Whose index it is: this server's, or that of the client with this id.
 type Owner = Option<u64>;
@@ -46,7 +47,15 @@ fn serve(host: &Host, owner: Owner, message: &[u8], responder: Responder) {
         }
         StoreRequest::Status { settled: false } => responder.send(Ok(worker.status(source))),
         StoreRequest::Status { settled: true } => worker.status_when_settled(source, responder),
-        StoreRequest::Ask(question) => worker.ask(source, question, responder),
+        StoreRequest::Ask { ticket, is_pinned, question } => worker.ask(source, ticket, is_pinned, question, responder),
+        StoreRequest::Pin { ticket } => {
+            worker.pin(source, ticket);
+            responder.send(Ok(()));
+        }
+        StoreRequest::Withdraw { ticket } => {
+            source.withdraw(ticket);
+            responder.send(Ok(()));
+        }
         StoreRequest::GiveWay => {
             worker.give_way(source);
             responder.send(Ok(worker.status(source)));
@@ -59,21 +68,21 @@ pub fn serve_local(host: &Host, message: &[u8], responder: Responder) {
 }
 
 /// A connection reaches only the index that it has filled itself.
-pub fn call(host: &Host, mut args: Args) -> Result<Reply> {
+pub async fn call(task: &Task, mut args: Args<'_>) -> Result<Reply> {
     if args.count("the version")? != u64::from(VERSION) {
         return Err(Error::invalid("the data server and the index server run different releases of Mercator"));
     }
-    if !host.can_block() {
+    if !task.can_wait() {
         return Err(Error::invalid("RXSTORE.CALL cannot run in MULTI or a script"));
     }
     let message = args.bytes("the message")?;
     // No policy can evict part of an index. The data server ends the connection, which frees its own.
-    if host.is_over_maxmemory() && matches!(protocol::decode(message)?, StoreRequest::Apply { .. }) {
+    if task.is_over_maxmemory() && matches!(protocol::decode(message)?, StoreRequest::Apply { .. }) {
         return Err(Error::Server("OOM the index does not fit in its maxmemory".into()));
     }
     let (pending, responder) = Pending::<()>::new();
-    serve(host, Some(host.client_id()), message, responder);
-    host.run_task(move |_, _| Ok(pending.encoded(Duration::ZERO).map(|reply| Reply::Bytes(reply.into()))))
+    serve(task, Some(task.client_id()), message, responder);
+    task.receive_encoded(&pending, "").await.map(|reply| Reply::Bytes(reply.into()))
 }
 
 pub fn on_event(host: &Host, event: Event) -> Result<()> {
@@ -81,7 +90,7 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
         && let Service { sources, worker: Some(worker) } = &mut *SERVICE.write(host)?
         && let Some((source, _)) = sources.remove(&Some(client))
     {
-        worker.apply(&source, true, b"");
+        worker.give_way(&source);
     }
     Ok(())
 }

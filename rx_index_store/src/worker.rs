@@ -1,171 +1,161 @@
-//! The store's threads: one that applies batches in order, and a pool for costly questions.
+//! The store's thread, which applies batches in order, and the way of a question past it.
+//!
+//! A question takes its place in the queue, and its snapshot when it gets to the front. So it sees exactly the batches
+//! before it. It starts on the thread that it is on then, and starts over in the pool if it turns out to be costly.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-use crossbeam_channel::Sender;
-use parking_lot::{ArcRwLockReadGuard, Mutex, RawRwLock, RwLock};
-use rayon::{ThreadPool, ThreadPoolBuilder};
-use rx_host::Responder;
-use rx_base::{guard, Error, Meter, Result};
+use crossbeam_channel::{Receiver, Sender};
 use rx_base::backlog::Backlog;
-use rx_model::protocol::{Question, StoreStatus};
+use rx_base::{Error, Meter, Result, Stop, guard};
+use rx_host::Responder;
 use rx_index::Source;
+use rx_model::protocol::{Question, StoreStatus};
+use rx_module::pool;
+
+use crate::shared::{Shared, Snapshot};
 
 /// The work, about half a millisecond, after which a question moves to the pool.
 const CHEAP: u64 = 50_000;
-/// Room for the most deeply nested condition.
-const STACK_BYTES: usize = 16 << 20;
+/// How often the store's thread looks whether an old snapshot can be freed.
+const TIDYING: Duration = Duration::from_millis(20);
 
-type Job = Box<dyn FnOnce() + Send>;
-type Snapshot = ArcRwLockReadGuard<RawRwLock, Source>;
-
-/// One server's indexes, as the threads share them.
-#[derive(Default)]
-pub struct Shared {
-    source: Arc<RwLock<Source>>,
-    /// Batches not yet applied.
-    queued: AtomicUsize,
-    keys: AtomicU64,
-    terms: AtomicU64,
-    bytes: AtomicU64,
-    /// Set to call off the batches and questions so far. Later ones get another flag.
-    must_give_way: Mutex<Arc<AtomicBool>>,
-}
-
-impl Shared {
-    /// Runs on the store's thread, which makes and frees all of an index and so can tell its size.
-    fn change(&self, afresh: Option<Source>, batch: &[u8]) {
-        let mut source = self.source.write();
-        if let Some(fresh) = afresh {
-            *source = fresh;
-            self.bytes.store(0, Relaxed);
-        }
-        let before = rx_host::allocated_by_thread();
-        if let Err(error) = guard(|| source.apply(batch)) {
-            *source = Source::failed(&error);
-        }
-        let ((keys, terms), growth) = (source.size(), rx_host::allocated_by_thread().wrapping_sub(before));
-        self.keys.store(keys, Relaxed);
-        self.terms.store(terms, Relaxed);
-        self.bytes.store(self.bytes.load(Relaxed).saturating_add_signed(growth as i64), Relaxed);
-    }
-}
+/// An index, and what is to be done with it.
+type Chore = (Arc<Shared>, Box<dyn FnOnce(&Arc<Shared>) + Send>);
 
 pub struct Worker {
-    jobs: Sender<Job>,
+    chores: Sender<Chore>,
     backlog: Arc<Backlog>,
-    pool: Arc<ThreadPool>,
+}
+
+fn work_off(chores: &Receiver<Chore>) {
+    let mut untidy: Vec<Arc<Shared>> = Vec::new();
+    loop {
+        if let Ok((shared, chore)) = chores.recv_timeout(if untidy.is_empty() { Duration::MAX } else { TIDYING }) {
+            // The panic hook logs a failure, and the chore's responder reports it.
+            _ = guard(|| {
+                chore(&shared);
+                Ok(())
+            });
+            shared.queued.fetch_sub(1, Release);
+            untidy.retain(|other| !Arc::ptr_eq(other, &shared));
+            untidy.push(shared);
+        }
+        untidy.retain(|shared| shared.tidy_up());
+    }
 }
 
 impl Worker {
     pub fn start() -> Result<Self> {
-        let failed = |cause: &dyn std::error::Error| Error::Internal(format!("cannot start a thread: {cause}"));
-        let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8));
-        let pool =
-            ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).thread_name(|_| "rx_search".into());
-        let pool = Arc::new(pool.panic_handler(drop).build().map_err(|cause| failed(&cause))?);
-        let (jobs, queue) = crossbeam_channel::unbounded::<Job>();
-        let work = move || {
-            for job in queue {
-                // The panic hook logs a failure, and the job's responder reports it.
-                let _ = guard(|| {
-                    job();
-                    Ok(())
-                });
-            }
-        };
-        std::thread::Builder::new()
-            .name("rx_store".into())
-            .stack_size(STACK_BYTES)
-            .spawn(work)
-            .map_err(|cause| failed(&cause))?;
-        Ok(Self { jobs, backlog: Arc::default(), pool })
+        let (chores, queue) = crossbeam_channel::unbounded();
+        let thread = std::thread::Builder::new().name("rx_store".into()).stack_size(pool::STACK_BYTES);
+        thread
+            .spawn(move || work_off(&queue))
+            .map_err(|cause| Error::Internal(format!("cannot start a thread: {cause}")))?;
+        Ok(Self { chores, backlog: Arc::default() })
     }
 
-    fn enqueue(&self, job: impl FnOnce() + Send + 'static) {
-        self.jobs.send(Box::new(job)).expect("the worker runs as long as the server");
+    fn enqueue(&self, shared: &Arc<Shared>, chore: impl FnOnce(&Arc<Shared>) + Send + 'static) {
+        shared.queued.fetch_add(1, Relaxed);
+        self.chores.send((shared.clone(), Box::new(chore))).expect("the worker runs as long as the server");
+    }
+
+    /// Runs `chore` behind all batches so far. With none queued that is here and now, since only this thread queues any.
+    fn in_turn(&self, shared: &Arc<Shared>, chore: impl FnOnce(&Arc<Shared>) + Send + 'static) {
+        if shared.queued.load(Acquire) == 0 { chore(shared) } else { self.enqueue(shared, chore) }
     }
 
     /// Waits while the queue is full.
     pub fn apply(&self, shared: &Arc<Shared>, afresh: bool, batch: &[u8]) {
         let room = self.backlog.reserve(batch.len(), Duration::MAX);
-        let (must_give_way, shared, batch) = (shared.must_give_way.lock().clone(), shared.clone(), batch.to_vec());
-        shared.queued.fetch_add(1, Relaxed);
-        self.enqueue(move || {
-            if !must_give_way.load(Relaxed) {
-                shared.change(afresh.then(Source::default), &batch);
+        let (must_give_way, backlog, batch) =
+            (shared.must_give_way.lock().clone(), self.backlog.clone(), batch.to_vec());
+        self.enqueue(shared, move |shared| {
+            if must_give_way.check().is_ok() {
+                if afresh {
+                    shared.replace(Source::default());
+                }
+                shared.apply(&batch, &backlog);
             }
             drop((batch, room));
-            shared.queued.fetch_sub(1, Release);
         });
     }
 
     /// Frees the index, ahead of all that waits for it.
     pub fn give_way(&self, shared: &Arc<Shared>) {
-        std::mem::take(&mut *shared.must_give_way.lock()).store(true, Relaxed);
-        let shared = shared.clone();
-        shared.queued.fetch_add(1, Relaxed);
-        self.enqueue(move || {
-            shared.change(Some(Source::given_way()), b"");
-            shared.queued.fetch_sub(1, Release);
+        std::mem::take(&mut *shared.must_give_way.lock()).raise(Error::GivenWay);
+        let tickets = std::mem::take(&mut *shared.tickets.lock());
+        self.enqueue(shared, move |shared| {
+            drop(tickets);
+            shared.replace(Source::given_way());
         });
     }
 
     pub fn status(&self, shared: &Shared) -> StoreStatus {
-        status(shared, &self.backlog)
+        shared.status(&self.backlog)
     }
 
     pub fn status_when_settled(&self, shared: &Arc<Shared>, responder: Responder) {
-        if shared.queued.load(Acquire) == 0 {
-            return responder.send(Ok(self.status(shared)));
-        }
-        let (shared, backlog) = (shared.clone(), self.backlog.clone());
-        self.enqueue(move || responder.send(Ok(status(&shared, &backlog))));
+        let backlog = self.backlog.clone();
+        self.in_turn(shared, move |shared| responder.send(Ok(shared.status(&backlog))));
     }
 
-    /// The question holds its read lock from its place in the queue until it is answered, so later batches wait.
-    pub fn ask(&self, shared: &Shared, question: Question, responder: Responder) {
+    /// Keeps a snapshot for the question with this ticket.
+    pub fn pin(&self, shared: &Arc<Shared>, ticket: u64) {
+        shared.tickets.lock().entry(ticket).or_default();
+        self.in_turn(shared, move |shared| {
+            let snapshot = shared.snapshot();
+            shared.tickets.lock().entry(ticket).and_modify(|ticket| ticket.pinned = Some(snapshot));
+        });
+    }
+
+    pub fn ask(&self, shared: &Arc<Shared>, ticket: u64, is_pinned: bool, question: Question, responder: Responder) {
         let meter = question.limits().map_or_else(Meter::unlimited, Meter::new);
-        let must_give_way = shared.must_give_way.lock().clone();
-        // Only this thread queues batches, so with none queued nobody holds or wants the write lock.
-        if shared.queued.load(Acquire) == 0 {
-            return answer(shared.source.read_arc(), question, (meter, must_give_way), responder, &self.pool);
-        }
-        let (source, pool) = (shared.source.clone(), self.pool.clone());
-        self.enqueue(move || answer(source.read_arc(), question, (meter, must_give_way), responder, &pool));
+        let stops =
+            [shared.must_give_way.lock().clone(), shared.tickets.lock().entry(ticket).or_default().withdrawn.clone()];
+        self.in_turn(shared, move |shared| {
+            let asked = Asked { shared: shared.clone(), ticket, question, stops };
+            let pinned = || shared.tickets.lock().get_mut(&ticket)?.pinned.take();
+            match if is_pinned { pinned() } else { Some(shared.snapshot()) } {
+                Some(snapshot) => asked.answer(snapshot, meter, responder),
+                // The index has given way since, or this is another connection to an index server.
+                None => responder.fail(Error::Outdated),
+            }
+        });
     }
 }
 
-fn status(shared: &Shared, backlog: &Backlog) -> StoreStatus {
-    let [keys, terms, index_memory] = [&shared.keys, &shared.terms, &shared.bytes].map(|figure| figure.load(Relaxed));
-    StoreStatus { keys, terms, memory: rx_host::allocated_bytes(), index_memory, backlog: backlog.bytes() as u64 }
-}
-
-fn answer(
-    source: Snapshot,
+/// A question that has come to the front of the queue.
+struct Asked {
+    shared: Arc<Shared>,
+    ticket: u64,
     question: Question,
-    (meter, must_give_way): (Meter, Arc<AtomicBool>),
-    responder: Responder,
-    pool: &ThreadPool,
-) {
-    // Batches before the question may have been skipped.
-    if must_give_way.load(Relaxed) {
-        return responder.fail(Error::GivenWay);
+    stops: [Stop; 2],
+}
+
+impl Asked {
+    fn answer(self, snapshot: Snapshot, meter: Meter, responder: Responder) {
+        meter.allow(CHEAP);
+        // If the index is giving way, batches before the question may have been skipped.
+        let cheaply =
+            || self.stops.iter().try_for_each(Stop::check).and_then(|()| snapshot.answer(&self.question, &meter));
+        match guard(cheaply) {
+            // If there is no pool, the dropped responder tells the caller.
+            Err(Error::Costly) => drop(pool::spawn(move || {
+                let meter = self.stops.iter().cloned().fold(pool::meter(meter.remaining()), Meter::until);
+                let reply = guard(|| snapshot.answer(&self.question, &meter));
+                drop(snapshot);
+                responder.send_result(reply);
+            })),
+            reply => responder.send_result(reply),
+        }
     }
-    meter.allow(CHEAP);
-    match guard(|| source.answer(&question, &meter)) {
-        Err(Error::Costly) => pool.spawn(move || {
-            // Questions that run side by side share what room there is, so each counts the memory of all.
-            let limits = meter.remaining();
-            let meter =
-                if limits.is_cramped { Meter::gauged(limits, rx_host::allocated_bytes) } else { Meter::new(limits) };
-            let reply = guard(|| source.answer(&question, &meter.until(must_give_way)));
-            drop(source);
-            responder.send_result(reply);
-        }),
-        reply => responder.send_result(reply),
+}
+
+impl Drop for Asked {
+    fn drop(&mut self) {
+        self.shared.tickets.lock().remove(&self.ticket);
     }
 }

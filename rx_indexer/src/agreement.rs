@@ -10,12 +10,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use bstr::{BString, ByteSlice};
+use rx_base::Result;
 use rx_host::{Calling, Host, warn};
 use rx_model::cluster::Topology;
+use rx_model::protocol;
 use rx_model::stored::layout::{self, INDEX_DEFINITIONS, RULE_DEFINITION, RULE_SET, STAMPS, Slot};
 use rx_model::stored::{Keys, RuleDefinition};
-use rx_model::protocol;
-use rx_base::Result;
+use rx_module::ClusterExt;
 use serde::{Deserialize, Serialize};
 
 const ANNOUNCEMENT_INTERVAL: Duration = Duration::from_millis(500);
@@ -188,7 +189,7 @@ impl Agreement {
         for db in defined.collect::<BTreeSet<u32>>() {
             let awaited: BTreeSet<BString> =
                 topology.shards().map(|shard| shard.id.clone()).filter(|id| *id != topology.me).collect();
-            awaited.iter().for_each(|node| host.tell(node, protocol::encode(&Note::Flushed(db))));
+            awaited.iter().for_each(|node| rx_module::tell(host, node, protocol::encode(&Note::Flushed(db))));
             self.inquiries.insert(db, Inquiry { began: Instant::now(), awaited, has_found_data: false });
         }
     }
@@ -255,20 +256,22 @@ impl Agreement {
             return;
         };
         let others = topology.primaries.iter().filter(|primary| primary.id != topology.me);
-        others.for_each(|primary| host.tell(&primary.id, note.clone()));
+        others.for_each(|primary| rx_module::tell(host, &primary.id, note.clone()));
     }
 
     pub fn hear(&mut self, host: &Host, sender: &[u8], note: &[u8]) -> Result<()> {
         let is_shard = host.membership().topology.shards().any(|shard| shard.id == sender);
         match protocol::decode(note)? {
-            Note::Digest(digest) if digest != self.digest_of_versions() => host.tell(sender, self.everything()),
+            Note::Digest(digest) if digest != self.digest_of_versions() => {
+                rx_module::tell(host, sender, self.everything())
+            }
             Note::Digest(_) => self.has_heard |= is_shard,
             Note::Everything(versions) => {
                 self.has_heard |= is_shard;
                 versions.into_iter().for_each(|(name, version)| self.merge(name, version));
             }
             Note::Flushed(db) => {
-                host.tell(sender, protocol::encode(&Note::Left { db, has_data: self.has_data(host, db) }))
+                rx_module::tell(host, sender, protocol::encode(&Note::Left { db, has_data: self.has_data(host, db) }))
             }
             Note::Left { db, has_data } => self.inquiries.get_mut(&db).into_iter().for_each(|inquiry| {
                 inquiry.awaited.remove(sender.as_bstr());

@@ -1,11 +1,13 @@
 //! RXINDEX WAIT and CHECK, and RXREINDEX.
 
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rx_host::{Args, Host, Locked, Pending, Reply, SLICE, Turn};
-use rx_model::protocol::{self, Moment, Question, StoreRequest, StoreStatus};
 use rx_base::{Error, Result};
+use rx_host::{Host, Locked, Reply};
+use rx_model::protocol::{self, Moment, Question, StoreRequest, StoreStatus};
+use rx_module::{Args, Pending, SLICE, Task};
+use serde::de::DeserializeOwned;
 
 use crate::feed::{Feed, refuse_while_loading, with_feed};
 use crate::room::ROOM;
@@ -22,12 +24,13 @@ fn is_absence(error: &Error) -> bool {
 }
 
 /// Whether builds and rules are done, and the store has been sent everything.
-fn has_settled(host: &Host, turn: Turn) -> Result<bool> {
-    refuse_while_loading(host)?;
-    let (readiness, is_busy) = with_feed(host, |feed| {
-        let readiness = feed.sync(host, true, turn.patience(SLICE))?;
-        if turn == Turn::Inline {
-            feed.settle(host, Moment::Turn)?;
+fn has_settled(task: &Task) -> Result<bool> {
+    refuse_while_loading(task)?;
+    let must_work = !task.can_wait();
+    let (readiness, is_busy) = with_feed(task, |feed| {
+        let readiness = feed.sync(task, true, if must_work { SLICE } else { Duration::ZERO })?;
+        if must_work {
+            feed.settle(task, Moment::Turn)?;
         }
         Ok((readiness, feed.is_busy()))
     })?;
@@ -35,73 +38,76 @@ fn has_settled(host: &Host, turn: Turn) -> Result<bool> {
     Ok(readiness.views && store && !is_busy)
 }
 
-/// What the store replied, where having no store is as good as an empty reply.
-fn from_store<T: Default + serde::de::DeserializeOwned>(pending: &Pending<T>, turn: Turn) -> Result<Option<T>> {
-    pending
-        .poll(turn.patience(SLICE))
-        .or_else(|error| if is_absence(&error) { Ok(Some(T::default())) } else { Err(error) })
+async fn settled(task: &Task) -> Result<()> {
+    while !has_settled(task)? {
+        task.next_turn("").await?;
+    }
+    Ok(())
 }
 
-pub fn wait(host: &Host, mut args: Args) -> Result<Reply> {
+/// What the store replies, where having no store is as good as an empty reply.
+async fn from_store<T: Default + DeserializeOwned>(task: &Task, request: &StoreRequest<'_>) -> Result<T> {
+    let pending = with_feed(task, |feed| ask(task, feed, request))?;
+    task.receive(&pending, "").await.or_else(|error| if is_absence(&error) { Ok(T::default()) } else { Err(error) })
+}
+
+pub async fn wait(task: &Task, mut args: Args<'_>) -> Result<Reply> {
     let milliseconds = if args.is_empty() { 0 } else { args.count("the timeout")? };
     args.finish()?;
-    let started = Instant::now();
-    let mut applied: Option<Pending<StoreStatus>> = None;
-    host.run_task(move |host, turn| {
-        // Rules get their turn between commands, so the first look would miss what they are about to do.
-        if applied.is_none() && turn != Turn::First && has_settled(host, turn)? {
-            applied = Some(with_feed(host, |feed| ask(host, feed, &StoreRequest::Status { settled: true }))?);
+    if milliseconds > 0 {
+        task.limit_time(milliseconds);
+    }
+    let wait = async {
+        // Rules get their turn between commands, so a look from within this one would miss what they are about to do.
+        task.next_slice("").await?;
+        settled(task).await?;
+        from_store::<StoreStatus>(task, &StoreRequest::Status { settled: true }).await
+    };
+    match wait.await {
+        Err(Error::Timeout { .. }) => {
+            Err(Error::invalid(format!("timeout after {milliseconds} ms: the index or the rules are still at work")))
         }
-        match &applied {
-            Some(applied) if from_store(applied, turn)?.is_some() => Ok(Some(Reply::Ok)),
-            _ if turn == Turn::First => {
-                rx_host::wake();
-                Ok(None)
-            }
-            _ if milliseconds > 0 && started.elapsed() > Duration::from_millis(milliseconds) => Err(Error::invalid(
-                format!("timeout after {milliseconds} ms: the index or the rules are still at work"),
-            )),
-            _ => Ok(None),
-        }
-    })
+        outcome => outcome.map(|_| Reply::Ok),
+    }
 }
 
 /// The check that is running. Others wait for it.
 static CHECKER: Locked<Weak<()>> = Locked::new();
 
-pub fn check(host: &Host, _: Args) -> Result<Reply> {
-    host.user()?.check_all_databases(host, "RXINDEX CHECK")?;
+pub async fn check(task: &Task, _: Args<'_>) -> Result<Reply> {
+    task.user()?.check_all_databases(task, "RXINDEX CHECK")?;
+    while CHECKER.read(task)?.strong_count() > 0 {
+        task.next_turn("").await?;
+    }
     let this = Arc::new(());
+    *CHECKER.write(task)? = Arc::downgrade(&this);
     let mut begun_in_fill = None;
-    let mut ended: Option<(Vec<String>, Pending<Vec<String>>)> = None;
-    host.run_task(move |host, turn| {
-        if CHECKER.read(host)?.upgrade().is_some_and(|other| !Arc::ptr_eq(&other, &this)) {
-            return Ok(None);
+    let in_views = loop {
+        settled(task).await?;
+        // A build that has come in between has taken the place of the check's scan.
+        let ended = with_feed(task, |feed| {
+            if begun_in_fill.replace(feed.fills) != Some(feed.fills) {
+                feed.begin_check(task)?;
+                rx_host::wake();
+            }
+            feed.scan.is_none().then(|| feed.views.end_check(task)).transpose()
+        })?;
+        match ended {
+            Some(differences) => break differences,
+            None => task.next_turn("").await?,
         }
-        *CHECKER.write(host)? = Arc::downgrade(&this);
-        if ended.is_none() && has_settled(host, turn)? {
-            with_feed(host, |feed| {
-                if begun_in_fill.replace(feed.fills) != Some(feed.fills) {
-                    feed.begin_check(host)?;
-                    rx_host::wake();
-                } else if feed.scan.is_none() {
-                    ended =
-                        Some((feed.views.end_check(host)?, ask(host, feed, &StoreRequest::Ask(Question::EndCheck))?));
-                }
-                Ok(())
-            })?;
-        }
-        let Some((in_views, pending)) = &ended else { return Ok(None) };
-        Ok(from_store(pending, turn)?.map(|in_store| Reply::lines(in_store.iter().chain(in_views))))
-    })
+    };
+    let in_store: Vec<String> =
+        from_store(task, &StoreRequest::Ask { ticket: 0, is_pinned: false, question: Question::EndCheck }).await?;
+    Ok(Reply::lines(in_store.iter().chain(&in_views)))
 }
 
-pub fn reindex(host: &Host, _: Args) -> Result<Reply> {
-    let user = host.user()?;
-    user.check_all_keys(host, "RXREINDEX").and_then(|()| user.check_all_databases(host, "RXREINDEX"))?;
-    with_feed(host, |feed| {
+pub async fn reindex(task: &Task, _: Args<'_>) -> Result<Reply> {
+    let user = task.user()?;
+    user.check_all_keys(task, "RXREINDEX").and_then(|()| user.check_all_databases(task, "RXREINDEX"))?;
+    with_feed(task, |feed| {
         (feed.repairs, feed.is_current) = (true, false);
-        ROOM.write(host).map(|mut room| room.try_again())
+        ROOM.write(task).map(|mut room| room.try_again())
     })?;
     rx_host::wake();
     Ok(Reply::Ok)

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
-use rx_host::{Args, Calling, Host, Incoming, Lead, Locked, Reply};
 use rx_base::{Error, Result};
+use rx_host::{Calling, Host, Incoming, Locked, Reply};
+use rx_module::{Args, ClusterExt, Lead, Task};
 use serde::{Deserialize, Serialize};
 
 /// For each client, the other nodes that have written for it.
@@ -44,7 +45,7 @@ struct Question {
     patience: Duration,
 }
 
-pub async fn lead(lead: Lead) -> Result<Reply> {
+pub async fn lead(lead: Lead<'_>) -> Result<Reply> {
     let (started, arguments) = (Instant::now(), lead.arguments());
     let mut args = Args::new(&arguments);
     if !args.keyword("WAIT") {
@@ -53,12 +54,9 @@ pub async fn lead(lead: Lead) -> Result<Reply> {
     let (replicas, timeout) = (args.count("the number of replicas")?, args.count("the timeout")?);
     args.finish()?;
     let deadline = started.checked_add(Duration::from_millis(timeout)).filter(|_| timeout > 0);
-    let nodes = lead.with_host(|host| {
-        let topology = &host.membership().topology;
-        let mut nodes = PASSED_ON.read(host)?.get(&lead.client()).cloned().unwrap_or_default();
-        nodes.extend(topology.is_primary().then(|| topology.me.clone()));
-        Ok(nodes)
-    })?;
+    let membership = lead.task.membership();
+    let mut nodes = PASSED_ON.read(lead.task)?.get(&lead.client()).cloned().unwrap_or_default();
+    nodes.extend(membership.topology.is_primary().then(|| membership.topology.me.clone()));
     let mut counts = Vec::new();
     for node in nodes {
         let mut offset = None;
@@ -92,14 +90,17 @@ fn offsets(host: &Host) -> Result<(u64, Vec<u64>)> {
 }
 
 /// A shard's part. It replies with the offset, and the number of replicas that have confirmed it.
-pub fn part(host: &Host, _: Args) -> Result<Reply> {
+pub async fn part(task: &Task, _: Args<'_>) -> Result<Reply> {
     let outside = || Error::invalid("RXCONFIRM stands in for WAIT in a cluster, and is not for applications");
-    let Question { replicas, offset, patience } = host.input()?.ok_or_else(outside)?;
-    let (started, offset) = (Instant::now(), offset.map_or_else(|| offsets(host).map(|(own, _)| own), Ok)?);
-    host.ask_replicas_to_confirm();
-    host.wake_in(patience.as_millis() as i64 + 1);
-    host.run_task(move |host, _| {
-        let count = offsets(host)?.1.into_iter().filter(|&confirmed| confirmed >= offset).count() as u64;
-        Ok((count >= replicas || started.elapsed() >= patience).then(|| Reply::packed(&(offset, count))))
-    })
+    let Question { replicas, offset, patience } = task.input()?.ok_or_else(outside)?;
+    let (started, offset) = (Instant::now(), offset.map_or_else(|| offsets(task).map(|(own, _)| own), Ok)?);
+    task.ask_replicas_to_confirm();
+    task.wake_in(patience.as_millis() as i64 + 1);
+    loop {
+        let count = offsets(task)?.1.into_iter().filter(|&confirmed| confirmed >= offset).count() as u64;
+        if count >= replicas || started.elapsed() >= patience {
+            return Ok(Reply::packed(&(offset, count)));
+        }
+        task.next_turn("").await?;
+    }
 }

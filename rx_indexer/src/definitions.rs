@@ -6,8 +6,8 @@
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
-use rx_host::{Calling, Host, Reply, Warmth};
 use rx_base::Result;
+use rx_host::{Calling, Host, Reply, Warmth};
 use rx_model::feed::{Change, Databases};
 use rx_model::stored::Keys;
 use rx_model::stored::layout::{self, DEFINITION, INDEX_DEFINITIONS, RULE_DEFINITION, RULE_SET};

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use rx_host::{Event, Host, Responder};
 use rx_base::Result;
+use rx_host::{Event, Host, Responder};
 use rx_model::feed::Change;
 use rx_model::protocol::{self, IndexerRequest, Moment};
 

@@ -24,10 +24,11 @@ mod store;
 mod tls;
 mod views;
 
-use rx_host::{Command, Export, Module, Spread, Watch};
+use rx_host::{Export, Watch};
 use rx_model::protocol::{DEADLINES, INDEXER, STORE_LINK};
+use rx_module::{Command, Module, Spread};
 
-rx_host::module!(Module {
+rx_module::module!(Module {
     commands: &[
         Command {
             usage: "RXINDEX STATUS",
@@ -36,7 +37,7 @@ rx_host::module!(Module {
             categories: c"slow",
             key: None,
             spread: Spread::Here,
-            run: status::status,
+            run: |task, args| Box::pin(status::status(task, args)),
         },
         Command {
             usage: "RXINDEX WAIT [milliseconds]",
@@ -45,7 +46,7 @@ rx_host::module!(Module {
             categories: c"slow blocking",
             key: None,
             spread: Spread::Here,
-            run: commands::wait,
+            run: |task, args| Box::pin(commands::wait(task, args)),
         },
         Command {
             usage: "RXINDEX CHECK",
@@ -54,7 +55,7 @@ rx_host::module!(Module {
             categories: c"read slow dangerous",
             key: None,
             spread: Spread::Here,
-            run: commands::check,
+            run: |task, args| Box::pin(commands::check(task, args)),
         },
         Command {
             usage: "RXREINDEX",
@@ -63,7 +64,7 @@ rx_host::module!(Module {
             categories: c"slow dangerous",
             key: None,
             spread: Spread::Here,
-            run: commands::reindex,
+            run: |task, args| Box::pin(commands::reindex(task, args)),
         },
         Command {
             usage: "RXCONFIRM command [argument]...",
@@ -72,7 +73,7 @@ rx_host::module!(Module {
             categories: c"slow connection blocking",
             key: None,
             spread: Spread::Led(|lead| Box::pin(confirm::lead(lead))),
-            run: confirm::part,
+            run: |task, args| Box::pin(confirm::part(task, args)),
         },
     ],
     exports: &[

@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
 use redis::{Client, Connection, RedisResult};
-use rx_host::{Responder, wake, warn};
-use rx_base::{guard, Error, Result};
 use rx_base::backlog::{Backlog, Room};
+use rx_base::{Error, Result, guard};
+use rx_host::{Responder, wake, warn};
 use rx_model::protocol::{self, StoreRequest, StoreStatus, VERSION};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);

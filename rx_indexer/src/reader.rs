@@ -2,11 +2,12 @@
 
 use bstr::{BString, ByteSlice};
 use foldhash::{HashMap, HashSet};
+use rx_base::timetable::Timetable;
 use rx_host::{Host, Key};
 use rx_model::document::{Document, Kind};
 use rx_model::feed::{Cause, Databases, Deadline, Ends, Interest, State};
 use rx_model::stored::layout::{self, FROM, LABEL, TO};
-use rx_base::timetable::Timetable;
+use rx_module::ClusterExt;
 
 use crate::settings::Configuration;
 
@@ -138,7 +139,10 @@ impl Reader {
         list.forget_size(key);
         let Configuration { max_bytes, max_elements, .. } = self.configuration;
         let fits = is_read && (kind == Kind::String || opened.length() <= max_elements);
-        let state = match fits.then(|| opened.read(&mut self.document, max_bytes)).flatten() {
+        let state = match fits
+            .then(|| rx_module::entries::read_document(host, &opened, &mut self.document, max_bytes))
+            .flatten()
+        {
             Some(elements) => {
                 let (size, weight) = (self.document.size(), self.document.size() + 24 * elements);
                 self.bytes_read += size as u64;

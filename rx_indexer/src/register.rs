@@ -6,12 +6,13 @@
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
-use rx_host::{Calling, Host};
 use rx_base::Result;
+use rx_host::{Calling, Host};
 use rx_model::cluster::Slots;
 use rx_model::feed::{Change, Databases};
 use rx_model::stored::Keys;
 use rx_model::stored::layout::{self, SLOTS, deadlines_key};
+use rx_module::ClusterExt;
 
 /// What is known of one database.
 #[derive(Default)]

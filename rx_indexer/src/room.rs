@@ -7,8 +7,8 @@
 
 use std::time::{Duration, Instant};
 
-use rx_host::{Calling, Host, Locked, warn};
 use rx_base::WAYS_OUT;
+use rx_host::{Calling, Host, Locked, warn};
 use rx_model::protocol::{StoreRequest, StoreStatus};
 
 use crate::settings::{Configuration, MAX_MEMORY};

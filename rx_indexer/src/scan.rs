@@ -1,7 +1,7 @@
 //! A walk over every key of every database, a little at a time.
 
-use rx_host::{Cursor, Host};
 use rx_base::Result;
+use rx_host::{Cursor, Host};
 use rx_model::search::KeyList;
 
 #[derive(Clone, Copy, PartialEq)]

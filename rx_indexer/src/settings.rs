@@ -3,11 +3,11 @@
 use bstr::{BString, ByteSlice};
 use parking_lot::Mutex;
 use redis::IntoConnectionInfo;
+use rx_base::{Error, Result};
 use rx_host::{NumberSetting, TextSetting};
 use rx_model::access::Scope;
 use rx_model::feed::Settings;
 use rx_model::text::Language;
-use rx_base::{Error, Result};
 use url::Url;
 
 pub static MAX_KEY_BYTES: NumberSetting = NumberSetting::bytes(c"max-key-bytes", 8 << 20, 512 << 20);

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use bstr::{BString, ByteSlice};
-use rx_host::{Calling, Host, Reply};
 use rx_base::Result;
+use rx_host::{Calling, Host, Reply};
 use rx_model::cluster::{Membership, Slots, Topology};
 use rx_model::stored::layout::{self, STAMPS, Slot};
 

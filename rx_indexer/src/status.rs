@@ -1,10 +1,11 @@
 //! RXINDEX STATUS and INFO.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rx_host::{Args, Host, Reply};
-use rx_model::protocol::{StoreRequest, StoreStatus};
 use rx_base::{Error, Result};
+use rx_host::{Host, Reply};
+use rx_model::protocol::{StoreRequest, StoreStatus};
+use rx_module::{Args, Task};
 
 use crate::commands::ask;
 use crate::feed::{Feed, refuse_while_loading, with_feed};
@@ -14,28 +15,25 @@ use crate::scan::Purpose;
 
 const LARGEST_KEYS: usize = 10;
 
-pub fn status(host: &Host, _: Args) -> Result<Reply> {
-    let user = host.user()?;
+/// The store's figures are those of before its backlog if that takes longer than this many milliseconds.
+const PATIENCE: u64 = 1000;
+
+pub async fn status(task: &Task, _: Args<'_>) -> Result<Reply> {
+    let user = task.user()?;
     user.check_read_all("RXINDEX STATUS")?;
-    refuse_while_loading(host)?;
-    let started = Instant::now();
-    let settled = with_feed(host, |feed| {
-        feed.sync(host, false, Duration::ZERO)?;
-        ask::<StoreStatus>(host, feed, &StoreRequest::Status { settled: true })
+    refuse_while_loading(task)?;
+    task.limit_time(PATIENCE);
+    let settled = with_feed(task, |feed| {
+        feed.sync(task, false, Duration::ZERO)?;
+        ask::<StoreStatus>(task, feed, &StoreRequest::Status { settled: true })
     })?;
-    host.run_task(move |host, turn| {
-        let time_left = Duration::from_secs(1).saturating_sub(started.elapsed());
-        let status = settled.poll(turn.patience(time_left));
-        if matches!(status, Ok(None)) && !time_left.is_zero() {
-            return Ok(None);
-        }
-        with_feed(host, |feed| {
-            let mut figures = figures(host, feed, status.ok().flatten())?;
-            let largest = largest_keys(feed, |db| user.reads_all_of(host, db) == Ok(true));
-            let largest = Reply::map(largest.into_iter().map(|(size, key)| (key, Reply::count(size))));
-            figures.push(("largest_keys".into(), largest));
-            Ok(Some(Reply::map(figures)))
-        })
+    let status = task.receive(&settled, "").await.ok();
+    with_feed(task, |feed| {
+        let mut figures = figures(task, feed, status)?;
+        let largest = largest_keys(feed, |db| user.reads_all_of(task, db) == Ok(true));
+        let largest = Reply::map(largest.into_iter().map(|(size, key)| (key, Reply::count(size))));
+        figures.push(("largest_keys".into(), largest));
+        Ok(Reply::map(figures))
     })
 }
 

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
-use rx_host::{Host, Peer, Responder};
 use rx_base::backlog::Backlog;
-use rx_model::protocol::{self, STORE, StoreRequest, StoreStatus};
 use rx_base::{Error, Result};
+use rx_host::{Host, Peer, Responder};
+use rx_model::protocol::{self, STORE, StoreRequest, StoreStatus};
 use url::Url;
 
 use crate::link::Link;

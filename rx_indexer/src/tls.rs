@@ -2,8 +2,8 @@
 
 use redis::io::tcp::TcpSettings;
 use redis::{Client, ClientTlsConfig, IntoConnectionInfo, TlsCertificates};
-use rx_host::{Calling, Host};
 use rx_base::Result;
+use rx_host::{Calling, Host};
 use url::Url;
 
 use crate::link::broken;

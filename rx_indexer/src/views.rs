@@ -1,8 +1,8 @@
 //! The modules that follow the feed on the main thread.
 
 use bstr::ByteSlice;
-use rx_host::{Host, Peer};
 use rx_base::Result;
+use rx_host::{Host, Peer};
 use rx_model::feed::Change;
 use rx_model::protocol::{self, Figures, Moment, VIEWS, ViewRequest, Wants};
 use rx_model::stored::layout::is_reserved;

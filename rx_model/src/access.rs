@@ -1,9 +1,9 @@
 //! Which keys a caller may read, and which keys the automatic index covers.
 
 use bstr::{BString, ByteSlice};
-use serde::{Deserialize, Serialize};
 use rx_base::glob::Glob;
 use rx_base::{Meter, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::cluster::Share;
 use crate::document::Kind;

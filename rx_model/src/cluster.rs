@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use bstr::{BString, ByteSlice};
 use roaring::RoaringBitmap;
-use serde::{Deserialize, Serialize};
 use rx_base::Error;
+use serde::{Deserialize, Serialize};
 
 use crate::stored::layout::{Slot, slot};
 

@@ -1,14 +1,14 @@
 //! The feed: every change to the keys, in order. All derived state is a view of it.
 
 use bstr::BStr;
-use serde::{Deserialize, Serialize};
 use rx_base::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::access::Scope;
 use crate::cluster::Membership;
 use crate::document::{Document, Kind};
-use crate::text::Language;
 use crate::protocol;
+use crate::text::Language;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Change<'a> {
@@ -187,6 +187,7 @@ pub fn changes(mut batch: &[u8]) -> impl Iterator<Item = Result<Change<'_>>> {
 }
 
 /// The state that a view keeps for each database.
+#[derive(Clone)]
 pub struct Databases<T>(foldhash::HashMap<u32, T>);
 
 impl<T> Default for Databases<T> {

@@ -14,4 +14,3 @@ pub mod search;
 pub mod stored;
 pub mod text;
 pub mod value;
-

@@ -5,8 +5,8 @@
 use std::ffi::CStr;
 
 use bstr::{BStr, BString};
-use serde::{Deserialize, Serialize};
 use rx_base::{Error, Limits, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::access::Access;
 use crate::condition::Condition;
@@ -170,10 +170,13 @@ pub enum StoreRequest<'a> {
         changes: &'a BStr,
     },
     /// Replies with [`StoreStatus`], either at once or when all earlier batches are applied.
-    Status {
-        settled: bool,
-    },
-    Ask(Question),
+    Status { settled: bool },
+    /// The caller picks the `ticket`, which is new unless the question `is_pinned`.
+    Ask { ticket: u64, is_pinned: bool, question: Question },
+    /// Keeps the index as it is now, for one later question with this ticket. Replies at once with `()`.
+    Pin { ticket: u64 },
+    /// Calls off the question with this ticket, or lets go of what was pinned for it. Replies at once with `()`.
+    Withdraw { ticket: u64 },
     /// Frees the index as soon as can be, with no regard for the batches and questions that wait. Until the next batch
     /// number 0, questions fail. Replies at once with [`StoreStatus`].
     GiveWay,

@@ -4,26 +4,23 @@ use std::cell::RefCell;
 use std::time::Instant;
 
 use bstr::{BStr, BString};
-use foldhash::HashSet;
 use roaring::RoaringBitmap;
+use rx_gremlin::graph::Structure;
+use rx_gremlin::graph::adjacency::{NodeId, Shape, Side};
 use rx_host::Host;
 use rx_model::document::Kind;
 use rx_model::feed::{Deadline, Ends, Interest, Settings, State};
 use rx_model::stored::Keys;
 use rx_model::stored::layout::is_reserved;
+use rx_module::FeedExt;
 
-use crate::adjacency::{Adjacency, Declared, NodeId, Shape, Side};
+use crate::declared::Declared;
 use crate::warmth::Warming;
 
 #[derive(Default)]
 pub struct Database {
-    /// Those that it was built with.
-    pub settings: Settings,
-    pub adjacency: Adjacency,
+    pub structure: Structure,
     pub declared: Declared,
-    /// The listed vertices that the index does not hold.
-    pub unindexed: RoaringBitmap,
-    pub too_large: HashSet<BString>,
     /// While the server evicts by use: the nodes that runs have started at or left since the last tick.
     pub used: Option<RefCell<RoaringBitmap>>,
     pub warming: Warming,
@@ -36,55 +33,63 @@ fn is_vertex(key: &[u8], state: State) -> bool {
 }
 
 impl Database {
-    pub fn new(settings: Settings, declared: Declared) -> Self {
-        Self { settings, declared, ..Self::default() }
+    pub fn new(settings: Settings) -> Self {
+        Self { structure: Structure { settings, ..Structure::default() }, ..Self::default() }
+    }
+
+    /// One that is about to be shown every key. It has this one's declared links from the start, and so needs no backfill.
+    pub fn successor(&self, settings: Settings) -> Self {
+        let mut successor = Self::new(settings);
+        successor.structure.links = self.structure.links.clone();
+        successor
     }
 
     pub fn has_graph(&self) -> bool {
-        !self.adjacency.edges.is_empty() || !self.declared.is_empty()
+        !self.structure.adjacency.edges.is_empty() || !self.structure.links.is_empty()
     }
 
     pub fn update(&mut self, host: &Host, key: &BStr, state: State, deadline: Deadline) {
         let node = match state {
             State::Edge(ends) => self.add_edge(host, key, ends),
-            _ if is_vertex(key, state) => self.adjacency.add_vertex(key, self.settings.holds(key)),
-            _ => self.adjacency.nodes.find(key).inspect(|&node| self.adjacency.remove(node)),
+            _ if is_vertex(key, state) => self.structure.adjacency.add_vertex(key, self.structure.settings.holds(key)),
+            _ => self.structure.adjacency.nodes.find(key).inspect(|&node| self.structure.adjacency.remove(node)),
         };
         let is_too_large = match state {
-            State::TooLarge(_) => self.settings.holds(key),
-            State::Deferred(_) => self.too_large.contains(key),
+            State::TooLarge(_) => self.structure.settings.holds(key),
+            State::Deferred(_) => self.structure.too_large.contains(key),
             _ => false,
         };
         if is_too_large {
-            self.too_large.insert(key.into());
-        } else if !self.too_large.is_empty() {
-            self.too_large.remove(key);
+            self.structure.too_large.insert(key.into());
+        } else if !self.structure.too_large.is_empty() {
+            self.structure.too_large.remove(key);
         }
         if let Some(node) = node {
             self.unseen.remove(node);
             _ = if is_too_large && is_vertex(key, state) {
-                self.unindexed.insert(node)
+                self.structure.unindexed.insert(node)
             } else {
-                self.unindexed.remove(node)
+                self.structure.unindexed.remove(node)
             };
-            if deadline != Deadline::None && state.kind() == Some(Kind::Hash) && self.adjacency.contains(node) {
-                let is_end = self.adjacency.stored_edges(node).next().is_some();
+            if deadline != Deadline::None && state.kind() == Some(Kind::Hash) && self.structure.adjacency.contains(node)
+            {
+                let is_end = self.structure.adjacency.stored_edges(node).next().is_some();
                 let interest = if is_end { Interest::Lasting } else { Interest::Key };
                 deadline.is_news_to(interest).then(|| host.follow_deadline(key, interest));
             }
         }
-        self.declared.follow(host, &mut self.adjacency, &self.settings, key);
+        self.declared.follow(host, &mut self.structure, key);
         self.meet_strangers(host);
     }
 
     fn add_edge(&mut self, host: &Host, key: &BStr, ends: Ends<&BStr>) -> Option<NodeId> {
-        let is_new = self.adjacency.add_edge(key, ends, false);
-        let node = self.adjacency.nodes.find(key)?;
-        let Some(edge) = self.adjacency.edge(node).filter(|_| is_new) else { return Some(node) };
+        let is_new = self.structure.adjacency.add_edge(key, ends, false);
+        let node = self.structure.adjacency.nodes.find(key)?;
+        let Some(edge) = self.structure.adjacency.edge(node).filter(|_| is_new) else { return Some(node) };
         for (&side, end) in Side::BOTH.iter().zip([ends.from, ends.to]) {
             // An end that has a stored edge already has its deadline kept.
-            let is_first = self.adjacency.links(edge.ends[side as usize], side, edge.label).len() == 1;
-            if is_first || self.declared.has_label(ends.label) {
+            let is_first = self.structure.adjacency.links(edge.ends[side as usize], side, edge.label).len() == 1;
+            if is_first || self.structure.links.contains_key(ends.label) {
                 host.follow_deadline(end, Interest::Lasting);
             }
         }
@@ -93,18 +98,20 @@ impl Database {
 
     /// Works on the declared links: on their backfills, and on the stale edges too if `all`.
     pub fn catch_up(&mut self, host: &Host, all: bool, until: Instant) {
-        self.declared.catch_up(host, &mut self.adjacency, all, until);
+        self.declared.catch_up(host, &mut self.structure, all, until);
         self.meet_strangers(host);
     }
 
     fn meet_strangers(&mut self, host: &Host) {
-        while let Some(node) = self.adjacency.strangers.pop() {
-            let name = self.adjacency.is_absent(node).then(|| self.adjacency.nodes.name(node));
-            let Some(key) = name.filter(|key| !self.settings.holds(key) && !is_reserved(key)).map(BString::from) else {
+        while let Some(node) = self.structure.adjacency.strangers.pop() {
+            let name = self.structure.adjacency.is_absent(node).then(|| self.structure.adjacency.nodes.name(node));
+            let Some(key) =
+                name.filter(|key| !self.structure.settings.holds(key) && !is_reserved(key)).map(BString::from)
+            else {
                 continue;
             };
             if host.is_hash(&key) {
-                self.adjacency.add_vertex(&key, false);
+                self.structure.adjacency.add_vertex(&key, false);
                 self.unseen.remove(node);
                 host.follow_deadline(&key, Interest::Key);
             }
@@ -112,25 +119,26 @@ impl Database {
     }
 
     pub fn begin_check(&mut self) {
-        self.unseen = &self.adjacency.vertices | &self.adjacency.edges | &self.adjacency.guests;
+        self.unseen =
+            &self.structure.adjacency.vertices | &self.structure.adjacency.edges | &self.structure.adjacency.guests;
     }
 
     /// The keys that the graph has and the check has not come across.
     pub fn end_check(&mut self) -> impl Iterator<Item = &[u8]> {
-        let (unseen, adjacency) = (std::mem::take(&mut self.unseen), &self.adjacency);
+        let (unseen, adjacency) = (std::mem::take(&mut self.unseen), &self.structure.adjacency);
         let is_key =
             |node: &NodeId| adjacency.contains(*node) && adjacency.edge(*node).is_none_or(|edge| !edge.is_declared);
         unseen.into_iter().filter(is_key).map(|node| adjacency.nodes.name(node))
     }
 
     pub fn compare(&mut self, host: &Host, key: &BStr, state: State) -> Option<&'static str> {
-        let node = self.adjacency.nodes.find(key).inspect(|&node| _ = self.unseen.remove(node));
-        let shape = node.map_or(Shape::Absent, |node| self.adjacency.nodes[node].shape());
-        let is_held = self.settings.holds(key);
+        let node = self.structure.adjacency.nodes.find(key).inspect(|&node| _ = self.unseen.remove(node));
+        let shape = node.map_or(Shape::Absent, |node| self.structure.adjacency.nodes[node].shape());
+        let is_held = self.structure.settings.holds(key);
         let belongs = is_vertex(key, state) && (is_held || node.is_some());
         match (state, node) {
             (State::Edge(ends), Some(node))
-                if self.adjacency.ends(node) == Some(ends) && self.adjacency.is_linked(node) =>
+                if self.structure.adjacency.ends(node) == Some(ends) && self.structure.adjacency.is_linked(node) =>
             {
                 None
             }
@@ -138,10 +146,10 @@ impl Database {
             _ if belongs != (shape == Shape::Vertex) || matches!(shape, Shape::Edge(_)) => {
                 Some("is not what the graph takes it for")
             }
-            _ if (is_held && matches!(state, State::TooLarge(_))) != self.too_large.contains(key) => {
+            _ if (is_held && matches!(state, State::TooLarge(_))) != self.structure.too_large.contains(key) => {
                 Some("has another size than queries assume")
             }
-            _ if is_vertex(key, state) && !self.declared.agrees(host, &self.adjacency, key) => {
+            _ if is_vertex(key, state) && !self.declared.agrees(host, &self.structure, key) => {
                 Some("does not have the edges that its links declare")
             }
             _ => None,

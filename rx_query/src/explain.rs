@@ -1,54 +1,49 @@
 //! RXEXPLAIN: the plan of a query, which is not run.
 
-use rx_host::{Args, Host, Pending, Reply};
 use rx_base::Result;
+use rx_gremlin::sets::route::Route;
+use rx_host::Reply;
 use rx_model::condition::Condition;
 use rx_model::protocol::Question;
 use rx_model::search::{KeyList, Page};
+use rx_module::{Args, Task};
 
-use crate::job::{Body, Job};
+use crate::job::Job;
 use crate::options::Options;
-use crate::program::Program;
-use crate::sets::route::Route;
+use crate::request::{Body, Compiled};
+use crate::store::{Asked, Ticket};
 
 /// A heading with the lines under it, which the store may still have to give.
-struct Section {
+struct Section<'t> {
     heading: String,
     lines: Vec<String>,
-    asked: Option<Pending<Vec<String>>>,
+    asked: Option<Asked<'t, Vec<String>>>,
 }
 
-pub fn command(host: &Host, mut args: Args) -> Result<Reply> {
+pub async fn command(task: &Task, mut args: Args<'_>) -> Result<Reply> {
     let (text, options) = Options::with_query(&mut args)?;
-    let (job, mut sections) = (Job::new(host, text, options, None, false, None)?, Vec::new());
-    host.run_task(move |host, turn| {
-        let caller = &job.caller;
-        if sections.is_empty() {
-            let Some(store) = caller.sync(host, turn, true)? else { return Ok(None) };
-            let (program, body) = job.compile(host, true)?;
-            // Estimates would tell a restricted user of keys that it may not read.
-            let has_estimates = store == Ok(true) && caller.user.access.permits_all();
-            let sets = || vec![KeyList::default(); program.givens.len()];
-            sections = plan(&program, &body, |condition| {
-                has_estimates.then(|| {
-                    caller.ask(host, Question::Explain(caller.search(host, condition.clone(), sets(), Page::default())))
-                })
-            });
-        }
-        for section in &mut sections {
-            if let Some(pending) = &section.asked {
-                let Some(lines) = caller.receive(pending, turn)? else { return Ok(None) };
-                (section.lines, section.asked) = (lines, None);
-            }
-        }
-        let lines = sections.iter().flat_map(|section| {
-            [section.heading.clone()].into_iter().chain(section.lines.iter().map(|line| format!("  {line}")))
-        });
-        Ok(Some(Reply::lines(lines)))
-    })
+    let job = Job::new(task, text, options, None, None)?;
+    let store = job.inquiry.caught_up(true).await?;
+    let compiled = job.compile(true)?;
+    // Estimates would tell a restricted user of keys that it may not read.
+    let has_estimates = store == Ok(true) && job.inquiry.caller.user.access.permits_all();
+    let ask = |condition: &Condition| {
+        let sets = vec![KeyList::default(); compiled.program.givens.len()];
+        Ticket::new(task, false).ask(Question::Explain(job.inquiry.search(condition.clone(), sets, Page::default())))
+    };
+    let mut all = Vec::new();
+    for Section { heading, lines, asked } in plan(&compiled, |condition| has_estimates.then(|| ask(condition))) {
+        let lines = if let Some(asked) = asked { asked.answer().await? } else { lines };
+        all.push(heading);
+        all.extend(lines.iter().map(|line| format!("  {line}")));
+    }
+    Ok(Reply::lines(all))
 }
 
-fn plan(program: &Program, body: &Body, ask: impl Fn(&Condition) -> Option<Pending<Vec<String>>>) -> Vec<Section> {
+fn plan<'t>(
+    Compiled { program, body, .. }: &Compiled,
+    ask: impl Fn(&Condition) -> Option<Asked<'t, Vec<String>>>,
+) -> Vec<Section<'t>> {
     let outlined = |heading: &str, condition: &Condition| {
         let mut lines = Vec::new();
         condition.outline(0, &mut lines);

@@ -1,26 +1,28 @@
 //! In a cluster: the query as the node that got it sees it. It has no use for the index, the graph or the rules of its
 //! own node. The shards compile the query, and say what they [`Need`] of each other.
 
-use rx_host::{Args, Lead, Reply, Slotwise};
+use rx_base::{Error, Result};
+use rx_gremlin::plan::query::Query;
+use rx_gremlin::run::locate::Need;
+use rx_host::Reply;
 use rx_model::cluster::cross_slot;
+use rx_model::protocol;
 use rx_model::search::{Answer, KeyList};
 use rx_model::stored::layout::Slot;
-use rx_model::protocol;
-use rx_base::{Error, Result};
+use rx_module::{Args, Lead, Slotwise};
 use sjiboleth::Expr;
 
 use crate::options::Options;
-use crate::sets::compile::Query;
-use crate::shard::{Brief, Need, PartialPage, Want, only_slot};
-use crate::{commands, render};
+use crate::shard::{Brief, PartialPage, Want, only_slot};
+use crate::{commands, render, settings};
 
-struct Asking {
-    lead: Lead,
+struct Asking<'a> {
+    lead: Lead<'a>,
     brief: Brief,
 }
 
-impl Asking {
-    fn new(mut lead: Lead, options: &Options) -> Self {
+impl<'a> Asking<'a> {
+    fn new(mut lead: Lead<'a>, options: &Options) -> Self {
         lead.limit_time(options.timeout_ms.unwrap_or(u64::MAX));
         Self { lead, brief: Brief::default() }
     }
@@ -92,9 +94,9 @@ fn unpacked<T: serde::de::DeserializeOwned>(parts: Vec<Reply>) -> Result<Vec<T>>
     parts.into_iter().map(Reply::unpack).collect()
 }
 
-pub async fn query(lead: Lead) -> Result<Reply> {
+pub async fn query(lead: Lead<'_>) -> Result<Reply> {
     let (text, options) = Options::with_query(&mut Args::new(&lead.arguments()))?;
-    let expr = Query::parse(text)?.expr;
+    let expr = Query::parse(text, settings::bounds())?.expr;
     let (mut asking, options) = (Asking::new(lead, &options), options.for_query(&expr)?);
     if matches!(&expr, Expr::Traversal(traversal) if traversal.rooted && !options.needs_keys()) {
         return asking.ask(Want::Reply).await.map(Reply::sum);
@@ -103,18 +105,18 @@ pub async fn query(lead: Lead) -> Result<Reply> {
     render::answer(answer, &options, &condition, &asking.lead.meter())
 }
 
-pub async fn store(lead: Lead) -> Result<Reply> {
+pub async fn store(lead: Lead<'_>) -> Result<Reply> {
     let (_, text, options) = commands::store_arguments(Args::new(&lead.arguments()))?;
-    let options = options.for_query(&Query::parse(text)?.expr)?;
+    let options = options.for_query(&Query::parse(text, settings::bounds())?.expr)?;
     let mut asking = Asking::new(lead, &options);
     let keys = asking.page(&options).await?.answer.keys;
     asking.ask(Want::Store(keys)).await.map(Reply::sum)
 }
 
 /// Each shard runs the command for its own matches of that moment, or with LIMIT for those that were on the page.
-pub async fn for_each(lead: Lead) -> Result<Reply> {
+pub async fn for_each(lead: Lead<'_>) -> Result<Reply> {
     let (text, options) = commands::for_each_arguments(&mut Args::new(&lead.arguments()))?;
-    let mut options = options.for_query(&Query::parse(text)?.expr)?;
+    let mut options = options.for_query(&Query::parse(text, settings::bounds())?.expr)?;
     let mut asking = Asking::new(lead, &options);
     options.count = options.limit.is_none();
     // This also meets every need and every refusal before any shard has acted.
@@ -122,7 +124,7 @@ pub async fn for_each(lead: Lead) -> Result<Reply> {
     asking.ask(Want::Actions(options.limit.map(|_| keys))).await.map(Reply::sum)
 }
 
-pub async fn describe(lead: Lead) -> Result<Reply> {
+pub async fn describe(lead: Lead<'_>) -> Result<Reply> {
     let mut fields = Reply::sum(lead.gather(Slotwise::Halving, &()).await?);
     if let Reply::Map(fields) = &mut fields {
         fields.sort_by_cached_key(

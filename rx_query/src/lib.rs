@@ -1,29 +1,33 @@
 //! Plans and runs set queries and traversals, for clients and for rules.
 //!
-//! All of it runs on the main thread. A query ([`job`]) waits for the feed, asks the store for what the index can
-//! tell, and does the rest on the keys ([`sets`]) and on the adjacency ([`gremlin`]) in one atomic stretch.
+//! The engine is [`rx_gremlin`]. This module gives it the server's keys ([`live`]) and keeps its adjacency ([`view`]). A
+//! query ([`job`]) waits for the feed, asks the [`store`] for what the index can tell, and does the rest on the keys
+//! ([`request`]). If that takes long and writes nothing, it moves to the pool ([`aside`]).
 
-mod adjacency;
-mod caller;
+mod aside;
 mod commands;
 mod database;
+mod declared;
 mod explain;
-mod gremlin;
+mod inquiry;
 mod job;
+mod journal;
 mod lead;
+mod live;
 mod options;
 mod parsed;
-mod program;
 mod render;
+mod request;
 mod rules;
-mod sets;
 mod settings;
 mod shard;
+mod store;
 mod view;
 mod warmth;
 
-use rx_host::{Command, Export, KeyUse, Module, Spread, Watch};
+use rx_host::{Export, KeyUse, Watch};
 use rx_model::protocol::{EDGES, QUERY_LIMITS, QUERY_VIEW, RULE_ENGINE};
+use rx_module::{Command, Module, Spread};
 
 macro_rules! with_options {
     ($usage:literal) => {
@@ -36,7 +40,7 @@ macro_rules! with_options {
     };
 }
 
-rx_host::module!(Module {
+rx_module::module!(Module {
     commands: &[
         Command {
             usage: with_options!("RXQUERY query..."),
@@ -46,7 +50,7 @@ rx_host::module!(Module {
             categories: c"read slow",
             key: None,
             spread: Spread::Led(|lead| Box::pin(lead::query(lead))),
-            run: commands::query,
+            run: |task, args| Box::pin(commands::query(task, args)),
         },
         Command {
             usage: with_options!("RXQUERY_RO query..."),
@@ -55,7 +59,7 @@ rx_host::module!(Module {
             categories: c"read slow",
             key: None,
             spread: Spread::Led(|lead| Box::pin(lead::query(lead))),
-            run: commands::query_read_only,
+            run: |task, args| Box::pin(commands::query_read_only(task, args)),
         },
         Command {
             usage: "RXQUERYSTORE destination query... [RANKED] [SORTBY field [ASC|DESC]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds]",
@@ -64,7 +68,7 @@ rx_host::module!(Module {
             categories: c"write set slow",
             key: Some(KeyUse::Overwrite),
             spread: Spread::Led(|lead| Box::pin(lead::store(lead))),
-            run: commands::store,
+            run: |task, args| Box::pin(commands::store(task, args)),
         },
         Command {
             usage: "RXFOREACH query [RANKED] [SORTBY field [ASC|DESC]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds] command [argument]...",
@@ -73,7 +77,7 @@ rx_host::module!(Module {
             categories: c"write slow",
             key: None,
             spread: Spread::Led(|lead| Box::pin(lead::for_each(lead))),
-            run: commands::for_each,
+            run: |task, args| Box::pin(commands::for_each(task, args)),
         },
         Command {
             usage: with_options!("RXEXPLAIN query..."),
@@ -82,7 +86,7 @@ rx_host::module!(Module {
             categories: c"read slow",
             key: None,
             spread: Spread::OneSlot,
-            run: explain::command,
+            run: |task, args| Box::pin(explain::command(task, args)),
         },
         Command {
             usage: "RXDESCRIBE [prefix]",
@@ -91,7 +95,7 @@ rx_host::module!(Module {
             categories: c"read slow",
             key: None,
             spread: Spread::Led(|lead| Box::pin(lead::describe(lead))),
-            run: commands::describe,
+            run: |task, args| Box::pin(commands::describe(task, args)),
         },
         Command {
             usage: "RXSTEPS",
@@ -100,7 +104,7 @@ rx_host::module!(Module {
             categories: c"read fast",
             key: None,
             spread: Spread::Here,
-            run: commands::steps,
+            run: |task, args| Box::pin(commands::steps(task, args)),
         },
     ],
     exports: &[

@@ -1,16 +1,15 @@
 //! The options of RXQUERY.
 
 use bstr::BString;
-use rx_host::Args;
+use rx_base::{Error, Result};
+use rx_gremlin::plan::query::has_own_order;
 use rx_model::condition::{Condition, Field};
 use rx_model::lower::Parameters;
-use rx_model::search::{Content, OPTIONS, Page, Place, SortBy};
 use rx_model::protocol;
-use rx_base::{Error, Result};
+use rx_model::search::{Content, OPTIONS, Page, Place, SortBy};
+use rx_module::Args;
 use serde::{Deserialize, Serialize};
 use sjiboleth::Expr;
-
-use crate::sets::compile::has_own_order;
 
 /// The most fields that SORTBY, FACET, RETURN or HIGHLIGHT may name.
 const MAX_FIELDS: usize = 256;

@@ -1,40 +1,49 @@
 //! The short queries that were parsed lately. An application sends the same few texts with different parameters.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use bstr::BString;
 use foldhash::HashMap;
-use rx_host::{Host, Locked};
 use rx_base::Result;
+use rx_gremlin::plan::query::{Bounds, Query};
+use rx_host::{Host, Locked};
 
-use crate::sets::compile::Query;
-use crate::settings::{MAX_NESTING, MAX_QUERY_BYTES};
+use crate::settings;
 
 const MOST: usize = 256;
 const LONGEST: usize = 1024;
 
-#[derive(Default)]
-struct Parsed {
-    queries: HashMap<BString, Arc<Query>>,
-    /// The limits under which they were accepted.
-    limits: [u64; 2],
+pub struct Parsed {
+    pub query: Query,
+    /// Whether its last run was too long for the main thread. The next then starts in the pool.
+    pub was_long: AtomicBool,
 }
 
-static PARSED: Locked<Parsed> = Locked::new();
+#[derive(Default)]
+struct Kept {
+    queries: HashMap<BString, Arc<Parsed>>,
+    /// Those under which they were accepted.
+    bounds: Option<Bounds>,
+}
 
-pub fn query(host: &Host, text: Vec<u8>) -> Result<Arc<Query>> {
+static KEPT: Locked<Kept> = Locked::new();
+
+pub fn query(host: &Host, text: Vec<u8>) -> Result<Arc<Parsed>> {
+    let bounds = settings::bounds();
+    let parse = |text| Query::parse(text, bounds).map(|query| Arc::new(Parsed { query, was_long: false.into() }));
     // A set query without parameters is seldom sent twice, and parses about as quickly as it is kept.
     if text.len() > LONGEST || !text.iter().any(|byte| b"$(".contains(byte)) {
-        return Query::parse(text).map(Arc::new);
+        return parse(text);
     }
-    let (mut parsed, limits) = (PARSED.write(host)?, [MAX_NESTING.get(), MAX_QUERY_BYTES.get()]);
-    if std::mem::replace(&mut parsed.limits, limits) != limits || parsed.queries.len() > MOST {
-        parsed.queries.clear();
+    let mut kept = KEPT.write(host)?;
+    if kept.bounds.replace(bounds) != Some(bounds) || kept.queries.len() > MOST {
+        kept.queries.clear();
     }
-    if let Some(query) = parsed.queries.get(&text[..]) {
-        return Ok(query.clone());
+    if let Some(parsed) = kept.queries.get(&text[..]) {
+        return Ok(parsed.clone());
     }
-    let query = Arc::new(Query::parse(text)?);
-    parsed.queries.insert(query.text.clone(), query.clone());
-    Ok(query)
+    let parsed = parse(text)?;
+    kept.queries.insert(parsed.query.text.clone(), parsed.clone());
+    Ok(parsed)
 }

@@ -2,17 +2,19 @@
 
 use std::ops::Range;
 
+use rx_base::{Meter, Result};
+use rx_gremlin::run::Run;
+use rx_gremlin::run::crowd::add_bulk;
+use rx_gremlin::run::pipeline::{Flow, Traversal};
+use rx_gremlin::run::value::Value;
 use rx_host::Reply;
 use rx_model::condition::{Condition, Field};
 use rx_model::document::{Document, Kind, Role};
 use rx_model::plain::Analysis;
 use rx_model::search::{Answer, Detail};
 use rx_model::stored::layout::is_reserved;
-use rx_base::{Meter, Result};
+use rx_model::value::Numeric;
 
-use crate::gremlin::crowd::add_bulk;
-use crate::gremlin::pipeline::{Flow, Traversal};
-use crate::gremlin::run::Run;
 use crate::options::{Options, Token};
 
 pub fn answer(mut answer: Answer, options: &Options, condition: &Condition, meter: &Meter) -> Result<Reply> {
@@ -141,7 +143,7 @@ pub fn results(run: &Run, traversal: &Traversal, options: &Options) -> Result<Re
             let reply = if options.graphson {
                 Reply::bytes(run.graphson(&result.value)?.to_string())
             } else {
-                run.reply(&result.value)?
+                value_reply(run, &result.value)?
             };
             run.meter.push(&mut replies, reply)?;
         }
@@ -149,4 +151,40 @@ pub fn results(run: &Run, traversal: &Traversal, options: &Options) -> Result<Re
         Ok(if seen >= skip.saturating_add(take) && !traversal.has_effect { Flow::Stop } else { Flow::More })
     })?;
     Ok(if options.count { Reply::count(seen) } else { Reply::Array(replies) })
+}
+
+fn value_reply(run: &Run, value: &Value) -> Result<Reply> {
+    run.meter.hold(64)?;
+    let array = |items: &mut dyn Iterator<Item = &Value>| {
+        items.map(|item| value_reply(run, item)).collect::<Result<_>>().map(Reply::Array)
+    };
+    Ok(match value {
+        Value::Null => Reply::Null,
+        Value::Bool(truth) => Reply::Bool(*truth),
+        Value::Number(Numeric::Double(real)) => Reply::Double(*real),
+        // By way of its digits, so that 0.4f does not become 0.4000000059604645.
+        Value::Number(Numeric::Float(real)) => Reply::Double(real.to_string().parse().unwrap_or(f64::NAN)),
+        Value::Number(number) => number.to_i64().map_or_else(|| Reply::bytes(number.to_string()), Reply::Integer),
+        Value::Untyped(text) => match &*value.settled() {
+            Value::Number(Numeric::Double(_)) => Reply::Digits(text[..].into()),
+            settled => value_reply(run, settled)?,
+        },
+        Value::Text(_) | Value::Id(_) | Value::Date(_) | Value::Uuid(_) | Value::Token(_) => {
+            run.meter.hold(value.weight()).and(value.to_typed()).map(|typed| Reply::Bytes(typed.text()))?
+        }
+        Value::Vertex(node) | Value::Edge(node) => Reply::bytes(run.graph.key(*node)),
+        Value::Property(property) => Reply::map([(&property.name, value_reply(run, &property.value)?)]),
+        Value::List(items) => array(&mut items.iter())?,
+        Value::Set(items) => array(&mut items.iter())?,
+        Value::Path(path) => array(&mut path.objects.iter())?,
+        Value::Entry(pair) => Reply::Map(vec![(value_reply(run, &pair[0])?, value_reply(run, &pair[1])?)]),
+        Value::Map(map) | Value::Tree(map) => Reply::Map(
+            map.iter()
+                .map(|(key, value)| Ok((value_reply(run, key)?, value_reply(run, value)?)))
+                .collect::<Result<_>>()?,
+        ),
+        Value::Graph(edges) => {
+            Reply::map([("vertices", array(&mut run.vertices_of(edges).iter())?), ("edges", array(&mut edges.iter())?)])
+        }
+    })
 }

@@ -1,30 +1,20 @@
 //! What rx_query keeps of the feed: the adjacency, and the keys that the index does not cover.
 
-use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use bstr::BString;
-use foldhash::HashSet;
-use parking_lot::Mutex;
-use rx_host::{Event, Host, Locked, Responder, SLICE};
 use rx_base::Result;
+use rx_gremlin::graph::Structure;
+use rx_gremlin::graph::adjacency::Adjacency;
+use rx_host::{Event, Host, Locked, Responder};
 use rx_model::feed::{Cause, Change, Databases, Differences, Settings, State};
 use rx_model::protocol::{self, EdgeRequest, Figures, LinkCounts, Moment, Wants};
 use rx_model::search::KeyList;
-use rx_model::stored::layout::is_reserved;
+use rx_module::SLICE;
 
-use crate::adjacency::{Adjacency, Declared};
 use crate::database::Database;
+use crate::journal::Journals;
 
 pub static VIEW: Locked<View> = Locked::new();
-
-/// The keys that have changed while a query waits for the store.
-#[derive(Default)]
-pub struct Journal {
-    pub keys: HashSet<BString>,
-    /// Too much has changed to keep track, and the query must ask again.
-    pub is_void: bool,
-}
 
 #[derive(Default)]
 pub struct View {
@@ -36,17 +26,22 @@ pub struct View {
     pub settings: Settings,
     /// Whether the indexer may be holding back the content of a large key.
     pub has_deferred: bool,
-    journals: Vec<(u32, Weak<Mutex<Journal>>)>,
+    pub journals: Journals,
     differences: Differences,
 }
 
 pub fn serve(host: &Host, message: &[u8], responder: Responder) {
-    rx_host::serve_view(&VIEW, host, message, responder);
+    rx_module::serve_view(&VIEW, host, message, responder);
 }
 
 pub fn serve_edges(host: &Host, message: &[u8], responder: Responder) {
     let keys = |find: &dyn Fn(&Adjacency) -> KeyList| {
-        Ok(VIEW.read(host)?.databases.get(&host.db()).map(|database| find(&database.adjacency)).unwrap_or_default())
+        Ok(VIEW
+            .read(host)?
+            .databases
+            .get(&host.db())
+            .map(|database| find(&database.structure.adjacency))
+            .unwrap_or_default())
     };
     match protocol::decode(message) {
         Ok(EdgeRequest::At { key, most }) => responder.send(keys(&|adjacency| {
@@ -63,12 +58,11 @@ pub fn serve_edges(host: &Host, message: &[u8], responder: Responder) {
 }
 
 fn count_links(host: &Host, label: &[u8], from: u32) -> Result<LinkCounts> {
-    let (mut view, until) = (VIEW.write(host)?, Instant::now() + rx_host::SLICE);
-    if !view.catch_up(host, rx_host::SLICE) {
+    let (mut view, until) = (VIEW.write(host)?, Instant::now() + rx_module::SLICE);
+    if !view.catch_up(host, rx_module::SLICE) {
         return Ok(LinkCounts { definitions: Vec::new(), next: Some(from) });
     }
-    let Database { declared, adjacency, .. } = &view.databases[&host.db()];
-    Ok(declared.count(host, adjacency, label, from, until))
+    Ok(crate::declared::count(host, &view.databases[&host.db()].structure, label, from, until))
 }
 
 pub fn on_event(host: &Host, event: Event) -> Result<()> {
@@ -90,20 +84,13 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
 
 /// The state of a database, which is empty at first.
 fn of<'a>(databases: &'a mut Databases<Database>, db: u32, settings: &Settings) -> &'a mut Database {
-    databases.entry(db).or_insert_with(|| Database::new(settings.clone(), Declared::default()))
+    databases.entry(db).or_insert_with(|| Database::new(settings.clone()))
 }
 
 impl View {
     /// That of the selected database.
     pub fn database(&mut self, host: &Host) -> &mut Database {
         of(&mut self.databases, host.db(), &self.settings)
-    }
-
-    pub fn journal(&mut self, db: u32) -> Arc<Mutex<Journal>> {
-        let journal = Arc::default();
-        self.journals.retain(|(_, journal)| journal.strong_count() > 0);
-        self.journals.push((db, Arc::downgrade(&journal)));
-        journal
     }
 
     /// Brings the declared links of the selected database up to date, and says whether there was time to.
@@ -116,8 +103,7 @@ impl View {
     }
 
     fn reset(&mut self, settings: Settings, keeps_rules: bool) {
-        let successor =
-            |(&db, old): (&u32, &Database)| (db, Database::new(settings.clone(), old.declared.only_definitions()));
+        let successor = |(&db, old): (&u32, &Database)| (db, old.successor(settings.clone()));
         self.successors = keeps_rules.then(Databases::default);
         match &mut self.successors {
             Some(successors) => successors.extend(self.databases.iter().map(successor)),
@@ -125,7 +111,7 @@ impl View {
         }
         // The room is needed now, and without edges the rules have no use for the old vertices.
         for old in self.databases.values_mut().filter(|old| settings.has_given_way && !old.has_graph()) {
-            *old = Database::new(settings.clone(), Declared::default());
+            *old = Database::new(settings.clone());
         }
         self.settings = settings;
     }
@@ -133,36 +119,17 @@ impl View {
     fn finish_build(&mut self) {
         if let Some(successors) = self.successors.take() {
             for (db, old) in std::mem::replace(&mut self.databases, successors).drain() {
-                of(&mut self.databases, db, &self.settings).adjacency.moved_ends = old.adjacency.moved_ends;
+                of(&mut self.databases, db, &self.settings).structure.adjacency.moved_ends =
+                    old.structure.adjacency.moved_ends;
             }
         }
         self.is_whole = true;
     }
-
-    fn note_in_journals(&mut self, change: &Change) {
-        const LONGEST: usize = 100_000;
-        self.journals.retain(|(_, journal)| journal.strong_count() > 0);
-        for (watched, journal) in self.journals.iter().filter_map(|(db, journal)| Some((*db, journal.upgrade()?))) {
-            let mut journal = journal.lock();
-            match *change {
-                Change::Key { db, key, cause: Cause::Write | Cause::Move, .. }
-                    if db == watched && !journal.is_void && !is_reserved(key) =>
-                {
-                    journal.keys.insert(key.into());
-                    journal.is_void = journal.keys.len() > LONGEST;
-                }
-                Change::Flushed(_) | Change::Swapped(..) | Change::Reset { .. } => journal.is_void = true,
-                _ => {}
-            }
-        }
-    }
 }
 
-impl rx_host::View for View {
+impl rx_module::View for View {
     fn follow(&mut self, host: &Host, change: Change) -> Result<()> {
-        if !self.journals.is_empty() {
-            self.note_in_journals(&change);
-        }
+        self.journals.follow(&change);
         match change {
             Change::Key { db, key, state, cause: Cause::Check, .. } => {
                 let problem = of(&mut self.databases, db, &self.settings).compare(host, key, state);
@@ -203,7 +170,7 @@ impl rx_host::View for View {
 
     fn figures(&self) -> Figures {
         let mut counts = [0; 4];
-        for Database { adjacency, too_large, .. } in self.databases.values() {
+        for Database { structure: Structure { adjacency, too_large, .. }, .. } in self.databases.values() {
             let dormant = adjacency.dormant_edges();
             let stored =
                 dormant.iter().filter(|&edge| adjacency.edge(edge).is_some_and(|edge| !edge.is_declared)).count();

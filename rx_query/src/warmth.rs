@@ -7,10 +7,10 @@
 use std::time::Instant;
 
 use roaring::RoaringBitmap;
+use rx_gremlin::graph::adjacency::NodeId;
 use rx_host::Host;
 use rx_model::stored::layout::{self, links_key};
 
-use crate::adjacency::NodeId;
 use crate::database::Database;
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ fn walk(edges: &RoaringBitmap, next: NodeId, until: Instant, mut visit: impl FnM
 impl Database {
     /// The database must be selected.
     pub fn warm(&mut self, host: &Host, until: Instant) {
-        let Self { adjacency, warming, .. } = self;
+        let (adjacency, warming) = (&self.structure.adjacency, &mut self.warming);
         for node in self.used.get_or_insert_default().take().iter().filter(|&node| adjacency.contains(node)) {
             warming.used.extend(adjacency.all_links(node).map(|link| link.edge).chain([node]));
         }
@@ -48,12 +48,12 @@ impl Database {
         self.warming.next_used = stopped_at.unwrap_or(0);
         self.warming.used -= done;
         let stopped_at =
-            walk(&self.adjacency.edges, self.warming.next, until, |edge| self.warm_node(host, edge, false));
+            walk(&self.structure.adjacency.edges, self.warming.next, until, |edge| self.warm_node(host, edge, false));
         self.warming.next = stopped_at.unwrap_or(0);
     }
 
     fn warm_node(&self, host: &Host, node: NodeId, is_used: bool) {
-        let Self { adjacency, declared, .. } = self;
+        let adjacency = &self.structure.adjacency;
         if !adjacency.contains(node) {
             return;
         }
@@ -62,7 +62,7 @@ impl Database {
         let ends = [named.from, named.to];
         if is_used {
             ends.iter().for_each(|end| host.touch(end));
-            declared.sets(named.from, named.label).iter().for_each(|set| host.touch(set));
+            self.structure.link_sets(named.from, named.label).iter().for_each(|set| host.touch(set));
         }
         if edge.is_declared {
             return;

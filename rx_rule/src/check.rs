@@ -4,6 +4,7 @@ use bstr::BString;
 use rx_host::{Calling, Host, Reply};
 use rx_model::feed::{Databases, Differences};
 use rx_model::protocol::{RuleRequest, Verdict};
+use rx_module::ClusterExt;
 
 use crate::rule::{ENGINE, Rule, Rules};
 

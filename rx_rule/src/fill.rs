@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use bstr::BString;
 use roaring::RoaringBitmap;
+use rx_base::{Error, Result};
 use rx_host::{Cursor, Host};
 use rx_model::document::{Document, Kind};
 use rx_model::feed::Interest;
 use rx_model::stored::Keys;
-use rx_base::{Error, Result};
+use rx_module::FeedExt;
 
 use crate::members::Stored;
 use crate::rule::{Rules, Slot};
@@ -181,7 +182,7 @@ impl Rules {
             let touches = match host
                 .open(key)
                 .filter(|key| key.kind.is_document())
-                .map(|key| key.read(&mut document, SMALL_KEY_BYTES))
+                .map(|key| rx_module::entries::read_document(host, &key, &mut document, SMALL_KEY_BYTES))
             {
                 // A hash whose fields are all due has no elements.
                 None | Some(Some(0)) => continue,

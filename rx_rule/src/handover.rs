@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 
 use bstr::{BStr, BString};
 use foldhash::{HashMap, HashSet};
+use rx_base::Result;
 use rx_host::Host;
 use rx_model::cluster::Membership;
-use rx_model::stored::layout;
 use rx_model::protocol;
-use rx_base::Result;
+use rx_model::stored::layout;
+use rx_module::ClusterExt;
 use serde::{Deserialize, Serialize};
 
 use crate::rule::{Rules, Slot};
@@ -72,7 +73,7 @@ impl Handover {
         for (slot, members) in self.outgoing.drain() {
             if let Some(target) = membership.topology.target_of(slot) {
                 let note = Note { db: host.db(), slot, members, is_last: !host.has_keys_in(slot) };
-                host.tell(target, protocol::encode(&note));
+                rx_module::tell(host, target, protocol::encode(&note));
             }
         }
         self.moved = HashSet::default();

@@ -10,16 +10,18 @@ mod fill;
 mod guards;
 mod handover;
 mod members;
+mod roster;
 mod rule;
 mod upkeep;
 mod view;
 
-use rx_host::{Command, Export, Module, NumberSetting, Spread};
+use rx_host::{Export, NumberSetting};
 use rx_model::protocol::RULE_VIEW;
+use rx_module::{Command, Module, Spread};
 
 static MAX_ROUNDS: NumberSetting = NumberSetting::new(c"max-rounds", 32, 1024);
 
-rx_host::module!(Module {
+rx_module::module!(Module {
     commands: &[
         Command {
             usage: "RULE.SET name query... [ON ENTER|EXIT traversal]...",
@@ -28,7 +30,7 @@ rx_host::module!(Module {
             categories: c"write slow dangerous",
             key: None,
             spread: Spread::Defining,
-            run: commands::set,
+            run: |task, args| Box::pin(commands::set(task, args)),
         },
         Command {
             usage: "RULE.DEL name",
@@ -37,7 +39,7 @@ rx_host::module!(Module {
             categories: c"write slow dangerous",
             key: None,
             spread: Spread::Defining,
-            run: commands::delete
+            run: |task, args| Box::pin(commands::delete(task, args))
         },
         Command {
             usage: "RULE.LIST",
@@ -46,7 +48,7 @@ rx_host::module!(Module {
             categories: c"read slow",
             key: None,
             spread: Spread::Led(|lead| Box::pin(lead.sum_of_shards())),
-            run: commands::list
+            run: |task, args| Box::pin(commands::list(task, args))
         },
         Command {
             usage: "RULE.GET name",
@@ -55,7 +57,7 @@ rx_host::module!(Module {
             categories: c"read slow",
             key: None,
             spread: Spread::Led(|lead| Box::pin(lead.sum_of_shards())),
-            run: commands::get
+            run: |task, args| Box::pin(commands::get(task, args))
         },
         Command {
             usage: "RULE.WHY name key",
@@ -64,7 +66,7 @@ rx_host::module!(Module {
             categories: c"read slow",
             key: None,
             spread: Spread::OneSlot,
-            run: commands::why,
+            run: |task, args| Box::pin(commands::why(task, args)),
         },
     ],
     exports: &[Export::new(RULE_VIEW, view::serve)],

@@ -1,11 +1,12 @@
 //! Changes of membership: in memory, in the plain set, and their actions.
 
 use bstr::BString;
-use rx_host::{Calling, Host, Reply};
 use rx_base::Result;
+use rx_host::{Calling, Host, Reply};
 use rx_model::feed::Interest;
 use rx_model::protocol::RuleRequest;
 use rx_model::stored::RuleDefinition;
+use rx_module::FeedExt;
 use smallvec::SmallVec;
 
 use crate::fill::Fill;

@@ -8,19 +8,21 @@ use bstr::{BString, ByteSlice};
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use roaring::RoaringBitmap;
+use rx_base::names::Names;
+use rx_base::timetable::Timetable;
+use rx_base::{Error, Result, shown};
 use rx_host::{Host, Peer, warn};
 use rx_model::feed::{Interest, Settings};
-use rx_base::names::Names;
 use rx_model::protocol::{RULE_ENGINE, RuleRequest, Traits};
 use rx_model::stored::layout::{self, RULE_DEFINITION, RULE_SET};
 use rx_model::stored::{Keys, RuleDefinition};
-use rx_base::timetable::Timetable;
-use rx_base::{Error, Result, shown};
+use rx_module::FeedExt;
 use smallvec::SmallVec;
 
 use crate::fill::{Fill, Progress, Repair};
 use crate::guards::Guards;
 use crate::members::Stored;
+use crate::roster::Roster;
 
 pub static ENGINE: Peer = Peer::new(RULE_ENGINE);
 
@@ -121,7 +123,7 @@ pub type Touches = SmallVec<[(Slot, Option<bool>); 2]>;
 #[derive(Default)]
 pub struct Rules {
     pub scratch: crate::upkeep::Scratch,
-    pub rules: Names<Rule>,
+    pub rules: Roster<Rule>,
     pub guards: Guards,
     /// Each key that is a member, with the rules that it is a member of.
     pub members: Names<SmallVec<[Slot; 2]>>,

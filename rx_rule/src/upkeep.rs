@@ -4,14 +4,15 @@ use std::cell::RefCell;
 use std::time::Instant;
 
 use bstr::{BStr, BString};
-use rx_host::{Host, SLICE};
+use rx_base::{Meter, Result, shown};
+use rx_host::Host;
 use rx_model::document::Document;
 use rx_model::feed::State;
 use rx_model::plain::{Analysis, Held};
 use rx_model::protocol::{Moment, RuleRequest, Verdict};
 use rx_model::search::KeyList;
 use rx_model::stored::layout;
-use rx_base::{Meter, Result, shown};
+use rx_module::{FeedExt, SLICE};
 use smallvec::SmallVec;
 
 use crate::MAX_ROUNDS;

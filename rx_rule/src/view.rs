@@ -2,12 +2,13 @@
 
 use std::time::Instant;
 
-use rx_host::{Host, Locked, Responder, SLICE};
 use rx_base::Result;
+use rx_host::{Host, Locked, Responder};
 use rx_model::feed::{Cause, Change, Databases, Deadline, Settings};
 use rx_model::protocol::{Figures, Moment, RuleRequest, Wants};
 use rx_model::search::KeyList;
 use rx_model::stored::layout::{RULE_DEFINITION, is_reserved};
+use rx_module::SLICE;
 
 use crate::check::Check;
 use crate::rule::{ENGINE, Rules};
@@ -16,7 +17,7 @@ use crate::upkeep::Cascade;
 pub static VIEW: Locked<View> = Locked::new();
 
 pub fn serve(host: &Host, message: &[u8], responder: Responder) {
-    rx_host::serve_view(&VIEW, host, message, responder);
+    rx_module::serve_view(&VIEW, host, message, responder);
 }
 
 #[derive(Default)]
@@ -84,7 +85,7 @@ fn follow_edges(host: &Host, follow: bool, rules: &mut Rules) {
     }
 }
 
-impl rx_host::View for View {
+impl rx_module::View for View {
     fn follow(&mut self, host: &Host, change: Change) -> Result<()> {
         let can_run = self.can_run();
         match change {

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result, bail};
 use indexmap::IndexSet;
-use rx_model::feed::Ends;
 use rx_base::shown;
+use rx_model::feed::Ends;
 use rx_model::stored::triplet::Properties;
 use rx_model::stored::{Dialect, layout};
 

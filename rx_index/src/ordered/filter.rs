@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::ops::Range;
 
-use rx_model::condition::{Interval, try_bounds};
 use rx_base::glob::Glob;
+use rx_base::{Error, Meter, Result, shown};
+use rx_model::condition::{Interval, try_bounds};
 use rx_model::lower::{Lowering, interval};
 use rx_model::plain::any;
 use rx_model::text::fold_case;
 use rx_model::value::{Comparand, Number, Untyped, time};
-use rx_base::{Error, Meter, Result, shown};
 use sjiboleth::{Comparator, Expr, Field, List, Operand, Predicate};
 
 use super::intervals::{Intervals, LOWEST_VALUE};

@@ -1,9 +1,9 @@
 //! What an index covers, and the types of its columns.
 
 use bstr::{BString, ByteSlice, ByteVec};
+use rx_base::{Error, Result, shown};
 use rx_model::text::fold_case;
 use rx_model::value::{Number, Untyped};
-use rx_base::{Error, Result, shown};
 use serde::{Deserialize, Serialize};
 
 use super::tuple::{push_number, push_text};

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::ops::Bound::{Included, Unbounded};
 
 use roaring::RoaringBitmap;
+use rx_base::{Meter, Result};
 use rx_model::binary::PLACEHOLDER;
 use rx_model::condition::{Field, Interval, Test};
 use rx_model::document::Role;
 use rx_model::plain::any;
 use rx_model::value::{Untyped, time};
-use rx_base::{Meter, Result};
 
 use super::union::{Union, from_unsorted};
 use super::{Set, intersect, retain};

@@ -1,10 +1,10 @@
 //! RXDESCRIBE: the fields of the keys under a prefix.
 
 use foldhash::HashMap;
+use rx_base::{Meter, Result};
 use rx_model::access::Access;
 use rx_model::document::Role;
 use rx_model::search::FieldSummary;
-use rx_base::{Meter, Result};
 
 use crate::text::{Domain, Index};
 

@@ -15,9 +15,9 @@ use std::borrow::Cow;
 pub use describe::describe;
 use plan::Plan;
 use roaring::RoaringBitmap;
+use rx_base::{Meter, Result};
 use rx_model::access::Access;
 use rx_model::search::{Answer, Page, Search, collect};
-use rx_base::{Meter, Result};
 
 use crate::text::Index;
 

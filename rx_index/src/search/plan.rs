@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use roaring::RoaringBitmap;
+use rx_base::{Error, Meter, Result};
 use rx_model::condition::{Condition, Field, Test};
 use rx_model::search::KeyList;
-use rx_base::{Error, Meter, Result};
 
 use super::comparison::{ComparisonPlan, by_key};
 use super::union::{Union, from_unsorted};

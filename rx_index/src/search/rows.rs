@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use roaring::RoaringBitmap;
+use rx_base::{Meter, Result};
 use rx_model::condition::Field;
 use rx_model::document::Document;
 use rx_model::search::{Content, Rows, Scorer, Search, Statistics};
-use rx_base::{Meter, Result};
 
 use super::words::WordsPlan;
 use super::{Set, readable, sees_all};

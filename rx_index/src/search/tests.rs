@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use rx_base::{Meter, Result};
 use rx_model::access::Access;
 use rx_model::condition::Condition;
 use rx_model::document::{Document, Kind};
@@ -10,7 +11,6 @@ use rx_model::lower::Lowering;
 use rx_model::plain::{Analysis, Subject};
 use rx_model::search::{Page, Search, SortBy};
 use rx_model::text::Language;
-use rx_base::{Meter, Result};
 
 use crate::text::Index;
 

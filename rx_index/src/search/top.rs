@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rx_base::Result;
-use rx_model::search::Rows;
 use rx_base::seen::Numbered;
+use rx_model::search::Rows;
 
 use super::rows::Matches;
 use super::union::in_blocks;

@@ -4,10 +4,10 @@ use std::sync::OnceLock;
 
 use levenshtein_automata::{Distance, LevenshteinAutomatonBuilder, SINK_STATE};
 use roaring::RoaringBitmap;
+use rx_base::{Error, Meter, Result};
 use rx_model::condition::Words;
 use rx_model::document::is_within;
 use rx_model::text::Pattern;
-use rx_base::{Error, Meter, Result};
 use smallvec::SmallVec;
 
 use super::union::Union;

@@ -1,10 +1,10 @@
 //! RXINDEX CHECK: the index against the keys, and against itself.
 
 use bstr::BStr;
+use rx_base::{Meter, Result};
 use rx_model::document::{Document, Kind};
 use rx_model::search::Content;
 use rx_model::text::words;
-use rx_base::{Meter, Result};
 
 use super::sorted::Entry;
 use super::{Domain, Index, start_of};

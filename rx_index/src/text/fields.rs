@@ -19,7 +19,7 @@ const LATER_PIECE: usize = 8;
 /// Begins a piece that is kept behind a number: one more than the id of the name before it, or 0 if there is none.
 const MARK: u8 = 0xFF;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Field {
     pub(super) keys: Postings,
     /// The number of its distinct values.
@@ -30,11 +30,11 @@ pub struct Field {
     pub(super) continuations: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Fields(Names<Field>);
 
 /// The last long name of a document, with where each of its pieces ends and its id. The next one mostly begins alike.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Trail {
     name: Vec<u8>,
     pieces: Vec<(usize, u32)>,

@@ -1,5 +1,7 @@
 //! The levels of a shallow tree of entries. Parts split when they are full, and join when they are thin.
 
+use std::sync::Arc;
+
 use super::sorted::Entry;
 
 const WIDEST: usize = 256;
@@ -20,7 +22,10 @@ pub trait Run: Default {
     fn join(&mut self, next: Self);
 }
 
-impl Run for Vec<Entry> {
+/// The lowest level. Snapshots share a chunk until it changes.
+pub type Chunk = Arc<Vec<Entry>>;
+
+impl Run for Chunk {
     fn width(&self) -> usize {
         self.len()
     }
@@ -30,34 +35,37 @@ impl Run for Vec<Entry> {
     }
 
     fn add(&mut self, entry: Entry, is_before: &impl Fn(&Entry) -> bool) {
-        if self.len() == self.capacity() {
+        let entries = Arc::make_mut(self);
+        if entries.len() == entries.capacity() {
             // The server's allocator has four sizes of block for each doubling.
-            let bytes = (self.len() + 1) * size_of::<Entry>();
+            let bytes = (entries.len() + 1) * size_of::<Entry>();
             let block = bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(128));
-            self.reserve_exact(block / size_of::<Entry>() - self.len());
+            entries.reserve_exact(block / size_of::<Entry>() - entries.len());
         }
-        self.insert(self.partition_point(is_before), entry);
+        entries.insert(entries.partition_point(is_before), entry);
     }
 
     fn take_out(&mut self, entry: Entry, is_before: &impl Fn(&Entry) -> bool) {
-        assert_eq!(self.remove(self.partition_point(is_before)), entry, "an entry is not in its place");
-        if self.capacity() > 2 * self.len() + WIDEST / 8 {
-            self.shrink_to_fit();
+        let entries = Arc::make_mut(self);
+        assert_eq!(entries.remove(entries.partition_point(is_before)), entry, "an entry is not in its place");
+        if entries.capacity() > 2 * entries.len() + WIDEST / 8 {
+            entries.shrink_to_fit();
         }
     }
 
     fn split_off_half(&mut self) -> Self {
-        let upper = self.split_off(WIDEST / 2);
-        self.shrink_to_fit();
-        upper
+        let entries = Arc::make_mut(self);
+        let upper = entries.split_off(WIDEST / 2);
+        entries.shrink_to_fit();
+        Arc::new(upper)
     }
 
     fn join(&mut self, next: Self) {
-        self.extend(next);
+        Arc::make_mut(self).extend_from_slice(&next);
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Level<Part> {
     /// None is empty.
     parts: Vec<Part>,
@@ -82,7 +90,7 @@ impl<Part: Run> Run for Level<Part> {
     }
 
     fn last_entry(&self) -> Entry {
-        self.lasts.last_entry()
+        self.lasts[self.lasts.len() - 1]
     }
 
     fn add(&mut self, entry: Entry, is_before: &impl Fn(&Entry) -> bool) {

@@ -25,8 +25,9 @@ pub use packed::Ids;
 pub use postings::Keys;
 use postings::{Lists, Postings};
 use roaring::RoaringBitmap;
-use rx_model::document::{Document, Role};
 use rx_base::names::{Names, Naming};
+use rx_base::pages::Pages;
+use rx_model::document::{Document, Role};
 use rx_model::search::Content;
 use rx_model::text::Language;
 use smallvec::SmallVec;
@@ -57,7 +58,7 @@ impl<'a> ValueName<'a> {
 }
 
 /// A value is kept as the length of its name, the name, and its terms.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct WithTerms;
 
 impl WithTerms {
@@ -78,12 +79,13 @@ impl Naming for WithTerms {
 
 type Values = Names<Postings, WithTerms>;
 
-#[derive(Default)]
+/// A clone is a snapshot, which shares the pages of the original until one of them changes.
+#[derive(Clone, Default)]
 pub struct Index {
     /// Each with the ids of its values.
     pub keys: Names<ByteYarn>,
     /// By the id of the key.
-    pub summaries: Vec<Summary>,
+    pub summaries: Pages<Summary>,
     pub all: RoaringBitmap,
     pub fields: fields::Fields,
     pub values: Values,

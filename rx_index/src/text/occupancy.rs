@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use rx_model::cluster::{Share, Slots};
 use rx_model::stored::layout::{Slot, slot};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Occupancy {
     counts: HashMap<Slot, u32>,
     slots: Slots,

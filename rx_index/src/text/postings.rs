@@ -1,5 +1,7 @@
 //! Sets of key ids. Most terms and values belong to one key, and such a set takes four bytes.
 
+use std::sync::Arc;
+
 use roaring::RoaringBitmap;
 use rx_base::slab::Slab;
 
@@ -9,6 +11,7 @@ const EMPTY: u32 = u32::MAX;
 const IS_LIST: u32 = 1 << 31;
 
 /// Nothing, the one key itself, or a place among the [`Lists`].
+#[derive(Clone)]
 pub struct Postings(u32);
 
 impl Default for Postings {
@@ -50,11 +53,12 @@ impl Keys<'_> {
     }
 }
 
+#[derive(Clone)]
 enum List {
     Inline(u8, [u32; INLINE]),
     Listed(Box<[u32]>),
     /// With the key that came last.
-    Bitmap(Box<RoaringBitmap>, u32),
+    Bitmap(Arc<RoaringBitmap>, u32),
 }
 
 impl Default for List {
@@ -64,7 +68,7 @@ impl Default for List {
 }
 
 /// The posting lists with more than one key.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Lists(Slab<List>);
 
 impl Lists {
@@ -79,7 +83,11 @@ impl Lists {
     }
 
     fn bitmap_mut(&mut self, postings: &Postings) -> Option<(&mut RoaringBitmap, &mut u32)> {
-        if let List::Bitmap(bitmap, last) = &mut self.0[postings.list()?] { Some((bitmap, last)) } else { None }
+        if let List::Bitmap(bitmap, last) = &mut self.0[postings.list()?] {
+            Some((Arc::make_mut(bitmap), last))
+        } else {
+            None
+        }
     }
 
     fn set(&mut self, postings: &mut Postings, ids: &[u32]) {
@@ -92,7 +100,7 @@ impl Lists {
                 List::Inline(length as u8, std::array::from_fn(|at| ids.get(at).copied().unwrap_or(0)))
             }
             length if length <= LISTED => List::Listed(ids.into()),
-            _ => List::Bitmap(Box::new(ids.iter().collect()), ids[ids.len() - 1]),
+            _ => List::Bitmap(Arc::new(ids.iter().collect()), ids[ids.len() - 1]),
         };
         match postings.list() {
             Some(place) => self.0[place] = list,

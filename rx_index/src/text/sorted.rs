@@ -4,7 +4,7 @@
 
 use std::cmp::Ordering;
 
-use super::level::{Level, Run};
+use super::level::{Chunk, Level, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C, packed(4))]
@@ -41,8 +41,8 @@ pub fn start_of(text: &[u8]) -> u64 {
 pub struct Position(usize, usize, usize);
 
 /// Blocks of chunks of entries. With chunks alone, the list of them that a split shifts would grow with the data.
-#[derive(Default)]
-pub struct Sorted(Level<Level<Vec<Entry>>>);
+#[derive(Clone, Default)]
+pub struct Sorted(Level<Level<Chunk>>);
 
 fn before(head: u64, is_before: impl Fn(u32) -> bool) -> impl Fn(&Entry) -> bool {
     move |entry| match { entry.head }.cmp(&head) {
@@ -86,7 +86,7 @@ impl Sorted {
     }
 
     pub fn len(&self) -> usize {
-        self.0.parts().iter().flat_map(Level::parts).map(Vec::len).sum()
+        self.0.parts().iter().flat_map(Level::parts).map(Run::width).sum()
     }
 
     fn slices(&self, from: Position, to: Position) -> impl Iterator<Item = &[Entry]> {

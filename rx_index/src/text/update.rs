@@ -2,7 +2,6 @@
 
 use byteyarn::ByteYarn;
 use rx_model::document::{Document, Kind};
-use rx_base::slab::fit;
 use rx_model::text::each_word;
 
 use super::fields::Trail;
@@ -11,7 +10,7 @@ use super::sorted::Entry;
 use super::{Domain, Ids, Index, Summary, ValueName, WithTerms, packed, start_of};
 
 /// Buffers that each write uses again.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scratch {
     name: Vec<u8>,
     bytes: Vec<u8>,
@@ -21,7 +20,7 @@ pub struct Scratch {
 }
 
 /// The ids of what a key has.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Parts {
     values: Vec<u32>,
     terms: Vec<u32>,
@@ -50,7 +49,7 @@ impl Index {
         if is_new {
             self.all.insert(id);
             self.slots.iter_mut().for_each(|slots| slots.add(key));
-            fit(&mut self.summaries, self.keys.bound() as usize);
+            self.summaries.resize(self.keys.bound() as usize);
         }
         let (mut scratch, mut trail) = (std::mem::take(&mut self.scratch), Trail::default());
         document.entries(|role, field, text| {
@@ -74,9 +73,10 @@ impl Index {
         let scratch = std::mem::take(&mut self.scratch);
         self.replace(id, Kind::Other, scratch);
         self.keys.remove(id);
+        self.summaries[id as usize] = Summary::default();
         self.all.remove(id);
         self.slots.iter_mut().for_each(|slots| slots.remove(key));
-        fit(&mut self.summaries, self.keys.bound() as usize);
+        self.summaries.resize(self.keys.bound() as usize);
         if self.keys.is_empty() {
             *self = Self { generation: self.generation, ..Self::new(self.language, self.slots.is_some()) };
         }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bstr::{BStr, BString, ByteSlice};
+use rx_base::{Error, Result, shown};
 use rx_host::{Cursor, Host};
+use rx_index::ordered::rows::Ordered;
+use rx_index::ordered::schema::{Column, Definition, Source};
 use rx_model::document::Document;
 use rx_model::feed::Interest;
 use rx_model::stored::Keys;
 use rx_model::stored::layout::INDEX_DEFINITIONS;
-use rx_base::{Error, Result, shown};
-use rx_index::ordered::rows::Ordered;
-use rx_index::ordered::schema::{Column, Definition, Source};
+use rx_module::FeedExt;
 
 use super::entries;
 use super::index::{Index, Standing};

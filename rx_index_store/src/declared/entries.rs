@@ -3,12 +3,12 @@
 use std::time::Instant;
 
 use bstr::ByteSlice;
-use rx_host::{Calling, Host};
-use rx_model::stored::layout::{entries_key, is_reserved, unreserved};
-use rx_model::value::Number;
 use rx_base::{Error, Result, shown};
+use rx_host::{Calling, Host};
 use rx_index::ordered::rows::{Ordered, Tuples};
 use rx_index::ordered::tuple;
+use rx_model::stored::layout::{entries_key, is_reserved, unreserved};
+use rx_model::value::Number;
 
 use super::record::Record;
 
@@ -56,7 +56,7 @@ pub fn cells(bucket: &[u8], name: &[u8], term: &[u8]) -> Result<Vec<u8>> {
 
 /// A key that does not exist has none.
 pub fn tuples(host: &Host, key: &[u8]) -> Tuples {
-    let entries = host.entries(key, usize::MAX).unwrap_or_default();
+    let entries = rx_module::entries::of(host, key, usize::MAX).unwrap_or_default();
     let exists = || Record::read(host, key, std::iter::empty()) != Record::Missing;
     let Some(bucket) = bucket(key).ok().filter(|_| !entries.is_empty() && exists()) else { return Tuples::new() };
     let mut tuples: Tuples = entries.iter().filter_map(|(name, term)| cells(bucket, name, term).ok()).collect();

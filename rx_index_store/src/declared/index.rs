@@ -5,13 +5,14 @@ use std::sync::{Arc, Weak};
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
+use rx_base::{Error, Result};
 use rx_host::{Calling, Cursor, Host, Reply};
+use rx_index::ordered::rows::Ordered;
+use rx_index::ordered::schema::{Definition, Source};
 use rx_model::document::Kind;
 use rx_model::feed::Interest;
 use rx_model::stored::{Keys, layout};
-use rx_base::{Error, Result};
-use rx_index::ordered::rows::Ordered;
-use rx_index::ordered::schema::{Definition, Source};
+use rx_module::{ClusterExt, FeedExt};
 
 use super::record::{Record, Row};
 

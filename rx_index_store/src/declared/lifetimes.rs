@@ -1,9 +1,10 @@
 //! What plain commands do to 2i entries and to the keys that an index lists.
 
 use bstr::BString;
-use rx_host::Host;
 use rx_base::Result;
+use rx_host::Host;
 use rx_model::stored::layout;
+use rx_module::ClusterExt;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Catalog;

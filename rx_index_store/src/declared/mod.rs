@@ -2,14 +2,12 @@
 //! ordered.
 //!
 //! [`rx_index::ordered`] knows rows and conditions, and nothing of the server. A [`catalog`] keeps the indexes of one
-//! database equal to its keys, as the [`view`] hears of changes. [`unique`] refuses writes, and [`faces`] has the
-//! three families of commands.
+//! database equal to its keys.
 
-mod catalog;
-mod entries;
-pub mod faces;
-mod index;
-mod lifetimes;
-mod record;
-pub mod unique;
-pub mod view;
+pub mod catalog;
+pub mod entries;
+pub mod index;
+pub mod lifetimes;
+pub mod record;
+pub mod state;
+pub mod waiting;

@@ -1,14 +1,14 @@
 //! What an index reads of a key, and the row that it makes of that.
 
 use bstr::{BString, ByteSlice};
-use rx_host::Host;
-use rx_model::document::{Document, Kind, Role, VALUE_FIELD, json_nodes};
 use rx_base::{Error, Result};
-use serde::de::IgnoredAny;
-use smallvec::smallvec;
+use rx_host::Host;
 use rx_index::ordered::rows::Tuples;
 use rx_index::ordered::schema::{Definition, Escaped, Source};
 use rx_index::ordered::tuple::NULL;
+use rx_model::document::{Document, Kind, Role, VALUE_FIELD, json_nodes};
+use serde::de::IgnoredAny;
+use smallvec::smallvec;
 
 /// Arrays in several columns give an entry for each combination, up to this many more than they have elements.
 pub const MAX_COMBINATIONS: usize = 4096;

@@ -1,8 +1,9 @@
 //! The beginning of a build, a refill or a check. Each is a scan that the feed then works off in slices.
 
-use rx_host::Host;
 use rx_base::Result;
+use rx_host::Host;
 use rx_model::feed::{Cause, Change, changes};
+use rx_module::ClusterExt;
 
 use super::Feed;
 use crate::definitions;

@@ -3,9 +3,10 @@
 use std::time::Instant;
 
 use bstr::BString;
-use rx_host::{Host, SLICE};
 use rx_base::Result;
+use rx_host::Host;
 use rx_model::feed::{Cause, Change};
+use rx_module::{ClusterExt, SLICE};
 
 use super::Feed;
 use crate::agreement::{self, Agreement};

@@ -1,8 +1,8 @@
 //! What the feed does about `maxmemory`: it reports to the [room](crate::room), and keeps eviction from losing what
 //! must last.
 
-use rx_host::Host;
 use rx_base::Result;
+use rx_host::Host;
 use rx_model::feed::{Change, changes};
 use rx_model::protocol::Moment;
 

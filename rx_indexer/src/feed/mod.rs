@@ -7,12 +7,13 @@ mod memory;
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
-use rx_host::{Host, Locked, SLICE, warn};
-use rx_base::{guard, Error, Result};
+use rx_base::{Error, Result, guard};
+use rx_host::{Host, Locked, warn};
 use rx_model::document::Kind;
 use rx_model::feed::{Cause, Change, Deadline, Interest, State, changes};
 use rx_model::protocol::{Moment, Readiness, Wants};
 use rx_model::stored::layout::{self, DEFINITION, is_reserved};
+use rx_module::SLICE;
 
 use crate::agreement::Agreement;
 use crate::definitions::Definitions;
@@ -121,7 +122,7 @@ impl Feed {
             self.store.send(host)?;
         }
         // The 2i entries of a key are part of its document.
-        match rx_host::notice_entries(key).filter(|_| occasion.cause != Cause::Check) {
+        match rx_module::entries::notice(key).filter(|_| occasion.cause != Cause::Check) {
             Some(owner) => self.publish(host, db, owner, now, Occasion { may_have_field_deadlines: true, ..occasion }),
             None => Ok(()),
         }

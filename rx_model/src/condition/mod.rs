@@ -6,9 +6,9 @@ use std::cell::Cell;
 use std::ops::Bound;
 
 use bstr::BString;
+use rx_base::Result;
 use serde::{Deserialize, Deserializer, Serialize};
 pub use test::{Choices, Interval, Test, try_bounds};
-use rx_base::Result;
 
 use crate::binary::is_opaque;
 use crate::text::Pattern;

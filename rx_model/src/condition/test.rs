@@ -3,9 +3,9 @@
 use std::ops::{Bound, RangeBounds};
 
 use bstr::{BString, ByteSlice};
-use serde::{Deserialize, Serialize};
 use rx_base::glob::Glob;
 use rx_base::{Meter, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::document::Role;
 use crate::text::fold_case;

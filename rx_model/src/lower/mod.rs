@@ -7,10 +7,10 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
-use serde_json::value::RawValue;
-use sjiboleth::{At, Comparator, Expr, List, Operand, Predicate, SyntaxError, TimeFunction};
 use rx_base::glob::Glob;
 use rx_base::{Error, Meter, Result, shown};
+use serde_json::value::RawValue;
+use sjiboleth::{At, Comparator, Expr, List, Operand, Predicate, SyntaxError, TimeFunction};
 
 use crate::condition::{Condition, Field, Interval, Test};
 use crate::document::VALUE_FIELD;

@@ -1,8 +1,8 @@
 //! The words, phrases and parameters of a query.
 
 use bstr::{BString, ByteSlice};
-use sjiboleth::{At, Reading};
 use rx_base::{Error, Result};
+use sjiboleth::{At, Reading};
 
 use super::Lowering;
 use crate::condition::{Condition, Words};

@@ -41,6 +41,12 @@ impl KeyList {
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
         crate::document::unpack(&self.packed)
     }
+
+    /// The first with the second, the third with the fourth, and so on.
+    pub fn pairs(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let mut parts = self.iter();
+        std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
+    }
 }
 
 impl<Key: AsRef<[u8]>> Extend<Key> for KeyList {

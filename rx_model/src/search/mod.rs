@@ -9,9 +9,9 @@ use bstr::BString;
 pub use collect::{Rows, collect};
 pub use keys::KeyList;
 pub use order::{Place, Rank, SortBy};
+use rx_base::{Error, Limits, Result};
 pub use score::{Scorer, Statistics};
 use serde::{Deserialize, Serialize};
-use rx_base::{Error, Limits, Result};
 
 use crate::access::Access;
 use crate::condition::{Condition, Field, Words};

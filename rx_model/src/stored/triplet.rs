@@ -1,8 +1,8 @@
 //! Vertices and edges as the JSON that G.SET reads.
 
 use bstr::{BString, ByteSlice};
-use serde_json::{Map, Value as Json, json};
 use rx_base::{Error, Result, shown};
+use serde_json::{Map, Value as Json, json};
 
 use super::{Dialect, Keys, Transaction, Typed, layout};
 use crate::feed::Ends;

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use bstr::{BString, ByteSlice};
 use rust_stemmers::{Algorithm, Stemmer};
-use serde::{Deserialize, Serialize};
 use rx_base::glob::Glob;
 use rx_base::{Meter, Result};
+use serde::{Deserialize, Serialize};
 
 use super::words::{Class, classify, next_word, words};
 

@@ -1,163 +1,143 @@
-//! A query's work on the keys, once its probes are answered.
+//! A query's work on the keys. It starts on the main thread, and starts over in the pool if it takes long.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use parking_lot::Mutex;
-use rx_host::{Host, Turn, afford_reply};
-use rx_base::Result;
-use rx_model::condition::Condition;
-use rx_model::protocol::{Moment, Question};
-use rx_model::search::{Answer, Content, KeyList, Page, Statistics};
+use bstr::BString;
+use rx_base::{Error, Result};
+use rx_gremlin::run::Run;
+use rx_host::{Reply, afford_reply};
+use rx_model::cluster::cross_slot;
+use rx_model::protocol::Moment;
+use rx_model::search::Content;
+use rx_module::FeedExt;
 
-use crate::gremlin::run::Run;
-use crate::program::Program;
-use crate::render;
-use crate::sets::page_of;
-use crate::sets::route::{Hits, Route, candidates};
-use crate::shard::Want;
-use crate::view::{Journal, VIEW};
-use super::{Body, Job, Prepared, Probe, Searching, Stage};
+use super::{JOURNAL_BYTES, Job};
+use crate::aside::{self, Assignment};
+use crate::inquiry::Inquiry;
+use crate::live::{self, Live};
+use crate::request::{Compiled, Outcome, Probed};
+use crate::shard::{Want, written_slot};
+use crate::store::Ticket;
+use crate::view::VIEW;
 
-impl Job {
-    pub(super) fn sweep_and_execute(&self, host: &Host, turn: Turn, prepared: &mut Prepared) -> Result<Option<Stage>> {
-        let Prepared { probes, sweep: Some(sweep), journal: Some(journal), .. } = prepared else { return Ok(None) };
-        journal.lock().keys.extend(sweep.take_due(host.now()));
-        if probes.iter().any(|probe| matches!(probe, Probe::Swept)) {
-            if self.caller.sync(host, turn, false)?.is_none() {
-                return Ok(None);
-            } else if journal.lock().is_void {
-                return Ok(Some(Stage::Starting));
-            }
-            let (view, program, changed) =
-                (VIEW.read(host)?, Program::default(), std::mem::take(&mut journal.lock().keys));
-            let run = Run::new(host, &view, &self.caller.user, &program, &self.caller.meter);
-            if !sweep.advance(&run, changed.into_iter(), host.shared_slice(turn)?)? {
-                rx_host::wake();
-                return Ok(None);
-            }
-            probes.iter_mut().zip(sweep.answers()).for_each(|(probe, answer)| *probe = Probe::Answered(answer));
-            journal.lock().keys.extend(sweep.take_due(host.now()));
-        }
-        self.execute(host, turn, prepared)
+/// How long a query that only reads may hold the main thread.
+const ON_MAIN_THREAD: Duration = Duration::from_millis(10);
+
+impl Job<'_> {
+    pub(super) fn writes(&self, compiled: &Compiled) -> bool {
+        compiled.program.changes_keys() || self.action.is_some()
     }
 
-    pub(super) fn execute(&self, host: &Host, turn: Turn, prepared: &mut Prepared) -> Result<Option<Stage>> {
-        let caller = &self.caller;
-        let Prepared { program, body, page, probes, sweep, journal } = prepared;
-        let writes = program.changes_keys() || self.action.is_some();
-        let mut changed = Vec::new();
-        if let Some(journal) = journal.as_ref().filter(|_| turn == Turn::Resumed) {
-            let uses_store = matches!(body, Body::Set(_, Route::Store));
-            let Some(store) = caller.sync(host, turn, uses_store)? else { return Ok(None) };
-            if writes && host.is_paused() {
-                return caller
-                    .meter
-                    .check()
-                    .map(|()| None)
-                    .map_err(|error| error.during(|| "while writes are paused".into()));
-            }
-            if journal.lock().is_void || (uses_store && store != Ok(true)) {
-                return Ok(Some(Stage::Starting));
-            }
-            changed.extend(journal.lock().keys.iter().cloned());
+    /// The graph must have every write so far. `changed` are the keys that have been written since they were `probed`.
+    pub(super) async fn execute(&self, compiled: Compiled, probed: Probed, changed: Vec<BString>) -> Result<Reply> {
+        let Inquiry { task, caller, .. } = &self.inquiry;
+        if self.request.want().is_some_and(|want| !want.is_confined()) && !compiled.program.reach.hops.is_empty() {
+            task.require_whole_slots()?;
         }
-        let view = VIEW.read(host)?;
-        let mut run = Run::new(host, &view, &caller.user, program, &caller.meter);
-        let (last, probes) = probes.split_last().map_or((None, &[][..]), |(last, probes)| (last.answer(), probes));
-        run.candidates =
-            probes.iter().map(|probe| probe.answer().map(|answer| candidates(&run, &answer.keys, &changed))).collect();
-        let statistics =
-            page.statistics.as_deref().or(last.map(|answer| &answer.statistics)).cloned().unwrap_or_default();
-        if let Some(brief) = &self.brief {
-            run.follow(brief)?;
-            if let Some(reply) = run.errand(&brief.want)? {
-                return Ok(Some(Stage::Done(reply)));
-            }
+        // Writes are made to the keys as they are, functions of other modules expect the main thread, and an index that has
+        // given way leaves no room for a snapshot.
+        let must_stay =
+            self.writes(&compiled) || compiled.program.has_functions || compiled.circumstances.has_given_way;
+        let may_move = !must_stay && !self.is_cramped.get();
+        let (room, was_long) = (task.lasting_room().filter(|_| !self.writes(&compiled)), &self.request.parsed.was_long);
+        caller.meter.resume();
+        let mut here = Err(Error::Costly);
+        if !(may_move && was_long.load(Relaxed) && task.can_wait()) {
+            caller.meter.allow_time((may_move && task.can_wait()).then_some(ON_MAIN_THREAD));
+            here = self.execute_here(&compiled, &probed, &changed);
+            caller.meter.allow_time(None);
         }
-        let (mut unwritten, room) = (None, host.lasting_room().filter(|_| !writes));
-        let reply = match body {
-            Body::Traversal(traversal) => {
-                let reply = render::results(&run, traversal, &self.options)?;
-                if self.brief.is_some() && program.changes_keys() {
-                    run.written_slot()?.into_iter().try_for_each(|slot| run.graph.confine(slot))?;
-                }
-                reply
-            }
-            Body::Set(condition, Route::Store) => {
-                let journal = journal.take().filter(|_| page.content != Content::None);
-                // The store is asked behind those changes.
-                journal.iter().for_each(|journal| journal.lock().keys.clear());
-                return self.search(&run, condition, page, &statistics, journal).map(Some);
-            }
-            Body::Set(condition, route) => {
-                let matches = match route {
-                    Route::Candidates { probe, rest, can_scan } => {
-                        let hits = last
-                            .filter(|_| sweep.is_some() || !(*can_scan && **probe == Condition::All))
-                            .map(|answer| Hits { keys: &answer.keys, changed });
-                        run.matches_of(condition, rest, hits)?
-                    }
-                    Route::Among(sets) => run.matches_among(condition, sets)?,
-                    Route::Store => unreachable!("the arm above takes it"),
-                };
-                let mut answer = page_of(&run, matches, page, &statistics)?;
-                if let Some(Want::Statistics) = self.want() {
-                    answer.statistics = statistics;
-                }
-                if let (Some(Want::Page { commit }), true) = (self.want(), program.changes_keys()) {
-                    unwritten = run.written_slot()?.filter(|slot| Some(*slot) != *commit);
-                }
-                match &self.action {
-                    Some(action) => action(host, caller, &answer.keys)?,
-                    None => self.reply(answer, condition, unwritten)?,
-                }
+        let has_moved = matches!(here, Err(Error::Costly));
+        let ticket = Ticket::new(task, has_moved && compiled.ends_in_store());
+        // The values of a page that the index lacks are read from the keys, which must still be as the run saw them.
+        let needs_journal = has_moved && compiled.ends_in_store() && compiled.page.content != Content::None;
+        let journal = needs_journal.then(|| self.inquiry.open_journal(JOURNAL_BYTES)).transpose()?;
+        let outcome = if has_moved { self.execute_aside(&compiled, probed, changed, &ticket).await } else { here };
+        match outcome? {
+            Outcome::Reply(reply) => afford_reply(reply, room),
+            Outcome::Page(answer) => afford_reply(self.reply(answer, compiled.condition(), None)?, room),
+            Outcome::ForStore { given, beside } => self.search(ticket, compiled, given, beside, journal).await,
+        }
+    }
+
+    fn execute_here(&self, compiled: &Compiled, probed: &Probed, changed: &[BString]) -> Result<Outcome> {
+        let Inquiry { task, caller, .. } = &self.inquiry;
+        let reply = {
+            let view = VIEW.read(task)?;
+            let graph = Live::new(task, &view, Some(task));
+            let mut run = Run::new(&graph, &caller.user.access, &compiled.program, &caller.meter);
+            match self.request.evaluate(&mut run, compiled, probed, changed)? {
+                outcome if !self.writes(compiled) => return Ok(outcome),
+                outcome => self.write(&run, compiled, outcome)?,
             }
         };
-        if program.changes_keys() && unwritten.is_none() {
-            run.commit(Some(&caller.user))?;
-        }
-        drop(run);
-        drop(view);
-        if writes && turn == Turn::Resumed {
+        if task.is_resumed() {
             // Outside a command, nothing else lets the rules react before the reply goes out.
-            host.settle(Moment::Write)?;
+            task.settle(Moment::Write)?;
         }
-        afford_reply(reply, room).map(|reply| Some(Stage::Done(reply)))
+        Ok(reply)
     }
 
-    fn search(
-        &self,
-        run: &Run,
-        condition: &mut Condition,
-        page: &mut Page,
-        statistics: &Statistics,
-        journal: Option<Arc<Mutex<Journal>>>,
-    ) -> Result<Stage> {
-        let (given, others) = run.beside_store(condition)?;
-        let beside = (!others.is_empty()).then(|| page_of(run, others, &page.for_part(), statistics)).transpose()?;
-        Ok(self.ask_store(
-            run.graph.host,
-            std::mem::replace(condition, Condition::All),
-            given,
-            std::mem::take(page),
-            beside,
-            journal,
-        ))
+    /// Acts on the matches, and makes the run's writes. A shard makes them only in the slot that the lead has named.
+    fn write(&self, run: &Run, compiled: &Compiled, outcome: Outcome) -> Result<Outcome> {
+        let Inquiry { task, caller, .. } = &self.inquiry;
+        let slot = || if compiled.program.changes_keys() { written_slot(task, run) } else { Ok(None) };
+        let reply = match (outcome, self.request.want()) {
+            (Outcome::Reply(_), Some(Want::Set(_))) if slot()?.is_some() => {
+                return Err(cross_slot("a g. traversal that writes, within a larger query, would touch keys"));
+            }
+            (outcome @ Outcome::ForStore { .. }, _) | (outcome, Some(Want::Set(_) | Want::Slots(_))) => {
+                return Ok(outcome);
+            }
+            (Outcome::Reply(reply), None) => reply,
+            (Outcome::Reply(reply), Some(_)) => {
+                slot()?.into_iter().try_for_each(|slot| run.graph.confine(slot)).map(|()| reply)?
+            }
+            (Outcome::Page(answer), Some(Want::Page { commit })) => match slot()?.filter(|slot| Some(*slot) != *commit)
+            {
+                None => self.reply(answer, compiled.condition(), None)?,
+                unwritten => return self.reply(answer, compiled.condition(), unwritten).map(Outcome::Reply),
+            },
+            (Outcome::Page(answer), _) => match self.action {
+                Some(action) => action(caller, &answer.keys)?,
+                None => self.reply(answer, compiled.condition(), None)?,
+            },
+        };
+        if compiled.program.changes_keys() {
+            live::commit(task, run, Some(&caller.user))?;
+        }
+        Ok(Outcome::Reply(reply))
     }
 
-    pub(super) fn ask_store(
+    async fn execute_aside(
         &self,
-        host: &Host,
-        condition: Condition,
-        given: Vec<KeyList>,
-        page: Page,
-        beside: Option<Answer>,
-        journal: Option<Arc<Mutex<Journal>>>,
-    ) -> Stage {
-        let (part, whole) = if beside.is_some() { (page.for_part(), Some(page)) } else { (page, None) };
-        let needs_condition = self.brief.is_some() || !self.options.highlights.is_empty();
-        let kept = needs_condition.then(|| Box::new(condition.clone()));
-        let pending = self.caller.ask(host, Question::Search(self.caller.search(host, condition, given, part)));
-        Stage::Searching(Searching { pending, beside: beside.zip(whole).map(Box::new), condition: kept, journal })
+        compiled: &Compiled,
+        probed: Probed,
+        changed: Vec<BString>,
+        ticket: &Ticket<'_>,
+    ) -> Result<Outcome> {
+        let Inquiry { task, caller, .. } = &self.inquiry;
+        let assignment = Assignment {
+            request: Arc::clone(&self.request),
+            circumstances: compiled.circumstances,
+            rules: compiled.program.rules.clone(),
+            access: caller.user.access.clone(),
+            probed,
+            changed,
+            ticket: compiled.ends_in_store().then_some(ticket.number),
+        };
+        let began = caller.meter.time_left();
+        let outcome = aside::run(&self.inquiry, assignment).await;
+        let was_long = began.saturating_sub(caller.meter.time_left()) > ON_MAIN_THREAD;
+        self.request.parsed.was_long.store(was_long, Relaxed);
+        caller.meter.resume();
+        // Memory that is free again before any other command runs evicts nothing, so there is more room for it.
+        if matches!(outcome, Err(Error::NoRoom { .. })) && task.passing_room() > task.lasting_room() {
+            self.is_cramped.set(true);
+            return Err(Error::Outdated);
+        }
+        outcome
     }
 }

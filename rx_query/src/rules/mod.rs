@@ -5,9 +5,9 @@ mod standing;
 mod why;
 
 use foldhash::HashMap;
+use rx_base::{Error, Meter, Result};
 use rx_host::{Host, MainThread, Responder};
 use rx_model::protocol::{self, RuleRequest};
-use rx_base::{Error, Meter, Result};
 use standing::Standing;
 
 use crate::settings;
@@ -16,8 +16,7 @@ use crate::view::VIEW;
 static RULES: MainThread<HashMap<u64, Standing>> = MainThread::new();
 
 pub fn serve(host: &Host, message: &[u8], responder: Responder) {
-    responder
-        .send_result(protocol::decode(message).and_then(|request| handle(host, request, &settings::meter(None, None))));
+    responder.send_result(protocol::decode(message).and_then(|request| handle(host, request, &settings::meter())));
 }
 
 fn encoded(reply: Result<impl serde::Serialize>) -> Result<Vec<u8>> {
@@ -42,7 +41,7 @@ fn handle(host: &Host, request: RuleRequest, meter: &Meter) -> Result<Vec<u8>> {
             encoded(Ok(()))
         }
         RuleRequest::Linked { changed, follow } => {
-            encoded(Ok(reach::linked(&mut VIEW.write(host)?.database(host).adjacency, &changed, follow)))
+            encoded(Ok(reach::linked(&mut VIEW.write(host)?.database(host).structure.adjacency, &changed, follow)))
         }
         RuleRequest::Affected { rule, changed, linked } => {
             encoded(rules.get_mut(&rule).ok_or_else(unknown)?.affected(host, &changed, &linked, meter))

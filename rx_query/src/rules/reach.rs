@@ -4,13 +4,12 @@
 //! part before that is intact, so walking the hops backwards from all that has changed finds where the path begins.
 
 use foldhash::HashSet;
+use rx_base::{Meter, Result};
+use rx_gremlin::graph::adjacency::{Adjacency, Link, NodeId, Side};
+use rx_gremlin::run::program::{Hop, Reach};
+use rx_gremlin::run::value::Text;
 use rx_model::search::KeyList;
 use rx_model::stored::layout::is_reserved;
-use rx_base::{Meter, Result};
-
-use crate::adjacency::{Adjacency, Link, NodeId, Side};
-use crate::gremlin::value::Text;
-use crate::program::{Hop, Reach};
 
 /// Where a walk has to start.
 pub fn linked(adjacency: &mut Adjacency, changed: &KeyList, follow: bool) -> KeyList {

@@ -3,26 +3,28 @@
 use std::rc::Rc;
 
 use bstr::BString;
-use rx_host::{Host, User};
+use rx_base::{Error, Meter, Result};
+use rx_gremlin::plan::compile::{Compiler, Purpose};
+use rx_gremlin::plan::query::{Context, Query};
+use rx_gremlin::run::pipeline::Traversal;
+use rx_gremlin::run::program::{Given, Program};
+use rx_gremlin::run::value::Value;
+use rx_gremlin::run::{KeySet, Run};
+use rx_gremlin::sets::route::superset;
+use rx_host::Host;
+use rx_model::access::Access;
 use rx_model::cluster::cross_slot;
 use rx_model::condition::{Condition, Field};
 use rx_model::lower::{Pace, Parameters};
 use rx_model::protocol::{Finding, Traits, Verdict};
 use rx_model::search::KeyList;
 use rx_model::stored::RuleDefinition;
-use rx_base::{Error, Meter, Result};
 use sjiboleth::Expr;
 
 use super::reach::walk_back;
 use super::why::findings;
-use crate::gremlin::compile::{Compiler, Purpose};
-use crate::gremlin::pipeline::Traversal;
-use crate::gremlin::run::Run;
-use crate::gremlin::value::Value;
-use crate::program::{Given, Program};
-use crate::sets::KeySet;
-use crate::sets::compile::{Context, Query};
-use crate::sets::route::superset;
+use crate::live::{Live, LiveCatalog, commit};
+use crate::settings;
 use crate::view::VIEW;
 
 type Compiled<Body> = (Program, Body);
@@ -59,7 +61,12 @@ fn compile<Body>(
     let language = VIEW.read(host)?.settings.language;
     // An action may refer to its own rule.
     let rule = Some(name).filter(|_| purpose != Purpose::Action);
-    query.compile(Context { host, purpose, parameters: &Parameters::default(), language, meter, rule, explains }, build)
+    let (catalog, parameters, now) = (&LiveCatalog(host), &Parameters::default(), host.now());
+    let (bounds, is_cluster) = (settings::bounds(), rx_host::is_cluster());
+    query.compile(
+        Context { catalog, bounds, now, is_cluster, purpose, parameters, language, meter, rule, explains },
+        build,
+    )
 }
 
 impl Programs {
@@ -98,8 +105,9 @@ fn compile_action(host: &Host, name: &BString, query: &Query, meter: &Meter) -> 
 }
 
 fn with_run<T>(host: &Host, program: &Program, meter: &Meter, work: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
-    let (view, user) = (VIEW.read(host)?, User::default());
-    let mut run = Run::new(host, &view, &user, program, meter);
+    let (view, access) = (VIEW.read(host)?, Access::default());
+    let graph = Live::new(host, &view, None);
+    let mut run = Run::new(&graph, &access, program, meter);
     run.graph.is_standing = true;
     work(&run)
 }
@@ -132,10 +140,10 @@ fn refresh(
 
 impl Standing {
     pub fn new(host: &Host, name: BString, definition: RuleDefinition, meter: &Meter) -> Result<Self> {
-        let query = Query::parse(definition.query.into())?;
+        let query = Query::parse(definition.query.into(), settings::bounds())?;
         let action = |text: BString, place: &str| {
             let compiled = (!text.is_empty()).then(|| {
-                Query::parse(text.into())
+                Query::parse(text.into(), settings::bounds())
                     .and_then(|query| compile_action(host, &name, &query, meter).map(|compiled| (query, compiled)))
             });
             compiled.transpose().map_err(|error| Error::Server(format!("{error} (in {place})")))
@@ -165,7 +173,7 @@ impl Standing {
                 .filter_map(|given| if let Given::Members(key) = given { Some(key.clone()) } else { None })
                 .collect(),
             is_global: program.reach.jumps || givens().any(|given| matches!(given, Given::Elements(_))),
-            rules: programs().flat_map(|program| program.rules.clone()).collect(),
+            rules: programs().flat_map(|program| program.rules.iter().map(|(name, _)| name.clone())).collect(),
             commands: programs()
                 .flat_map(|program| {
                     program
@@ -209,7 +217,7 @@ impl Standing {
             return Ok(None);
         }
         let seeds = moved.iter().map(|key| &key[..]).chain(linked.iter());
-        let mut affected = walk_back(&VIEW.read(host)?.databases[&host.db()].adjacency, reach, seeds, meter)?;
+        let mut affected = walk_back(&VIEW.read(host)?.databases[&host.db()].structure.adjacency, reach, seeds, meter)?;
         affected.extend(moved);
         // A `g.` traversal makes all its writes when any one of its keys is tested.
         let sets =
@@ -253,7 +261,7 @@ impl Standing {
                     verdict.wakes[index] = verdict.wakes[index].into_iter().chain(run.wake.take()).min();
                 }
                 verdict.failure = verdict.failure.take().or(run.passed_over.take());
-                if write { run.commit(None) } else { run.graph.plan().map(|plan| !plan.writes.is_empty()) }
+                if write { commit(host, run, None) } else { run.graph.plan().map(|plan| !plan.writes.is_empty()) }
             })
         };
         // One key's failure must not cost the others their writes.
@@ -273,7 +281,8 @@ impl Standing {
     pub fn act(&mut self, host: &Host, key: &[u8], entered: bool, meter: &Meter) -> Result<()> {
         let mut outcome = Ok(false);
         if let Some((program, condition)) = self.programs.entry.as_ref().filter(|_| entered) {
-            outcome = with_run(host, program, meter, |run| run.holds(condition, key).and_then(|_| run.commit(None)));
+            outcome =
+                with_run(host, program, meter, |run| run.holds(condition, key).and_then(|_| commit(host, run, None)));
         }
         if let Some((query, compiled)) = &mut self.actions[usize::from(entered)] {
             if compiled.0.is_fleeting {
@@ -283,7 +292,7 @@ impl Standing {
             let acted = with_run(host, program, meter, |run| {
                 traversal
                     .exhaust(run, &run.traverser(Value::Vertex(run.graph.stand_in(key))))
-                    .and_then(|_| run.commit(None))
+                    .and_then(|_| commit(host, run, None))
             });
             outcome = outcome.and(acted);
         }

@@ -2,13 +2,12 @@
 
 use bstr::BString;
 use rx_base::Result;
+use rx_gremlin::run::Run;
+use rx_gremlin::run::pipeline::Flow;
+use rx_gremlin::run::program::Given;
+use rx_gremlin::run::value::Value;
 use rx_model::condition::Condition;
 use rx_model::protocol::Finding;
-
-use crate::gremlin::pipeline::Flow;
-use crate::gremlin::run::Run;
-use crate::gremlin::value::Value;
-use crate::program::Given;
 
 pub fn findings(run: &Run, condition: &Condition, key: &[u8]) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();

@@ -3,35 +3,36 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rx_host::{Args, Calling, Command, Event, Export, Host, KeyUse, Module, Notification, Reply, Responder, Turn, Watch};
 use rx_base::Result;
+use rx_host::{Calling, Event, Export, Host, KeyUse, Notification, Reply, Responder, Watch};
 use rx_model::protocol::Service;
+use rx_module::{Args, Command, Handler, Module, Task};
 use serde_json::{Value as Json, json};
 
-const fn command(usage: &'static str, run: fn(&Host, Args) -> Result<Reply>) -> Command {
+const fn command(usage: &'static str, run: Handler) -> Command {
     Command {
         usage,
         summary: c"For tests.",
         flags: c"",
         categories: c"",
         key: None,
-        spread: rx_host::Spread::Here,
+        spread: rx_module::Spread::Here,
         run,
     }
 }
 
-rx_host::module!(Module {
+rx_module::module!(Module {
     commands: &[
-        command("PROBE.PANIC place", panic),
-        command("PROBE.SILENT key field value", write_silently),
+        command("PROBE.PANIC place", |task, args| Box::pin(panic(task, args))),
+        command("PROBE.SILENT key field value", |task, args| Box::pin(write_silently(task, args))),
         Command {
             flags: c"write",
             key: Some(KeyUse::Overwrite),
-            ..command("PROBE.WRITE key field value", write_silently)
+            ..command("PROBE.WRITE key field value", |task, args| Box::pin(write_silently(task, args)))
         },
-        command("PROBE.MISUSE key how", misuse),
-        command("PROBE.ECHO", echo_expiries),
-        command("PROBE.CALL command argument...", call)
+        command("PROBE.MISUSE key how", |task, args| Box::pin(misuse(task, args))),
+        command("PROBE.ECHO", |task, args| Box::pin(echo_expiries(task, args))),
+        command("PROBE.CALL command argument...", |task, args| Box::pin(call(task, args)))
     ],
     exports: &[Export::function(Service { module: "rx_probe", name: c"mercator.function.twice" }, twice)],
     watch: &[Watch::Flushes],
@@ -53,13 +54,11 @@ fn twice(_: &Host, request: &[u8], responder: Responder) {
 
 static IS_ARMED: AtomicBool = AtomicBool::new(false);
 
-fn panic(host: &Host, mut args: Args) -> Result<Reply> {
+async fn panic(host: &Task, mut args: Args<'_>) -> Result<Reply> {
     assert!(!args.keyword("command"), "a command was told to panic");
     if args.keyword("task") {
-        return host.run_task(|_, turn| {
-            assert!(turn == Turn::First, "a task was told to panic");
-            Ok(None)
-        });
+        host.next_slice("").await?;
+        panic!("a task was told to panic");
     }
     host.watch_keys();
     IS_ARMED.store(true, Relaxed);
@@ -69,14 +68,14 @@ fn panic(host: &Host, mut args: Args) -> Result<Reply> {
 static ECHOES: AtomicBool = AtomicBool::new(false);
 
 /// From now on it counts each expiry in a key, from a job, and so from inside the server's walk.
-fn echo_expiries(host: &Host, _: Args) -> Result<Reply> {
+async fn echo_expiries(host: &Task, _: Args<'_>) -> Result<Reply> {
     host.watch_keys();
     ECHOES.store(true, Relaxed);
     Ok(Reply::Ok)
 }
 
 /// Deletes a key that it has open: before it reads it again, or `while` it does.
-fn misuse(host: &Host, mut args: Args) -> Result<Reply> {
+async fn misuse(host: &Task, mut args: Args<'_>) -> Result<Reply> {
     let (name, mut seen) = (args.bytes("the key")?, 0);
     let (key, delete) = (host.open(name), || host.call(Calling::Consequence, "DEL", [name]).is_ok());
     let is_inside = args.keyword("while");
@@ -104,12 +103,12 @@ fn on_key(host: &Host, notification: Notification) -> Result<()> {
     Ok(())
 }
 
-fn write_silently(host: &Host, mut args: Args) -> Result<Reply> {
+async fn write_silently(host: &Task, mut args: Args<'_>) -> Result<Reply> {
     host.write_field_silently(args.bytes("the key")?, args.bytes("the field")?, Some(args.bytes("the value")?));
     Ok(Reply::Ok)
 }
 
 /// Runs a command as another module would: with no user, and no way to block.
-fn call(host: &Host, mut args: Args) -> Result<Reply> {
+async fn call(host: &Task, mut args: Args<'_>) -> Result<Reply> {
     host.call(Calling::Consequence, &String::from_utf8_lossy(args.bytes("the command")?), args.rest())
 }

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rx_model::feed::Ends;
 use rx_base::shown;
+use rx_model::feed::Ends;
 use rx_model::stored::{Typed, triplet};
 use serde_json::Value as Json;
 use xxhash_rust::xxh3::xxh3_64;

@@ -1,0 +1,298 @@
+//! The graph of one database, as integers: who is linked to whom, by label and in both directions.
+//!
+//! Vertices and edges are nodes with ids from one range, since an edge's end may be another edge. Properties and
+//! vertex labels are not here. They are read from the hashes.
+//!
+//! The hashes that the index holds are *listed*, and scans range over them. Any other hash is here only while it is the
+//! end of an edge, as a *guest*, so that the keys outside the scope cost nothing.
+
+use bstr::{BString, ByteSlice};
+use foldhash::HashSet;
+use roaring::RoaringBitmap;
+use rx_base::names::Names;
+use rx_model::feed::Ends;
+use rx_model::stored::layout;
+use smallvec::SmallVec;
+
+use super::edge_ids::EdgeIds;
+
+pub type NodeId = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Side {
+    Out,
+    In,
+}
+
+impl Side {
+    pub const BOTH: &[Self] = &[Self::Out, Self::In];
+
+    pub fn opposite(self) -> Self {
+        [Self::In, Self::Out][self as usize]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub other: NodeId,
+    pub edge: NodeId,
+}
+
+#[derive(Clone)]
+struct Group {
+    side: Side,
+    label: u32,
+    links: SmallVec<[Link; 2]>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Edge {
+    pub label: u32,
+    /// The subject and the object.
+    pub ends: [NodeId; 2],
+    /// Where its links stand in the groups of its ends, so that removing it does not search them.
+    places: [u32; 2],
+    /// Whether G.LINK made it. It then has no hash.
+    pub is_declared: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Shape {
+    /// The end of an edge, whose hash is not there. Its edges lie dormant.
+    #[default]
+    Absent,
+    Vertex,
+    Edge(Edge),
+}
+
+/// A vertex without edges, as most hashes are, has none of this.
+#[derive(Clone, Default)]
+pub struct Node(Option<Box<Linked>>);
+
+#[derive(Clone, Default)]
+struct Linked {
+    shape: Shape,
+    /// Sorted by side and label.
+    groups: Box<[Group]>,
+}
+
+impl Node {
+    pub fn shape(&self) -> Shape {
+        self.0.as_ref().map_or(Shape::Vertex, |linked| linked.shape)
+    }
+
+    fn groups(&self) -> &[Group] {
+        self.0.as_ref().map_or(&[], |linked| &linked.groups)
+    }
+
+    fn linked(&mut self) -> &mut Linked {
+        self.0.get_or_insert_with(|| Box::new(Linked { shape: Shape::Vertex, groups: Box::default() }))
+    }
+}
+
+/// A clone is a snapshot, which shares the pages of the original until one of them changes.
+#[derive(Clone, Default)]
+pub struct Adjacency {
+    pub nodes: Names<Node>,
+    /// Each with its number of edges.
+    pub labels: Names<u32>,
+    /// The listed vertices.
+    pub vertices: RoaringBitmap,
+    pub guests: RoaringBitmap,
+    pub edges: RoaringBitmap,
+    absent: RoaringBitmap,
+    /// The number of ends that are edges.
+    nested_ends: usize,
+    by_id: EdgeIds,
+    /// The ends that have come with an edge, and may be hashes that the feed has passed over. The owner looks them up.
+    pub strangers: Vec<NodeId>,
+    /// While rules follow this database: the ends of the edges that have come or gone.
+    pub moved_ends: Option<HashSet<BString>>,
+}
+
+impl Adjacency {
+    /// Whether every edge joins two vertices that exist.
+    pub fn is_plain(&self) -> bool {
+        self.absent.is_empty() && self.nested_ends == 0
+    }
+
+    pub fn has_nested_ends(&self) -> bool {
+        self.nested_ends > 0
+    }
+
+    pub fn edge(&self, node: NodeId) -> Option<&Edge> {
+        if let Shape::Edge(edge) = &self.nodes[node].0.as_ref()?.shape { Some(edge) } else { None }
+    }
+
+    pub fn ends(&self, node: NodeId) -> Option<Ends<&bstr::BStr>> {
+        let edge = self.edge(node)?;
+        let [from, to] = edge.ends.map(|end| self.nodes.name(end).as_bstr());
+        Some(Ends { from, label: self.labels.name(edge.label).as_bstr(), to })
+    }
+
+    pub fn edges_with_id<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = NodeId> {
+        let candidates = self.by_id.find(self.nodes.hash(id) as u32);
+        candidates.filter(move |&node| layout::edge_id(self.nodes.name(node)) == Some(id))
+    }
+
+    pub fn links(&self, node: NodeId, side: Side, label: u32) -> &[Link] {
+        let groups = self.nodes[node].groups();
+        find_group(groups, side, label).map_or(&[], |index| &groups[index].links)
+    }
+
+    /// The links on one side, label by label.
+    pub fn groups(&self, node: NodeId, side: Side) -> impl Iterator<Item = &[Link]> {
+        self.nodes[node].groups().iter().filter(move |group| group.side == side).map(|group| &group.links[..])
+    }
+
+    pub fn all_links(&self, node: NodeId) -> impl Iterator<Item = Link> {
+        self.nodes[node].groups().iter().flat_map(|group| group.links.iter().copied())
+    }
+
+    /// The edges that lack an end, or rest on one that does.
+    pub fn dormant_edges(&self) -> RoaringBitmap {
+        let (mut dormant, mut open) = (RoaringBitmap::new(), self.absent.iter().collect::<Vec<_>>());
+        while let Some(node) = open.pop() {
+            open.extend(self.all_links(node).map(|link| link.edge).filter(|&edge| dormant.insert(edge)));
+        }
+        dormant
+    }
+
+    pub fn is_absent(&self, node: NodeId) -> bool {
+        self.absent.contains(node)
+    }
+
+    /// Whether an id is in use, by a vertex or an edge that exists.
+    pub fn contains(&self, node: NodeId) -> bool {
+        self.vertices.contains(node) || self.edges.contains(node) || self.guests.contains(node)
+    }
+
+    /// The edges at a node that have a hash. One from the node to itself comes twice.
+    pub fn stored_edges(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.all_links(node).map(|link| link.edge).filter(|&edge| self.edge(edge).is_some_and(|edge| !edge.is_declared))
+    }
+
+    /// Gives none for a hash that is neither listed nor the end of an edge.
+    pub fn add_vertex(&mut self, key: &[u8], is_listed: bool) -> Option<NodeId> {
+        let (node, is_new) = if is_listed { self.nodes.intern(key) } else { (self.nodes.find(key)?, false) };
+        if is_new || (!self.absent.is_empty() && self.absent.remove(node)) {
+            self.nodes[node].0.iter_mut().for_each(|linked| linked.shape = Shape::Vertex);
+            if is_listed { &mut self.vertices } else { &mut self.guests }.insert(node);
+        }
+        Some(node)
+    }
+
+    /// Says whether the edge is new.
+    pub fn add_edge(&mut self, key: &[u8], ends: Ends<&bstr::BStr>, is_declared: bool) -> bool {
+        if let Some(known) = self.nodes.find(key) {
+            if self.ends(known) == Some(ends) {
+                return false;
+            }
+            self.remove(known);
+        }
+        let (node, _) = self.nodes.intern(key);
+        let (label, _) = self.labels.intern(ends.label);
+        self.labels[label] += 1;
+        let ends = [ends.from, ends.to].map(|end| {
+            let (id, is_new) = self.nodes.intern(end);
+            if is_new {
+                self.absent.insert(id);
+                self.strangers.push(id);
+                self.nodes[id].linked().shape = Shape::Absent;
+            }
+            self.nested_ends += usize::from(layout::is_reserved(end));
+            self.note_moved(id);
+            id
+        });
+        let places = [Side::Out, Side::In].map(|side| {
+            let groups = &mut self.nodes[ends[side as usize]].linked().groups;
+            let index = find_group(groups, side, label).unwrap_or_else(|index| {
+                let mut grown = std::mem::take(groups).into_vec();
+                grown.reserve_exact(1);
+                grown.insert(index, Group { side, label, links: SmallVec::new() });
+                *groups = grown.into();
+                index
+            });
+            groups[index].links.push(Link { other: ends[side.opposite() as usize], edge: node });
+            groups[index].links.len() as u32 - 1
+        });
+        self.nodes[node].linked().shape = Shape::Edge(Edge { label, ends, places, is_declared });
+        self.absent.remove(node);
+        self.edges.insert(node);
+        if let Some(hash) = layout::edge_id(key).map(|id| self.nodes.hash(id) as u32) {
+            self.by_id.insert(hash, node);
+        }
+        true
+    }
+
+    /// The hash is gone. The node stays for as long as edges end at it.
+    pub fn remove(&mut self, node: NodeId) {
+        let edge = self.edge(node).copied();
+        if let Some(edge) = edge {
+            self.unlink(node, edge);
+        }
+        self.nodes[node].linked().shape = Shape::Absent;
+        self.vertices.remove(node);
+        self.guests.remove(node);
+        self.edges.remove(node);
+        self.absent.insert(node);
+        for unused in edge.into_iter().flat_map(|edge| edge.ends).chain([node]) {
+            if (self.absent.contains(unused) || self.guests.contains(unused)) && self.nodes[unused].groups().is_empty()
+            {
+                self.absent.remove(unused);
+                self.guests.remove(unused);
+                self.nodes.remove(unused);
+            }
+        }
+    }
+
+    fn unlink(&mut self, node: NodeId, edge: Edge) {
+        for side in [Side::Out, Side::In] {
+            let (end, place) = (edge.ends[side as usize], edge.places[side as usize]);
+            self.nested_ends -= usize::from(layout::is_reserved(self.nodes.name(end)));
+            self.note_moved(end);
+            let groups = &mut self.nodes[end].linked().groups;
+            let index = find_group(groups, side, edge.label).expect("an edge is linked at its ends");
+            let links = &mut groups[index].links;
+            links.swap_remove(place as usize);
+            if links.len() < links.capacity() / 4 {
+                links.shrink_to_fit();
+            }
+            if let Some(&moved) = links.get(place as usize) {
+                if let Shape::Edge(moved) = &mut self.nodes[moved.edge].linked().shape {
+                    moved.places[side as usize] = place;
+                }
+            } else if links.is_empty() {
+                let mut shrunk = std::mem::take(groups).into_vec();
+                shrunk.remove(index);
+                *groups = shrunk.into();
+            }
+        }
+        self.labels[edge.label] -= 1;
+        if self.labels[edge.label] == 0 {
+            self.labels.remove(edge.label);
+        }
+        if let Some(hash) = layout::edge_id(self.nodes.name(node)).map(|id| self.nodes.hash(id) as u32) {
+            self.by_id.remove(hash, node);
+        }
+    }
+
+    fn note_moved(&mut self, end: NodeId) {
+        if let Some(moved) = &mut self.moved_ends {
+            moved.insert(self.nodes.name(end).into());
+        }
+    }
+
+    /// Whether an edge stands in the groups of both its ends.
+    pub fn is_linked(&self, node: NodeId) -> bool {
+        let is_at = |edge: &Edge, side: Side| {
+            let link = self.links(edge.ends[side as usize], side, edge.label).get(edge.places[side as usize] as usize);
+            link.is_some_and(|link| link.edge == node && link.other == edge.ends[side.opposite() as usize])
+        };
+        self.edge(node).is_some_and(|edge| Side::BOTH.iter().all(|&side| is_at(edge, side)))
+    }
+}
+
+fn find_group(groups: &[Group], side: Side, label: u32) -> Result<usize, usize> {
+    groups.binary_search_by_key(&(side, label), |group| (group.side, group.label))
+}

@@ -1,0 +1,271 @@
+//! From a query's text to a [`Program`].
+
+use std::cell::RefCell;
+
+use bstr::BString;
+use rx_base::{Error, Meter, Result, shown};
+use rx_model::condition::{Condition, Field};
+use rx_model::document::stored_fields;
+use rx_model::lower::{Lowering, Parameters};
+use rx_model::stored::layout;
+use rx_model::text::Language;
+use sjiboleth::{Expr, Step};
+
+use crate::plan::compile::{Compiler, Purpose, Tally, infix, is_call};
+use crate::plan::steps::group;
+use crate::run::program::{Given, Program};
+
+/// A query that has been parsed.
+pub struct Query {
+    pub text: BString,
+    pub expr: Expr,
+}
+
+/// The names that a query can refer to, apart from keys.
+pub trait Catalog {
+    /// The query of the rule with this name.
+    fn rule(&self, name: &[u8]) -> Result<Option<BString>>;
+
+    /// The proper name of a command for `redis()`, or why a query may not run it with so many arguments.
+    fn command(&self, name: &[u8], arguments: usize) -> Result<String>;
+
+    /// Whether `call()` has a function of this name.
+    fn has_function(&self, name: &str) -> bool;
+}
+
+/// The limits on the size of a query.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Bounds {
+    pub text_bytes: u64,
+    pub nesting: u64,
+    pub steps: u64,
+}
+
+fn at_most(limit: u64, size: usize, what: &str, setting: &str) -> Result<()> {
+    if size as u64 > limit { Err(Error::limit(what, limit, setting)) } else { Ok(()) }
+}
+
+impl Bounds {
+    pub(super) fn check_steps(self, steps: usize) -> Result<()> {
+        at_most(self.steps, steps, "the number of steps", "rx_query.max-steps")
+    }
+}
+
+/// What a query is compiled for.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub catalog: &'a dyn Catalog,
+    pub bounds: Bounds,
+    /// Unix milliseconds.
+    pub now: i64,
+    pub is_cluster: bool,
+    pub purpose: Purpose,
+    pub parameters: &'a Parameters,
+    pub language: Option<Language>,
+    pub meter: &'a Meter,
+    /// The rule that it belongs to.
+    pub rule: Option<&'a BString>,
+    pub explains: bool,
+}
+
+impl Query {
+    pub fn parse(text: Vec<u8>, bounds: Bounds) -> Result<Self> {
+        at_most(bounds.text_bytes, text.len(), "the query's text", "rx_query.max-query-bytes")?;
+        let expr = sjiboleth::parse(&text, bounds.nesting as usize).map_err(|error| {
+            match error.problem.contains("nests deeper") {
+                true => error.hint("see rx_query.max-nesting"),
+                false => error,
+            }
+        })?;
+        Ok(Self { text: text.into(), expr })
+    }
+
+    /// `build` makes the body that the caller will run, such as a traversal or a condition.
+    pub fn compile<Body>(
+        &self,
+        context: Context,
+        build: impl FnOnce(&mut Compiler, &Expr) -> Result<Body>,
+    ) -> Result<(Program, Body)> {
+        let Context { bounds, now, purpose, parameters, language, meter, rule, explains, .. } = context;
+        let moving = RefCell::default();
+        let mut program = Program { now, fields: Some(Vec::new()), ..Program::default() };
+        let mut tally = Tally::new(rule, explains);
+        let lowering = Lowering { text: &self.text, parameters, language, now, moving: &moving, meter };
+        let body = build(
+            &mut Compiler {
+                lowering,
+                context,
+                purpose,
+                max_depth: bounds.nesting as usize,
+                program: &mut program,
+                tally: &mut tally,
+            },
+            &self.expr,
+        )?;
+        program.moving = moving.into_inner();
+        program.is_fleeting = !program.moving.is_empty() || tally.draws.get() > 0;
+        Ok((program, body))
+    }
+}
+
+/// Steps that pass on the vertex that they got or nothing, whatever other vertices there are.
+fn keeps_vertex(step: &Step) -> bool {
+    const FILTERS: &[&str] = &[
+        "has", "hasLabel", "hasId", "hasNot", "eq", "ne", "lt", "le", "gt", "ge", "where", "filter", "not", "and",
+        "or", "as", "identity", "property", "redis",
+    ];
+    is_call(step, FILTERS) || matches!(step, Step::Group(_, expr) if group::is_filter(expr))
+}
+
+/// The filters of a traversal that is `V()` and nothing but those. Each vertex can then be tested by itself.
+fn filters_of_all_vertices(steps: &[Step]) -> Option<&[Step]> {
+    let [first @ Step::Call(call), filters @ ..] = steps else { return None };
+    (is_call(first, &["V"]) && call.arguments.is_empty() && filters.iter().all(keeps_vertex)).then_some(filters)
+}
+
+/// Whether the query is a traversal that yields its elements in an order of its own.
+pub fn has_own_order(expr: &Expr) -> bool {
+    matches!(expr, Expr::Traversal(traversal) if traversal.rooted && filters_of_all_vertices(&traversal.steps).is_none())
+}
+
+impl Compiler<'_> {
+    pub fn condition(&mut self, expr: &Expr) -> Result<Condition> {
+        let (lowering, depth) = (self.lowering, self.program.reach.depth);
+        let (mut deepest, mut writing) = (depth, Vec::new());
+        let mut condition = lowering.condition(expr, &mut |outside| {
+            let effects = self.tally.effects;
+            self.program.reach.depth = depth;
+            let condition = self.outside(outside)?;
+            deepest = deepest.max(self.program.reach.depth);
+            writing.extend((self.tally.effects > effects).then(|| condition.clone()));
+            Ok(condition)
+        })?;
+        self.program.reach.depth = deepest;
+        if !self.program.givens.is_empty() {
+            arrange(&mut condition, &writing);
+        }
+        condition.any(&mut |part| {
+            match (part, &mut self.program.fields) {
+                (Condition::Compare(Field::Named(name), _), Some(fields)) if fields.len() < 16 && name.len() < 256 => {
+                    fields.extend(stored_fields(name).map(BString::from))
+                }
+                (Condition::Words(_) | Condition::Compare(Field::Named(_), _), fields) => *fields = None,
+                _ => {}
+            }
+            false
+        });
+        if let Some(fields) = &mut self.program.fields {
+            fields.sort();
+            fields.dedup();
+        }
+        Ok(condition)
+    }
+
+    fn outside(&mut self, expr: &Expr) -> Result<Condition> {
+        let given = match expr {
+            Expr::Rule(name) => return self.rule(self.lowering.bytes(name)?),
+            Expr::Set(key) => {
+                let key = self.lowering.bytes(key)?;
+                // Rules that read each other's plain sets could change them in turn without end. In a cluster
+                // no one key holds a rule's set.
+                match key
+                    .strip_prefix(layout::RULE_SET)
+                    .filter(|_| !self.tally.open_rules.is_empty() || self.context.is_cluster)
+                {
+                    Some(name) => return self.rule(name.into()),
+                    None => Given::Members(key),
+                }
+            }
+            Expr::Traversal(traversal) => self.given_traversal(traversal)?,
+            _ => unreachable!("the lowering handles all else itself"),
+        };
+        self.program.givens.push((given, if self.tally.explains { expr.to_text() } else { BString::default() }));
+        Ok(Condition::Given(self.program.givens.len() as u32 - 1))
+    }
+
+    fn given_traversal(&mut self, traversal: &sjiboleth::Traversal) -> Result<Given> {
+        let steps = match (&traversal.steps[..], filters_of_all_vertices(&traversal.steps)) {
+            (steps, _) if !traversal.rooted => steps,
+            (_, Some(filters)) => filters,
+            (steps, None) => {
+                // Such a set is worked out whole, so its hops need not be walked back.
+                let (reach, moving) = (std::mem::take(&mut self.program.reach), self.lowering.moving.borrow().len());
+                let elements = self.traversal(steps, true)?;
+                self.program.reach = reach;
+                if let (Some(Step::Call(call)), true) = (steps.first(), self.lowering.moving.borrow().len() > moving) {
+                    self.require_repeatable(call.at, "NOW or TODAY inside a traversal that begins with g.")?;
+                }
+                return Ok(Given::Elements(elements));
+            }
+        };
+        let superset = if infix(steps, "or").is_some() {
+            Condition::All
+        } else {
+            self.superset(steps.iter().take(self.max_depth))?
+        };
+        Ok(Given::Yields { traversal: self.traversal(steps, false)?, superset })
+    }
+
+    /// `rule(name)` is the rule's own query, so it is exact even while the set lags behind.
+    fn rule(&mut self, name: BString) -> Result<Condition> {
+        self.count_step()?;
+        if self.tally.open_rules.contains(&name) {
+            return Err(Error::invalid(format!("the rule {} refers to itself", shown(name))));
+        }
+        let Context { catalog, bounds, .. } = self.context;
+        let text = catalog.rule(&name)?.ok_or_else(|| Error::invalid(format!("there is no rule {}", shown(&name))))?;
+        let query = Query::parse(text.into(), bounds)?;
+        self.tally.nesting += query.expr.depth();
+        at_most(bounds.nesting, self.tally.nesting, "the nesting of rules in rules", "rx_query.max-nesting")?;
+        self.tally.open_rules.push(name.clone());
+        self.program.rules.push((name, query.text.clone()));
+        let (writes, calls) = (self.program.writes, self.program.calls.clone());
+        let parameters = &Parameters::default();
+        let lowering = Lowering { text: &query.text, parameters, ..self.lowering };
+        let inner = Compiler {
+            lowering,
+            context: self.context,
+            purpose: Purpose::Membership,
+            max_depth: self.max_depth,
+            program: self.program,
+            tally: self.tally,
+        }
+        .condition(&query.expr);
+        (self.program.writes, self.program.calls) = (writes, calls);
+        self.tally.open_rules.pop();
+        self.tally.nesting -= query.expr.depth();
+        Ok(Condition::And(vec![Condition::All, inner?]))
+    }
+
+    /// What the index can tell of a group that is a filter.
+    pub fn superset_of_group(&mut self, expr: &Expr) -> Result<Option<Condition>> {
+        if group::has_traversal(expr) {
+            return Ok(None);
+        }
+        let mut has_outside = false;
+        let condition = self.lowering.condition(expr, &mut |_| {
+            has_outside = true;
+            Ok(Condition::All)
+        })?;
+        Ok((!has_outside).then_some(condition))
+    }
+}
+
+/// In a conjunction, cheap tests come first, and traversals that write come last, so that they reach only the keys
+/// that meet the rest.
+fn arrange(condition: &mut Condition, writing: &[Condition]) {
+    let cost = |operand: &Condition| {
+        (operand.any(&mut |part| matches!(part, Condition::Given(_)) && writing.contains(part)), operand.has_givens())
+    };
+    match condition {
+        Condition::And(operands) => {
+            operands.iter_mut().for_each(|operand| arrange(operand, writing));
+            operands.sort_by_cached_key(cost);
+        }
+        Condition::Or(operands) | Condition::Xor(operands) => {
+            operands.iter_mut().for_each(|operand| arrange(operand, writing))
+        }
+        Condition::Except(operands) => operands.iter_mut().for_each(|operand| arrange(operand, writing)),
+        _ => {}
+    }
+}

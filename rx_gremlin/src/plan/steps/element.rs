@@ -1,0 +1,148 @@
+//! Reading an element's id, label and properties.
+
+use std::rc::Rc;
+
+use rx_base::Result;
+
+use super::Table;
+use crate::graph::adjacency::NodeId;
+use crate::plan::arguments::{is_null, token};
+use crate::plan::site::Site;
+use crate::run::Run;
+use crate::run::by::token_of;
+use crate::run::pipeline::{Built, flat_map, map, map_value};
+use crate::run::value::{Map, Property, Text, Token, Value};
+
+pub const STEPS: Table = &[
+    ("id", |site| accessor(site, Token::Id)),
+    ("label", |site| accessor(site, Token::Label)),
+    ("key", |site| accessor(site, Token::Key)),
+    ("value", |site| accessor(site, Token::Value)),
+    ("values", properties),
+    ("properties", properties),
+    ("valueMap", value_map),
+    ("propertyMap", value_map),
+    ("elementMap", element_map),
+    ("element", owner),
+];
+
+fn accessor(site: &mut Site, token: Token) -> Built {
+    site.exactly::<0>()?;
+    map_value(move |run, value| token_of(run, token, value))
+}
+
+fn owner(site: &mut Site) -> Built {
+    site.exactly::<0>()?;
+    map_value(|_, value| {
+        if let Value::Property(property) = value {
+            Ok(property.owner.clone())
+        } else {
+            Err(value.unfit("element", "a property"))
+        }
+    })
+}
+
+/// Which properties a step reads.
+struct Selection {
+    step: String,
+    /// None if the arguments name nothing but null.
+    names: Option<Vec<Text>>,
+}
+
+impl Selection {
+    fn new(site: &Site, arguments: &[sjiboleth::Argument]) -> Result<Self> {
+        let named: Vec<_> = arguments.iter().filter(|argument| !is_null(argument)).cloned().collect();
+        let names = site.listed_names(&named)?;
+        Ok(Self { step: site.call.name.clone(), names: (arguments.is_empty() || !names.is_empty()).then_some(names) })
+    }
+
+    fn read(&self, run: &Run, owner: &Value) -> Result<Vec<(Text, Value)>> {
+        match (owner, &self.names) {
+            (Value::Vertex(node) | Value::Edge(node), Some(names)) => run.graph.properties(*node, names),
+            (Value::Vertex(_) | Value::Edge(_) | Value::Property(_), _) => Ok(Vec::new()),
+            _ => Err(owner.unfit(&self.step, "an element")),
+        }
+    }
+}
+
+fn property(owner: &Value, (name, value): (Text, Value)) -> Value {
+    Value::Property(Rc::new(Property { owner: owner.clone(), name, value }))
+}
+
+fn properties(site: &mut Site) -> Built {
+    let (selection, only_values) = (Selection::new(site, site.arguments())?, site.is("values"));
+    flat_map(move |run, traverser| {
+        let found = selection.read(run, &traverser.value)?.into_iter();
+        Ok(found.map(|pair| if only_values { pair.1 } else { property(&traverser.value, pair) }).collect())
+    })
+}
+
+fn tokens(run: &Run, element: &Value, [id, label]: [bool; 2]) -> Result<Map> {
+    let wanted = match element {
+        Value::Property(_) => [(Token::Id, id), (Token::Key, label), (Token::Value, label)],
+        _ => [(Token::Id, id), (Token::Label, label), (Token::Value, false)],
+    };
+    wanted
+        .into_iter()
+        .filter(|(_, is_wanted)| *is_wanted)
+        .map(|(token, _)| Ok((Value::Token(token), token_of(run, token, element)?)))
+        .collect()
+}
+
+fn value_map(site: &mut Site) -> Built {
+    let flag = site.arguments().first().and_then(|first| token(first, "", &[("true", true), ("false", false)]));
+    let selection = Selection::new(site, &site.arguments()[usize::from(flag.is_some())..])?;
+    let (mut wanted, mut bys, only_values) = ([flag == Some(true); 2], Vec::new(), site.is("valueMap"));
+    for call in site.modulators(&["with", "by"]) {
+        let choice = |argument| {
+            token(
+                argument,
+                "WithOptions",
+                &[("all", [true; 2]), ("none", [false; 2]), ("ids", [true, false]), ("labels", [false, true])],
+            )
+        };
+        match &call.arguments[..] {
+            _ if call.name.eq_ignore_ascii_case("by") => bys.push(site.by_of(call)?),
+            [option, rest @ ..] if token(option, "WithOptions", &[("tokens", ())]).is_some() => {
+                wanted = rest.first().map_or(Some([true; 2]), choice).ok_or_else(|| site.misuse_of(call))?;
+            }
+            _ => return Err(site.misuse_of(call)),
+        }
+    }
+    if bys.len() > 1 {
+        return Err(site.refuse("takes at most one by()"));
+    }
+    let by = bys.pop().unwrap_or_default();
+    map(move |run, traverser| {
+        let owner = &traverser.value;
+        let found = selection.read(run, owner)?;
+        let mut entries = tokens(run, owner, wanted)?;
+        for (name, value) in found {
+            let value = if only_values { value } else { property(owner, (name.clone(), value)) };
+            // A vertex may have several values for one name in Gremlin, so each is a list.
+            entries.insert(
+                Value::Text(name),
+                if let Value::Vertex(_) = owner { Value::list(vec![value], run.meter)? } else { value },
+            );
+        }
+        let taken = entries.into_iter().filter_map(|(key, value)| {
+            by.of_value(run, traverser, &value).map(|value| Some((key, value?))).transpose()
+        });
+        Value::map(taken.collect::<Result<_>>()?, run.meter).map(Some)
+    })
+}
+
+fn element_map(site: &mut Site) -> Built {
+    let selection = Selection::new(site, site.arguments())?;
+    site.note_hop([crate::run::program::Hop::Off]);
+    map_value(move |run, element| {
+        let found = selection.read(run, element)?;
+        let mut entries = tokens(run, element, [true; 2])?;
+        let end = |node: NodeId| Value::map(tokens(run, &run.graph.element(node), [true; 2])?, run.meter);
+        if let Some([from, to]) = element.node().and_then(|node| run.graph.ends(node)) {
+            entries.extend([(Value::Token(Token::In), end(to)?), (Value::Token(Token::Out), end(from)?)]);
+        }
+        entries.extend(found.into_iter().map(|(name, value)| (Value::Text(name), value)));
+        Value::map(entries, run.meter)
+    })
+}

@@ -1,0 +1,203 @@
+//! Filters on ids, labels and properties.
+
+use rx_base::Result;
+use rx_model::condition::{Condition, Field, Test};
+use rx_model::document::{Document, Kind, stored_fields};
+use rx_model::plain::{Analysis, Held, any};
+use sjiboleth::{Argument, ArgumentKind, Call, Comparator, Operand, Step};
+
+use super::Table;
+use crate::plan::arguments::{is_null, token};
+use crate::plan::compile::{Compiler, is_call};
+use crate::plan::site::Site;
+use crate::run::Run;
+use crate::run::by::token_of;
+use crate::run::pipeline::{Built, filter};
+use crate::run::predicate::Predicate;
+use crate::run::token::T;
+use crate::run::value::{Text, Token, Value};
+
+pub const STEPS: Table = &[
+    ("has", build),
+    ("hasLabel", build),
+    ("hasId", build),
+    ("hasKey", build),
+    ("hasValue", build),
+    ("hasNot", build),
+    ("eq", build),
+    ("ne", build),
+    ("lt", build),
+    ("le", build),
+    ("gt", build),
+    ("ge", build),
+];
+
+const COMPARATORS: [(&str, Comparator); 6] = [
+    ("eq", Comparator::Equal),
+    ("ne", Comparator::NotEqual),
+    ("lt", Comparator::Less),
+    ("le", Comparator::LessOrEqual),
+    ("gt", Comparator::Greater),
+    ("ge", Comparator::GreaterOrEqual),
+];
+
+enum Check {
+    Token(Token, Predicate),
+    /// Without a predicate, that the property is there.
+    Property(Text, Option<Predicate>),
+    Lacks(Text),
+    /// `lt(age, 21)` means what `age < 21` does.
+    Comparison(Text, Condition),
+    Never,
+}
+
+fn build(site: &mut Site) -> Built {
+    let checks = site.compiler.checks(site.call)?;
+    filter(move |run, traverser| Ok(!any(&checks, |check| Ok(!check.passes(run, &traverser.value)?))?))
+}
+
+impl Check {
+    fn passes(&self, run: &Run, value: &Value) -> Result<bool> {
+        let node = || match value {
+            Value::Property(_) => Ok(None),
+            _ => value.node().map(Some).ok_or_else(|| value.unfit("has", "an element")),
+        };
+        match self {
+            Self::Never => Ok(false),
+            Self::Token(token, predicate) => {
+                let found = token_of(run, *token, value)?;
+                let (Token::Label, Value::Vertex(node), Some(label)) =
+                    (token, value, found.as_text().filter(|label| label.contains(&b':')))
+                else {
+                    return predicate.holds(run, &found);
+                };
+                let several: Vec<Value> = run.graph.several_labels(*node, label).map(Value::text).collect();
+                predicate.holds_for_any(run, &found, &several)
+            }
+            Self::Property(name, _) | Self::Lacks(name) => {
+                let found = match value.as_map() {
+                    Some(map) => map.get(&Value::Text(name.clone())).cloned(),
+                    None => node()?.map_or(Ok(None), |node| run.graph.property(node, name))?,
+                };
+                match (self, found) {
+                    (Self::Property(_, Some(predicate)), Some(found)) => predicate.holds_for_property(run, &found),
+                    (_, found) => Ok(found.is_some() != matches!(self, Self::Lacks(_))),
+                }
+            }
+            Self::Comparison(name, condition) => {
+                let (Some(node), mut document) = (node()?, Document::new(Kind::Hash)) else { return Ok(false) };
+                for field in stored_fields(name) {
+                    if let Some(found) = run.graph.property(node, field)? {
+                        document.push(field, &found.to_typed()?.text());
+                    }
+                }
+                condition.holds(&Held(b"", &Analysis::within_limits(&document, name.len(), run.meter)?), run.meter)
+            }
+        }
+    }
+
+    fn superset(&self) -> Option<Condition> {
+        // An algorithm's results are in no hash, and reserved fields are not in the index.
+        let is_stored = |name: &Text| !name.starts_with(b"gremlin.");
+        let present = |name: &Text| Condition::Compare(Field::Named(name[..].into()), Test::Present);
+        match self {
+            Self::Property(name, Some(predicate)) if is_stored(name) => Some(predicate.superset(name)),
+            Self::Property(name, None) if is_stored(name) => Some(present(name)),
+            Self::Comparison(name, condition) if is_stored(name) => Some(condition.clone()),
+            _ => None,
+        }
+    }
+}
+
+impl Compiler<'_> {
+    fn checks(&mut self, call: &Call) -> Result<Vec<Check>> {
+        let name = call.name.to_ascii_lowercase();
+        let comparator = COMPARATORS.iter().find(|(known, _)| *known == name).map(|(_, comparator)| *comparator);
+        Ok(match (name.as_str(), &call.arguments[..], comparator) {
+            (_, [field, value], Some(comparator)) => {
+                self.operand(value, !matches!(comparator, Comparator::Equal | Comparator::NotEqual))?;
+                let (field, text) = (self.name(field)?, self.name(value)?[..].into());
+                let operand = match &value.kind {
+                    ArgumentKind::Quoted(_) => Operand::Quoted(text),
+                    ArgumentKind::Parameter(name) => Operand::Parameter(value.at, name.clone()),
+                    _ => Operand::Bare(text),
+                };
+                let condition = self
+                    .lowering
+                    .comparison(Field::Named(field[..].into()), &sjiboleth::Predicate::Order(comparator, operand))?;
+                vec![Check::Comparison(field, condition)]
+            }
+            ("has" | "hasnot", [Argument { at, kind: ArgumentKind::Bare(word) }], _)
+                if word.iter().any(|byte| b"<=>".contains(byte)) =>
+            {
+                let hint = "write has(age, gt(30)) or .(age > 30); quote it to mean the name";
+                return Err(self.lowering.error(*at, "expected the name of a property").hint(hint).into());
+            }
+            ("hasnot", [key], _) => vec![Check::Lacks(self.name(key)?)],
+            ("has", [key], _) => vec![self.optional_name(key)?.map_or(Check::Never, |key| Check::Property(key, None))],
+            ("has", [key, value], _) => vec![self.keyed(key, value)?],
+            ("has", [label, key, value], _) => {
+                vec![self.among(Token::Label, std::slice::from_ref(label))?, self.keyed(key, value)?]
+            }
+            ("haslabel", [_, ..], _) => vec![self.among(Token::Label, &call.arguments)?],
+            ("hasid", [_, ..], _) => vec![self.among(Token::Id, &call.arguments)?],
+            ("haskey", [_, ..], _) => vec![self.among(Token::Key, &call.arguments)?],
+            ("hasvalue", [_, ..], _) => vec![self.among(Token::Value, &call.arguments)?],
+            _ => return Err(self.error(call.at, format!("wrong arguments for {}()", call.name))),
+        })
+    }
+
+    fn keyed(&mut self, key: &Argument, value: &Argument) -> Result<Check> {
+        Ok(match token(key, "T", T) {
+            Some(token) => self.among(token, std::slice::from_ref(value))?,
+            None if is_null(key) => Check::Never,
+            None => Check::Property(self.name(key)?, Some(self.test(value)?)),
+        })
+    }
+
+    /// One predicate, or values of which one must be the token's.
+    fn among(&mut self, token: Token, arguments: &[Argument]) -> Result<Check> {
+        let predicate = match (arguments, token) {
+            ([only @ Argument { kind: ArgumentKind::Chain(_), .. }], Token::Id) => self.test(only)?.on_ids(),
+            ([only @ Argument { kind: ArgumentKind::Chain(_), .. }], _) => self.test(only)?,
+            (_, Token::Value) => self.any_of(arguments)?,
+            _ => Predicate::within(self.ids(arguments)?.into_iter().map(Value::Text).collect()),
+        };
+        Ok(Check::Token(token, predicate))
+    }
+
+    /// A condition for the index that lets in every vertex that gets past the filters with which `steps` begin.
+    pub fn superset<'t>(&mut self, steps: impl IntoIterator<Item = &'t Step>) -> Result<Condition> {
+        let mut conditions = Vec::new();
+        for step in steps {
+            match step {
+                Step::Call(call) if STEPS.iter().any(|(name, _)| call.name.eq_ignore_ascii_case(name)) => {
+                    conditions.extend(self.checks(call)?.iter().filter_map(Check::superset));
+                }
+                Step::Group(_, expr) if super::group::is_filter(expr) => {
+                    conditions.extend(self.superset_of_group(expr)?);
+                    if super::group::has_traversal(expr) {
+                        break;
+                    }
+                }
+                step if is_call(step, &["as", "identity"]) => {}
+                _ => break,
+            }
+        }
+        Ok(Condition::all_of(conditions))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::check;
+
+    #[test]
+    fn filters_read_labels_and_properties() {
+        check(&[
+            ("g.V().has('age', gt(30)).id()", "ann, cy"),
+            ("g.V().hasLabel('town').id()", "oslo"),
+            ("g.V().hasNot('age').count()", "1"),
+        ]);
+    }
+}

@@ -1,0 +1,208 @@
+//! `mergeV` and `mergeE`: the elements that fit a map, or a new one if none does.
+
+use rx_base::{Error, Result};
+use rx_model::condition::Condition;
+use rx_model::plain::any;
+
+use super::Table;
+use super::write::{Content, end_of, for_each_one, name_of};
+use crate::graph::adjacency::{NodeId, Side};
+use crate::plan::arguments::{Source, token};
+use crate::plan::site::Site;
+use crate::run::Run;
+use crate::run::locate::Scan;
+use crate::run::pipeline::{Built, Flow, pass};
+use crate::run::predicate::{Predicate, equals};
+use crate::run::traverser::Traverser;
+use crate::run::value::{Map, Text, Token, Value};
+
+pub const STEPS: Table = &[("mergeV", |site| build(site, false)), ("mergeE", |site| build(site, true))];
+
+const ON_CREATE: usize = 2;
+const ON_MATCH: usize = 3;
+
+struct Merge {
+    is_edge: bool,
+    /// Without one, the incoming value is the map.
+    search: Option<Source>,
+    /// `outV`, `inV`, `onCreate` and `onMatch`.
+    options: [Option<Source>; 4],
+    probe: Option<usize>,
+}
+
+fn build(site: &mut Site, is_edge: bool) -> Built {
+    if site.skips_write(true) {
+        return pass();
+    }
+    let search = match site.arguments() {
+        [] => None,
+        [only] => Some(site.collection_source(only)?),
+        _ => return Err(site.misused()),
+    };
+    let mut merge = Merge { is_edge, search, options: Default::default(), probe: None };
+    for call in site.modulators(&["option"]) {
+        let [name, value, ..] = &call.arguments[..] else { return Err(site.misuse_of(call)) };
+        let index = token(name, "Merge", &[("outV", 0), ("inV", 1), ("onCreate", ON_CREATE), ("onMatch", ON_MATCH)])
+            .ok_or_else(|| site.misuse_of(call))?;
+        merge.options[index] = Some(site.collection_source(value)?);
+    }
+    if let Some(Source::Constant(Value::Map(map))) = &merge.search {
+        let supersets =
+            merge.split(map)?.0.properties.into_iter().map(|(name, value)| Predicate::Equal(value).superset(&name));
+        merge.probe = (!is_edge && !map.contains_key(&Value::Token(Token::Id)))
+            .then(|| site.probe(Condition::all_of(supersets.collect())))
+            .flatten();
+    }
+    for_each_one(move |run, traverser| merge.apply(run, traverser))
+}
+
+fn map_of(run: &Run, value: &Value) -> Result<Map> {
+    match value {
+        Value::Null => Ok(Map::default()),
+        _ => value.opened(run.meter)?.as_map().cloned().ok_or_else(|| value.unfit("merge", "a map")),
+    }
+}
+
+impl Merge {
+    fn option(&self, run: &Run, traverser: &Traverser, index: usize) -> Result<Value> {
+        self.options[index].as_ref().map_or(Ok(Value::Null), |source| source.get(run, traverser, "option"))
+    }
+
+    /// The content of a map, and the ends that it names.
+    fn split(&self, map: &Map) -> Result<(Content, [Option<Value>; 2])> {
+        let (mut content, mut ends) = (Content::default(), [None, None]);
+        for (key, value) in map {
+            match key {
+                Value::Token(end @ (Token::Out | Token::In)) if self.is_edge => {
+                    ends[usize::from(*end == Token::In)] = Some(value.clone())
+                }
+                _ => content.add(key, value.clone())?,
+            }
+        }
+        Ok((content, ends))
+    }
+
+    /// The vertex that an end of the map stands for, if it exists.
+    fn end(&self, run: &Run, traverser: &Traverser, named: &Value) -> Result<Option<NodeId>> {
+        match named {
+            Value::Token(option @ (Token::OutV | Token::InV)) => {
+                match self.option(run, traverser, usize::from(*option == Token::InV))? {
+                    Value::Null => Err(Error::invalid(format!("mergeE() has no option({})", option.name()))),
+                    Value::Map(map) => Ok(vertices(run, &self.split(&map)?.0, None)?.first().copied()),
+                    other => end_of(run, &other).map(Some),
+                }
+            }
+            Value::Vertex(node) | Value::Edge(node) => Ok(Some(*node)),
+            id => run.graph.find(&name_of(id, "end of an edge")?),
+        }
+    }
+
+    fn apply(&self, run: &Run, traverser: &Traverser) -> Result<Vec<Value>> {
+        let search = map_of(
+            run,
+            &self.search.as_ref().map_or(Ok(traverser.value.clone()), |source| source.get(run, traverser, "merge"))?,
+        )?;
+        let ends = |named: &[Option<Value>; 2]| {
+            named.each_ref().map(|end| end.as_ref().map(|end| self.end(run, traverser, end)).transpose())
+        };
+        let mut whole = search.clone();
+        let mut add_defaults = || {
+            let overrides = map_of(run, &self.option(run, traverser, ON_CREATE)?)?
+                .into_iter()
+                .any(|(key, value)| whole.insert(key, value.clone()).is_some_and(|known| known != value));
+            if overrides {
+                Err(Error::invalid("option(onCreate) cannot override what the merge searches for"))
+            } else {
+                self.split(&whole)
+            }
+        };
+        // A constant that could never be applied is an error even where nothing is created.
+        let checked =
+            matches!(self.options[ON_CREATE], Some(Source::Constant(_))).then(&mut add_defaults).transpose()?;
+        if let Some(Source::Constant(constant)) = &self.options[ON_MATCH] {
+            self.split(&map_of(run, constant)?)?;
+        }
+        let (wanted, named) = self.split(&search)?;
+        let found = if self.is_edge {
+            let [from, to] = ends(&named);
+            edges(run, &wanted, [from?, to?])?
+        } else {
+            vertices(run, &wanted, self.probe)?
+        };
+        for &node in &found {
+            let changes = map_of(run, &self.option(run, &run.split(traverser, run.graph.element(node)), ON_MATCH)?)?;
+            self.split(&changes)?.0.update(run, node)?;
+        }
+        if !found.is_empty() {
+            return Ok(found.into_iter().map(|node| run.graph.element(node)).collect());
+        }
+        let (mut content, named) = checked.map_or_else(add_defaults, Ok)?;
+        if !self.is_edge {
+            content.label.get_or_insert_with(|| b"vertex"[..].into());
+            let node = content.create_vertex(run, false)?;
+            if wanted.id.is_none() && !run.scope.covers(&run.graph.key(node)) {
+                let key = rx_base::shown(run.graph.key(node));
+                return Err(Error::invalid(format!(
+                    "mergeV() would create {key} outside the scope, where it would not find it again: search by T.id"
+                )));
+            }
+            return Ok(vec![Value::Vertex(node)]);
+        }
+        let [from, to] = ends(&named).map(|end| match end? {
+            None => Err(Error::invalid("mergeE() needs both Direction.OUT and Direction.IN to create an edge")),
+            Some(node) => node.ok_or_else(|| Error::invalid("mergeE() names a vertex that does not exist")),
+        });
+        Ok(vec![Value::Edge(content.create_edge(run, [from?, to?], false)?)])
+    }
+}
+
+/// Adds `node` to `found` if it has the label and the properties.
+fn consider(run: &Run, wanted: &Content, node: NodeId, found: &mut Vec<NodeId>) -> Result<Flow> {
+    run.meter.tick(4)?;
+    let differs = |(name, wanted): &(Text, Value)| {
+        Ok(run.graph.property(node, name)?.is_none_or(|value| !equals(run, &value, wanted)))
+    };
+    let has_label = |wanted: &Text| {
+        let label = run.graph.label(node);
+        label == *wanted || run.graph.several_labels(node, &label).any(|label| *label == **wanted)
+    };
+    if !any(&wanted.properties, differs)? && wanted.label.as_ref().is_none_or(has_label) {
+        found.push(node);
+    }
+    Ok(Flow::More)
+}
+
+fn vertices(run: &Run, wanted: &Content, probe: Option<usize>) -> Result<Vec<NodeId>> {
+    let mut found = Vec::new();
+    match &wanted.id {
+        Some(id) => run.graph.vertex(id)?.map_or(Ok(Flow::More), |node| consider(run, wanted, node, &mut found)),
+        None => {
+            run.locate(|| Scan::Vertices { probe, filters: None })?;
+            run.graph.vertices(run.probed(probe), |node| consider(run, wanted, node, &mut found))
+        }
+    }
+    .map(|_| found)
+}
+
+/// An end is not named, or is named and does not exist, or is a node.
+fn edges(run: &Run, wanted: &Content, ends: [Option<Option<NodeId>>; 2]) -> Result<Vec<NodeId>> {
+    let mut found = Vec::new();
+    let mut visit = |edge: NodeId| {
+        let fits = run.graph.ends(edge).is_some_and(|actual| {
+            ends.iter().zip(actual).all(|(end, actual)| end.is_none_or(|end| end == Some(actual)))
+        });
+        if fits { consider(run, wanted, edge, &mut found) } else { run.meter.tick(1).map(|()| Flow::More) }
+    };
+    let labels = run.graph.labels(wanted.label.as_slice());
+    match (&wanted.id, ends) {
+        (_, [Some(None), _] | [_, Some(None)]) => Ok(Flow::More),
+        (Some(id), _) => {
+            run.locate(|| Scan::EdgesNamed(id[..].into()))?;
+            crate::run::pipeline::each(run.graph.edges_named(id)?, visit)
+        }
+        (None, [Some(Some(from)), _]) => run.graph.links(from, Side::Out, &labels, |edge, _| visit(edge)),
+        (None, [_, Some(Some(to))]) => run.graph.links(to, Side::In, &labels, |edge, _| visit(edge)),
+        (None, [None, None]) => run.locate(|| Scan::Edges { filters: None }).and_then(|()| run.graph.edges(visit)),
+    }
+    .map(|_| found)
+}

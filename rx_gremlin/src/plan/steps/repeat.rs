@@ -1,0 +1,200 @@
+//! `repeat`, round by round. All traversers finish one round before any starts the next, so the nearest results come
+//! first, and equal traversers merge.
+
+use std::rc::Rc;
+
+use rx_base::Result;
+use sjiboleth::{ArgumentKind, Call};
+
+use super::Table;
+use crate::plan::compile::is_call;
+use crate::plan::site::Site;
+use crate::run::Run;
+use crate::run::crowd::Crowd;
+use crate::run::pipeline::{Built, Flow, Next, Progress, Traversal, each, stateful};
+use crate::run::predicate::Predicate;
+use crate::run::traverser::{Carried, Traverser};
+use crate::run::value::Text;
+
+pub const STEPS: Table = &[("repeat", build), ("until", build), ("times", build), ("emit", build)];
+
+enum Test {
+    Always,
+    Times(i64),
+    Yields(Traversal),
+    Is(Predicate),
+}
+
+/// A test, and whether it stands before `repeat` and so applies before the first round too.
+type Placed = Option<(Test, bool)>;
+
+#[derive(Default)]
+struct Repeat {
+    name: Option<Text>,
+    body: Option<Traversal>,
+    until: Placed,
+    emit: Placed,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: Vec<Traverser>,
+    batches: u32,
+    /// A `dedup` in the body remembers all rounds.
+    progress: Progress,
+}
+
+fn build(site: &mut Site) -> Built {
+    let mut repeat = Repeat::default();
+    let mut next = Some(site.call);
+    while let Some(call) = next {
+        repeat.configure(site, call)?;
+        let open = [
+            ("repeat", repeat.body.is_none()),
+            ("until", repeat.until.is_none()),
+            ("times", repeat.until.is_none()),
+            ("emit", repeat.emit.is_none()),
+        ];
+        next =
+            site.modulator(&open.into_iter().filter(|(_, is_open)| *is_open).map(|(name, _)| name).collect::<Vec<_>>());
+    }
+    let Some(body) = repeat.body.take() else { return Err(site.refuse("has no repeat() to apply to")) };
+    // A body that sees its traversers one by one can start on the first of them, so that a later limit ends early.
+    let first_batch = if body.has_barrier || body.has_effect { usize::MAX } else { 4096 };
+    let shared = Rc::new((repeat, body));
+    let to_finish = shared.clone();
+    stateful(
+        move |run, state: &mut State, traverser, next| {
+            run.meter.push(&mut state.waiting, traverser)?;
+            if state.waiting.len() < first_batch.saturating_mul(1 << (4 * state.batches).min(8)) {
+                Ok(Flow::More)
+            } else {
+                shared.0.run(run, &shared.1, state, next)
+            }
+        },
+        move |run, state, next| to_finish.0.run(run, &to_finish.1, state, next),
+    )
+}
+
+impl Repeat {
+    fn configure(&mut self, site: &mut Site, call: &Call) -> Result<()> {
+        let is_before = self.body.is_none();
+        let mut test = |argument| {
+            site.predicate(argument)?
+                .map_or_else(|| site.child(argument).map(Test::Yields), |predicate| Ok(Test::Is(predicate)))
+        };
+        match (call.name.to_ascii_lowercase().as_str(), &call.arguments[..]) {
+            ("emit", []) => self.emit = Some((Test::Always, is_before)),
+            ("emit", [argument]) => self.emit = Some((test(argument)?, is_before)),
+            ("until", [argument]) => self.until = Some((test(argument)?, is_before)),
+            ("times", [count]) => self.until = Some((Test::Times(site.integer(count)?), is_before)),
+            ("repeat", [name @ .., body]) if name.len() < 2 => {
+                if matches!(&body.kind, ArgumentKind::Chain(chain) if chain.steps.iter().any(|step| is_call(step, &["inject", "cap"])))
+                {
+                    return Err(site.refuse("cannot have inject() or cap() in it"));
+                }
+                let hops = site.program.reach.depth;
+                self.name = name.first().map(|name| site.name(name)).transpose()?;
+                self.body = Some(site.child(body)?);
+                if site.program.reach.depth > hops {
+                    site.program.reach.depth = usize::MAX;
+                }
+            }
+            _ => return Err(site.misuse_of(call)),
+        }
+        Ok(())
+    }
+
+    fn run(&self, run: &Run, body: &Traversal, state: &mut State, next: &mut Next) -> Result<Flow> {
+        state.batches += 1;
+        let entering = std::mem::take(&mut state.waiting);
+        // Traversers that arrive together are in the same round of every outer repeat.
+        let Some(outer) = entering.first().map(|first| Carried { loops: first.loops().into(), ..Carried::default() })
+        else {
+            return Ok(Flow::More);
+        };
+        let mut crowd = Crowd::default();
+        let mut arrive = |round: u64, inside: &Rc<Carried>, crowd: &mut Crowd, traverser: Traverser| {
+            let with = |carried: &Rc<Carried>, traverser: &Traverser| match run.program.setup.sack {
+                None if !traverser.is_start() => Traverser {
+                    carried: Some(carried.clone()).filter(|carried| !carried.loops.is_empty()),
+                    ..traverser.clone()
+                },
+                _ => Traverser {
+                    carried: Some(Rc::new(Carried {
+                        sack: traverser.sack(),
+                        is_start: traverser.is_start(),
+                        loops: carried.loops.clone(),
+                    })),
+                    ..traverser.clone()
+                },
+            };
+            let traverser = with(inside, &traverser);
+            let passes = |placed: &Placed| match placed {
+                Some((test, is_before)) if round > 0 || *is_before => test.passes(run, &traverser, round),
+                _ => Ok(false),
+            };
+            // An emit() after the repeat applies even where an until() before it is about to end the loop.
+            let emits_first = matches!((&self.emit, &self.until), (Some((_, false)), Some((_, true))));
+            let leaves = passes(&self.until)?;
+            let copies = usize::from(leaves) + usize::from((!leaves || emits_first) && passes(&self.emit)?);
+            if copies > 0
+                && next.push_all(run, std::iter::repeat_n(with(&Rc::new(outer.clone()), &traverser), copies))?
+                    == Flow::Stop
+            {
+                return Ok(Flow::Stop);
+            }
+            if leaves { Ok(Flow::More) } else { crowd.add(run, traverser).map(|()| Flow::More) }
+        };
+        let inside = |round| {
+            Rc::new(Carried {
+                loops: outer.loops.iter().cloned().chain([(self.name.clone(), round)]).collect(),
+                ..Carried::default()
+            })
+        };
+        let first = inside(0);
+        let mut flow = each(entering, |traverser| arrive(0, &first, &mut crowd, traverser))?;
+        let mut round = 0;
+        while flow == Flow::More && crowd.len() > 0 {
+            round += 1;
+            let (inputs, carried) = (crowd.take(), inside(round));
+            flow = body.run_with(run, &mut state.progress, inputs, &mut |traverser| {
+                arrive(round, &carried, &mut crowd, traverser)
+            })?;
+        }
+        Ok(flow)
+    }
+}
+
+impl Test {
+    fn passes(&self, run: &Run, traverser: &Traverser, round: u64) -> Result<bool> {
+        match self {
+            Self::Always => Ok(true),
+            Self::Times(times) => Ok(round as i64 >= *times),
+            Self::Yields(traversal) => traversal.yields(run, traverser),
+            Self::Is(predicate) => predicate.holds(run, &traverser.value),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{Memory, check};
+    use rx_base::{Error, Limits, Meter, Stop};
+
+    #[test]
+    fn a_repeat_ends_by_its_count_or_its_condition() {
+        check(&[
+            ("g.V('ann').repeat(out('knows')).times(2).id()", "cy"),
+            ("g.V('bob').repeat(out()).until(hasLabel('town')).path()", "path[v[bob], v[cy], v[oslo]]"),
+        ]);
+    }
+
+    #[test]
+    fn an_endless_repeat_ends_at_the_meters_word() {
+        let (stop, meter) = (Stop::default(), || Meter::new(Limits::new(u64::MAX, 1 << 30)));
+        stop.raise(Error::Outdated);
+        let endless = "g.V().repeat(both()).times(1000000).path().count()";
+        assert_eq!(Memory::sample().try_ask(endless, &meter().until(stop)), Err(Error::Outdated));
+    }
+}

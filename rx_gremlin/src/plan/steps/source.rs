@@ -1,0 +1,194 @@
+//! Where traversals start, and what `g.with…()` sets.
+
+use rx_base::Result;
+use rx_model::condition::Condition;
+use sjiboleth::{Argument, Step};
+
+use super::{Table, group, has};
+use crate::plan::arguments::token;
+use crate::plan::compile::{Compiler, is_call};
+use crate::plan::site::Site;
+use crate::run::arithmetic::Operator;
+use crate::run::locate::Scan;
+use crate::run::pipeline::{Built, Flow, each, stateful, stateless};
+use crate::run::side_effects::{SideEffect, Store};
+use crate::run::value::Value;
+use crate::sets::route::superset;
+
+pub const STEPS: Table = &[("V", vertices), ("E", edges), ("inject", inject)];
+
+/// The steps that may follow `g.`.
+pub const SOURCES: &[&str] = &["v", "e", "inject", "addv", "adde", "mergev", "mergee", "union", "call", "io"];
+
+impl Compiler<'_> {
+    pub fn operator(&self, argument: &Argument) -> Result<Operator> {
+        token(argument, "Operator", Operator::NAMES)
+            .ok_or_else(|| self.error(argument.at, "expected an operator such as sum or addAll"))
+    }
+
+    /// Asks the index for the matches of `condition` before the run, unless it rules nothing out.
+    pub fn probe(&mut self, condition: Condition) -> Option<usize> {
+        // Rules do not wait for the index.
+        (condition != Condition::All && !self.tally.is_standing).then(|| {
+            self.program.probes.push(superset(self.program, &condition));
+            self.program.probes.len() - 1
+        })
+    }
+}
+
+/// Takes the configuring steps off the front, and gives the rest.
+pub fn configure<'s>(compiler: &mut Compiler, mut steps: &'s [Step]) -> Result<&'s [Step]> {
+    while let [Step::Call(call), rest @ ..] = steps
+        && let Some(option) = call.name.to_ascii_lowercase().strip_prefix("with")
+    {
+        match (option, &call.arguments[..]) {
+            _ if rest.is_empty() => return Err(compiler.error(call.at, "the traversal has no source step such as V()")),
+            ("sack", [value, merger @ ..]) if merger.len() < 2 => {
+                compiler.program.setup.sack = Some(compiler.value(value)?);
+                compiler.program.setup.sack_merger =
+                    merger.first().map(|merger| compiler.operator(merger)).transpose()?;
+            }
+            ("sideeffect", [name, value, operator @ ..]) if operator.len() < 2 => {
+                let operator = operator.first().map_or(Ok(Operator::AddAll), |operator| compiler.operator(operator))?;
+                let effect = (compiler.name(name)?, SideEffect::new(Store::Value(compiler.value(value)?, operator)));
+                compiler.program.setup.side_effects.push(effect);
+            }
+            ("bulk", [allowed]) => compiler.program.setup.forbids_bulk = compiler.value(allowed)? == Value::Bool(false),
+            ("path", []) => compiler.program.setup.tracks_paths = true,
+            ("outstrategies", names) => {
+                compiler.tally.ignores_connectives |=
+                    compiler.names(names)?.iter().any(|name| **name == *b"ConnectiveStrategy")
+            }
+            ("", [name, value]) if is_timeout(compiler, name) => {
+                compiler.program.setup.timeout_ms = timeout(compiler, value)?
+            }
+            ("computer" | "", _) => {}
+            ("strategies", _) => return Err(compiler.error(call.at, "withStrategies() is not supported")),
+            _ => return Err(compiler.error(call.at, format!("unknown or misused option {}()", call.name))),
+        }
+        steps = rest;
+    }
+    Ok(steps)
+}
+
+fn is_timeout(compiler: &Compiler, option: &Argument) -> bool {
+    compiler.name(option).is_ok_and(|name| matches!(&name[..], b"evaluationTimeout" | b"scriptEvaluationTimeout"))
+}
+
+/// Zero asks for no limit of the traversal's own.
+fn timeout(compiler: &Compiler, milliseconds: &Argument) -> Result<Option<u64>> {
+    let below_zero = |_| compiler.error(milliseconds.at, "evaluationTimeout cannot be negative");
+    Ok(Some(u64::try_from(compiler.integer(milliseconds)?).map_err(below_zero)?).filter(|&limit| limit > 0))
+}
+
+fn vertices(site: &mut Site) -> Built {
+    site.program.reach.jumps |= !site.is_source;
+    if let Some(ids) = wanted_ids(site)? {
+        return stateless(move |run, traverser, next| {
+            each(&ids, |id| {
+                run.graph
+                    .vertex(id)?
+                    .map_or(Ok(Flow::More), |node| next.push(run, run.split(&traverser, Value::Vertex(node))))
+            })
+        });
+    }
+    let following: Vec<&Step> = site.rest.iter().rev().take(site.max_depth).copied().collect();
+    let superset = site.superset(following)?;
+    let probe = site.probe(superset);
+    site.note =
+        Some(probe.map_or("scans all vertices".into(), |probe| format!("starts from index lookup #{}", probe + 1)));
+    // Vertices of a scan share their neighbours from the first hop on.
+    *site.hops = 1;
+    let (is_counted, filters) = (is_counted(site), leading_filters(site)?);
+    stateless(move |run, traverser, next| {
+        run.locate(|| Scan::Vertices { probe, filters })?;
+        if let Some(count) = run.graph.count(false).filter(|_| is_counted) {
+            return next.push(run, run.crowd_of(count));
+        }
+        run.graph.vertices(run.probed(probe), |node| next.push(run, run.split(&traverser, Value::Vertex(node))))
+    })
+}
+
+fn edges(site: &mut Site) -> Built {
+    site.program.reach.jumps |= !site.is_source;
+    let (ids, is_counted) = (wanted_ids(site)?, is_counted(site));
+    let filters = leading_filters(site)?;
+    stateless(move |run, traverser, next| {
+        if let Some(count) = run.graph.count(true).filter(|_| is_counted && ids.is_none()) {
+            return next.push(run, run.crowd_of(count));
+        }
+        let mut emit = |node| next.push(run, run.split(&traverser, Value::Edge(node)));
+        match &ids {
+            Some(ids) => each(ids, |id| {
+                run.locate(|| Scan::EdgesNamed(id[..].into()))?;
+                each(run.graph.edges_named(id)?, &mut emit)
+            }),
+            None => run.locate(|| Scan::Edges { filters }).and_then(|()| run.graph.edges(emit)),
+        }
+    })
+}
+
+/// The ids in the arguments, or else in a `hasId` that follows, which then needs no scan.
+fn wanted_ids(site: &mut Site) -> Result<Option<Vec<crate::run::value::Text>>> {
+    let are_literals = |arguments: &[Argument]| {
+        arguments.iter().all(|argument| !matches!(argument.kind, sjiboleth::ArgumentKind::Chain(_)))
+    };
+    match (site.arguments(), site.rest.last()) {
+        ([], Some(step @ Step::Call(call))) if is_call(step, &["hasId"]) && are_literals(&call.arguments) => {
+            let mut ids = site.ids(&call.arguments)?;
+            ids.sort();
+            ids.dedup();
+            Ok(Some(ids))
+        }
+        ([], _) => Ok(None),
+        (arguments, _) => site.ids(arguments).map(Some),
+    }
+}
+
+/// In a cluster, compiles by themselves the filters right after a scan that look at nothing but the element.
+fn leading_filters(site: &mut Site) -> Result<Option<usize>> {
+    if !site.context.is_cluster {
+        return Ok(None);
+    }
+    let following: Vec<&Step> = site.rest.iter().rev().copied().collect();
+    let is_filter = |step: &&&Step| match step {
+        Step::Group(_, expr) => {
+            group::is_filter(expr)
+                && !group::has_traversal(expr)
+                && site.superset_of_group(expr).is_ok_and(|plain| plain.is_some())
+        }
+        _ => has::STEPS.iter().any(|(name, _)| is_call(step, &[name])) || is_call(step, &["as"]),
+    };
+    let steps: Vec<Step> = following.iter().take_while(is_filter).map(|&step| step.clone()).collect();
+    let filters = site.traversal(&steps, false)?;
+    site.program.filters.push(filters);
+    Ok(Some(site.program.filters.len() - 1))
+}
+
+fn is_counted(site: &Site) -> bool {
+    site.is_source
+        && matches!(site.rest.last(), Some(step @ Step::Call(call)) if is_call(step, &["count"]) && call.arguments.is_empty())
+}
+
+fn inject(site: &mut Site) -> Built {
+    let values = site.arguments().iter().map(|argument| site.value(argument)).collect::<Result<Vec<_>>>()?;
+    // As in TinkerPop, what is handed to a traversal that begins with inject() comes out first.
+    let goes_first = !site.is_first;
+    let emit =
+        std::rc::Rc::new(move |run: &crate::run::Run, is_done: &mut bool, next: &mut crate::run::pipeline::Next| {
+            if std::mem::replace(is_done, true) {
+                Ok(Flow::More)
+            } else {
+                next.push_all(run, values.iter().map(|value| run.traverser(value.clone())))
+            }
+        });
+    let emit_last = emit.clone();
+    stateful(
+        move |run, is_done: &mut bool, traverser, next| match goes_first && emit(run, is_done, next)? == Flow::Stop {
+            true => Ok(Flow::Stop),
+            false if traverser.is_start() => Ok(Flow::More),
+            false => next.push(run, traverser),
+        },
+        move |run, is_done, next| emit_last(run, is_done, next),
+    )
+}

@@ -1,0 +1,232 @@
+//! A run's writes. They change an overlay, which later steps read, and reach the keys only at the end.
+
+use bstr::{BString, ByteSlice};
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use roaring::RoaringBitmap;
+use rx_base::{Error, Result, shown};
+use rx_model::cluster::cross_slot;
+use rx_model::document::Kind;
+use rx_model::feed::Ends;
+use rx_model::stored::layout::{self, LABEL};
+use rx_model::stored::{Plan, Transaction, Typed};
+
+use super::value::{Text, Value};
+use super::view::GraphView;
+use crate::graph::adjacency::{Link, NodeId, Shape, Side};
+
+pub struct NewEdge {
+    pub label: Text,
+    pub ends: [NodeId; 2],
+}
+
+#[derive(Default)]
+pub struct Overlay {
+    pub transaction: Transaction,
+    /// The keys that the adjacency does not know. Their ids follow its own.
+    pub keys: IndexSet<Box<[u8]>, RandomState>,
+    /// The elements that have been added or dropped.
+    pub exists: HashMap<NodeId, bool>,
+    /// The vertices that have been added or changed, so that the index does not know them as they are.
+    pub vertices: RoaringBitmap,
+    pub edges: HashMap<NodeId, NewEdge>,
+    pub links: HashMap<(NodeId, Side), Vec<Link>>,
+    pub by_id: HashMap<Box<[u8]>, Vec<NodeId>>,
+}
+
+/// An id that no other element has. Later ones sort higher.
+fn fresh_id(now: i64) -> String {
+    thread_local!(static COUNT: std::cell::Cell<u16> = const { std::cell::Cell::new(0) });
+    COUNT.set(COUNT.get().wrapping_add(1));
+    format!("{now:011x}{:04x}{:08x}", COUNT.get(), fastrand::u32(..))
+}
+
+impl GraphView<'_> {
+    /// Makes sure of room for a write, and for what the tables may grow by and the plan will take.
+    fn afford(&self, bytes: usize) -> Result<()> {
+        self.meter.afford(self.overlay.borrow().transaction.size())?;
+        self.meter.hold(bytes)
+    }
+
+    fn create(&self, key: &[u8]) -> NodeId {
+        self.is_plain.set(false);
+        let node = self.stand_in(key);
+        self.overlay.borrow_mut().exists.insert(node, true);
+        node
+    }
+
+    /// The key for a new vertex. In a cluster it lies in the slot of the run, or else in one of this shard.
+    pub fn fresh_key(&self, label: &[u8]) -> Vec<u8> {
+        let slot = self.is_cluster().then(|| self.slot.get().or(self.keys.home_slot())).flatten();
+        [label, b":", &slot.map(layout::braced).unwrap_or_default(), fresh_id(self.keys.now()).as_bytes()].concat()
+    }
+
+    /// A node for any key, so that an action can start at one that is gone or is no hash.
+    pub fn stand_in(&self, key: &[u8]) -> NodeId {
+        self.node(key).unwrap_or_else(|| {
+            self.base.nodes.bound() + self.overlay.borrow_mut().keys.insert_full(key.into()).0 as u32
+        })
+    }
+
+    /// Whether a key is taken would itself tell a user of keys that it may not read.
+    fn check_access(&self, key: &[u8]) -> Result<()> {
+        self.touch(key)?;
+        if !self.access.shares(key) || !self.keys.is_settled(key) {
+            Err(cross_slot("this would write keys"))
+        } else if self.access.permits(key, || Kind::Hash, self.meter)? {
+            Ok(())
+        } else {
+            Err(Error::Denied(format!("this user may not use the key {}", shown(key))))
+        }
+    }
+
+    /// Makes sure that the vertex exists, and says whether it is new. Only a new one takes `label`.
+    pub fn add_vertex(&self, key: &[u8], label: Option<&[u8]>) -> Result<(NodeId, bool)> {
+        self.afford(200 + 2 * key.len())?;
+        self.check_access(key)?;
+        let is_new = self.overlay.borrow_mut().transaction.add_vertex(&self.keys, key)?;
+        let node = self.create(key);
+        let mut overlay = self.overlay.borrow_mut();
+        overlay.vertices.insert(node);
+        if let Some(label) = label.filter(|_| is_new) {
+            overlay.transaction.set_field(&self.keys, key, LABEL, Some(label.into()))?;
+        }
+        Ok((node, is_new))
+    }
+
+    /// Without an `id`, the first edge of a label between two ends gets the id that G.SET would give it.
+    pub fn add_edge(&self, ends: [NodeId; 2], label: &Text, id: Option<&[u8]>) -> Result<NodeId> {
+        if !ends.iter().all(|&end| self.exists(end)) {
+            return Err(Error::invalid("an edge cannot be added to an element that has been dropped"));
+        }
+        ends.iter().try_for_each(|&end| self.check_stored(end))?;
+        let [from, to] = ends.map(|end| self.key(end));
+        if self.is_cluster() && layout::slot(&from) != layout::slot(&to) {
+            return Err(cross_slot("this edge would join keys"));
+        }
+        self.afford(1000 + 8 * (from.len() + to.len() + label.len()))?;
+        let is_taken = |id: &[u8]| self.overlay.borrow().transaction.exists(&self.keys, &layout::edge_key(&from, id));
+        let id: BString = match id {
+            Some(id) if is_taken(id)? || !self.edges_named(id)?.is_empty() => {
+                return Err(Error::invalid(format!("an edge with the id {} already exists", shown(id))));
+            }
+            Some(id) => id.into(),
+            None => match layout::derived_edge_id(&from, label, &to) {
+                derived if is_taken(&derived)? => fresh_id(self.keys.now()).into(),
+                derived => derived,
+            },
+        };
+        let key = layout::edge_key(&from, &id);
+        let named = Ends { from: from.as_bstr(), label: label.as_bstr(), to: to.as_bstr() };
+        self.overlay.borrow_mut().transaction.add_edge(&self.keys, &key, named)?;
+        let edge = self.create(&key);
+        let mut overlay = self.overlay.borrow_mut();
+        overlay.edges.insert(edge, NewEdge { label: label.clone(), ends });
+        overlay.by_id.entry(id[..].into()).or_default().push(edge);
+        for &side in Side::BOTH {
+            overlay
+                .links
+                .entry((ends[side as usize], side))
+                .or_default()
+                .push(Link { other: ends[side.opposite() as usize], edge });
+        }
+        Ok(edge)
+    }
+
+    /// The edges with this label from the first node to the second, by the shorter of their two lists.
+    pub fn edges_between(&self, ends: [NodeId; 2], label: &Text) -> Result<Vec<NodeId>> {
+        let labels = self.labels(std::slice::from_ref(label));
+        let [mut outgoing, mut incoming] =
+            [Side::Out, Side::In].map(|side| self.unchecked_links(ends[side as usize], side, &labels));
+        let mut found = [Vec::new(), Vec::new()];
+        loop {
+            self.meter.tick(2)?;
+            for (side, link) in [outgoing.next(), incoming.next()].into_iter().enumerate() {
+                match link {
+                    None => return Ok(std::mem::take(&mut found[side])),
+                    Some(link) if link.other == ends[1 - side] && self.is_visible(link.edge)? => {
+                        found[side].push(link.edge)
+                    }
+                    Some(_) => {}
+                }
+            }
+        }
+    }
+
+    /// An edge with these ends and this label, added only if there is none.
+    pub fn ensure_edge(&self, ends: [NodeId; 2], label: &Text) -> Result<NodeId> {
+        self.edges_between(ends, label)?.first().map_or_else(|| self.add_edge(ends, label, None), |&edge| Ok(edge))
+    }
+
+    fn is_declared(&self, node: NodeId) -> bool {
+        matches!(self.base_shape(node), Shape::Edge(edge) if edge.is_declared)
+    }
+
+    fn check_stored(&self, node: NodeId) -> Result<()> {
+        if self.is_declared(node) {
+            Err(Error::invalid("an edge that G.LINK declares cannot be written: change its field or set"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Null removes the property. An element that is gone stays gone.
+    pub fn set_property(&self, node: NodeId, name: &[u8], value: &Value) -> Result<()> {
+        self.check_stored(node)?;
+        self.afford(200 + 4 * (name.len() + value.weight()))?;
+        if !self.exists(node) {
+            return Ok(());
+        }
+        let (key, typed, is_vertex): (_, Typed, _) = (self.key(node), value.to_typed()?, self.ends(node).is_none());
+        let mut overlay = self.overlay.borrow_mut();
+        if is_vertex {
+            overlay.vertices.insert(node);
+        }
+        overlay.transaction.set_property(&self.keys, &key, name, &typed)
+    }
+
+    /// Drops an element with all edges that rest on it, dormant ones too.
+    pub fn drop_element(&self, node: NodeId) -> Result<()> {
+        self.check_stored(node)?;
+        self.is_plain.set(false);
+        let (mut open, all) = (vec![node], self.labels(&[]));
+        while let Some(node) = open.pop() {
+            if !self.exists(node) || self.is_declared(node) {
+                continue;
+            }
+            self.afford(1000)?;
+            Side::BOTH
+                .iter()
+                .for_each(|&side| open.extend(self.unchecked_links(node, side, &all).map(|link| link.edge)));
+            let key = self.key(node);
+            let mut overlay = self.overlay.borrow_mut();
+            overlay.exists.insert(node, false);
+            for (&side, end) in
+                Side::BOTH.iter().zip(overlay.edges.get(&node).map(|edge| edge.ends).into_iter().flatten())
+            {
+                let links = overlay.links.entry((end, side)).or_default();
+                self.meter.tick(links.len() / 8)?;
+                links.retain(|link| link.edge != node);
+            }
+            overlay.transaction.delete(&self.keys, &key)?;
+        }
+        Ok(())
+    }
+
+    pub fn is_written(&self, key: &[u8]) -> bool {
+        let overlay = self.overlay.borrow();
+        !overlay.transaction.is_empty() && overlay.transaction.is_written(key)
+    }
+
+    /// A hash's fields as they are now, with this run's writes.
+    pub fn written_fields(&self, key: &[u8]) -> Option<Vec<(BString, BString)>> {
+        self.is_written(key).then(|| self.overlay.borrow().transaction.all_fields(&self.keys, key))
+    }
+
+    pub fn plan(&self) -> Result<Plan> {
+        let overlay = self.overlay.borrow();
+        self.meter.hold(overlay.transaction.size() / 2)?;
+        overlay.transaction.plan(&self.keys)
+    }
+}

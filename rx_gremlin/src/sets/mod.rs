@@ -1,0 +1,7 @@
+//! Set queries, as far as the index cannot answer them: traversals, `set()`, and keys that it does not hold.
+
+pub mod route;
+mod rows;
+mod subject;
+
+pub use rows::page_of;

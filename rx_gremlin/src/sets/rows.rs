@@ -1,0 +1,123 @@
+//! A page of results, from the keys themselves.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use bstr::BString;
+use rx_base::{Error, Result};
+use rx_model::condition::Field;
+use rx_model::document::{Document, stored_fields};
+use rx_model::plain::Analysis;
+use rx_model::search::{Answer, Content, Page, Rows, Scorer, Statistics, collect};
+
+use crate::run::Run;
+
+struct Live<'r, 'a> {
+    run: &'r Run<'a>,
+    page: &'r Page,
+    /// Sorted, unless the page keeps their order.
+    keys: Vec<BString>,
+    /// The fields of the columns, for each key that has been read.
+    columns: Vec<OnceCell<Analysis>>,
+    fields: Vec<BString>,
+    scorer: Scorer,
+}
+
+pub fn page_of(run: &Run, mut keys: Vec<BString>, page: &Page, statistics: &Statistics) -> Result<Answer> {
+    let page = &*resumed(page, &keys)?;
+    if page.take > 0 && !page.keeps_order {
+        run.meter.tick(20 * keys.len())?;
+        keys.sort_unstable();
+    }
+    let named = page.columns().filter_map(|field| if let Some(Field::Named(name)) = field { Some(name) } else { None });
+    let fields = distinct_stored(named);
+    let columns = std::iter::repeat_with(OnceCell::new).take(if fields.is_empty() { 0 } else { keys.len() }).collect();
+    collect(
+        &Live {
+            run,
+            page,
+            keys,
+            columns,
+            fields,
+            scorer: Scorer::new(statistics, page.ranking.as_deref().unwrap_or_default()),
+        },
+        page,
+        run.meter,
+    )
+}
+
+/// Writes shift the places of a traversal's results, so a page goes on from where its last key stands now.
+fn resumed<'p>(page: &'p Page, keys: &[BString]) -> Result<Cow<'p, Page>> {
+    let Some(mut after) = page.after.clone().filter(|_| page.keeps_order && !keys.is_empty()) else {
+        return Ok(Cow::Borrowed(page));
+    };
+    let problem =
+        "the last key before the AFTER token is no longer among the traversal's results: start again, or use SORTBY";
+    after.id = keys.iter().position(|key| *key == after.key).ok_or_else(|| Error::invalid(problem))? as u32;
+    Ok(Cow::Owned(Page { after: Some(after), ..page.clone() }))
+}
+
+fn distinct_stored<'n>(names: impl Iterator<Item = &'n BString>) -> Vec<BString> {
+    names
+        .flat_map(|name| stored_fields(name).take(rx_model::lower::MAX_DEPTH))
+        .map(BString::from)
+        .collect::<crate::run::KeySet>()
+        .into_iter()
+        .collect()
+}
+
+impl Rows for Live<'_, '_> {
+    fn count(&self) -> u64 {
+        self.keys.len() as u64
+    }
+
+    fn rows_from(&self, _: u32) -> impl Iterator<Item = u32> {
+        0..self.keys.len() as u32
+    }
+
+    fn id(&self, row: u32) -> u32 {
+        if self.page.keeps_order { row } else { u32::MAX }
+    }
+
+    fn key(&self, row: u32) -> &[u8] {
+        &self.keys[row as usize]
+    }
+
+    fn values<'v>(&'v self, row: u32, column: usize, visit: impl FnMut(&'v [u8])) -> Result<()> {
+        let Some(Field::Named(name)) = self.page.columns().nth(column).flatten() else { return Ok(()) };
+        let cell = &self.columns[row as usize];
+        if cell.get().is_none() {
+            let document = self.run.document(self.key(row), Some(&self.fields))?;
+            let analysis = Analysis::within_limits(&document, self.page.longest_field(), self.run.meter)?;
+            cell.get_or_init(|| analysis);
+        }
+        cell.get()
+            .into_iter()
+            .flat_map(|analysis| analysis.field(name))
+            .filter(|entry| entry.role.is_scalar())
+            .map(|entry| &entry.text[..])
+            .for_each(visit);
+        Ok(())
+    }
+
+    fn score(&self, row: u32) -> Result<f64> {
+        let (run, key) = (self.run, self.key(row));
+        let ranking = self.page.ranking.as_deref().unwrap_or_default();
+        if ranking.is_empty() || !run.is_covered(key)? {
+            return Ok(0.0);
+        }
+        let analysis = Analysis::within_limits(&run.document(key, None)?, self.page.longest_field(), run.meter)?;
+        let norm = self.scorer.norm(analysis.length(run.meter)? as u32);
+        ranking.iter().enumerate().try_fold(0.0, |sum, (clause, words)| {
+            Ok(sum + self.scorer.of_clause(clause)(analysis.frequency(words, u32::MAX, run.meter)?, norm))
+        })
+    }
+
+    fn document(&self, row: u32, content: &Content) -> Result<Document> {
+        match content {
+            Content::None => Ok(Document::default()),
+            Content::Fields(names) => self.run.document(self.key(row), Some(&distinct_stored(names.iter()))),
+            Content::Whole => self.run.document(self.key(row), None),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The messages between one module's copies on the nodes of a cluster. The bus neither confirms nor repeats them.
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use bstr::BString;
+use rx_base::{Error, Result};
+use rx_host::{Host, Locked, OnMessage, Reply};
+use rx_model::cluster::{Share, Slots};
+use rx_model::protocol::{self, VERSION, VIEWS};
+use rx_model::stored::layout::Slot;
+use serde::{Deserialize, Serialize};
+
+use super::{Route, lead, part};
+use crate::ClusterExt;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Message {
+    Ask(u64, Request),
+    /// The request is still being worked on.
+    Working(u64),
+    Answer(u64, Result<Outcome>),
+    Note(BString),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Request {
+    /// Its place in the module's table.
+    pub command: usize,
+    pub arguments: Vec<BString>,
+    pub db: u32,
+    /// The caller's ACL rules, if any restrict it.
+    pub rules: Option<BString>,
+    pub reach: Reach,
+    /// What the lead has to tell the handler.
+    pub input: BString,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Reach {
+    /// Those of these slots that the shard has whole, and if it may `halve`, its keys of those that it is giving away.
+    Slots {
+        slots: Slots,
+        halve: bool,
+    },
+    /// The other half of such a slot.
+    Rest(Share),
+    OneSlot,
+    Shard,
+    /// The same for what needs no definitions.
+    Node,
+    /// No handler runs. The shard replies with its definitions' digest, if `settled` only once it has worked them off.
+    Definitions {
+        settled: bool,
+    },
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Outcome {
+    /// None if the shard has done nothing, and can be asked again.
+    pub reply: Option<Reply>,
+    /// The slots that the reply does not cover, or the one that the handler claimed in vain.
+    pub left: Slots,
+    /// The halved slots, each with the node that has the rest and the keys that are covered.
+    pub halves: Vec<(Slot, BString, Vec<BString>)>,
+    /// The slots that it has some keys of and does not own yet.
+    pub importing: Slots,
+    pub definitions: Option<u64>,
+    pub has_written: bool,
+}
+
+/// Answers for nodes to which the bus has no link at the moment.
+static UNSENT: Locked<Vec<(BString, Vec<u8>, Instant)>> = Locked::new();
+
+/// The module's commands, and what takes its notes.
+static RECEIVERS: OnceLock<(&[Route], Option<OnMessage>)> = OnceLock::new();
+
+/// Gives the module's type of message, and the function that receives those.
+///
+/// The server tells modules apart only if their names have nine letters, so each has a type of message to itself. The
+/// version is part of it, so that a node of another release does not answer.
+pub fn connect(routes: &'static [Route], on_note: Option<OnMessage>) -> (u8, OnMessage) {
+    RECEIVERS.get_or_init(|| (routes, on_note));
+    let place = VIEWS.iter().position(|view| view.module == rx_host::module_name()).unwrap_or(VIEWS.len());
+    ((128 + VERSION as usize % 16 * 8 + place) as u8, received)
+}
+
+/// Says whether the message is on its way.
+fn send(host: &Host, node: &[u8], message: &Message) -> bool {
+    host.send_to_node(node, &protocol::encode(message))
+}
+
+/// Sends a note to this module on another node. It may be lost.
+pub fn tell(host: &Host, node: &[u8], note: Vec<u8>) {
+    send(host, node, &Message::Note(note.into()));
+}
+
+/// Sends to another node or to this one.
+pub(super) fn post(host: &Host, node: &[u8], message: Message) -> Result<bool> {
+    if host.membership().topology.me != node {
+        return Ok(send(host, node, &message));
+    }
+    deliver(host, node, message).map(|()| true)
+}
+
+pub(super) fn answer(host: &Host, node: &[u8], number: u64, outcome: Result<Outcome>) -> Result<()> {
+    let message = Message::Answer(number, outcome);
+    if host.membership().topology.me == node {
+        return deliver(host, node, message);
+    }
+    let bytes = protocol::encode(&message);
+    if !host.send_to_node(node, &bytes) {
+        UNSENT.write(host)?.push((node.into(), bytes, Instant::now()));
+    }
+    Ok(())
+}
+
+/// Tries again to send the answers for which there was no link.
+pub fn flush(host: &Host) -> Result<()> {
+    const PATIENCE: Duration = Duration::from_secs(2);
+    UNSENT.write(host)?.retain(|(node, bytes, since)| !host.send_to_node(node, bytes) && since.elapsed() < PATIENCE);
+    Ok(())
+}
+
+fn deliver(host: &Host, sender: &[u8], message: Message) -> Result<()> {
+    let (routes, on_note) = RECEIVERS.get().copied().unwrap_or_default();
+    match message {
+        Message::Ask(number, request) => match routes.get(request.command) {
+            Some(route) => part::accept(host, route, sender, number, request),
+            None => answer(host, sender, number, Err(Error::invalid("unknown command"))),
+        },
+        Message::Working(number) => lead::hear(host, number, None),
+        Message::Answer(number, outcome) => lead::hear(host, number, Some(outcome)),
+        Message::Note(note) => on_note.map_or(Ok(()), |handle| handle(host, sender, &note)),
+    }
+}
+
+fn received(host: &Host, sender: &[u8], bytes: &[u8]) -> Result<()> {
+    let message = protocol::decode(bytes).map_err(|error| Error::invalid(format!("from the cluster bus: {error}")))?;
+    deliver(host, sender, message)
+}

@@ -1,0 +1,133 @@
+//! Runs a query that only reads in the pool, while the server goes on.
+//!
+//! The run has a snapshot of the adjacency, and needs nothing of the server to follow edges. Properties lie only in the
+//! keys, though. For those the main thread opens a [`Gate`] between commands, a short while at a time. [`reader`] sees to
+//! it that all that is read this way belongs to the moment of the snapshot.
+
+mod memo;
+mod reader;
+mod snapshot;
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, TryRecvError};
+use std::time::{Duration, Instant};
+
+use bstr::BString;
+use reader::Reader;
+use rx_base::{Error, Meter, Result, Stop, guard};
+use rx_gremlin::plan::query::Catalog;
+use rx_gremlin::run::Run;
+use rx_host::Gate;
+use rx_model::access::Access;
+use rx_module::pool;
+use snapshot::{Snapshot, Traces};
+
+use crate::inquiry::Inquiry;
+use crate::request::{Circumstances, Outcome, Probed, Request};
+use crate::view::VIEW;
+
+/// The longest that the main thread stands by for one query on one turn of the event loop.
+const OPENING: Duration = Duration::from_millis(1);
+/// The run has the same time limit as the task, and can say better what it was doing. So it gets this long to say so.
+const GRACE: Duration = Duration::from_millis(100);
+
+/// All that the pool needs. A compiled query cannot change threads, so it is compiled again there.
+pub struct Assignment {
+    pub request: Arc<Request>,
+    pub circumstances: Circumstances,
+    /// The name and the query of each rule that it refers to.
+    pub rules: Vec<(BString, BString)>,
+    pub access: Access,
+    pub probed: Probed,
+    /// The keys that have been written since they were probed.
+    pub changed: Vec<BString>,
+    /// If the store is asked afterwards, the ticket under which it pins the index at the moment of the snapshot.
+    pub ticket: Option<u64>,
+}
+
+impl Catalog for Assignment {
+    fn rule(&self, name: &[u8]) -> Result<Option<BString>> {
+        Ok(self.rules.iter().find(|(known, _)| known == name).map(|(_, query)| query.clone()))
+    }
+
+    fn command(&self, _: &[u8], _: usize) -> Result<String> {
+        Err(Error::Internal("a query that runs commands has left the main thread".into()))
+    }
+
+    fn has_function(&self, _: &str) -> bool {
+        false
+    }
+}
+
+/// Ends the work in the pool when the task ends, as it does when its client goes.
+struct Leash(Arc<Gate>, Stop);
+
+impl Drop for Leash {
+    fn drop(&mut self) {
+        self.1.raise(Error::Outdated);
+        self.0.abandon();
+    }
+}
+
+/// The graph must have every write so far.
+pub async fn run(inquiry: &Inquiry<'_>, assignment: Assignment) -> Result<Outcome> {
+    let (task, needs_store) = (inquiry.task, assignment.ticket.is_some());
+    let (limits, given_at) = (inquiry.caller.meter.remaining().within(task.lasting_room()), Instant::now());
+    let journal = inquiry.open_journal(limits.memory as usize / 4)?;
+    let (leash, (sender, receiver)) = (Leash(Arc::default(), Stop::default()), mpsc::channel());
+    let (gate, stop) = (leash.0.clone(), leash.1.clone());
+    pool::spawn(move || {
+        let meter = pool::meter(limits.later_by(given_at.elapsed())).until(stop);
+        let mut traces = Traces::default();
+        let outcome = guard(|| work(&assignment, &Reader::new(&gate, &journal, &meter), &meter, &mut traces));
+        _ = sender.send((outcome, traces));
+        rx_host::wake();
+    })?;
+    let mut overdue_since = None;
+    let (outcome, traces) = loop {
+        match receiver.try_recv() {
+            Ok(finished) => break finished,
+            Err(TryRecvError::Disconnected) => return Err(Error::Internal("a thread of the pool has failed".into())),
+            Err(TryRecvError::Empty) => {}
+        }
+        // Within a command, the server may be working in the slot of one key.
+        if leash.0.is_wanted() && task.is_resumed() {
+            match inquiry.sync(needs_store)? {
+                Some(store) if needs_store && store != Ok(true) => return Err(Error::Outdated),
+                Some(_) => leash.0.open(task, Instant::now() + OPENING),
+                None => {}
+            }
+        }
+        if let Err(timeout) = task.next_turn("").await {
+            if overdue_since.get_or_insert_with(Instant::now).elapsed() > GRACE {
+                return Err(timeout);
+            }
+            task.next_turn_past_limit().await;
+        }
+    };
+    // It is the task's claim that takes the query to the shard that has the slot.
+    traces.claimed.into_iter().try_for_each(|slot| task.claim_slot(slot))?;
+    if let Some(used) = &VIEW.write(task)?.database(task).used {
+        *used.borrow_mut() |= traces.used;
+    }
+    outcome
+}
+
+/// Runs the query on one snapshot after another, until all that a run has read is of the moment of its snapshot.
+fn work(assignment: &Assignment, reader: &Reader, meter: &Meter, traces: &mut Traces) -> Result<Outcome> {
+    let Assignment { request, circumstances, access, probed, changed, ticket, .. } = assignment;
+    let compiled = request.compile(assignment, *circumstances, meter)?;
+    let has_probes = probed.candidates.is_some() || probed.answers.iter().any(Option::is_some);
+    loop {
+        let snapshot = Snapshot::take(reader, *ticket)?;
+        let changed = if has_probes { [changed.clone(), reader.written()].concat() } else { Vec::new() };
+        let meter = meter.child().until(reader.interruption());
+        let outcome =
+            request.evaluate(&mut Run::new(&snapshot, access, &compiled.program, &meter), &compiled, probed, &changed);
+        *traces = snapshot.into_traces();
+        if reader.is_consistent()? {
+            return outcome;
+        }
+        meter.check_time()?;
+    }
+}

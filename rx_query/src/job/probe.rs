@@ -1,0 +1,132 @@
+//! Before the work on the keys: the store, or a sweep, names the candidates that spare a query its scans.
+
+use bstr::BString;
+use rx_base::{Error, Result};
+use rx_gremlin::run::Run;
+use rx_gremlin::run::program::Program;
+use rx_gremlin::sets::route::Route;
+use rx_host::Reply;
+use rx_model::condition::Condition;
+use rx_model::protocol::Question;
+use rx_model::search::Page;
+use rx_model::stored::layout::is_reserved;
+
+use super::sweep::Sweep;
+use super::{JOURNAL_BYTES, Job};
+use crate::inquiry::{Inquiry, StoreState};
+use crate::live::Live;
+use crate::request::{Body, Compiled, Probed};
+use crate::store::Ticket;
+use crate::view::VIEW;
+
+/// Whether the query has no answer without the store.
+fn needs_store(compiled: &Compiled) -> bool {
+    compiled.needs_statistics()
+        || matches!(compiled.body, Body::Set(_, Route::Store | Route::Candidates { can_scan: false, .. }))
+}
+
+/// The condition whose matches are a set query's candidates, unless it scans for them.
+fn candidates_of(compiled: &Compiled) -> Option<&Condition> {
+    match &compiled.body {
+        Body::Set(_, Route::Candidates { probe, can_scan, .. }) if !(*can_scan && **probe == Condition::All) => {
+            Some(probe)
+        }
+        _ => None,
+    }
+}
+
+impl Job<'_> {
+    /// Makes sure that the store has every write, if the query will ask it. Says whether it can be asked.
+    pub(super) async fn store_for(&self, compiled: &Compiled, mut store: StoreState) -> Result<bool> {
+        let inquiry = &self.inquiry;
+        let uses_store =
+            needs_store(compiled) || candidates_of(compiled).is_some() || !compiled.program.probes.is_empty();
+        if uses_store && VIEW.read(inquiry.task)?.has_deferred {
+            store = inquiry.sync(true)?.ok_or(Error::Outdated)?;
+        }
+        match store {
+            Err(Error::GivenWay) => Err(Error::Outdated),
+            Ok(false) if needs_store(compiled) => inquiry.await_build().await.and(Err(Error::Outdated)),
+            Err(error) if needs_store(compiled) => Err(error),
+            store => Ok(store == Ok(true)),
+        }
+    }
+
+    /// Asks the store for the candidates, if there is one to ask, and runs the query on them.
+    pub(super) async fn run_on_keys(&self, compiled: Compiled, has_store: bool) -> Result<Reply> {
+        let inquiry = &self.inquiry;
+        let ask = |condition: &Condition, ranking| {
+            let search = || inquiry.search(condition.clone(), Vec::new(), Page { ranking, ..Page::all_keys() });
+            has_store.then(|| Ticket::new(inquiry.task, false).ask(Question::Search(search())))
+        };
+        // The store scores its own matches, and the statistics are only for those beside them.
+        let wants_statistics =
+            compiled.needs_statistics() && (!compiled.ends_in_store() || self.has_keys_beside_store(&compiled)?);
+        let nothing = Condition::NOTHING;
+        let last = candidates_of(&compiled).or(wants_statistics.then_some(&nothing));
+        let mut questions: Vec<_> = compiled.program.probes.iter().map(|probe| ask(probe, None)).collect();
+        questions.extend(last.map(|condition| ask(condition, compiled.page.ranking.clone())));
+        let (mut probed, mut changed) = (Probed::default(), Vec::new());
+        let journal = questions.iter().any(Option::is_some).then(|| inquiry.open_journal(JOURNAL_BYTES)).transpose()?;
+        for question in questions {
+            probed.answers.push(if let Some(question) = question { Some(question.answer().await?) } else { None });
+        }
+        probed.candidates = last.and_then(|_| probed.answers.pop()?);
+        if inquiry.task.is_resumed() {
+            self.catch_up_again(&compiled).await?;
+            if let Some(journal) = journal {
+                changed.extend(journal.take()?.iter().filter(|key| !is_reserved(key)).map(BString::from));
+            }
+        }
+        self.execute(compiled, probed, changed).await
+    }
+
+    /// After a wait, the graph must again have every write so far, and a query that writes must be allowed to.
+    async fn catch_up_again(&self, compiled: &Compiled) -> Result<()> {
+        loop {
+            let store = self.inquiry.caught_up(compiled.ends_in_store()).await?;
+            if compiled.ends_in_store() && store != Ok(true) {
+                return Err(Error::Outdated);
+            } else if !(self.writes(compiled) && self.inquiry.task.is_paused()) {
+                return Ok(());
+            }
+            self.inquiry.task.unpaused().await?;
+        }
+    }
+
+    /// The same as [`Self::run_on_keys`] when the index has given way.
+    pub(super) async fn run_without_index(&self, compiled: Compiled) -> Result<Reply> {
+        let Inquiry { task, caller, .. } = &self.inquiry;
+        compiled.page.check_generation(0)?;
+        let last = match &compiled.body {
+            Body::Set(_, Route::Candidates { probe, .. }) => Some((**probe).clone()),
+            _ => compiled.needs_statistics().then_some(Condition::NOTHING),
+        };
+        let has_last = last.is_some();
+        if !has_last && compiled.program.probes.is_empty() {
+            if task.is_resumed() {
+                self.catch_up_again(&compiled).await?;
+            }
+            return self.execute(compiled, Probed::default(), Vec::new()).await;
+        }
+        let ranking = compiled.page.ranking.clone().filter(|_| compiled.needs_statistics()).unwrap_or_default();
+        let mut sweep = Sweep::new(compiled.program.probes.iter().cloned().chain(last), ranking);
+        let journal = self.inquiry.open_journal(JOURNAL_BYTES)?;
+        let advance = |sweep: &mut Sweep| {
+            let (view, program) = (VIEW.read(task)?, Program::default());
+            let graph = Live::new(task, &view, Some(task));
+            let run = Run::new(&graph, &caller.user.access, &program, &caller.meter);
+            sweep.advance(task, &run, &journal.take()?, task.slice_end()?)
+        };
+        let swept = async {
+            while !advance(&mut sweep)? || (task.is_resumed() && self.writes(&compiled) && task.is_paused()) {
+                task.next_slice("").await?;
+                _ = self.inquiry.caught_up(false).await?;
+            }
+            let mut answers: Vec<_> = sweep.answers().map(Some).collect();
+            let candidates = answers.pop_if(|_| has_last).flatten();
+            self.execute(compiled, Probed { answers, candidates, is_swept: true }, sweep.take_due(task.now())).await
+        };
+        swept.await.map_err(Error::without_index)
+    }
+}

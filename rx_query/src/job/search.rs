@@ -1,0 +1,76 @@
+//! The store's answer to a set query.
+
+use foldhash::HashSet;
+use rx_base::{Error, Result};
+use rx_host::{Reply, afford_reply};
+use rx_model::condition::Condition;
+use rx_model::protocol::Question;
+use rx_model::search::{Answer, Content, KeyList};
+use rx_module::SLICE;
+
+use super::opaque::fill;
+use super::{JOURNAL_BYTES, Job};
+use crate::journal::Journal;
+use crate::request::{Body, Compiled};
+use crate::store::Ticket;
+
+impl Job<'_> {
+    /// `given` are the keys of the query's sets, and `beside` is the page of the matches that the store does not hold. If
+    /// the ticket is pinned, `journal` goes back to that moment.
+    pub(super) async fn search(
+        &self,
+        ticket: Ticket<'_>,
+        Compiled { body, page, .. }: Compiled,
+        given: Vec<KeyList>,
+        beside: Option<Answer>,
+        journal: Option<Journal>,
+    ) -> Result<Reply> {
+        let (inquiry, request) = (&self.inquiry, &self.request);
+        let Body::Set(condition, _) = body else {
+            return Err(Error::Internal("a traversal is sent to the store".into()));
+        };
+        let has_content = page.content != Content::None;
+        let journal =
+            journal.map(Ok).or_else(|| has_content.then(|| inquiry.open_journal(JOURNAL_BYTES))).transpose()?;
+        let kept = if request.brief.is_some() || !request.options.highlights.is_empty() {
+            condition.clone()
+        } else {
+            Condition::All
+        };
+        let (part, whole) = if beside.is_some() { (page.for_part(), Some(page)) } else { (page, None) };
+        let asked = ticket.ask::<Answer>(Question::Search(inquiry.search(condition, given, part)));
+        if self.insists.take() {
+            // A busy key could make the query start again for ever.
+            asked.hold_on(10 * SLICE);
+        }
+        let mut answer = asked.answer().await?;
+        inquiry.caller.meter.resume();
+        let room = inquiry.task.lasting_room();
+        if let Some(journal) = journal {
+            self.fill_in(&mut answer, &journal).inspect_err(|_| self.insists.set(true))?;
+        }
+        if let Some((beside, whole)) = beside.zip(whole) {
+            answer = answer.merge(beside, &whole);
+        }
+        afford_reply(self.reply(answer, &kept, None)?, room)
+    }
+
+    /// Reads the opaque values of a page from its keys. It fails if those are no longer as the store had them.
+    fn fill_in(&self, answer: &mut Answer, journal: &Journal) -> Result<()> {
+        let inquiry = &self.inquiry;
+        let mut lacking = answer.details.iter_mut().filter(|detail| detail.document.has_placeholders()).peekable();
+        if lacking.peek().is_none() {
+            return Ok(());
+        } else if inquiry.task.is_resumed() && inquiry.sync(false)?.is_none() {
+            return Err(Error::Outdated);
+        }
+        let written = journal.take()?;
+        let written: HashSet<&[u8]> = written.iter().collect();
+        for detail in lacking {
+            if written.contains(&detail.place.key[..]) || !fill(inquiry.task, detail, &inquiry.caller.meter)? {
+                return Err(Error::Outdated);
+            }
+        }
+        Ok(())
+    }
+}

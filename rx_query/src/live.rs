@@ -1,0 +1,155 @@
+//! The server's keys as the engine's [`Graph`] and [`Catalog`], for a run on the main thread, and the making of its writes.
+
+use bstr::BString;
+use rx_base::{Error, Result};
+use rx_gremlin::graph::{Graph, Outline, Visitor};
+use rx_gremlin::plan::query::Catalog;
+use rx_gremlin::run::Run;
+use rx_host::{Calling, Cursor, Function, Host, Reply, User};
+use rx_model::document::Kind;
+use rx_model::feed::Interest;
+use rx_model::search::KeyList;
+use rx_model::stored::layout::{self, RULE_DEFINITION, Slot};
+use rx_model::stored::{Keys, RuleDefinition};
+use rx_module::{ClusterExt, FeedExt, Proxy, Task, entries};
+
+use crate::view::View;
+
+/// The selected database, as it is now.
+pub struct Live<'a> {
+    host: &'a Host,
+    outline: Outline<'a>,
+    /// None for a rule.
+    task: Option<&'a Task>,
+}
+
+impl<'a> Live<'a> {
+    /// The view must have caught up with the selected database.
+    pub fn new(host: &'a Host, view: &'a View, task: Option<&'a Task>) -> Self {
+        let (database, scope) = (&view.databases[&host.db()], &view.settings.scope);
+        let outline =
+            Outline { structure: &database.structure, scope, is_whole: view.is_whole, used: database.used.as_ref() };
+        Self { host, outline, task }
+    }
+}
+
+/// [`Graph::read_fields`]
+pub fn read_fields(host: &Host, key: &[u8], names: &[&[u8]], values: &mut [Option<BString>]) -> Option<Kind> {
+    let key = host.open(key)?;
+    if key.kind == Kind::Hash {
+        names.iter().zip(values).for_each(|(name, value)| *value = key.field(name));
+    }
+    Some(key.kind)
+}
+
+/// [`Graph::is_member`]
+pub fn is_member(host: &Host, set: &[u8], member: &[u8]) -> bool {
+    let has_score = || matches!(host.call(Calling::Read, "ZSCORE", [set, member]), Ok(Reply::Bytes(_)));
+    if host.kind_of(set) == Kind::Set { host.is_member(set, member) } else { has_score() }
+}
+
+impl Graph for Live<'_> {
+    fn outline(&self) -> Outline<'_> {
+        self.outline
+    }
+
+    fn describe(&self, key: &[u8]) -> Option<(Kind, usize)> {
+        self.host.describe(key)
+    }
+
+    fn read_fields(&self, key: &[u8], names: &[&[u8]], values: &mut [Option<BString>]) -> Option<Kind> {
+        read_fields(self.host, key, names, values)
+    }
+
+    fn each(&self, key: &[u8], is_wanted: fn(Kind) -> bool, visit: Visitor) -> Option<Kind> {
+        let key = self.host.open(key)?;
+        if is_wanted(key.kind) {
+            key.each(visit);
+        }
+        Some(key.kind)
+    }
+
+    fn is_member(&self, set: &[u8], member: &[u8]) -> bool {
+        is_member(self.host, set, member)
+    }
+
+    fn entries(&self, key: &[u8]) -> Vec<(BString, BString)> {
+        entries::are_in_use().then(|| entries::of(self.host, key, usize::MAX)).flatten().unwrap_or_default()
+    }
+
+    fn each_name(&self, most: u64, visit: &mut dyn FnMut(&KeyList) -> Result<()>) -> Result<()> {
+        if self.host.db_size() > most {
+            return Err(Error::GivenWay);
+        }
+        let cursor = Cursor::default();
+        loop {
+            let (keys, has_more) = cursor.keys(self.host);
+            visit(&keys)?;
+            if !has_more {
+                return Ok(());
+            }
+        }
+    }
+
+    fn now(&self) -> i64 {
+        self.host.now()
+    }
+
+    fn follow_deadline(&self, key: &[u8]) {
+        self.host.follow_deadline(key, Interest::Key);
+    }
+
+    fn call_function(&self, name: &str, request: &[u8]) -> Option<Vec<u8>> {
+        Function::find(self.host, name)?.call(self.host, request)
+    }
+
+    fn claim_slot(&self, slot: Slot) -> Result<()> {
+        self.task.map_or_else(|| self.host.require_settled(slot), |task| task.claim_slot(slot))
+    }
+
+    fn is_settled(&self, key: &[u8]) -> bool {
+        self.host.is_settled(key)
+    }
+
+    fn home_slot(&self) -> Option<Slot> {
+        self.host.membership().home
+    }
+}
+
+/// The rules of the selected database, and the server's commands and functions.
+pub struct LiveCatalog<'a>(pub &'a Host);
+
+impl Catalog for LiveCatalog<'_> {
+    fn rule(&self, name: &[u8]) -> Result<Option<BString>> {
+        let fields = self.0.all_fields(&layout::prefixed(RULE_DEFINITION, name));
+        (!fields.is_empty()).then(|| RuleDefinition::read(fields).map(|definition| definition.query)).transpose()
+    }
+
+    fn command(&self, name: &[u8], arguments: usize) -> Result<String> {
+        Proxy::new(self.0, name, arguments).map(|Proxy(name)| name)
+    }
+
+    fn has_function(&self, name: &str) -> bool {
+        Function::find(self.0, name).is_some()
+    }
+}
+
+/// Makes the run's writes and then runs its commands, as `user` or as the consequence of an earlier write. Says
+/// whether there were any.
+pub fn commit(host: &Host, run: &Run, user: Option<&User>) -> Result<bool> {
+    let (plan, commands) = (run.graph.plan()?, run.commands.take());
+    if let Some(user) = user {
+        commands.iter().try_for_each(|(command, arguments)| user.check(host, command, arguments))?;
+    }
+    rx_module::commit(host, &plan, user)?;
+    for (done, (command, arguments)) in commands.iter().enumerate() {
+        run.meter
+            .check_time()
+            .map_err(|error| error.during(|| format!("and {done} of {} commands", commands.len())))?;
+        user.map_or_else(
+            || host.call(Calling::Consequence, command, arguments),
+            |user| user.call(host, command, arguments),
+        )?;
+    }
+    Ok(!(plan.writes.is_empty() && commands.is_empty()))
+}
