@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::contest::{Contender, PIPELINE, contest};
+use crate::report::{Goal, Report};
 use crate::wire::{Reply, Wire, pack};
 
 const ROWS: usize = 1_000_000;
@@ -14,7 +15,7 @@ fn checksum(reply: &Reply) -> Option<i64> {
     numbers.sum::<Option<i64>>().filter(|_| reply.items().len() == 10)
 }
 
-pub fn run() -> Result<()> {
+pub fn run(report: &mut Report) -> Result<()> {
     let (mut ours, mut theirs) = (Wire::mercator()?, Wire::bare()?);
     let rows = || (0..ROWS).map(|n| n * 7919 % ROWS).map(|n| (format!("id{n}"), n.to_string()));
     ours.call(&["IDX.CREATE", "scores", "SCHEMA", "INT64"])?;
@@ -25,7 +26,7 @@ pub fn run() -> Result<()> {
     let selects =
         bounds().map(|(low, high)| pack(&["IDX.SELECT", "scores", "WHERE", &format!("$1 >= {low} AND $1 <= {high}")]));
     let ranges = bounds().map(|(low, high)| pack(&["ZRANGEBYSCORE", "scores", &low, &high]));
-    contest(
+    let rates = contest(
         "Ten rows of a million",
         PIPELINE,
         |query| 10 * low(query) as i64 + 45,
@@ -33,6 +34,11 @@ pub fn run() -> Result<()> {
             Contender::new("IDX.SELECT", &mut ours, selects).answer(checksum),
             Contender::new("ZRANGEBYSCORE", &mut theirs, ranges).answer(checksum),
         ],
-    )
-    .map(drop)
+    )?;
+    report.hold(
+        "Ten rows of a million, times ZRANGEBYSCORE",
+        rates.ratio("IDX.SELECT", "ZRANGEBYSCORE"),
+        Goal::AtLeast(0.8),
+    );
+    Ok(())
 }

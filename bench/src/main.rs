@@ -8,6 +8,7 @@ mod growth;
 mod modes;
 mod report;
 mod rules;
+mod stalls;
 mod text;
 mod wire;
 mod wordnet;
@@ -23,7 +24,7 @@ const OURS: &str = "Mercator";
 
 #[derive(Parser)]
 struct Cli {
-    /// Run only this part: exact, writes, text, graph, growth, modes, rules or declared.
+    /// Run only this part: exact, writes, text, graph, growth, modes, rules, declared or stalls. `stalls:hub` picks one row.
     #[arg(long)]
     only: Option<String>,
     /// A folder with nodes.csv and edges.csv of air-routes.
@@ -47,13 +48,16 @@ const PARTS: &[Part] = &[
     ("growth", |_, report| growth::run(report)),
     ("modes", |_, _| modes::run()),
     ("rules", |_, _| rules::run()),
-    ("declared", |_, _| declared::run()),
+    ("declared", |_, report| declared::run(report)),
+    ("stalls", |cli, report| stalls::run(cli.only.as_ref().and_then(|only| only.strip_prefix("stalls:")), report)),
 ];
 
 fn main() -> Result<()> {
     let (cli, mut report) = (Cli::parse(), Report::default());
-    let chosen: Vec<&Part> =
-        PARTS.iter().filter(|(name, _)| cli.only.as_ref().is_none_or(|only| only == name)).collect();
+    let chosen: Vec<&Part> = PARTS
+        .iter()
+        .filter(|(name, _)| cli.only.as_ref().is_none_or(|only| only.split(':').next() == Some(name)))
+        .collect();
     ensure!(!chosen.is_empty(), "the parts are {:?}", PARTS.iter().map(|(name, _)| name).collect::<Vec<_>>());
     let version = std::process::Command::new(rx_cli::server::program()?).arg("--version").output()?.stdout;
     println!(

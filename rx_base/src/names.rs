@@ -4,11 +4,11 @@ use std::hash::BuildHasher;
 use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
-use std::sync::Arc;
 
 use byteyarn::ByteYarn;
 use foldhash::quality::RandomState;
 use hashbrown::HashTable;
+use triomphe::Arc;
 
 use crate::pages::Pages;
 use crate::slab::Slab;

@@ -5,7 +5,8 @@
 //! whole array either.
 
 use std::ops::{Index, IndexMut};
-use std::sync::Arc;
+
+use triomphe::Arc;
 
 /// The items in a page. A clone takes time for each page, and the first write to a page for each item.
 const PAGE: usize = 512;
@@ -51,7 +52,7 @@ impl<T: Clone + Default> Pages<T> {
         let (count, size) = (self.length.div_ceil(PAGE), self.length.next_power_of_two().clamp(4, PAGE));
         self.pages.truncate(count);
         if let Some(first) = self.pages.first_mut().filter(|first| first.len() < size) {
-            let items = Arc::make_mut(first).iter_mut().map(std::mem::take);
+            let items = unshared(first).iter_mut().map(std::mem::take);
             *first = items.chain(std::iter::repeat_with(T::default)).take(size).collect();
         }
         self.pages.resize_with(count, || std::iter::repeat_with(T::default).take(size).collect());
@@ -59,6 +60,19 @@ impl<T: Clone + Default> Pages<T> {
             self.pages.shrink_to_fit();
         }
     }
+}
+
+/// Copies the page first if a clone has it too.
+#[inline]
+fn unshared<T: Clone>(page: &mut Arc<[T]>) -> &mut [T] {
+    #[cold]
+    fn copy<T: Clone>(page: &mut Arc<[T]>) {
+        *page = page.iter().cloned().collect();
+    }
+    if !page.is_unique() {
+        copy(page);
+    }
+    Arc::get_mut(page).expect("the page has no other owner")
 }
 
 impl<T> Index<usize> for Pages<T> {
@@ -73,7 +87,7 @@ impl<T> Index<usize> for Pages<T> {
 impl<T: Clone> IndexMut<usize> for Pages<T> {
     #[inline]
     fn index_mut(&mut self, at: usize) -> &mut T {
-        &mut Arc::make_mut(&mut self.pages[at / PAGE])[at % PAGE]
+        &mut unshared(&mut self.pages[at / PAGE])[at % PAGE]
     }
 }
 

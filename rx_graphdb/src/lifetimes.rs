@@ -39,7 +39,9 @@ enum Job {
 pub struct Database {
     jobs: VecDeque<Job>,
     /// Expired keys, each with the edges that are still to go. They lie dormant meanwhile, so there is no hurry.
-    doomed: HashMap<BString, Vec<BString>>,
+    doomed: IndexMap<BString, Vec<BString>, RandomState>,
+    /// Those of them that are back, so that their old edges would be seen.
+    revived: Vec<BString>,
     /// The keys without a link set that were renamed or expired during a build, each with its new name. Only at the end
     /// of the build are all their edges known.
     unfinished: IndexMap<BString, Option<BString>, RandomState>,
@@ -113,8 +115,12 @@ fn move_edges(host: &Host, old: &BString, new: &BString, edges: Vec<BString>) ->
 
 /// Deletes at once the edges that an expired key has left, so that none is taken for an edge of the key's next life.
 pub fn bury(host: &Host, key: &[u8]) -> Result<()> {
-    let take = |database: &mut Database| database.doomed.remove(key.as_bstr());
-    let mut edges = VIEW.write(host)?.databases.get_mut(&host.db()).and_then(take).unwrap_or_default();
+    let take = |database: &mut Database| database.doomed.swap_remove(key.as_bstr());
+    let edges = VIEW.write(host)?.databases.get_mut(&host.db()).and_then(take).unwrap_or_default();
+    delete_edges(host, edges)
+}
+
+fn delete_edges(host: &Host, mut edges: Vec<BString>) -> Result<()> {
     while let Some(edge) = edges.pop() {
         delete_edge(host, &edge, &mut edges)?;
     }
@@ -152,16 +158,19 @@ impl View {
 }
 
 impl Database {
+    fn doom(&mut self, host: &Host, key: &BString, edges: Vec<BString>) {
+        self.doomed.entry(key.clone()).or_default().extend(edges);
+        self.revived.extend(host.open(key).map(|_| key.clone()));
+    }
+
     fn work(&mut self, host: &Host, until: Instant) -> Result<()> {
         while let Some(job) = self.jobs.pop_front() {
             match job {
                 Job::Mend(key) => mend(host, &key)?,
                 Job::Renamed(old, new) => move_edges(host, &old, &new, edges_at(host, &old))?,
-                Job::Expired(key) => _ = self.doomed.insert(key.clone(), edges_at(host, &key)),
+                Job::Expired(key) => self.doom(host, &key, edges_at(host, &key)),
                 Job::Finish(old, Some(new)) => move_edges(host, &old, &new, unlisted_edges(host, &old))?,
-                Job::Finish(key, None) => {
-                    self.doomed.entry(key.clone()).or_default().extend(unlisted_edges(host, &key))
-                }
+                Job::Finish(key, None) => self.doom(host, &key, unlisted_edges(host, &key)),
                 Job::Unlist(edge, _) if ends(host, &edge).is_some() => {}
                 Job::Unlist(_, links) => {
                     let writes = links.into_iter().map(|link| write("SREM", link)).collect();
@@ -169,20 +178,27 @@ impl Database {
                 }
             }
         }
-        for (key, edges) in &mut self.doomed {
-            // If the key is back, its old edges would be seen.
-            let is_urgent = host.open(key).is_some();
-            while let Some(edge) = (is_urgent || Instant::now() < until).then(|| edges.pop()).flatten() {
-                delete_edge(host, &edge, edges)?;
+        for key in std::mem::take(&mut self.revived) {
+            delete_edges(host, self.doomed.swap_remove(&key).unwrap_or_default())?;
+        }
+        while let Some((_, edges)) = self.doomed.last_mut().filter(|_| Instant::now() < until) {
+            match edges.pop() {
+                Some(edge) => _ = delete_edge(host, &edge, edges)?,
+                None => _ = self.doomed.pop(),
             }
         }
-        self.doomed.retain(|_, edges| !edges.is_empty());
         Ok(())
     }
 }
 
 impl rx_module::View for View {
     fn follow(&mut self, host: &Host, change: Change) -> Result<()> {
+        if let Change::Key { db, key, state, .. } = change
+            && let Some(database) = self.databases.get_mut(&db).filter(|_| state != State::Missing)
+            && database.doomed.contains_key(key)
+        {
+            database.revived.push(key.into());
+        }
         let job = match change {
             Change::Key { db, key, state, .. } if key.starts_with(LINK_DEFINITION) => {
                 let (labels, label) =
@@ -249,7 +265,7 @@ impl rx_module::View for View {
         let until = Instant::now() + if moment == Moment::Again { Default::default() } else { SLICE };
         for (&db, database) in self.databases.iter_mut() {
             if host.is_replica() {
-                (database.jobs, database.doomed) = Default::default();
+                (database.jobs, database.doomed, database.revived) = Default::default();
             } else if host.may_write()
                 && let Err(error) = host.in_db(db, || database.work(host, until))
             {
@@ -262,7 +278,7 @@ impl rx_module::View for View {
     fn wants(&self, host: &Host) -> Wants {
         let has_work = self.databases.values().any(|database| !database.jobs.is_empty() || !database.doomed.is_empty());
         let can_work = has_work && host.may_write();
-        Wants { only_reserved: true, always: false, now: can_work, soon: can_work, delayed: has_work && !can_work }
+        Wants { only_reserved: !has_work, always: false, now: can_work, soon: can_work, delayed: has_work && !can_work }
     }
 
     fn figures(&self) -> Figures {

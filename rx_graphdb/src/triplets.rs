@@ -39,7 +39,8 @@ impl Path<'_> {
     }
 
     fn locate<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| if error == Error::Outdated { error } else { Error::Server(format!("{error} at {self}")) })
+        result
+            .map_err(|error| if error == Error::Outdated { error } else { Error::Server(format!("{error} at {self}")) })
     }
 }
 

@@ -215,3 +215,12 @@ pub fn warn(message: &str) {
         unsafe { log(null_mut(), c"warning".as_ptr(), c"%s".as_ptr(), message.as_ptr()) }
     }
 }
+
+/// Lowers this thread's priority a little, so that the server's own thread gets a core as soon as it wants one.
+pub fn yield_to_server() {
+    // SAFETY: the call takes a number. Only on Linux does it apply to one thread, and a failure changes nothing.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::nice(5)
+    };
+}

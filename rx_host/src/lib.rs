@@ -48,7 +48,7 @@ pub use cursor::Cursor;
 pub use divert::{Filter, Incoming};
 pub use events::{Event, Notification, Watch};
 pub use gate::Gate;
-pub use host::{Host, LastingHost, is_cluster, wake, warn};
+pub use host::{Host, LastingHost, is_cluster, wake, warn, yield_to_server};
 pub use keys::{Bookmark, Key};
 pub use locked::{Locked, MainThread};
 pub use memory::afford_reply;

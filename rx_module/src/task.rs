@@ -89,7 +89,7 @@ impl Task {
     }
 
     /// Waits for the next turn whatever the time is.
-    pub async fn next_turn_past_limit(&self) {
+    pub(crate) async fn next_turn_past_limit(&self) {
         let mut has_waited = false;
         poll_fn(|_| if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending }).await
     }

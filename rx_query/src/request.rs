@@ -70,11 +70,11 @@ pub struct Probed {
 pub enum Outcome {
     Reply(Reply),
     /// The page of a set query.
-    Page(Answer),
+    Page(Box<Answer>),
     /// The store can answer now: with the keys of the given sets, and `beside` its own the page of the keys that it lacks.
     ForStore {
         given: Vec<KeyList>,
-        beside: Option<Answer>,
+        beside: Option<Box<Answer>>,
     },
 }
 
@@ -83,7 +83,7 @@ impl Request {
         self.brief.as_ref().map(|brief| &brief.want)
     }
 
-    pub fn compile(&self, catalog: &dyn Catalog, circumstances: Circumstances, meter: &Meter) -> Result<Compiled> {
+    pub fn compile(&self, catalog: &dyn Catalog, circumstances: Circumstances, meter: &Meter) -> Result<Box<Compiled>> {
         let Circumstances { now, language, has_given_way, explains } = circumstances;
         let context = Context {
             catalog,
@@ -114,7 +114,7 @@ impl Request {
             }
         })?;
         let page = self.page(&mut body, has_given_way);
-        Ok(Compiled { program, body, page, circumstances })
+        Ok(Box::new(Compiled { program, body, page, circumstances }))
     }
 
     /// Where the lead wants something else than matches, this also takes the condition out of the body.
@@ -165,7 +165,7 @@ impl Request {
             Route::Store => {
                 let (given, others) = run.beside_store(condition)?;
                 let beside = (!others.is_empty()).then(|| page_of(run, others, &page.for_part(), &statistics));
-                return Ok(Outcome::ForStore { given, beside: beside.transpose()? });
+                return Ok(Outcome::ForStore { given, beside: beside.transpose()?.map(Box::new) });
             }
             Route::Candidates { probe, rest, can_scan } => {
                 let is_scan = !probed.is_swept && *can_scan && **probe == Condition::All;
@@ -179,7 +179,7 @@ impl Request {
         if let Some(Want::Statistics) = self.want() {
             answer.statistics = statistics;
         }
-        Ok(Outcome::Page(answer))
+        Ok(Outcome::Page(answer.into()))
     }
 }
 

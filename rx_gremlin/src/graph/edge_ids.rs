@@ -1,8 +1,7 @@
 //! Finds edges by the hash of their id, without a copy of the id.
 
-use std::sync::Arc;
-
 use hashbrown::HashTable;
+use triomphe::Arc;
 
 use super::adjacency::NodeId;
 

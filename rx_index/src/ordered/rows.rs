@@ -1,6 +1,5 @@
 //! Rows in the order of their values, and then of their ids.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -8,30 +7,11 @@ use foldhash::HashMap;
 use rx_base::Result;
 use smallvec::SmallVec;
 
+use super::entries::{Entries, Entry, Snapshot};
 use super::tuple::{END, has_null};
 
 /// The cells of each of a row's entries, sorted and distinct. A row with several values in a column has several.
 pub type Tuples = SmallVec<[Vec<u8>; 1]>;
-
-/// A short entry lies in its node of the tree, which spares a search most of its cache misses.
-#[derive(Clone, PartialEq, Eq)]
-struct Entry(SmallVec<[u8; 40]>);
-
-impl Ord for Entry {
-    /// As the bytes do. Most entries differ within their first sixteen, which takes no call to tell.
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        let starts = self.0.first_chunk().zip(other.0.first_chunk());
-        let first = starts.map_or(Ordering::Equal, |(a, b)| u128::from_be_bytes(*a).cmp(&u128::from_be_bytes(*b)));
-        first.then_with(|| self.0.cmp(&other.0))
-    }
-}
-
-impl PartialOrd for Entry {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
 
 struct Row {
     tuples: SmallVec<[Box<[u8]>; 1]>,
@@ -39,9 +19,10 @@ struct Row {
     seen_in: u32,
 }
 
+/// One declared index. Only one thread writes it, and others may scan its snapshots.
 #[derive(Default)]
 pub struct Ordered {
-    entries: BTreeSet<Entry>,
+    entries: Entries,
     rows: HashMap<Box<[u8]>, Row>,
     /// In a unique index, the tuples without NULL that several rows have.
     contested: Option<BTreeSet<Vec<u8>>>,
@@ -52,7 +33,7 @@ fn entry(tuple: &[u8], id: &[u8]) -> Entry {
     let mut entry = SmallVec::from_elem(END, tuple.len() + 1 + id.len());
     entry[..tuple.len()].copy_from_slice(tuple);
     entry[tuple.len() + 1..].copy_from_slice(id);
-    Entry(entry)
+    entry
 }
 
 impl Ordered {
@@ -99,7 +80,7 @@ impl Ordered {
             }
         }
         for gained in tuples.iter().filter(|tuple| old.binary_search_by(|old| old[..].cmp(tuple)).is_err()) {
-            self.entries.insert(entry(gained, id));
+            self.entries.insert(&entry(gained, id));
             if may_be_shared {
                 self.recount(gained);
             }
@@ -124,9 +105,7 @@ impl Ordered {
 
     /// The ids of the rows with this tuple, the smallest first.
     pub fn holders(&self, tuple: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-        let start = entry(tuple, b"");
-        let entries = self.entries.range(start.clone()..);
-        entries.map_while(move |entry| entry.0.strip_prefix(&start.0[..]).map(<[u8]>::to_vec))
+        self.entries.endings(entry(tuple, b""))
     }
 
     /// Each row that has a unique value which a smaller id holds, with that id.
@@ -143,18 +122,14 @@ impl Ordered {
         &self,
         range: &Range<Vec<u8>>,
         is_descending: bool,
-        mut visit: impl FnMut(&[u8]) -> Result<bool>,
+        visit: impl FnMut(&[u8]) -> Result<bool>,
     ) -> Result<bool> {
-        let goes_on =
-            |entry: &&Entry| if is_descending { range.start[..] <= entry.0[..] } else { entry.0[..] < range.end[..] };
-        let start = Entry(SmallVec::from_slice(if is_descending { &range.end } else { &range.start }));
-        let mut entries = if is_descending { self.entries.range(..start) } else { self.entries.range(start..) };
-        while let Some(entry) = if is_descending { entries.next_back() } else { entries.next() }.filter(goes_on) {
-            if !visit(&entry.0)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        self.entries.scan(range, is_descending, visit)
+    }
+
+    /// The entries as they are now, for a scan that goes on while the rows change.
+    pub fn snapshot(&mut self) -> Snapshot {
+        self.entries.snapshot()
     }
 
     pub fn begin_check(&mut self) {

@@ -8,6 +8,7 @@ mod rows;
 mod tests;
 mod top;
 mod union;
+mod walk;
 mod words;
 
 use std::borrow::Cow;

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
+use bstr::BString;
 use roaring::RoaringBitmap;
 use rx_base::{Meter, Result};
 use rx_model::condition::Field;
 use rx_model::document::Document;
-use rx_model::search::{Content, Rows, Scorer, Search, Statistics};
+use rx_model::search::{Content, Rank, Rows, Scorer, Search, SortBy, Statistics, Walker};
 
 use super::words::WordsPlan;
 use super::{Set, readable, sees_all};
@@ -72,6 +73,11 @@ impl Rows for Matches<'_> {
     fn contenders(&self, wanted: usize, below: f64) -> Result<Option<Vec<u32>>> {
         let is_worthwhile = !self.clauses.is_empty() && (wanted as u64) < self.keys.len() / 2;
         is_worthwhile.then(|| self.best_by_score(wanted, below)).transpose()
+    }
+
+    fn walk(&self, by: &SortBy, from: Option<&Rank<BString>>, wanted: usize, visit: Walker) -> Result<bool> {
+        let (SortBy::Field { descending, .. }, Some(field)) = (by, self.columns[0]) else { return Ok(false) };
+        self.walk_field(field, *descending, from, wanted, visit)
     }
 
     fn id(&self, row: u32) -> u32 {

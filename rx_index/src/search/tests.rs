@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use rx_base::{Meter, Result};
 use rx_model::access::Access;
-use rx_model::condition::Condition;
+use rx_model::condition::{Condition, Field};
 use rx_model::document::{Document, Kind};
 use rx_model::lower::Lowering;
 use rx_model::plain::{Analysis, Subject};
-use rx_model::search::{Page, Search, SortBy};
+use rx_model::search::{Content, Page, Search, SortBy};
 use rx_model::text::Language;
 
 use crate::text::Index;
@@ -192,11 +192,58 @@ fn the_index_answers_as_the_plain_test_does_through_random_histories() {
                 for (detail, whole) in top.details.iter().zip(all.details.iter().skip(skipped)) {
                     assert_eq!(detail.score, whole.score, "seed {seed}: {text}");
                 }
+                // The same for the order of a field, which a short page finds by a walk.
+                let by = |rng: &mut Rng| SortBy::Field {
+                    field: Field::from_option(pick(rng, FIELDS).as_bytes()),
+                    descending: rng.bool(),
+                };
+                let sorted = Page {
+                    order: (0..rng.usize(1..3)).map(|_| by(&mut rng)).collect(),
+                    detailed: true,
+                    ..Page::all_keys()
+                };
+                let all = paged(sorted.clone());
+                let first = rng.usize(..=all.keys.len()) * rng.usize(..2);
+                let after = first.checked_sub(1).map(|last| all.details[last].place.clone().into());
+                let page = paged(Page { after, take: 3, ..sorted });
+                assert!(page.keys.iter().eq(all.keys.iter().skip(first).take(3)), "seed {seed}: {text}");
                 answered += usize::from(!found.is_empty());
             }
         }
     }
     assert!(answered > 3000, "most queries should match something, but {answered} did");
+}
+
+#[test]
+fn a_snapshot_answers_as_the_index_did_while_that_is_rewritten() {
+    let (mut rng, mut index, meter) = (Rng::with_seed(7), Index::new(None, false), Meter::unlimited());
+    let contents = |index: &Index| {
+        let search = Search {
+            db: 0,
+            condition: Condition::All,
+            given: Vec::new(),
+            access: Access::default(),
+            page: Page { detailed: true, content: Content::Whole, ..Page::all_keys() },
+            limits: meter.remaining(),
+        };
+        let details = super::answer(index, &search, &meter).unwrap().details;
+        details.into_iter().map(|detail| (detail.place.key, detail.document)).collect::<Vec<_>>()
+    };
+    let mut snapshots = Vec::new();
+    for round in 0..8 {
+        for _ in 0..2000 {
+            let key = rng.u32(..2000).to_string();
+            if rng.u8(..4) < round % 4 {
+                index.remove(key.as_bytes())
+            } else {
+                index.put(key.as_bytes(), &document(&mut rng))
+            }
+        }
+        snapshots.push((index.clone(), contents(&index)));
+    }
+    for (snapshot, expected) in snapshots {
+        assert!(contents(&snapshot) == expected && problems(&snapshot).is_empty());
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The levels of a shallow tree of entries. Parts split when they are full, and join when they are thin.
 
-use std::sync::Arc;
+use triomphe::Arc;
 
 use super::sorted::Entry;
 

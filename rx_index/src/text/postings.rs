@@ -1,9 +1,8 @@
 //! Sets of key ids. Most terms and values belong to one key, and such a set takes four bytes.
 
-use std::sync::Arc;
-
 use roaring::RoaringBitmap;
 use rx_base::slab::Slab;
+use triomphe::Arc;
 
 const INLINE: usize = 5;
 const LISTED: usize = 64;

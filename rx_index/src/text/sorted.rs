@@ -37,7 +37,7 @@ pub fn start_of(text: &[u8]) -> u64 {
 }
 
 /// A block, a chunk in it, and a place in that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position(usize, usize, usize);
 
 /// Blocks of chunks of entries. With chunks alone, the list of them that a split shifts would grow with the data.
@@ -102,6 +102,13 @@ impl Sorted {
 
     pub fn ids(&self, (from, to): (Position, Position)) -> impl Iterator<Item = u32> {
         self.slices(from, to).flatten().map(|entry| entry.id)
+    }
+
+    /// The same, or from the last to the first if it `falls`.
+    pub fn ids_towards(&self, (from, to): (Position, Position), falls: bool) -> impl Iterator<Item = u32> {
+        let rising = (!falls).then(|| self.ids((from, to)));
+        let chunks: Vec<&[Entry]> = self.slices(from, to).take_while(|_| falls).collect();
+        rising.into_iter().flatten().chain(chunks.into_iter().flatten().rev().map(|entry| entry.id))
     }
 
     pub fn count(&self, (from, to): (Position, Position)) -> usize {

@@ -1,10 +1,11 @@
 //! What a caller may see of a declared index, and the room for a reply.
 
-use rx_base::Result;
+use rx_base::{Error, Meter, Result};
 use rx_host::{Host, Reply};
 use rx_index::ordered::schema::Source;
+use rx_model::access::Access;
 use rx_model::document::Kind;
-use rx_module::{Caller, Task};
+use rx_module::{Caller, Task, pool};
 
 use crate::declared::index::Index;
 use crate::declared::record::left_out;
@@ -22,21 +23,36 @@ pub fn check_write(caller: &Caller, host: &Host, key: &[u8]) -> Result<()> {
 /// Fails if the index lacks a row that the caller may know of.
 pub fn require_complete(caller: &Caller, index: &Index) -> Result<()> {
     for (id, flaw) in &index.left_out {
-        if sees(caller, index, id)? {
+        if sees(&caller.user.access, &caller.meter, &index.name, index.definition.source, id)? {
             return Err(left_out(id, flaw));
         }
     }
     Ok(())
 }
 
-/// Whether the caller may know of a row.
-pub fn sees(Caller { user, meter, .. }: &Caller, index: &Index, id: &[u8]) -> Result<bool> {
-    match index.definition.source {
-        Source::Raw => Ok(user.access.shares(&index.name)),
-        Source::Hash => user.access.allows(id, || Kind::Hash, meter),
-        Source::Json => user.access.allows(id, || Kind::String, meter),
-        Source::Keys => user.access.allows(id, || Kind::Other, meter),
+/// Whether a caller may know of a row of the index with this name.
+pub fn sees(access: &Access, meter: &Meter, index: &[u8], source: Source, id: &[u8]) -> Result<bool> {
+    match source {
+        Source::Raw => Ok(access.shares(index)),
+        Source::Hash => access.allows(id, || Kind::Hash, meter),
+        Source::Json => access.allows(id, || Kind::String, meter),
+        Source::Keys => access.allows(id, || Kind::Other, meter),
     }
+}
+
+/// Runs a scan of a snapshot on the main thread, or in the pool if it takes long. It fails if `maxmemory` has no room for
+/// the reply.
+pub async fn scanning(
+    task: &Task,
+    caller: &Caller,
+    scan: impl Fn(&Meter) -> Result<Reply> + Send + 'static,
+) -> Result<Reply> {
+    let room = task.lasting_room();
+    let reply = match pool::try_here(task, &caller.meter, || scan(&caller.meter)) {
+        Err(Error::Costly) => pool::run(task, caller, scan, || Ok(())).await?,
+        reply => reply,
+    };
+    rx_host::afford_reply(reply?, room)
 }
 
 /// Runs a command that only reads, once the indexes are ready. It fails if `maxmemory` has no room for the reply.

@@ -20,7 +20,12 @@ pub async fn card(task: &Task, args: Args<'_>) -> Result<Reply> {
         if caller.user.access.is_all() {
             return Ok(Reply::count(index.rows.len()));
         }
-        index.rows.ids().map(|id| sees(caller, index, id).map(u64::from)).sum::<Result<u64>>().map(Reply::count)
+        index
+            .rows
+            .ids()
+            .map(|id| sees(&caller.user.access, &caller.meter, &index.name, index.definition.source, id).map(u64::from))
+            .sum::<Result<u64>>()
+            .map(Reply::count)
     })
     .await
 }

@@ -9,7 +9,7 @@ use rx_model::document::Kind;
 use rx_model::search::KeyList;
 use rx_module::{Args, Caller, Proxy, Task};
 
-use super::access::reading;
+use super::access::{reading, require_complete};
 use super::gathered;
 use super::rows::edit;
 use super::select::Selection;
@@ -29,10 +29,10 @@ pub async fn from(task: &Task, mut args: Args<'_>) -> Result<Reply> {
     reading(task, Needs::index(args.rest()[0]), |caller| {
         let (selection, keys) = {
             let mut view = VIEW.write(task)?;
-            let index = view.catalog(task).get(args.bytes("the name")?)?;
+            let index = view.catalog(task).get_mut(args.bytes("the name")?)?;
             args.expect("WHERE")?;
             let selection = Selection::parse(task, caller, index, &mut args, false)?;
-            let keys = selection.entries(task, caller, index)?;
+            let keys = require_complete(caller, index).and_then(|()| selection.entries(&caller.meter))?;
             (selection, keys)
         };
         let Proxy(command) = Proxy::reading(task, args.bytes("the command")?, args.rest().len())?;
@@ -58,7 +58,7 @@ pub async fn into(task: &Task, args: Args<'_>) -> Result<Reply> {
 
 fn write(task: &Task, caller: &Caller, catalog: &mut Catalog, mut args: Args) -> Result<usize> {
     let name = args.bytes("the name")?;
-    let index = catalog.get(name)?;
+    let index = catalog.get_mut(name)?;
     if index.definition.source != Source::Hash {
         return Err(Error::invalid(format!("IDX.INTO needs a hash index, and {} is none", shown(name))));
     }
@@ -69,10 +69,12 @@ fn write(task: &Task, caller: &Caller, catalog: &mut Catalog, mut args: Args) ->
         }
         None => {}
     }
-    let matches = args
-        .keyword("WHERE")
-        .then(|| Selection::parse(task, caller, index, &mut args, false)?.ids(caller, index))
-        .transpose()?;
+    let select = |args: &mut Args| {
+        let selection = Selection::parse(task, caller, index, args, false)?;
+        require_complete(caller, index).and_then(|()| selection.ids(&caller.meter))
+    };
+    let matches = args.keyword("WHERE").then(|| { select }(&mut args)).transpose()?;
+    let index = catalog.get(name)?;
     let (given, template) = (args.bytes("the command")?.to_str_lossy().to_uppercase(), args.rest());
     let Some(command) = WRITES.into_iter().find(|known| *known == given) else {
         return Err(Error::invalid(format!("IDX.INTO takes {}, not {}", WRITES.join(", "), shown(given))));

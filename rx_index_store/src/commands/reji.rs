@@ -105,7 +105,9 @@ fn find(task: &Task, caller: &Caller, mut args: Args) -> Result<Vec<Vec<u8>>> {
     }
     for key in index.rows.holders(&tuple).take(if definition.unique { 1 } else { usize::MAX }) {
         caller.meter.hold(640 + key.len())?;
-        keys.extend(sees(caller, index, &key)?.then_some(key));
+        keys.extend(
+            sees(&caller.user.access, &caller.meter, &index.name, index.definition.source, &key)?.then_some(key),
+        );
     }
     Ok(keys)
 }

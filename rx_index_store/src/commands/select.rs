@@ -5,23 +5,31 @@ use std::ops::Range;
 
 use bstr::BString;
 use foldhash::HashSet;
-use rx_base::{Error, Result};
+use rx_base::{Error, Meter, Result};
 use rx_host::Reply;
 use rx_index::ordered::filter::Filter;
 use rx_index::ordered::schema::Source;
-use rx_index::ordered::{plan, tuple};
+use rx_index::ordered::{Snapshot, plan, tuple};
+use rx_model::access::Access;
 use rx_model::lower::{Lowering, Parameters};
 use rx_model::search::KeyList;
 use rx_module::{Args, Caller, Task};
 use smallvec::SmallVec;
 
-use super::access::{check_read, reading, require_complete, sees};
+use super::access::{check_read, reading, require_complete, scanning, sees};
 use super::gathered::Rows;
 use crate::declared::index::Index;
 use crate::declared::state::VIEW;
-use crate::declared::waiting::Needs;
+use crate::declared::waiting::{Needs, ready};
 
+/// It has a snapshot of its index, and all else that it needs to run on any thread.
 pub struct Selection {
+    entries: Snapshot,
+    name: BString,
+    source: Source,
+    access: Access,
+    /// Whether the reply goes to a lead, which cuts the page from those of all shards.
+    is_part: bool,
     filter: Filter,
     ranges: Vec<Range<Vec<u8>>>,
     is_descending: bool,
@@ -33,7 +41,7 @@ pub struct Selection {
 impl Selection {
     /// Reads what follows WHERE, up to the first argument that is no option. Before a command, the condition is one
     /// argument.
-    pub fn parse(task: &Task, caller: &Caller, index: &Index, args: &mut Args, is_last: bool) -> Result<Self> {
+    pub fn parse(task: &Task, caller: &Caller, index: &mut Index, args: &mut Args, is_last: bool) -> Result<Self> {
         check_read(caller, index)?;
         let is_option = |word: &[u8]| {
             ["ASC", "DESC", "LIMIT", "COUNT", "PARAMS"]
@@ -65,23 +73,33 @@ impl Selection {
             Lowering { text: &text, parameters: &parameters, language: None, now: task.now(), moving: &moving, meter };
         let filter = Filter::new(&index.definition, &lowering, &expr)?;
         let ranges = plan::ranges(&filter, index.definition.columns.len(), meter)?;
-        Ok(Self { filter, ranges, is_descending, offset: page.0, limit: page.1, counts })
+        let (name, source, access) = (index.name.clone(), index.definition.source, caller.user.access.clone());
+        Ok(Self {
+            entries: index.rows.snapshot(),
+            name,
+            source,
+            access,
+            is_part: task.is_part(),
+            filter,
+            ranges,
+            is_descending,
+            offset: page.0,
+            limit: page.1,
+            counts,
+        })
     }
 
     /// Visits the entries in index order, each with its id, for as long as `visit` returns true.
-    fn each(&self, caller: &Caller, index: &Index, mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>) -> Result<()> {
-        require_complete(caller, index)?;
-        let (source, mut seen) = (index.definition.source, HashSet::default());
+    fn each(&self, meter: &Meter, mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>) -> Result<()> {
+        let (source, mut seen) = (self.source, HashSet::default());
         let mut test = |whole: &[u8]| {
             let mut entry = whole;
             let cells: SmallVec<[&[u8]; 4]> = std::iter::from_fn(|| tuple::take_cell(&mut entry)).collect();
             let id = &entry[1..];
-            caller.meter.tick(10)?;
-            let is_match = self.filter.holds(&cells, &caller.meter)? && sees(caller, index, id)?;
+            meter.tick(10)?;
+            let is_match = self.filter.holds(&cells, meter)? && sees(&self.access, meter, &self.name, source, id)?;
             // A record with an array has several entries.
-            if is_match
-                && (source != Source::Json || caller.meter.hold(64 + id.len()).map(|()| seen.insert(id.to_vec()))?)
-            {
+            if is_match && (source != Source::Json || meter.hold(64 + id.len()).map(|()| seen.insert(id.to_vec()))?) {
                 visit(whole, id)
             } else {
                 Ok(true)
@@ -89,21 +107,21 @@ impl Selection {
         };
         for at in 0..self.ranges.len() {
             let range = &self.ranges[if self.is_descending { self.ranges.len() - 1 - at } else { at }];
-            caller.meter.tick(100)?;
-            if !index.rows.scan(range, self.is_descending, &mut test)? {
+            meter.tick(100)?;
+            if !self.entries.scan(range, self.is_descending, &mut test)? {
                 break;
             }
         }
         Ok(())
     }
 
-    pub fn ids(&self, caller: &Caller, index: &Index) -> Result<KeyList> {
+    pub fn ids(&self, meter: &Meter) -> Result<KeyList> {
         let (mut ids, mut skipped) = (KeyList::default(), 0);
-        self.each(caller, index, |_, id| {
+        self.each(meter, |_, id| {
             if skipped < self.offset {
                 skipped += 1;
             } else if self.limit > 0 {
-                caller.meter.hold(2 * (4 + id.len())).map(|()| ids.push(id))?;
+                meter.hold(2 * (4 + id.len())).map(|()| ids.push(id))?;
             }
             Ok((ids.len() as u64) < self.limit)
         })?;
@@ -111,11 +129,11 @@ impl Selection {
     }
 
     /// The entries of the page with their ids. A shard also gives those before it.
-    pub fn entries(&self, task: &Task, caller: &Caller, index: &Index) -> Result<Vec<(BString, BString)>> {
-        let (mut entries, mut seen, first) = (Vec::new(), 0, if task.is_part() { 0 } else { self.offset });
-        self.each(caller, index, |entry, id| {
+    pub fn entries(&self, meter: &Meter) -> Result<Vec<(BString, BString)>> {
+        let (mut entries, mut seen, first) = (Vec::new(), 0, if self.is_part { 0 } else { self.offset });
+        self.each(meter, |entry, id| {
             if seen >= first && self.limit > 0 {
-                caller.meter.hold(96 + 2 * entry.len()).map(|()| entries.push((entry.into(), id.into())))?;
+                meter.hold(96 + 2 * entry.len()).map(|()| entries.push((entry.into(), id.into())))?;
             }
             seen += 1;
             Ok(seen < self.offset.saturating_add(self.limit))
@@ -125,6 +143,22 @@ impl Selection {
 
     pub fn rows(&self, rows: Vec<(BString, Reply)>) -> Rows {
         Rows { rows, is_descending: self.is_descending, skip: self.offset, take: self.limit }
+    }
+
+    /// That of IDX.SELECT.
+    fn reply(&self, meter: &Meter) -> Result<Reply> {
+        if !self.counts && self.is_part {
+            let rows = self.entries(meter)?.into_iter().map(|(entry, id)| (entry, Reply::Bytes(id)));
+            return Ok(Reply::packed(&self.rows(rows.collect())));
+        } else if !self.counts {
+            return self.ids(meter).map(Reply::Keys);
+        }
+        let mut count = 0_u64;
+        let tally = |_: &[u8], _: &[u8]| {
+            count += 1;
+            Ok(true)
+        };
+        self.each(meter, tally).map(|()| Reply::count(count))
     }
 }
 
@@ -136,14 +170,14 @@ fn name<'a>(args: &mut Args<'a>) -> Result<&'a [u8]> {
     args.bytes("the name")
 }
 
-fn with_selection(
+fn with_selection<T>(
     task: &Task,
     caller: &Caller,
     mut args: Args,
-    answer: impl FnOnce(&Index, Selection) -> Result<Reply>,
-) -> Result<Reply> {
+    answer: impl FnOnce(&Index, Selection) -> Result<T>,
+) -> Result<T> {
     let mut view = VIEW.write(task)?;
-    let index = view.catalog(task).get(name(&mut args)?)?;
+    let index = view.catalog(task).get_mut(name(&mut args)?)?;
     args.expect("WHERE")?;
     let selection = Selection::parse(task, caller, index, &mut args, true)?;
     args.finish().and_then(|()| answer(index, selection))
@@ -151,24 +185,10 @@ fn with_selection(
 
 /// IDX.SELECT
 pub async fn select(task: &Task, args: Args<'_>) -> Result<Reply> {
-    reading(task, Needs::index(name(&mut Args::new(args.rest()))?), |caller| {
-        with_selection(task, caller, args, |index, selection| {
-            if !selection.counts && task.is_part() {
-                let rows =
-                    selection.entries(task, caller, index)?.into_iter().map(|(entry, id)| (entry, Reply::Bytes(id)));
-                return Ok(Reply::packed(&selection.rows(rows.collect())));
-            } else if !selection.counts {
-                return selection.ids(caller, index).map(Reply::Keys);
-            }
-            let mut count = 0_u64;
-            let tally = |_: &[u8], _: &[u8]| {
-                count += 1;
-                Ok(true)
-            };
-            selection.each(caller, index, tally).map(|()| Reply::count(count))
-        })
-    })
-    .await
+    let caller = ready(task, Needs::index(name(&mut { args })?)).await?;
+    let complete = |index: &Index, selection| require_complete(&caller, index).map(|()| selection);
+    let selection = with_selection(task, &caller, args, complete)?;
+    scanning(task, &caller, move |meter| selection.reply(meter)).await
 }
 
 /// IDX.EXPLAIN

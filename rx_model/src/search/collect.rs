@@ -2,12 +2,16 @@
 
 use bstr::BString;
 use foldhash::HashMap;
+use roaring::RoaringBitmap;
 use rx_base::{Meter, Result};
 
 use super::{Answer, Content, Detail, KeyList, Page, Place, Rank, SortBy};
 use crate::condition::Field;
 use crate::document::Document;
 use crate::value::{Number, Untyped};
+
+/// Is given a row with its rank, and says whether to go on.
+pub type Walker<'a> = &'a mut dyn FnMut(&Rank<&[u8]>, u32) -> Result<bool>;
 
 /// The matches of a search, by row number.
 pub trait Rows {
@@ -21,6 +25,14 @@ pub trait Rows {
     fn contenders(&self, _wanted: usize, _below: f64) -> Result<Option<Vec<u32>>> {
         Ok(None)
     }
+
+    /// If it is quicker than looking at all rows: visits rows in the order `by`, from the rank `from` on, each with the
+    /// rank of one of its values, for as long as `visit` returns true. It may leave off at any point. Says whether it was
+    /// `visit` that ended the walk.
+    fn walk(&self, _by: &SortBy, _from: Option<&Rank<BString>>, _wanted: usize, _visit: Walker) -> Result<bool> {
+        Ok(false)
+    }
+
     fn id(&self, row: u32) -> u32;
 
     fn key(&self, row: u32) -> &[u8];
@@ -101,39 +113,69 @@ fn locate<'a>(rows: &'a impl Rows, row: u32, order: &[SortBy], place: &mut Place
     Ok(())
 }
 
-/// The first `wanted` rows in order. At most twice that many are held at a time.
-fn best(rows: &impl Rows, page: &Page, wanted: usize, meter: &Meter) -> Result<Vec<u32>> {
-    let order = &page.order[..];
-    let size = 96 + 48 * order.len();
-    let compare = |a: &(Place<&[u8]>, u32), b: &(Place<&[u8]>, u32)| a.0.compare(&b.0, order);
-    let mut kept: Vec<(Place<&[u8]>, u32)> = Vec::with_capacity(wanted.min(16) * 2);
-    let mut is_cut = false;
-    let mut place = Place::default();
-    let below = match page.after.as_ref().and_then(|after| after.ranks.first()) {
-        Some(Rank::Number(score)) => score.approximate(),
-        _ => f64::INFINITY,
-    };
-    let contenders = if order[0] == SortBy::Score { rows.contenders(wanted, below)? } else { None };
-    let all = contenders.is_none().then(|| rows.rows_from(0));
-    for row in all.into_iter().flatten().chain(contenders.into_iter().flatten()) {
+/// The best of the rows that it has been shown. It holds at most twice as many as are wanted.
+struct Best<'a, R> {
+    rows: &'a R,
+    page: &'a Page,
+    wanted: usize,
+    meter: &'a Meter,
+    kept: Vec<(Place<&'a [u8]>, u32)>,
+    /// Whether the first `wanted` of them have been picked out, so that the last of those is the one to beat.
+    is_cut: bool,
+    place: Place<&'a [u8]>,
+}
+
+impl<R: Rows> Best<'_, R> {
+    #[inline]
+    fn consider(&mut self, row: u32) -> Result<()> {
+        let Self { rows, page, wanted, meter, kept, is_cut, place } = self;
+        let (order, wanted) = (&page.order[..], *wanted);
         meter.tick(6 * order.len())?;
-        locate(rows, row, order, &mut place)?;
+        locate(*rows, row, order, place)?;
         let is_past = page.after.as_ref().is_some_and(|after| place.compare(after, order).is_le());
-        if is_past || (is_cut && place.compare(&kept[wanted - 1].0, order).is_gt()) {
-            continue;
+        if is_past || (*is_cut && place.compare(&kept[wanted - 1].0, order).is_gt()) {
+            return Ok(());
         }
+        let size = 96 + 48 * order.len();
         meter.hold(size)?;
         kept.push((place.clone(), row));
         if kept.len() / 2 >= wanted {
-            kept.select_nth_unstable_by(wanted - 1, compare);
+            kept.select_nth_unstable_by(wanted - 1, |a, b| a.0.compare(&b.0, order));
             kept.truncate(wanted);
             meter.release(size * wanted);
-            is_cut = true;
+            *is_cut = true;
         }
+        Ok(())
     }
-    meter.tick(kept.len() * 30)?;
-    kept.sort_unstable_by(compare);
-    Ok(kept.into_iter().take(wanted).map(|(_, row)| row).collect())
+}
+
+/// The first `wanted` rows in order.
+fn best(rows: &impl Rows, page: &Page, wanted: usize, meter: &Meter) -> Result<Vec<u32>> {
+    let (by, from) = (&page.order[0], page.after.as_ref().and_then(|after| after.ranks.first()));
+    let kept = Vec::with_capacity(wanted.min(16) * 2);
+    let mut best = Best { rows, page, wanted, meter, kept, is_cut: false, place: Place::default() };
+    let below = if let Some(Rank::Number(score)) = from { score.approximate() } else { f64::INFINITY };
+    // Once there are enough, the walk goes on only through the rows that tie with the last.
+    let (mut walked, mut last) = (RoaringBitmap::new(), None);
+    let mut walker = |rank: &Rank<&[u8]>, row: u32| {
+        if last.as_ref().is_some_and(|last| by.compare(last, rank).is_ne()) {
+            return Ok(false);
+        } else if walked.insert(row) {
+            best.consider(row)?;
+        }
+        if last.is_none() && best.kept.len() >= wanted {
+            last = Some(rank.owned());
+        }
+        Ok(true)
+    };
+    if let Some(contenders) = (*by == SortBy::Score).then(|| rows.contenders(wanted, below)).transpose()?.flatten() {
+        contenders.into_iter().try_for_each(|row| best.consider(row))?;
+    } else if !rows.walk(by, from, wanted, &mut walker)? {
+        rows.rows_from(0).filter(|&row| !walked.contains(row)).try_for_each(|row| best.consider(row))?;
+    }
+    meter.tick(best.kept.len() * 30)?;
+    best.kept.sort_unstable_by(|a, b| a.0.compare(&b.0, &page.order));
+    Ok(best.kept.into_iter().take(wanted).map(|(_, row)| row).collect())
 }
 
 fn facet(rows: &impl Rows, field: &Field, column: usize, meter: &Meter) -> Result<Vec<(BString, u64)>> {

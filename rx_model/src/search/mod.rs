@@ -6,7 +6,7 @@ mod order;
 mod score;
 
 use bstr::BString;
-pub use collect::{Rows, collect};
+pub use collect::{Rows, Walker, collect};
 pub use keys::KeyList;
 pub use order::{Place, Rank, SortBy};
 use rx_base::{Error, Limits, Result};

@@ -46,6 +46,17 @@ pub enum Rank<Text> {
     Time(Number),
 }
 
+impl<Text: AsRef<[u8]>> Rank<Text> {
+    pub fn owned(&self) -> Rank<BString> {
+        match self {
+            Self::Number(number) => Rank::Number(*number),
+            Self::Text(text) => Rank::Text(text.as_ref().into()),
+            Self::Time(seconds) => Rank::Time(*seconds),
+            Self::Missing => Rank::Missing,
+        }
+    }
+}
+
 impl<'a> From<Untyped<'a>> for Rank<&'a [u8]> {
     fn from(value: Untyped<'a>) -> Self {
         value.iso_time().map(Self::Time).or_else(|| value.number().map(Self::Number)).unwrap_or(Self::Text(value.0))
@@ -71,12 +82,6 @@ impl<Text: AsRef<[u8]>> Place<Text> {
     }
 
     pub fn owned(&self) -> Place<BString> {
-        let owned = |rank: &Rank<Text>| match rank {
-            Rank::Number(number) => Rank::Number(*number),
-            Rank::Text(text) => Rank::Text(text.as_ref().into()),
-            Rank::Time(seconds) => Rank::Time(*seconds),
-            Rank::Missing => Rank::Missing,
-        };
-        Place { ranks: self.ranks.iter().map(owned).collect(), id: self.id, key: self.key.as_ref().into() }
+        Place { ranks: self.ranks.iter().map(Rank::owned).collect(), id: self.id, key: self.key.as_ref().into() }
     }
 }

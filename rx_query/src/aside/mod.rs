@@ -9,12 +9,11 @@ mod reader;
 mod snapshot;
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, TryRecvError};
 use std::time::{Duration, Instant};
 
 use bstr::BString;
 use reader::Reader;
-use rx_base::{Error, Meter, Result, Stop, guard};
+use rx_base::{Error, Meter, Result};
 use rx_gremlin::plan::query::Catalog;
 use rx_gremlin::run::Run;
 use rx_host::Gate;
@@ -28,8 +27,6 @@ use crate::view::VIEW;
 
 /// The longest that the main thread stands by for one query on one turn of the event loop.
 const OPENING: Duration = Duration::from_millis(1);
-/// The run has the same time limit as the task, and can say better what it was doing. So it gets this long to say so.
-const GRACE: Duration = Duration::from_millis(100);
 
 /// All that the pool needs. A compiled query cannot change threads, so it is compiled again there.
 pub struct Assignment {
@@ -38,7 +35,7 @@ pub struct Assignment {
     /// The name and the query of each rule that it refers to.
     pub rules: Vec<(BString, BString)>,
     pub access: Access,
-    pub probed: Probed,
+    pub probed: Box<Probed>,
     /// The keys that have been written since they were probed.
     pub changed: Vec<BString>,
     /// If the store is asked afterwards, the ticket under which it pins the index at the moment of the snapshot.
@@ -59,12 +56,11 @@ impl Catalog for Assignment {
     }
 }
 
-/// Ends the work in the pool when the task ends, as it does when its client goes.
-struct Leash(Arc<Gate>, Stop);
+/// Turns the run away when the task ends, so that it does not wait at the gate for ever.
+struct Gatekeeper(Arc<Gate>);
 
-impl Drop for Leash {
+impl Drop for Gatekeeper {
     fn drop(&mut self) {
-        self.1.raise(Error::Outdated);
         self.0.abandon();
     }
 }
@@ -72,39 +68,23 @@ impl Drop for Leash {
 /// The graph must have every write so far.
 pub async fn run(inquiry: &Inquiry<'_>, assignment: Assignment) -> Result<Outcome> {
     let (task, needs_store) = (inquiry.task, assignment.ticket.is_some());
-    let (limits, given_at) = (inquiry.caller.meter.remaining().within(task.lasting_room()), Instant::now());
-    let journal = inquiry.open_journal(limits.memory as usize / 4)?;
-    let (leash, (sender, receiver)) = (Leash(Arc::default(), Stop::default()), mpsc::channel());
-    let (gate, stop) = (leash.0.clone(), leash.1.clone());
-    pool::spawn(move || {
-        let meter = pool::meter(limits.later_by(given_at.elapsed())).until(stop);
+    let journal =
+        inquiry.open_journal(inquiry.caller.meter.remaining().within(task.lasting_room()).memory as usize / 4)?;
+    let keeper = Gatekeeper(Arc::default());
+    let gate = keeper.0.clone();
+    let work = move |meter: &Meter| {
         let mut traces = Traces::default();
-        let outcome = guard(|| work(&assignment, &Reader::new(&gate, &journal, &meter), &meter, &mut traces));
-        _ = sender.send((outcome, traces));
-        rx_host::wake();
-    })?;
-    let mut overdue_since = None;
-    let (outcome, traces) = loop {
-        match receiver.try_recv() {
-            Ok(finished) => break finished,
-            Err(TryRecvError::Disconnected) => return Err(Error::Internal("a thread of the pool has failed".into())),
-            Err(TryRecvError::Empty) => {}
-        }
-        // Within a command, the server may be working in the slot of one key.
-        if leash.0.is_wanted() && task.is_resumed() {
-            match inquiry.sync(needs_store)? {
-                Some(store) if needs_store && store != Ok(true) => return Err(Error::Outdated),
-                Some(_) => leash.0.open(task, Instant::now() + OPENING),
-                None => {}
-            }
-        }
-        if let Err(timeout) = task.next_turn("").await {
-            if overdue_since.get_or_insert_with(Instant::now).elapsed() > GRACE {
-                return Err(timeout);
-            }
-            task.next_turn_past_limit().await;
-        }
+        (work(&assignment, &Reader::new(&gate, &journal, meter), meter, &mut traces), traces)
     };
+    let let_in = || {
+        match keeper.0.is_wanted().then(|| inquiry.sync(needs_store)).transpose()?.flatten() {
+            Some(store) if needs_store && store != Ok(true) => return Err(Error::Outdated),
+            Some(_) => keeper.0.open(task, Instant::now() + OPENING),
+            None => {}
+        }
+        Ok(())
+    };
+    let (outcome, traces) = pool::run(task, &inquiry.caller, work, let_in).await?;
     // It is the task's claim that takes the query to the shard that has the slot.
     traces.claimed.into_iter().try_for_each(|slot| task.claim_slot(slot))?;
     if let Some(used) = &VIEW.write(task)?.database(task).used {

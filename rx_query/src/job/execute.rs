@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use bstr::BString;
 use rx_base::{Error, Result};
@@ -11,55 +10,63 @@ use rx_host::{Reply, afford_reply};
 use rx_model::cluster::cross_slot;
 use rx_model::protocol::Moment;
 use rx_model::search::Content;
-use rx_module::FeedExt;
+use rx_module::{FeedExt, pool};
 
 use super::{JOURNAL_BYTES, Job};
 use crate::aside::{self, Assignment};
 use crate::inquiry::Inquiry;
+use crate::journal::Journal;
 use crate::live::{self, Live};
 use crate::request::{Compiled, Outcome, Probed};
 use crate::shard::{Want, written_slot};
 use crate::store::Ticket;
 use crate::view::VIEW;
 
-/// How long a query that only reads may hold the main thread.
-const ON_MAIN_THREAD: Duration = Duration::from_millis(10);
+/// The ticket of the index as it was when the work in the pool began, and the keys that have been written since.
+type Pinned<'t> = (Ticket<'t>, Option<Journal>);
 
-impl Job<'_> {
+impl<'t> Job<'t> {
     pub(super) fn writes(&self, compiled: &Compiled) -> bool {
         compiled.program.changes_keys() || self.action.is_some()
     }
 
     /// The graph must have every write so far. `changed` are the keys that have been written since they were `probed`.
-    pub(super) async fn execute(&self, compiled: Compiled, probed: Probed, changed: Vec<BString>) -> Result<Reply> {
+    pub(super) async fn execute(
+        &self,
+        compiled: &mut Compiled,
+        probed: Box<Probed>,
+        changed: Vec<BString>,
+    ) -> Result<Reply> {
         let Inquiry { task, caller, .. } = &self.inquiry;
         if self.request.want().is_some_and(|want| !want.is_confined()) && !compiled.program.reach.hops.is_empty() {
             task.require_whole_slots()?;
         }
         // Writes are made to the keys as they are, functions of other modules expect the main thread, and an index that has
         // given way leaves no room for a snapshot.
-        let must_stay =
-            self.writes(&compiled) || compiled.program.has_functions || compiled.circumstances.has_given_way;
-        let may_move = !must_stay && !self.is_cramped.get();
-        let (room, was_long) = (task.lasting_room().filter(|_| !self.writes(&compiled)), &self.request.parsed.was_long);
+        let must_stay = self.writes(compiled) || compiled.program.has_functions || compiled.circumstances.has_given_way;
+        let room = task.lasting_room().filter(|_| !self.writes(compiled));
         caller.meter.resume();
-        let mut here = Err(Error::Costly);
-        if !(may_move && was_long.load(Relaxed) && task.can_wait()) {
-            caller.meter.allow_time((may_move && task.can_wait()).then_some(ON_MAIN_THREAD));
-            here = self.execute_here(&compiled, &probed, &changed);
-            caller.meter.allow_time(None);
-        }
-        let has_moved = matches!(here, Err(Error::Costly));
-        let ticket = Ticket::new(task, has_moved && compiled.ends_in_store());
-        // The values of a page that the index lacks are read from the keys, which must still be as the run saw them.
-        let needs_journal = has_moved && compiled.ends_in_store() && compiled.page.content != Content::None;
-        let journal = needs_journal.then(|| self.inquiry.open_journal(JOURNAL_BYTES)).transpose()?;
-        let outcome = if has_moved { self.execute_aside(&compiled, probed, changed, &ticket).await } else { here };
-        match outcome? {
-            Outcome::Reply(reply) => afford_reply(reply, room),
-            Outcome::Page(answer) => afford_reply(self.reply(answer, compiled.condition(), None)?, room),
-            Outcome::ForStore { given, beside } => self.search(ticket, compiled, given, beside, journal).await,
-        }
+        let execute_here = || self.execute_here(compiled, &probed, &changed);
+        let here = if must_stay || self.is_cramped.get() {
+            execute_here()
+        } else if self.request.parsed.was_long.load(Relaxed) && task.can_wait() {
+            Err(Error::Costly)
+        } else {
+            pool::try_here(task, &caller.meter, execute_here)
+        };
+        let (outcome, pinned) = match here {
+            Err(Error::Costly) => Box::pin(self.execute_aside(compiled, probed, changed)).await?,
+            outcome => (outcome?, None),
+        };
+        let searching = match outcome {
+            Outcome::Reply(reply) => return afford_reply(reply, room),
+            Outcome::Page(answer) => return afford_reply(self.reply(*answer, compiled.condition(), None)?, room),
+            Outcome::ForStore { given, beside } => {
+                let (ticket, journal) = pinned.unwrap_or_else(|| (Ticket::new(task, false), None));
+                self.ask_store(ticket, compiled, given, beside.map(|beside| *beside), journal)?
+            }
+        };
+        self.search(searching).await
     }
 
     fn execute_here(&self, compiled: &Compiled, probed: &Probed, changed: &[BString]) -> Result<Outcome> {
@@ -97,12 +104,12 @@ impl Job<'_> {
             }
             (Outcome::Page(answer), Some(Want::Page { commit })) => match slot()?.filter(|slot| Some(*slot) != *commit)
             {
-                None => self.reply(answer, compiled.condition(), None)?,
-                unwritten => return self.reply(answer, compiled.condition(), unwritten).map(Outcome::Reply),
+                None => self.reply(*answer, compiled.condition(), None)?,
+                unwritten => return self.reply(*answer, compiled.condition(), unwritten).map(Outcome::Reply),
             },
             (Outcome::Page(answer), _) => match self.action {
                 Some(action) => action(caller, &answer.keys)?,
-                None => self.reply(answer, compiled.condition(), None)?,
+                None => self.reply(*answer, compiled.condition(), None)?,
             },
         };
         if compiled.program.changes_keys() {
@@ -114,11 +121,14 @@ impl Job<'_> {
     async fn execute_aside(
         &self,
         compiled: &Compiled,
-        probed: Probed,
+        probed: Box<Probed>,
         changed: Vec<BString>,
-        ticket: &Ticket<'_>,
-    ) -> Result<Outcome> {
+    ) -> Result<(Outcome, Option<Pinned<'t>>)> {
         let Inquiry { task, caller, .. } = &self.inquiry;
+        let ticket = compiled.ends_in_store().then(|| Ticket::new(task, true));
+        // The values of a page that the index lacks are read from the keys, which must still be as the run saw them.
+        let needs_journal = ticket.is_some() && compiled.page.content != Content::None;
+        let journal = needs_journal.then(|| self.inquiry.open_journal(JOURNAL_BYTES)).transpose()?;
         let assignment = Assignment {
             request: Arc::clone(&self.request),
             circumstances: compiled.circumstances,
@@ -126,18 +136,17 @@ impl Job<'_> {
             access: caller.user.access.clone(),
             probed,
             changed,
-            ticket: compiled.ends_in_store().then_some(ticket.number),
+            ticket: ticket.as_ref().map(|ticket| ticket.number),
         };
         let began = caller.meter.time_left();
         let outcome = aside::run(&self.inquiry, assignment).await;
-        let was_long = began.saturating_sub(caller.meter.time_left()) > ON_MAIN_THREAD;
+        let was_long = began.saturating_sub(caller.meter.time_left()) > pool::ON_MAIN_THREAD;
         self.request.parsed.was_long.store(was_long, Relaxed);
-        caller.meter.resume();
         // Memory that is free again before any other command runs evicts nothing, so there is more room for it.
         if matches!(outcome, Err(Error::NoRoom { .. })) && task.passing_room() > task.lasting_room() {
             self.is_cramped.set(true);
             return Err(Error::Outdated);
         }
-        outcome
+        Ok((outcome?, ticket.map(|ticket| (ticket, journal))))
     }
 }

@@ -72,7 +72,7 @@ impl<'t> Job<'t> {
     }
 
     /// Unless it `may_write`, a query with write steps is refused.
-    pub async fn run(mut self, may_write: bool) -> Result<Reply> {
+    pub async fn run(&mut self, may_write: bool) -> Result<Reply> {
         loop {
             match self.attempt(may_write).await {
                 Err(Error::Outdated) => self.inquiry.caller.meter.check()?,
@@ -83,7 +83,7 @@ impl<'t> Job<'t> {
 
     async fn attempt(&mut self, may_write: bool) -> Result<Reply> {
         let store = self.inquiry.caught_up(false).await?;
-        let compiled = self.compile(false)?;
+        let mut compiled = self.compile(false)?;
         if compiled.program.changes_keys() && !may_write {
             return Err(Error::invalid("this query has write steps: only RXQUERY runs those"));
         }
@@ -96,13 +96,19 @@ impl<'t> Job<'t> {
         }
         let store = self.store_for(&compiled, store).await?;
         if compiled.ends_in_store() && self.request.brief.is_none() && !self.has_keys_beside_store(&compiled)? {
-            return self.search(Ticket::new(self.inquiry.task, false), compiled, Vec::new(), None, None).await;
+            let ticket = Ticket::new(self.inquiry.task, false);
+            return self.search(self.ask_store(ticket, &mut compiled, Vec::new(), None, None)?).await;
         }
-        Box::pin(self.run_on_keys(compiled, store)).await
+        let (probed, changed) = if probe::is_needed(&compiled) {
+            Box::pin(self.probe(&compiled, store)).await?
+        } else {
+            Default::default()
+        };
+        self.execute(&mut compiled, probed, changed).await
     }
 
     /// The view must have caught up.
-    pub fn compile(&self, explains: bool) -> Result<Compiled> {
+    pub fn compile(&self, explains: bool) -> Result<Box<Compiled>> {
         let Inquiry { task, caller, .. } = &self.inquiry;
         let Settings { language, has_given_way, .. } = VIEW.read(task)?.settings;
         let circumstances = Circumstances { now: task.now(), language, has_given_way, explains };

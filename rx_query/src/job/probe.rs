@@ -35,12 +35,16 @@ fn candidates_of(compiled: &Compiled) -> Option<&Condition> {
     }
 }
 
+/// Whether the store can tell the query anything before its work on the keys.
+pub fn is_needed(compiled: &Compiled) -> bool {
+    compiled.needs_statistics() || candidates_of(compiled).is_some() || !compiled.program.probes.is_empty()
+}
+
 impl Job<'_> {
     /// Makes sure that the store has every write, if the query will ask it. Says whether it can be asked.
     pub(super) async fn store_for(&self, compiled: &Compiled, mut store: StoreState) -> Result<bool> {
         let inquiry = &self.inquiry;
-        let uses_store =
-            needs_store(compiled) || candidates_of(compiled).is_some() || !compiled.program.probes.is_empty();
+        let uses_store = needs_store(compiled) || is_needed(compiled);
         if uses_store && VIEW.read(inquiry.task)?.has_deferred {
             store = inquiry.sync(true)?.ok_or(Error::Outdated)?;
         }
@@ -52,8 +56,8 @@ impl Job<'_> {
         }
     }
 
-    /// Asks the store for the candidates, if there is one to ask, and runs the query on them.
-    pub(super) async fn run_on_keys(&self, compiled: Compiled, has_store: bool) -> Result<Reply> {
+    /// Asks the store for the candidates, if there is one to ask. Also gives the keys that have been written meanwhile.
+    pub(super) async fn probe(&self, compiled: &Compiled, has_store: bool) -> Result<(Box<Probed>, Vec<BString>)> {
         let inquiry = &self.inquiry;
         let ask = |condition: &Condition, ranking| {
             let search = || inquiry.search(condition.clone(), Vec::new(), Page { ranking, ..Page::all_keys() });
@@ -61,24 +65,24 @@ impl Job<'_> {
         };
         // The store scores its own matches, and the statistics are only for those beside them.
         let wants_statistics =
-            compiled.needs_statistics() && (!compiled.ends_in_store() || self.has_keys_beside_store(&compiled)?);
+            compiled.needs_statistics() && (!compiled.ends_in_store() || self.has_keys_beside_store(compiled)?);
         let nothing = Condition::NOTHING;
-        let last = candidates_of(&compiled).or(wants_statistics.then_some(&nothing));
+        let last = candidates_of(compiled).or(wants_statistics.then_some(&nothing));
         let mut questions: Vec<_> = compiled.program.probes.iter().map(|probe| ask(probe, None)).collect();
         questions.extend(last.map(|condition| ask(condition, compiled.page.ranking.clone())));
-        let (mut probed, mut changed) = (Probed::default(), Vec::new());
+        let (mut probed, mut changed) = (Box::<Probed>::default(), Vec::new());
         let journal = questions.iter().any(Option::is_some).then(|| inquiry.open_journal(JOURNAL_BYTES)).transpose()?;
         for question in questions {
             probed.answers.push(if let Some(question) = question { Some(question.answer().await?) } else { None });
         }
         probed.candidates = last.and_then(|_| probed.answers.pop()?);
         if inquiry.task.is_resumed() {
-            self.catch_up_again(&compiled).await?;
+            self.catch_up_again(compiled).await?;
             if let Some(journal) = journal {
                 changed.extend(journal.take()?.iter().filter(|key| !is_reserved(key)).map(BString::from));
             }
         }
-        self.execute(compiled, probed, changed).await
+        Ok((probed, changed))
     }
 
     /// After a wait, the graph must again have every write so far, and a query that writes must be allowed to.
@@ -94,8 +98,8 @@ impl Job<'_> {
         }
     }
 
-    /// The same as [`Self::run_on_keys`] when the index has given way.
-    pub(super) async fn run_without_index(&self, compiled: Compiled) -> Result<Reply> {
+    /// Runs the query when the index has given way, on the candidates that a sweep of the keys finds.
+    pub(super) async fn run_without_index(&self, mut compiled: Box<Compiled>) -> Result<Reply> {
         let Inquiry { task, caller, .. } = &self.inquiry;
         compiled.page.check_generation(0)?;
         let last = match &compiled.body {
@@ -107,7 +111,7 @@ impl Job<'_> {
             if task.is_resumed() {
                 self.catch_up_again(&compiled).await?;
             }
-            return self.execute(compiled, Probed::default(), Vec::new()).await;
+            return self.execute(&mut compiled, Box::default(), Vec::new()).await;
         }
         let ranking = compiled.page.ranking.clone().filter(|_| compiled.needs_statistics()).unwrap_or_default();
         let mut sweep = Sweep::new(compiled.program.probes.iter().cloned().chain(last), ranking);
@@ -125,7 +129,12 @@ impl Job<'_> {
             }
             let mut answers: Vec<_> = sweep.answers().map(Some).collect();
             let candidates = answers.pop_if(|_| has_last).flatten();
-            self.execute(compiled, Probed { answers, candidates, is_swept: true }, sweep.take_due(task.now())).await
+            self.execute(
+                &mut compiled,
+                Probed { answers, candidates, is_swept: true }.into(),
+                sweep.take_due(task.now()),
+            )
+            .await
         };
         swept.await.map_err(Error::without_index)
     }
