@@ -4,7 +4,7 @@ use anyhow::Result;
 use rx_cli::cluster;
 use rx_cli::connection::Target;
 use rx_cli::server::{Server, Setup};
-use rx_model::stored::layout::{SLOTS, slot};
+use rx_model::layout::{SLOTS, slot};
 
 use crate::contest::{Contender, Entrant, Entrants, PIPELINE, contest};
 use crate::text::scan::{Kind, Query, Scan};

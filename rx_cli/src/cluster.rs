@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use redis::{Connection, cmd};
 use rx_model::cluster::Topology;
-use rx_model::stored::layout::SLOTS;
+use rx_model::layout::SLOTS;
 
 use crate::server::{Server, Setup, free_port};
 

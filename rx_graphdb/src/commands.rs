@@ -6,8 +6,9 @@ use bstr::BString;
 use rx_base::{Error, Limits, Meter, Result};
 use rx_host::{Cursor, Reply, User, afford_reply};
 use rx_model::document::Kind;
+use rx_model::layout;
 use rx_model::protocol::QueryLimits;
-use rx_model::stored::{Transaction, layout, parse_json};
+use rx_model::stored::{Transaction, parse_json};
 use rx_module::{Args, Caller, ClusterExt, SLICE, Task};
 
 use crate::lifetimes::{bury, delete_edge, is_unfinished};

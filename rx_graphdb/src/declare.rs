@@ -6,8 +6,8 @@ use bstr::{BString, ByteSlice};
 use rx_base::{Error, Result};
 use rx_host::{Calling, Reply};
 use rx_model::cluster::cross_slot;
+use rx_model::layout::{self, LINK_DEFINITION};
 use rx_model::protocol::{EdgeRequest, LinkCounts};
-use rx_model::stored::layout::{self, LINK_DEFINITION};
 use rx_model::stored::{Keys, LinkDefinition, LinkSource};
 use rx_module::{Args, Lead, Task};
 

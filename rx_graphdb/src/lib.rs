@@ -8,7 +8,7 @@ mod neighbourhood;
 mod triplets;
 
 use rx_host::{Export, KeyUse, NumberSetting};
-use rx_model::lower::MAX_DEPTH;
+use rx_model::MAX_DEPTH;
 use rx_model::protocol::GRAPHDB_VIEW;
 use rx_module::{Command, Module, Spread};
 

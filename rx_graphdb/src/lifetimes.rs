@@ -9,9 +9,9 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use rx_base::Result;
 use rx_host::{Calling, Host, Locked, Responder, warn};
-use rx_model::feed::{Cause, Change, Databases, Differences, Ends, State};
+use rx_model::feed::{Cause, Change, Databases, Differences, State};
+use rx_model::layout::{self, Ends, FROM, LINK_DEFINITION, TO};
 use rx_model::protocol::{Figures, Moment, Wants};
-use rx_model::stored::layout::{self, FROM, LINK_DEFINITION, TO};
 use rx_model::stored::{Plan, Transaction, Write};
 use rx_module::{ClusterExt, SLICE};
 

@@ -7,10 +7,9 @@ use foldhash::HashSet;
 use rx_base::Result;
 use rx_host::{Host, Peer};
 use rx_model::document::Kind;
-use rx_model::feed::Ends;
+use rx_model::layout::{self, Ends, Link};
 use rx_model::protocol::{EDGES, EdgeRequest};
 use rx_model::search::KeyList;
-use rx_model::stored::layout::{self, Link};
 use rx_model::stored::{Keys, Transaction, Write};
 
 pub fn ends(host: &Host, edge: &[u8]) -> Option<Ends<BString>> {

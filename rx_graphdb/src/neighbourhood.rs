@@ -6,9 +6,8 @@ use indexmap::IndexSet;
 use rx_base::{Meter, Result};
 use rx_host::{Host, User};
 use rx_model::document::Kind;
-use rx_model::feed::Ends;
+use rx_model::layout::{self, Ends, LABEL};
 use rx_model::stored::Keys;
-use rx_model::stored::layout::{self, LABEL};
 use rx_model::stored::triplet::{self, Properties};
 use serde_json::Value as Json;
 

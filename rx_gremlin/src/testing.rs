@@ -6,9 +6,9 @@ use bstr::{BString, ByteSlice};
 use rx_base::{Error, Meter, Result};
 use rx_model::access::Access;
 use rx_model::document::Kind;
+use rx_model::layout::is_reserved;
 use rx_model::lower::Parameters;
 use rx_model::search::KeyList;
-use rx_model::stored::layout::is_reserved;
 use rx_model::stored::{Transaction, Write};
 use sjiboleth::Expr;
 
@@ -103,8 +103,11 @@ impl Memory {
         let ends = Transaction::default().ends(&(self as &dyn Graph), key);
         let adjacency = &mut self.structure.adjacency;
         if let Some(ends) = ends {
-            let ends =
-                rx_model::feed::Ends { from: ends.from.as_bstr(), label: ends.label.as_bstr(), to: ends.to.as_bstr() };
+            let ends = rx_model::layout::Ends {
+                from: ends.from.as_bstr(),
+                label: ends.label.as_bstr(),
+                to: ends.to.as_bstr(),
+            };
             adjacency.add_edge(key, ends, false);
         } else if self.hashes.contains_key(key) && !is_reserved(key) {
             adjacency.add_vertex(key, true);

@@ -33,8 +33,10 @@ fn count(bytes: usize) {
 
 /// A query makes some dozens of small blocks and frees them again. The server accounts for each, which takes longer
 /// than the allocation, so each thread keeps a few of every size up to this. They count as in use.
-const SMALL: usize = 512;
-const KEPT: u32 = 8;
+const SMALL: usize = 4096;
+/// Above this size there are fewer sizes, as there are in the server's own allocator, and fewer blocks of each are kept.
+const TINY: usize = 512;
+const STEP: usize = 128;
 
 /// Free blocks of one size. Each begins with the address of the next.
 struct Shelf {
@@ -42,7 +44,7 @@ struct Shelf {
     count: Cell<u32>,
 }
 
-thread_local!(static SHELVES: [Shelf; SMALL / NATURAL_ALIGNMENT + 1] = const {
+thread_local!(static SHELVES: [Shelf; shelf_of(SMALL) + 1] = const {
     [const { Shelf { first: Cell::new(std::ptr::null_mut()), count: Cell::new(0) } }; _]
 });
 
@@ -51,7 +53,12 @@ fn is_small(layout: Layout) -> bool {
 }
 
 fn rounded(size: usize) -> usize {
-    size.next_multiple_of(NATURAL_ALIGNMENT)
+    if (TINY..=SMALL).contains(&size) { size.next_multiple_of(STEP) } else { size.next_multiple_of(NATURAL_ALIGNMENT) }
+}
+
+/// For a rounded size.
+const fn shelf_of(size: usize) -> usize {
+    if size <= TINY { size / NATURAL_ALIGNMENT } else { TINY / NATURAL_ALIGNMENT + (size - TINY) / STEP }
 }
 
 pub struct Allocator;
@@ -64,7 +71,7 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let size = rounded(layout.size());
         let take = |shelves: &[Shelf; _]| {
-            let Shelf { first, count } = &shelves[size / NATURAL_ALIGNMENT];
+            let Shelf { first, count } = &shelves[shelf_of(size)];
             count.set(count.get().checked_sub(1)?);
             Some(first.replace(unsafe { first.get().cast::<*mut u8>().read() }))
         };
@@ -90,8 +97,8 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         let size = rounded(layout.size());
         let keep = |shelves: &[Shelf; _]| {
-            let Shelf { first, count } = &shelves[size / NATURAL_ALIGNMENT];
-            (count.get() < KEPT).then(|| {
+            let Shelf { first, count } = &shelves[shelf_of(size)];
+            (count.get() < if size > TINY { 2 } else { 8 }).then(|| {
                 count.set(count.get() + 1);
                 unsafe { pointer.cast::<*mut u8>().write(first.replace(pointer)) }
             })

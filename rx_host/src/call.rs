@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use bstr::ByteSlice;
 use redis_module::raw::{self, RedisModuleCallReply};
 use rx_base::{Error, Result};
-use rx_model::stored::layout::Slot;
+use rx_model::layout::Slot;
 use smallvec::SmallVec;
 
 use crate::string::{self, Owned, one_line};

@@ -41,7 +41,7 @@ impl KeyUse {
 impl Signature {
     /// Without that of a subcommand.
     pub fn name(&self) -> &'static str {
-        self.parts().0
+        &self.usage[..self.usage.bytes().position(|byte| byte == b' ').unwrap_or(self.usage.len())]
     }
 
     /// Whether [`Self::flags`] has this word.

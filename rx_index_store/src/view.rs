@@ -8,8 +8,8 @@ use rx_base::{Result, shown};
 use rx_host::{Event, Host, Responder, warn};
 use rx_model::document::{Document, Kind};
 use rx_model::feed::{Cause, Change, Deadline, Differences, State};
+use rx_model::layout::{self, INDEX_DEFINITIONS};
 use rx_model::protocol::{Figures, Moment, Wants};
-use rx_model::stored::layout::{self, INDEX_DEFINITIONS};
 use rx_module::{ClusterExt, FeedExt, SLICE};
 
 use crate::declared::catalog::Catalog;

@@ -113,6 +113,14 @@ impl Worker {
 
     pub fn ask(&self, shared: &Arc<Shared>, ticket: u64, is_pinned: bool, question: Question, responder: Responder) {
         let meter = question.limits().map_or_else(Meter::unlimited, Meter::new);
+        meter.allow(CHEAP);
+        // Most questions are answered here and now, and so need nothing by which to be called off.
+        if !is_pinned && shared.queued.load(Acquire) == 0 {
+            match guard(|| shared.snapshot().answer(&question, &meter)) {
+                Err(Error::Costly) => {}
+                reply => return responder.send_result(reply),
+            }
+        }
         let stops =
             [shared.must_give_way.lock().clone(), shared.tickets.lock().entry(ticket).or_default().withdrawn.clone()];
         self.in_turn(shared, move |shared| {
@@ -137,10 +145,14 @@ struct Asked {
 
 impl Asked {
     fn answer(self, snapshot: Snapshot, meter: Meter, responder: Responder) {
-        meter.allow(CHEAP);
         // If the index is giving way, batches before the question may have been skipped.
-        let cheaply =
-            || self.stops.iter().try_for_each(Stop::check).and_then(|()| snapshot.answer(&self.question, &meter));
+        let cheaply = || {
+            self.stops
+                .iter()
+                .try_for_each(Stop::check)
+                .and_then(|()| meter.check())
+                .and_then(|()| snapshot.answer(&self.question, &meter))
+        };
         match guard(cheaply) {
             // If there is no pool, the dropped responder tells the caller.
             Err(Error::Costly) => drop(pool::spawn(move || {

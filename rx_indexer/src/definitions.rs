@@ -9,8 +9,8 @@ use foldhash::HashMap;
 use rx_base::Result;
 use rx_host::{Calling, Host, Reply, Warmth};
 use rx_model::feed::{Change, Databases};
+use rx_model::layout::{self, DEFINITION, INDEX_DEFINITIONS, RULE_DEFINITION, RULE_SET};
 use rx_model::stored::Keys;
-use rx_model::stored::layout::{self, DEFINITION, INDEX_DEFINITIONS, RULE_DEFINITION, RULE_SET};
 
 struct Copy {
     fields: Vec<(BString, BString)>,

@@ -12,8 +12,8 @@ use hashbrown::hash_table::Entry;
 use rx_base::Result;
 use rx_host::{Host, Incoming, Locked, Notification, Responder};
 use rx_model::feed::{Change, Interest, changes};
+use rx_model::layout::{DEFINITION, is_reserved, links_owner};
 use rx_model::protocol;
-use rx_model::stored::layout::{DEFINITION, is_reserved, links_owner};
 
 use crate::moment::Moments;
 use crate::room::ROOM;

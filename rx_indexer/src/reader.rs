@@ -5,8 +5,8 @@ use foldhash::{HashMap, HashSet};
 use rx_base::timetable::Timetable;
 use rx_host::{Host, Key};
 use rx_model::document::{Document, Kind};
-use rx_model::feed::{Cause, Databases, Deadline, Ends, Interest, State};
-use rx_model::stored::layout::{self, FROM, LABEL, TO};
+use rx_model::feed::{Cause, Databases, Deadline, Interest, State};
+use rx_model::layout::{self, Ends, FROM, LABEL, TO};
 use rx_module::ClusterExt;
 
 use crate::settings::Configuration;

@@ -10,8 +10,8 @@ use rx_base::Result;
 use rx_host::{Calling, Host};
 use rx_model::cluster::Slots;
 use rx_model::feed::{Change, Databases};
+use rx_model::layout::{self, SLOTS, deadlines_key};
 use rx_model::stored::Keys;
-use rx_model::stored::layout::{self, SLOTS, deadlines_key};
 use rx_module::ClusterExt;
 
 /// What is known of one database.
@@ -165,7 +165,13 @@ impl Book {
     }
 
     fn write(&mut self, host: &Host, is_busy: bool) -> Result<()> {
-        let lingering = if is_busy { Vec::new() } else { std::mem::take(&mut self.lingering) };
+        /// Those of a mass expiry take several turns of the event loop.
+        const AT_ONCE: usize = 500;
+        let lingering =
+            self.lingering.split_off(self.lingering.len().saturating_sub(if is_busy { 0 } else { AT_ONCE }));
+        if !(lingering.is_empty() || self.lingering.is_empty()) {
+            rx_host::wake();
+        }
         for (key, is_wanted) in
             std::mem::take(&mut self.doubts).into_iter().chain(lingering.into_iter().map(|key| (key, false)))
         {

@@ -108,7 +108,7 @@ pub struct Configuration {
 }
 
 fn prefixes(list: &[u8]) -> Result<Vec<BString>> {
-    list.fields_with(|c| c.is_whitespace() || c == ',').map(rx_model::stored::layout::typed_prefix).collect()
+    list.fields_with(|c| c.is_whitespace() || c == ',').map(rx_model::layout::typed_prefix).collect()
 }
 
 impl Configuration {

@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 use rx_base::Result;
 use rx_host::{Calling, Host, Reply};
 use rx_model::cluster::{Membership, Slots, Topology};
-use rx_model::stored::layout::{self, STAMPS, Slot};
+use rx_model::layout::{self, STAMPS, Slot};
 
 /// Slots can change hands through gossip, which no event announces.
 const STALE_AFTER: Duration = Duration::from_millis(100);

@@ -4,8 +4,8 @@ use bstr::ByteSlice;
 use rx_base::Result;
 use rx_host::{Host, Peer};
 use rx_model::feed::Change;
+use rx_model::layout::is_reserved;
 use rx_model::protocol::{self, Figures, Moment, VIEWS, ViewRequest, Wants};
-use rx_model::stored::layout::is_reserved;
 
 static PEERS: [Peer; 4] = [Peer::new(VIEWS[0]), Peer::new(VIEWS[1]), Peer::new(VIEWS[2]), Peer::new(VIEWS[3])];
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::Share;
 use crate::document::Kind;
+use crate::layout::is_reserved;
 use crate::plain::any;
-use crate::stored::layout::is_reserved;
 
 /// A set of types of key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use roaring::RoaringBitmap;
 use rx_base::Error;
 use serde::{Deserialize, Serialize};
 
-use crate::stored::layout::{Slot, slot};
+use crate::layout::{Slot, slot};
 
 pub type Slots = RoaringBitmap;
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::binary::{PLACEHOLDER, is_binary, is_opaque};
-use crate::stored::layout::is_reserved;
+use crate::layout::is_reserved;
+use crate::packed::{pack, unpack};
 
 /// The field under which a string's value and a list's elements stand.
 pub const VALUE_FIELD: &[u8] = b"$value";
@@ -106,21 +107,6 @@ impl<Bytes: AsRef<[u8]>> Document<Bytes> {
             flatten(&json, &mut field.to_vec(), self.kind != Kind::Hash, &mut visit);
         }
     }
-}
-
-/// Appends `part` behind its length.
-pub(crate) fn pack(packed: &mut Vec<u8>, part: &[u8]) {
-    packed.extend_from_slice(&(part.len() as u32).to_le_bytes());
-    packed.extend_from_slice(part);
-}
-
-pub(crate) fn unpack(mut packed: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let (length, after) = packed.split_first_chunk()?;
-        let part;
-        (part, packed) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        Some(part)
-    })
 }
 
 /// What an entry is to a query.

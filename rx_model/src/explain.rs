@@ -4,8 +4,9 @@ use std::ops::Bound;
 
 use rx_base::shown;
 
-use crate::condition::{Condition, Field, Interval, Test, Words};
+use crate::condition::{Condition, Field, Test, Words};
 use crate::text::Pattern;
+use crate::value::Interval;
 
 impl Condition {
     /// One line for this condition, without its operands.

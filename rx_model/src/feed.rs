@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::access::Scope;
 use crate::cluster::Membership;
 use crate::document::{Document, Kind};
+use crate::layout::Ends;
 use crate::protocol;
 use crate::text::Language;
 
@@ -127,14 +128,6 @@ impl State<'_> {
             Self::Edge(_) => Some(Kind::Hash),
         }
     }
-}
-
-/// What makes a hash an edge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ends<Bytes> {
-    pub from: Bytes,
-    pub label: Bytes,
-    pub to: Bytes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,10 +7,15 @@ pub mod condition;
 pub mod document;
 mod explain;
 pub mod feed;
+pub mod layout;
 pub mod lower;
+mod packed;
 pub mod plain;
 pub mod protocol;
 pub mod search;
 pub mod stored;
 pub mod text;
 pub mod value;
+
+/// The highest that a nesting limit may be set. The stacks of all threads have room for it.
+pub const MAX_DEPTH: usize = 256;

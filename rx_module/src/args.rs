@@ -68,7 +68,7 @@ impl<'a> Args<'a> {
 
     /// The start of keys, which may be written as a pattern, `user:*`.
     pub fn prefix(&mut self, what: &str) -> Result<BString> {
-        self.bytes(what).and_then(rx_model::stored::layout::typed_prefix)
+        self.bytes(what).and_then(rx_model::layout::typed_prefix)
     }
 
     pub fn finish(&mut self) -> Result<()> {

@@ -3,8 +3,8 @@
 use bstr::BString;
 use rx_base::{Error, Result};
 use rx_host::{Calling, Host, Peer, User};
+use rx_model::layout::is_reserved;
 use rx_model::protocol::UNIQUENESS;
-use rx_model::stored::layout::is_reserved;
 use rx_model::stored::{Plan, Write};
 
 /// Makes all the writes or none. Without a user they are the consequence of an earlier write.

@@ -7,7 +7,7 @@ use bstr::BString;
 use rx_host::{Host, Key};
 use rx_model::binary::{PLACEHOLDER, is_opaque};
 use rx_model::document::{Document, Kind};
-use rx_model::stored::layout;
+use rx_model::layout;
 
 /// Until the feed has shown this module a set of entries, no read looks for one.
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);

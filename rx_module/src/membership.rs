@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rx_base::{Error, Result};
 use rx_host::{Host, Locked, is_cluster};
 use rx_model::cluster::Membership;
-use rx_model::stored::layout::{self, Slot};
+use rx_model::layout::{self, Slot};
 
 static MEMBERSHIP: Locked<Arc<Membership>> = Locked::new();
 

@@ -6,7 +6,7 @@ use bstr::BString;
 use rx_base::{Error, Result};
 use rx_host::User;
 use rx_model::cluster::{Membership, Share, cross_slot};
-use rx_model::stored::layout::Slot;
+use rx_model::layout::Slot;
 
 /// What a task knows of the lead's request.
 pub(crate) struct Part {

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use rx_base::{Error, Result};
 use rx_host::{Host, LastingHost, Locked, Signature, User};
+use rx_model::layout::{self, Slot};
 use rx_model::protocol::{self, Readiness};
-use rx_model::stored::layout::{self, Slot};
 use serde::de::DeserializeOwned;
 
 use crate::share::Part;
@@ -142,8 +142,11 @@ impl Task {
     /// The same for a command that needs a build to end. If it cannot wait, it does a slice of the build itself.
     /// `contents` takes in the large keys that were put off.
     pub fn sync(&self, contents: bool) -> Result<Readiness> {
-        let build = if self.can_wait() { Duration::ZERO } else { SLICE };
-        self.sync_feed(contents, build).and_then(|readiness| self.keeps_share().map(|()| readiness))
+        let mut readiness = self.sync_feed(contents, Duration::ZERO)?;
+        if !(readiness.views && readiness.store != Ok(false)) && !self.can_wait() {
+            readiness = self.sync_feed(contents, SLICE)?;
+        }
+        self.keeps_share().map(|()| readiness)
     }
 
     /// Waits until the views have seen every key and every write so far.

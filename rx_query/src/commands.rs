@@ -4,9 +4,9 @@ use bstr::{BString, ByteSlice};
 use rx_base::{Error, Result, shown};
 use rx_gremlin::run::KeySet;
 use rx_host::Reply;
+use rx_model::layout::{typed_prefix, unreserved};
 use rx_model::protocol::Question;
 use rx_model::search::{FieldSummary, KeyList};
-use rx_model::stored::layout::{typed_prefix, unreserved};
 use rx_model::stored::{Plan, Write};
 use rx_module::{Args, Caller, Proxy, Task};
 

@@ -9,9 +9,9 @@ use rx_gremlin::graph::Structure;
 use rx_gremlin::graph::adjacency::{NodeId, Shape, Side};
 use rx_host::Host;
 use rx_model::document::Kind;
-use rx_model::feed::{Deadline, Ends, Interest, Settings, State};
+use rx_model::feed::{Deadline, Interest, Settings, State};
+use rx_model::layout::{Ends, is_reserved};
 use rx_model::stored::Keys;
-use rx_model::stored::layout::is_reserved;
 use rx_module::FeedExt;
 
 use crate::declared::Declared;

@@ -6,9 +6,9 @@ use rx_gremlin::plan::query::Query;
 use rx_gremlin::run::locate::Need;
 use rx_host::Reply;
 use rx_model::cluster::cross_slot;
+use rx_model::layout::Slot;
 use rx_model::protocol;
 use rx_model::search::{Answer, KeyList};
-use rx_model::stored::layout::Slot;
 use rx_module::{Args, Lead, Slotwise};
 use sjiboleth::Expr;
 

@@ -8,8 +8,8 @@ use rx_gremlin::run::Run;
 use rx_host::{Calling, Cursor, Function, Host, Reply, User};
 use rx_model::document::Kind;
 use rx_model::feed::Interest;
+use rx_model::layout::{self, RULE_DEFINITION, Slot};
 use rx_model::search::KeyList;
-use rx_model::stored::layout::{self, RULE_DEFINITION, Slot};
 use rx_model::stored::{Keys, RuleDefinition};
 use rx_module::{ClusterExt, FeedExt, Proxy, Task, entries};
 

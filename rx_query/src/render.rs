@@ -10,9 +10,9 @@ use rx_gremlin::run::value::Value;
 use rx_host::Reply;
 use rx_model::condition::{Condition, Field};
 use rx_model::document::{Document, Kind, Role};
+use rx_model::layout::is_reserved;
 use rx_model::plain::Analysis;
 use rx_model::search::{Answer, Detail};
-use rx_model::stored::layout::is_reserved;
 use rx_model::value::Numeric;
 
 use crate::options::{Options, Token};

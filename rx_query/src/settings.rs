@@ -3,7 +3,7 @@
 use rx_base::{Limits, Meter};
 use rx_gremlin::plan::query::Bounds;
 use rx_host::{Host, NumberSetting, Responder};
-use rx_model::lower::MAX_DEPTH;
+use rx_model::MAX_DEPTH;
 use rx_model::protocol::QueryLimits;
 
 const DEFAULT: QueryLimits = QueryLimits::DEFAULT;

@@ -16,8 +16,8 @@ use rx_gremlin::run::{KeySet, Run};
 use rx_host::{Calling, Host, Reply};
 use rx_model::cluster::cross_slot;
 use rx_model::condition::Condition;
+use rx_model::layout::{self, Slot};
 use rx_model::search::{Answer, KeyList, Statistics};
-use rx_model::stored::layout::{self, Slot};
 use serde::{Deserialize, Serialize};
 
 /// What the lead asks of a shard, and what it has found out so far.

@@ -9,7 +9,7 @@ use std::time::Instant;
 use roaring::RoaringBitmap;
 use rx_gremlin::graph::adjacency::NodeId;
 use rx_host::Host;
-use rx_model::stored::layout::{self, links_key};
+use rx_model::layout::{self, links_key};
 
 use crate::database::Database;
 

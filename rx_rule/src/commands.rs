@@ -3,8 +3,8 @@
 use bstr::BString;
 use rx_base::{Error, Result, shown};
 use rx_host::{Calling, Host, Reply, User};
+use rx_model::layout::{self, RULE_DEFINITION, RULE_SET};
 use rx_model::protocol::{Finding, Moment, RuleRequest, Traits};
-use rx_model::stored::layout::{self, RULE_DEFINITION, RULE_SET};
 use rx_model::stored::{Keys, RuleDefinition};
 use rx_module::{Args, ClusterExt, FeedExt, Task};
 

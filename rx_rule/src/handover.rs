@@ -12,8 +12,7 @@ use foldhash::{HashMap, HashSet};
 use rx_base::Result;
 use rx_host::Host;
 use rx_model::cluster::Membership;
-use rx_model::protocol;
-use rx_model::stored::layout;
+use rx_model::{layout, protocol};
 use rx_module::ClusterExt;
 use serde::{Deserialize, Serialize};
 

@@ -8,10 +8,10 @@ use rx_base::{Meter, Result, shown};
 use rx_host::Host;
 use rx_model::document::Document;
 use rx_model::feed::State;
+use rx_model::layout;
 use rx_model::plain::{Analysis, Held};
 use rx_model::protocol::{Moment, RuleRequest, Verdict};
 use rx_model::search::KeyList;
-use rx_model::stored::layout;
 use rx_module::{FeedExt, SLICE};
 use smallvec::SmallVec;
 

@@ -5,9 +5,9 @@ use std::time::Instant;
 use rx_base::Result;
 use rx_host::{Host, Locked, Responder};
 use rx_model::feed::{Cause, Change, Databases, Deadline, Settings};
+use rx_model::layout::{RULE_DEFINITION, is_reserved};
 use rx_model::protocol::{Figures, Moment, RuleRequest, Wants};
 use rx_model::search::KeyList;
-use rx_model::stored::layout::{RULE_DEFINITION, is_reserved};
 use rx_module::SLICE;
 
 use crate::check::Check;

@@ -34,6 +34,9 @@ pub(crate) fn our_spelling(word: &[u8]) -> Option<&'static str> {
 
 /// For an unquoted value of a comparison. `is_bound` says that it is the end of a range.
 pub fn misread_value(word: &[u8], is_bound: bool) -> Option<&'static str> {
+    if word.iter().all(u8::is_ascii_digit) {
+        return None;
+    }
     let is_any = |names: &[&str]| names.iter().any(|name| word.eq_ignore_ascii_case(name.as_bytes()));
     let digits = word.trim_with(|c| "$€£¥%+-kKM".contains(c));
     let is_made_of = |marks: &[u8]| {

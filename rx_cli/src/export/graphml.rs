@@ -5,9 +5,10 @@ use std::fmt::Write;
 use anyhow::{Context, Result, bail};
 use indexmap::IndexSet;
 use rx_base::shown;
-use rx_model::feed::Ends;
+use rx_model::layout;
+use rx_model::layout::Ends;
+use rx_model::stored::Dialect;
 use rx_model::stored::triplet::Properties;
-use rx_model::stored::{Dialect, layout};
 
 use super::Element;
 use crate::text::{printable_json, xml};

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bstr::BString;
-use rx_model::feed::Ends;
+use rx_model::layout::Ends;
 use rx_model::stored::triplet::{self, Properties};
 use serde_json::Value as Json;
 

@@ -3,7 +3,7 @@
 use std::io::BufRead;
 
 use anyhow::{Context, Result, anyhow};
-use rx_model::feed::Ends;
+use rx_model::layout::Ends;
 use rx_model::stored::triplet;
 
 use super::Sink;

@@ -7,8 +7,8 @@ use bstr::BString;
 use indexmap::IndexMap;
 use redis::Connection;
 use rx_base::shown;
+use rx_model::layout::{Slot, is_reserved, slot};
 use rx_model::stored::Typed;
-use rx_model::stored::layout::{Slot, is_reserved, slot};
 use rx_model::stored::triplet::{self, Properties};
 use serde_json::Value as Json;
 

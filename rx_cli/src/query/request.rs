@@ -63,7 +63,7 @@ impl Request {
 
     /// Whether the results are those of a traversal, and so perhaps other things than keys.
     pub fn gives_values(&self) -> bool {
-        let parsed = sjiboleth::parse(self.query.as_bytes(), rx_model::lower::MAX_DEPTH);
+        let parsed = sjiboleth::parse(self.query.as_bytes(), rx_model::MAX_DEPTH);
         let (mut options, mut needs_keys) = (self.options.iter().map(|option| option.to_uppercase()), false);
         while let Some(option) = options.next() {
             let arguments = match &option[..] {

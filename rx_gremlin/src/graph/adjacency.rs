@@ -10,8 +10,8 @@ use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
 use roaring::RoaringBitmap;
 use rx_base::names::Names;
-use rx_model::feed::Ends;
-use rx_model::stored::layout;
+use rx_model::layout;
+use rx_model::layout::Ends;
 use smallvec::SmallVec;
 
 use super::edge_ids::EdgeIds;

@@ -18,8 +18,8 @@ use rx_base::Result;
 use rx_model::access::Scope;
 use rx_model::document::Kind;
 use rx_model::feed::Settings;
+use rx_model::layout::{self, Slot};
 use rx_model::search::KeyList;
-use rx_model::stored::layout::{self, Slot};
 use rx_model::stored::{Keys, LinkDefinition, LinkSource};
 
 /// What is derived from the keys of one database. A clone is a snapshot, which shares most of its memory.

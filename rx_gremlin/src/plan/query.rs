@@ -6,8 +6,8 @@ use bstr::BString;
 use rx_base::{Error, Meter, Result, shown};
 use rx_model::condition::{Condition, Field};
 use rx_model::document::stored_fields;
+use rx_model::layout;
 use rx_model::lower::{Lowering, Parameters};
-use rx_model::stored::layout;
 use rx_model::text::Language;
 use sjiboleth::{Expr, Step};
 

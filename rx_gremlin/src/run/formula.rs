@@ -1,6 +1,6 @@
 //! The arithmetic of `math()`.
 
-use rx_model::lower::MAX_DEPTH;
+use rx_model::MAX_DEPTH;
 
 /// Operations in the order in which a stack carries them out.
 pub struct Formula {

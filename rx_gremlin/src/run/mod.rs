@@ -34,7 +34,7 @@ use program::Program;
 use roaring::RoaringBitmap;
 use rx_base::{Error, Meter, Result, shown};
 use rx_model::access::{Access, Scope};
-use rx_model::stored::layout::Slot;
+use rx_model::layout::Slot;
 use side_effects::SideEffect;
 use traverser::{Carried, Trail, Traverser};
 use value::{Text, Value};

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use bstr::ByteSlice;
 use rx_base::{Meter, Result};
-use rx_model::lower::MAX_DEPTH;
+use rx_model::MAX_DEPTH;
 use rx_model::stored::{Typed, parse_json};
 use rx_model::value::{Comparand, Date, Number, Numeric, Untyped};
 use serde_json::Value as Json;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use rx_base::{Error, Meter, Result, shown};
-use rx_model::lower::MAX_DEPTH;
+use rx_model::MAX_DEPTH;
 use rx_model::stored::Typed;
 use rx_model::value::{Date, Numeric};
 use uuid::Uuid;

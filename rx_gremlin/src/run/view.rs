@@ -10,8 +10,8 @@ use rx_base::{Meter, Result};
 use rx_model::access::Access;
 use rx_model::cluster::cross_slot;
 use rx_model::document::Kind;
+use rx_model::layout::{self, Slot, is_reserved};
 use rx_model::stored::Keys;
-use rx_model::stored::layout::{self, Slot, is_reserved};
 use smallvec::SmallVec;
 
 use super::pipeline::{Flow, each};

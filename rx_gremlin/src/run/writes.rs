@@ -8,8 +8,7 @@ use roaring::RoaringBitmap;
 use rx_base::{Error, Result, shown};
 use rx_model::cluster::cross_slot;
 use rx_model::document::Kind;
-use rx_model::feed::Ends;
-use rx_model::stored::layout::{self, LABEL};
+use rx_model::layout::{self, Ends, LABEL};
 use rx_model::stored::{Plan, Transaction, Typed};
 
 use super::value::{Text, Value};

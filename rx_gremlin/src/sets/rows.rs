@@ -59,7 +59,7 @@ fn resumed<'p>(page: &'p Page, keys: &[BString]) -> Result<Cow<'p, Page>> {
 
 fn distinct_stored<'n>(names: impl Iterator<Item = &'n BString>) -> Vec<BString> {
     names
-        .flat_map(|name| stored_fields(name).take(rx_model::lower::MAX_DEPTH))
+        .flat_map(|name| stored_fields(name).take(rx_model::MAX_DEPTH))
         .map(BString::from)
         .collect::<crate::run::KeySet>()
         .into_iter()

@@ -7,8 +7,8 @@ use bstr::ByteSlice;
 use rx_base::{Error, Result, shown};
 use rx_model::condition::{Condition, Field};
 use rx_model::document::{Document, Kind};
+use rx_model::layout::is_reserved;
 use rx_model::plain::{Analysis, Subject};
-use rx_model::stored::layout::is_reserved;
 use smallvec::{SmallVec, smallvec};
 
 use crate::run::pipeline::{Flow, Traversal};

@@ -113,7 +113,9 @@ fn scan(
     mut visit: impl FnMut(&[u8]) -> Result<bool>,
 ) -> Result<bool> {
     let (guard, first) = (&epoch::pin(), if is_descending { &range.end } else { &range.start });
-    let is_beyond = |entry: &[u8]| if is_descending { entry < &range.start[..] } else { entry >= &range.end[..] };
+    let last = if is_descending { &range.start } else { &range.end };
+    let last_head = head(last);
+    let is_beyond = |entry: &[u8]| head(entry).cmp(&last_head).then_with(|| entry.cmp(last)).is_lt() == is_descending;
     for (passed, node) in blocks(list, version, first, is_descending, guard).enumerate() {
         let entries = node.value().entries.read();
         let (before, after) =

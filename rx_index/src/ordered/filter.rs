@@ -6,11 +6,11 @@ use std::ops::Range;
 
 use rx_base::glob::Glob;
 use rx_base::{Error, Meter, Result, shown};
-use rx_model::condition::{Interval, try_bounds};
+use rx_model::condition::try_bounds;
 use rx_model::lower::{Lowering, interval};
 use rx_model::plain::any;
 use rx_model::text::fold_case;
-use rx_model::value::{Comparand, Number, Untyped, time};
+use rx_model::value::{Comparand, Interval, Number, Untyped, time};
 use sjiboleth::{Comparator, Expr, Field, List, Operand, Predicate};
 
 use super::intervals::{Intervals, LOWEST_VALUE};
@@ -111,6 +111,16 @@ impl Filter {
             }
         };
         Ok(if negated { Self::And(vec![Self::Within(column, Intervals::values()), filter.not()]) } else { filter })
+    }
+
+    /// Whether it only compares the first column. Every entry in its [ranges](super::plan::ranges) then passes it.
+    pub fn is_met_by_ranges(&self) -> bool {
+        match self {
+            Self::Within(column, _) => *column == 0,
+            Self::And(operands) | Self::Or(operands) => operands.iter().all(Self::is_met_by_ranges),
+            Self::Not(inner) => inner.is_met_by_ranges(),
+            Self::Like { .. } | Self::Xor(_) => false,
+        }
     }
 
     pub fn holds(&self, cells: &[&[u8]], meter: &Meter) -> Result<bool> {

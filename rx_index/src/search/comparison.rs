@@ -6,10 +6,10 @@ use std::ops::Bound::{Included, Unbounded};
 use roaring::RoaringBitmap;
 use rx_base::{Meter, Result};
 use rx_model::binary::PLACEHOLDER;
-use rx_model::condition::{Field, Interval, Test};
+use rx_model::condition::{Field, Test};
 use rx_model::document::Role;
 use rx_model::plain::any;
-use rx_model::value::{Untyped, time};
+use rx_model::value::{Interval, Untyped, time};
 
 use super::union::{Union, from_unsorted};
 use super::{Set, intersect, retain};

@@ -73,7 +73,7 @@ impl Matches<'_> {
 
     /// The field's values in one domain, from this rank on.
     fn span_from(&self, field: u32, domain: Domain, from: Option<&Rank<BString>>, falls: bool) -> (Position, Position) {
-        fn onwards<T>(start: Option<T>, falls: bool) -> rx_model::condition::Interval<T> {
+        fn onwards<T>(start: Option<T>, falls: bool) -> rx_model::value::Interval<T> {
             let start = start.map_or(Unbounded, Included);
             if falls { (Unbounded, start) } else { (start, Unbounded) }
         }

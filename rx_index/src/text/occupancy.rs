@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use rx_model::cluster::{Share, Slots};
-use rx_model::stored::layout::{Slot, slot};
+use rx_model::layout::{Slot, slot};
 
 #[derive(Clone, Default)]
 pub struct Occupancy {

@@ -3,9 +3,8 @@
 use std::cmp::Ordering;
 use std::ops::Bound;
 
-use rx_model::condition::Interval;
 use rx_model::document::Role;
-use rx_model::value::{Number, Untyped};
+use rx_model::value::{Interval, Number, Untyped};
 
 use super::sorted::Entry;
 use super::{Index, Position, Sorted, ValueName, Values, start_of};

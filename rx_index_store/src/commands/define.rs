@@ -8,7 +8,7 @@ use rx_base::{Error, Result, shown};
 use rx_host::{Calling, Reply};
 use rx_index::ordered::schema::{Column, Definition, Escaped, Source, Type};
 use rx_model::cluster::cross_slot;
-use rx_model::stored::layout::{INDEX_DEFINITIONS, rows_key, unreserved};
+use rx_model::layout::{INDEX_DEFINITIONS, rows_key, unreserved};
 use rx_module::{Args, Caller, FeedExt, SLICE, Task};
 
 use super::access::{check_write, require_complete};

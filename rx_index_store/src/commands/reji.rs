@@ -4,7 +4,7 @@ use bstr::BString;
 use rx_base::{Error, Result, shown};
 use rx_host::{Calling, Reply};
 use rx_index::ordered::schema::{Column, Definition, Escaped, Source, Type};
-use rx_model::stored::layout::unreserved;
+use rx_model::layout::unreserved;
 use rx_module::{Args, Caller, Task};
 use serde::Deserialize;
 

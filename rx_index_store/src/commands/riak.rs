@@ -4,7 +4,7 @@ use bstr::BString;
 use rx_base::{Error, Result, shown};
 use rx_host::{Calling, Reply};
 use rx_model::document::Kind;
-use rx_model::stored::layout::{self, entries_key};
+use rx_model::layout::{self, entries_key};
 use rx_module::{Args, Caller, ClusterExt, Task};
 
 use super::access::{check_write, reading};

@@ -30,7 +30,8 @@ pub struct Selection {
     access: Access,
     /// Whether the reply goes to a lead, which cuts the page from those of all shards.
     is_part: bool,
-    filter: Filter,
+    /// None if the ranges hold only entries that pass it.
+    filter: Option<Filter>,
     ranges: Vec<Range<Vec<u8>>>,
     is_descending: bool,
     offset: u64,
@@ -80,7 +81,7 @@ impl Selection {
             source,
             access,
             is_part: task.is_part(),
-            filter,
+            filter: (!filter.is_met_by_ranges()).then_some(filter),
             ranges,
             is_descending,
             offset: page.0,
@@ -93,11 +94,11 @@ impl Selection {
     fn each(&self, meter: &Meter, mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>) -> Result<()> {
         let (source, mut seen) = (self.source, HashSet::default());
         let mut test = |whole: &[u8]| {
-            let mut entry = whole;
-            let cells: SmallVec<[&[u8]; 4]> = std::iter::from_fn(|| tuple::take_cell(&mut entry)).collect();
-            let id = &entry[1..];
+            let (cells, id) = tuple::split(whole);
             meter.tick(10)?;
-            let is_match = self.filter.holds(&cells, meter)? && sees(&self.access, meter, &self.name, source, id)?;
+            let passes = |filter: &Filter| filter.holds(&tuple::cells(cells).collect::<SmallVec<[_; 4]>>(), meter);
+            let is_match =
+                self.filter.as_ref().map_or(Ok(true), passes)? && sees(&self.access, meter, &self.name, source, id)?;
             // A record with an array has several entries.
             if is_match && (source != Source::Json || meter.hold(64 + id.len()).map(|()| seen.insert(id.to_vec()))?) {
                 visit(whole, id)

@@ -11,8 +11,8 @@ use rx_index::ordered::rows::Ordered;
 use rx_index::ordered::schema::{Column, Definition, Source};
 use rx_model::document::Document;
 use rx_model::feed::Interest;
+use rx_model::layout::INDEX_DEFINITIONS;
 use rx_model::stored::Keys;
-use rx_model::stored::layout::INDEX_DEFINITIONS;
 use rx_module::FeedExt;
 
 use super::entries;

@@ -7,7 +7,7 @@ use rx_base::{Error, Result, shown};
 use rx_host::{Calling, Host};
 use rx_index::ordered::rows::{Ordered, Tuples};
 use rx_index::ordered::tuple;
-use rx_model::stored::layout::{entries_key, is_reserved, unreserved};
+use rx_model::layout::{entries_key, is_reserved, unreserved};
 use rx_model::value::Number;
 
 use super::record::Record;
@@ -15,7 +15,7 @@ use super::record::Record;
 /// The part of a key before its first colon.
 pub fn bucket(key: &[u8]) -> Result<&[u8]> {
     let problem = || Error::invalid(format!("the key {} has no bucket: write it as bucket:name", shown(key)));
-    rx_model::stored::layout::bucket(unreserved(key, "an object")?).ok_or_else(problem)
+    rx_model::layout::bucket(unreserved(key, "an object")?).ok_or_else(problem)
 }
 
 /// The term as it is stored, so that `007` and `7` are one integer.

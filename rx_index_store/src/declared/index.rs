@@ -11,7 +11,8 @@ use rx_index::ordered::rows::Ordered;
 use rx_index::ordered::schema::{Definition, Source};
 use rx_model::document::Kind;
 use rx_model::feed::Interest;
-use rx_model::stored::{Keys, layout};
+use rx_model::layout;
+use rx_model::stored::Keys;
 use rx_module::{ClusterExt, FeedExt};
 
 use super::record::{Record, Row};

@@ -3,7 +3,7 @@
 use bstr::BString;
 use rx_base::Result;
 use rx_host::Host;
-use rx_model::stored::layout;
+use rx_model::layout;
 use rx_module::ClusterExt;
 use serde::{Deserialize, Serialize};
 

@@ -7,7 +7,7 @@ use bstr::BString;
 use rx_base::{Error, Result};
 use rx_host::{Calling, Host};
 use rx_model::document::Kind;
-use rx_model::stored::layout;
+use rx_model::layout;
 use serde::de::IgnoredAny;
 
 use super::trial::Trial;

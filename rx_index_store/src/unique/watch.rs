@@ -7,7 +7,7 @@ use rx_base::Result;
 use rx_host::{Calling, Host, Incoming, Locked, Reply};
 use rx_index::ordered::schema::Definition;
 use rx_model::feed::Databases;
-use rx_model::stored::layout;
+use rx_model::layout;
 use rx_module::ClusterExt;
 
 use super::unknown;

@@ -11,8 +11,8 @@ use rx_base::{Error, Result, guard};
 use rx_host::{Host, Locked, warn};
 use rx_model::document::Kind;
 use rx_model::feed::{Cause, Change, Deadline, Interest, State, changes};
+use rx_model::layout::{self, DEFINITION, is_reserved};
 use rx_model::protocol::{Moment, Readiness, Wants};
-use rx_model::stored::layout::{self, DEFINITION, is_reserved};
 use rx_module::SLICE;
 
 use crate::agreement::Agreement;

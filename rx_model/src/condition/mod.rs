@@ -8,11 +8,11 @@ use std::ops::Bound;
 use bstr::BString;
 use rx_base::Result;
 use serde::{Deserialize, Deserializer, Serialize};
-pub use test::{Choices, Interval, Test, try_bounds};
+pub use test::{Choices, Test, try_bounds};
 
 use crate::binary::is_opaque;
 use crate::text::Pattern;
-use crate::value::Comparand;
+use crate::value::{Comparand, Interval};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Condition {
@@ -84,7 +84,7 @@ impl Field {
         match self {
             Self::Named(_) => None,
             Self::Key => Some(key),
-            Self::Bucket => crate::stored::layout::bucket(key),
+            Self::Bucket => crate::layout::bucket(key),
         }
     }
 }
@@ -189,7 +189,7 @@ impl Condition {
 /// Conditions also arrive from the network, so their depth is checked before it can exhaust the stack.
 fn nested<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     /// Each level of brackets holds a few levels of operators, and a rule's query may stand at the deepest.
-    const DEEPEST: usize = 8 * crate::lower::MAX_DEPTH;
+    const DEEPEST: usize = 8 * crate::MAX_DEPTH;
     thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
     let depth = DEPTH.get();
     if depth >= DEEPEST {

@@ -9,9 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::document::Role;
 use crate::text::fold_case;
-use crate::value::{Comparand, Number, Untyped};
-
-pub type Interval<T> = (Bound<T>, Bound<T>);
+use crate::value::{Comparand, Interval, Number, Untyped};
 
 /// What one of a field's values must be.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,13 +12,10 @@ use rx_base::{Error, Meter, Result, shown};
 use serde_json::value::RawValue;
 use sjiboleth::{At, Comparator, Expr, List, Operand, Predicate, SyntaxError, TimeFunction};
 
-use crate::condition::{Condition, Field, Interval, Test};
+use crate::condition::{Condition, Field, Test};
 use crate::document::VALUE_FIELD;
 use crate::text::{Language, fold_case};
-use crate::value::{Comparand, Number, Untyped};
-
-/// The highest that a nesting limit may be set. The stacks of all threads have room for it.
-pub const MAX_DEPTH: usize = 256;
+use crate::value::{Comparand, Interval, Number, Untyped};
 
 pub type Parameters = HashMap<BString, BString>;
 

@@ -28,7 +28,7 @@ impl KeyList {
             self.packed.reserve(240);
         }
         self.count += 1;
-        crate::document::pack(&mut self.packed, key);
+        crate::packed::pack(&mut self.packed, key);
     }
 
     pub fn truncate(&mut self, count: usize) {
@@ -39,7 +39,7 @@ impl KeyList {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        crate::document::unpack(&self.packed)
+        crate::packed::unpack(&self.packed)
     }
 
     /// The first with the second, the third with the fourth, and so on.

@@ -2,7 +2,6 @@
 
 mod definitions;
 mod json;
-pub mod layout;
 mod transaction;
 pub mod triplet;
 mod typed;

@@ -7,10 +7,9 @@ use indexmap::{IndexMap, IndexSet};
 use rx_base::{Error, Result, shown};
 
 use super::Typed;
-use super::layout::{self, FROM, LABEL, Link, TO, TYPE, TYPES, is_reserved};
 use super::types::Types;
 use crate::document::Kind;
-use crate::feed::Ends;
+use crate::layout::{self, Ends, FROM, LABEL, Link, TO, TYPE, TYPES, is_reserved};
 
 /// Reads one database. A key that is not a hash has no fields.
 pub trait Keys {

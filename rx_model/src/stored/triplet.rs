@@ -4,8 +4,9 @@ use bstr::{BString, ByteSlice};
 use rx_base::{Error, Result, shown};
 use serde_json::{Map, Value as Json, json};
 
-use super::{Dialect, Keys, Transaction, Typed, layout};
-use crate::feed::Ends;
+use super::{Dialect, Keys, Transaction, Typed};
+use crate::layout;
+use crate::layout::Ends;
 
 /// The member for properties whose names mean something else in a vertex or a predicate.
 pub const PROPERTIES: &str = "^properties";

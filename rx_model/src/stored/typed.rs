@@ -6,7 +6,7 @@ use bstr::{BString, ByteSlice};
 use uuid::Uuid;
 
 use super::{Dialect, parse_json};
-use crate::lower::MAX_DEPTH;
+use crate::MAX_DEPTH;
 use crate::value::{Date, Numeric, Untyped};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -16,3 +16,6 @@ pub use numeric::Numeric;
 pub use sum::Sum;
 pub use time::Date;
 pub use untyped::{Comparand, Untyped};
+
+/// The lower and the upper bound of a range.
+pub type Interval<T> = (std::ops::Bound<T>, std::ops::Bound<T>);

@@ -7,8 +7,8 @@ use bstr::BString;
 use rx_base::{Error, Result};
 use rx_host::{Host, Locked, OnMessage, Reply};
 use rx_model::cluster::{Share, Slots};
+use rx_model::layout::Slot;
 use rx_model::protocol::{self, VERSION, VIEWS};
-use rx_model::stored::layout::Slot;
 use serde::{Deserialize, Serialize};
 
 use super::{Route, lead, part};

@@ -9,8 +9,8 @@ use bstr::BString;
 use rx_base::{Error, Limits, Meter, Result};
 use rx_host::{Host, Locked, Reply};
 use rx_model::cluster::{Primary, Share, Slots};
+use rx_model::layout::SLOTS;
 use rx_model::protocol::{self, IndexerRequest};
-use rx_model::stored::layout::SLOTS;
 use serde::Serialize;
 
 use super::Leading;

@@ -11,8 +11,8 @@ use bstr::BString;
 use rx_base::{Error, Result, guard};
 use rx_host::{Calling, Host, Locked, Reply, User};
 use rx_model::cluster::{Membership, Share};
+use rx_model::layout::{self, Slot};
 use rx_model::protocol::Moment;
-use rx_model::stored::layout::{self, Slot};
 
 use super::bus::{self, Message, Outcome, Reach, Request};
 use super::{Route, Spread, lead};

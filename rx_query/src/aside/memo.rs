@@ -1,18 +1,24 @@
 //! What a query in the pool has read of the keys, and which keys have been written meanwhile.
 
+use std::collections::VecDeque;
+
 use bstr::{BStr, BString, ByteSlice};
 use rx_base::names::Names;
 use rx_host::Host;
 use rx_model::document::Kind;
+use rx_model::layout::is_reserved;
 use rx_model::protocol;
 use rx_model::search::KeyList;
 use rx_model::stored::Keys;
-use rx_model::stored::layout::is_reserved;
 use rx_module::entries;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::live;
+
+/// The most keys that are read in case they will be needed, and the most ways in which each is.
+const RECENT: usize = 128;
+const READS: usize = 16;
 
 /// One way to read a key.
 #[derive(Serialize, Deserialize)]
@@ -36,6 +42,13 @@ pub struct Found {
 }
 
 impl Read<'_> {
+    /// Whether it would take too long to do at once.
+    pub fn is_large(&self, host: &Host, key: &[u8]) -> bool {
+        const LARGE: usize = 2048;
+        matches!(self, Self::Elements)
+            && host.open(key).is_some_and(|key| key.kind != Kind::String && key.length() > LARGE)
+    }
+
     pub fn perform(&self, host: &Host, key: &[u8]) -> Found {
         let mut found = Found::default();
         match self {
@@ -85,6 +98,8 @@ pub struct Memo {
     reads: Names<()>,
     /// The keys whose records are stale.
     stale: Vec<u32>,
+    /// The keys that were written last.
+    recent: VecDeque<u32>,
     attempt: u32,
 }
 
@@ -97,6 +112,8 @@ impl Memo {
     pub fn note_written(&mut self, keys: &KeyList) {
         for key in keys.iter() {
             let (id, _) = self.keys.intern(key);
+            self.recent.truncate(RECENT - 1);
+            self.recent.push_front(id);
             let record = &mut self.keys[id];
             record.written_in = Some(self.attempt);
             if !record.found.is_empty() && !std::mem::replace(&mut record.is_stale, true) {
@@ -130,6 +147,20 @@ impl Memo {
         record.found.insert(place, (read, protocol::encode(found)[..].into()));
         if is_stale && !std::mem::replace(&mut record.is_stale, true) {
             self.stale.push(id);
+        }
+    }
+
+    /// Reads the keys that were written last, in the ways in which others have been read. A query often looks for what is
+    /// newest, which its last run could not have asked for, and which may be written again at once.
+    pub fn anticipate(&mut self, host: &Host) {
+        let reads: Vec<Vec<u8>> = self.reads.ids().take(READS).map(|id| self.reads.name(id).to_vec()).collect();
+        for id in std::mem::take(&mut self.recent) {
+            let key = self.keys.name(id).to_vec();
+            for read in reads.iter().filter_map(|read| protocol::decode::<Read>(read).ok()) {
+                if !read.is_large(host, &key) && self.recall(&key, &read).is_none() {
+                    self.keep(&key, &read, &read.perform(host, &key), false);
+                }
+            }
         }
     }
 

@@ -27,6 +27,8 @@ use crate::view::VIEW;
 
 /// The longest that the main thread stands by for one query on one turn of the event loop.
 const OPENING: Duration = Duration::from_millis(1);
+/// The first may be cut short, the second fills the memo, and the third is usually the last.
+const MOST_ATTEMPTS: usize = 6;
 
 /// All that the pool needs. A compiled query cannot change threads, so it is compiled again there.
 pub struct Assignment {
@@ -93,12 +95,13 @@ pub async fn run(inquiry: &Inquiry<'_>, assignment: Assignment) -> Result<Outcom
     outcome
 }
 
-/// Runs the query on one snapshot after another, until all that a run has read is of the moment of its snapshot.
+/// Runs the query on one snapshot after another, until all that a run has read is of the moment of its snapshot. Fails with
+/// [`Error::Costly`] if writes spoil every one.
 fn work(assignment: &Assignment, reader: &Reader, meter: &Meter, traces: &mut Traces) -> Result<Outcome> {
     let Assignment { request, circumstances, access, probed, changed, ticket, .. } = assignment;
     let compiled = request.compile(assignment, *circumstances, meter)?;
     let has_probes = probed.candidates.is_some() || probed.answers.iter().any(Option::is_some);
-    loop {
+    for _ in 0..MOST_ATTEMPTS {
         let snapshot = Snapshot::take(reader, *ticket)?;
         let changed = if has_probes { [changed.clone(), reader.written()].concat() } else { Vec::new() };
         let meter = meter.child().until(reader.interruption());
@@ -110,4 +113,5 @@ fn work(assignment: &Assignment, reader: &Reader, meter: &Meter, traces: &mut Tr
         }
         meter.check_time()?;
     }
+    Err(Error::Costly)
 }

@@ -15,7 +15,6 @@ use bstr::BString;
 use foldhash::HashSet;
 use rx_base::{Error, Meter, Result, Stop};
 use rx_host::{Bookmark, Gate, Host};
-use rx_model::document::Kind;
 use rx_model::search::KeyList;
 
 use super::memo::{Found, Memo, Read};
@@ -23,8 +22,6 @@ use crate::journal::Journal;
 
 /// The most written keys that are noted, or read again, in one entry through the gate.
 const AT_ONCE: usize = 128;
-/// A key with more elements is read a piece at a time.
-const LARGE: usize = 2048;
 
 pub struct Reader<'a> {
     gate: &'a Gate,
@@ -79,6 +76,7 @@ impl<'a> Reader<'a> {
                     return None;
                 }
                 (0..memo.stale_count()).for_each(|_| memo.refresh_one(host));
+                memo.anticipate(host);
                 memo.begin_attempt();
                 Some(take(host))
             });
@@ -130,9 +128,7 @@ impl<'a> Reader<'a> {
     }
 
     fn fetch(&self, key: &[u8], read: &Read) -> Result<Found> {
-        let is_large = |host: &Host| host.open(key).is_some_and(|key| key.kind != Kind::String && key.length() > LARGE);
-        let whole = self
-            .enter(|host, _| (!(matches!(read, Read::Elements) && is_large(host))).then(|| read.perform(host, key)))?;
+        let whole = self.enter(|host, _| (!read.is_large(host, key)).then(|| read.perform(host, key)))?;
         whole.map_or_else(|| self.fetch_in_pieces(key), Ok)
     }
 

@@ -9,8 +9,8 @@ use rx_base::{Error, Result};
 use rx_gremlin::graph::{Graph, Outline, Structure, Visitor};
 use rx_model::cluster::Membership;
 use rx_model::document::Kind;
+use rx_model::layout::Slot;
 use rx_model::search::KeyList;
-use rx_model::stored::layout::Slot;
 use rx_module::{ClusterExt, entries};
 
 use super::memo::Read;

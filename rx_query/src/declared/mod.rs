@@ -16,9 +16,9 @@ use pass::{Pass, Targets, declared_edges};
 use rx_gremlin::graph::Structure;
 use rx_gremlin::graph::adjacency::{Adjacency, NodeId, Side};
 use rx_host::{Cursor, Host};
+use rx_model::layout::LINK_DEFINITION;
 use rx_model::protocol::LinkCounts;
 use rx_model::search::KeyList;
-use rx_model::stored::layout::LINK_DEFINITION;
 use rx_model::stored::{Keys, LinkDefinition, LinkSource};
 
 /// A set with more members is large.

@@ -9,9 +9,11 @@ use rx_gremlin::graph::Structure;
 use rx_gremlin::graph::adjacency::{Adjacency, NodeId, Side};
 use rx_host::{Bookmark, Host};
 use rx_model::document::{Document, Kind, Role, stored_fields};
-use rx_model::feed::{Ends, Interest};
+use rx_model::feed::Interest;
+use rx_model::layout;
+use rx_model::layout::Ends;
 use rx_model::search::KeyList;
-use rx_model::stored::{Keys, LinkDefinition, LinkSource, layout};
+use rx_model::stored::{Keys, LinkDefinition, LinkSource};
 use rx_module::FeedExt;
 
 /// Reads the keys that a hash's definitions name as other ends, some at a time.

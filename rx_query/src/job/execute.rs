@@ -47,7 +47,7 @@ impl<'t> Job<'t> {
         let room = task.lasting_room().filter(|_| !self.writes(compiled));
         caller.meter.resume();
         let execute_here = || self.execute_here(compiled, &probed, &changed);
-        let here = if must_stay || self.is_cramped.get() {
+        let here = if must_stay || self.has_come_back.get() {
             execute_here()
         } else if self.request.parsed.was_long.load(Relaxed) && task.can_wait() {
             Err(Error::Costly)
@@ -143,8 +143,10 @@ impl<'t> Job<'t> {
         let was_long = began.saturating_sub(caller.meter.time_left()) > pool::ON_MAIN_THREAD;
         self.request.parsed.was_long.store(was_long, Relaxed);
         // Memory that is free again before any other command runs evicts nothing, so there is more room for it.
-        if matches!(outcome, Err(Error::NoRoom { .. })) && task.passing_room() > task.lasting_room() {
-            self.is_cramped.set(true);
+        let has_more_room_here =
+            matches!(outcome, Err(Error::NoRoom { .. })) && task.passing_room() > task.lasting_room();
+        if has_more_room_here || matches!(outcome, Err(Error::Costly)) {
+            self.has_come_back.set(true);
             return Err(Error::Outdated);
         }
         Ok((outcome?, ticket.map(|ticket| (ticket, journal))))

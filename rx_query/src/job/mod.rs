@@ -21,8 +21,8 @@ use rx_base::{Error, Result};
 use rx_host::Reply;
 use rx_model::condition::Condition;
 use rx_model::feed::Settings;
+use rx_model::layout::Slot;
 use rx_model::search::{Answer, KeyList};
-use rx_model::stored::layout::Slot;
 use rx_module::{Caller, Task};
 
 use crate::inquiry::Inquiry;
@@ -46,8 +46,8 @@ pub struct Job<'t> {
     action: Option<Action<'t>>,
     /// Set once it has started again because a key of its page was written while it waited for the store.
     insists: Cell<bool>,
-    /// Set once `maxmemory` has left it too little room in the pool. It then stays on the main thread.
-    is_cramped: Cell<bool>,
+    /// Set once the pool has had too little room for it, or writes have spoilt all its runs there. It then stays here.
+    has_come_back: Cell<bool>,
 }
 
 impl<'t> Job<'t> {
@@ -67,7 +67,7 @@ impl<'t> Job<'t> {
             request: Arc::new(request),
             action,
             insists: Cell::new(false),
-            is_cramped: Cell::new(false),
+            has_come_back: Cell::new(false),
         })
     }
 

@@ -7,9 +7,9 @@ use rx_gremlin::run::program::Program;
 use rx_gremlin::sets::route::Route;
 use rx_host::Reply;
 use rx_model::condition::Condition;
+use rx_model::layout::is_reserved;
 use rx_model::protocol::Question;
 use rx_model::search::Page;
-use rx_model::stored::layout::is_reserved;
 
 use super::sweep::Sweep;
 use super::{JOURNAL_BYTES, Job};

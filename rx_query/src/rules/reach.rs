@@ -8,8 +8,8 @@ use rx_base::{Meter, Result};
 use rx_gremlin::graph::adjacency::{Adjacency, Link, NodeId, Side};
 use rx_gremlin::run::program::{Hop, Reach};
 use rx_gremlin::run::value::Text;
+use rx_model::layout::is_reserved;
 use rx_model::search::KeyList;
-use rx_model::stored::layout::is_reserved;
 
 /// Where a walk has to start.
 pub fn linked(adjacency: &mut Adjacency, changed: &KeyList, follow: bool) -> KeyList {

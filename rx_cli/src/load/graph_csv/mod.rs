@@ -9,9 +9,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use gathered::Gathered;
 use heading::{Dialect, Heading, Role};
 use rx_base::shown;
-use rx_model::feed::Ends;
+use rx_model::layout;
+use rx_model::layout::Ends;
+use rx_model::stored::Typed;
 use rx_model::stored::triplet::{self, Properties};
-use rx_model::stored::{Typed, layout};
 use serde_json::Value as Json;
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rx_base::shown;
-use rx_model::feed::Ends;
+use rx_model::layout::Ends;
 use rx_model::stored::{Typed, triplet};
 use serde_json::Value as Json;
 use xxhash_rust::xxh3::xxh3_64;

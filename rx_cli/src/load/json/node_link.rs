@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
 use rx_base::shown;
-use rx_model::feed::Ends;
+use rx_model::layout;
+use rx_model::layout::Ends;
+use rx_model::stored::Typed;
 use rx_model::stored::triplet::{self, Properties};
-use rx_model::stored::{Typed, layout};
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value as Json};
 

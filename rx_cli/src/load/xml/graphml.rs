@@ -3,7 +3,8 @@
 use anyhow::{Result, anyhow};
 use indexmap::IndexMap;
 use rx_base::shown;
-use rx_model::stored::{Typed, layout};
+use rx_model::layout;
+use rx_model::stored::Typed;
 
 use super::{Element, Format, Tag, typed};
 use crate::export::graphml::{IMPLIED, JSON_TYPE, NO_TYPE, OWN_TYPE};

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 use rx_base::shown;
-use rx_model::feed::Ends;
+use rx_model::layout::Ends;
 use rx_model::stored::Typed;
 use rx_model::stored::triplet::{self, Properties};
 use serde_json::Value as Json;

@@ -1,7 +1,7 @@
 //! Steps that add, change and drop elements.
 
 use rx_base::{Error, Result, shown};
-use rx_model::stored::layout::TYPE;
+use rx_model::layout::TYPE;
 use sjiboleth::{Argument, ArgumentKind, Call};
 
 use super::Table;

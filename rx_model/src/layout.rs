@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use bstr::{BString, ByteSlice};
 use rx_base::{Error, Result, shown};
+use serde::{Deserialize, Serialize};
 
 pub const LABEL: &[u8] = b"^label";
 pub const FROM: &[u8] = b"^from";
@@ -100,7 +101,7 @@ pub fn edge_id(key: &[u8]) -> Option<&[u8]> {
 /// The id of an edge that is given none. The same ends and label always give the same id.
 pub fn derived_edge_id(from: &[u8], label: &[u8], to: &[u8]) -> BString {
     let mut parts = Vec::with_capacity(12 + from.len() + label.len() + to.len());
-    [from, label, to].iter().for_each(|part| crate::document::pack(&mut parts, part));
+    [from, label, to].iter().for_each(|part| crate::packed::pack(&mut parts, part));
     let mut id = vec![0; 20];
     hex::encode_to_slice(&xxhash_rust::xxh3::xxh3_128(&parts).to_be_bytes()[..10], &mut id).expect("the lengths fit");
     id.into()
@@ -149,6 +150,14 @@ pub fn deadlines_key(slot: Slot) -> BString {
 
 pub fn is_deadlines_key(key: &[u8]) -> bool {
     key.starts_with(DEADLINES)
+}
+
+/// What makes a hash an edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ends<Bytes> {
+    pub from: Bytes,
+    pub label: Bytes,
+    pub to: Bytes,
 }
 
 /// The four directed links of an edge.
