@@ -7,7 +7,7 @@ use rx_base::{Error, Limits, Meter, Result};
 use rx_host::{Cursor, Reply, User, afford_reply};
 use rx_model::document::Kind;
 use rx_model::layout;
-use rx_model::protocol::QueryLimits;
+use rx_model::protocol::{QueryLimits, Readiness};
 use rx_model::stored::{Transaction, parse_json};
 use rx_module::{Args, Caller, ClusterExt, SLICE, Task};
 
@@ -20,10 +20,11 @@ use crate::{MAX_DOCUMENT_BYTES, MAX_MEMORY, MAX_NESTING, TIMEOUT_MS};
 /// Lets earlier expiries and renames take effect on the edges, and says whether no other key can be due. Without the
 /// indexer there are none to follow.
 pub fn catch_up(task: &Task) -> Result<bool> {
-    match task.publish() {
-        Err(Error::MissingModule(_)) => Ok(true),
-        readiness => readiness.map(|readiness| readiness.views),
-    }
+    publish(task).map(|readiness| readiness.is_none_or(|readiness| readiness.views))
+}
+
+fn publish(task: &Task) -> Result<Option<Readiness>> {
+    task.publish().map(Some).or_else(|error| if let Error::MissingModule(_) = error { Ok(None) } else { Err(error) })
 }
 
 /// Waits until the adjacency knows every edge.
@@ -65,7 +66,7 @@ pub async fn set(task: &Task, mut args: Args<'_>) -> Result<Reply> {
     }
 }
 
-/// Fails with [`Error::Outdated`], and writes nothing, if it has to wait for a build.
+/// Fails with [`Error::Outdated`], and writes nothing, if it has to wait for a build or for the edges of expired keys.
 fn load(task: &Task, user: &User, text: &[u8]) -> Result<Reply> {
     // What is written takes memory in any case, so the room that `maxmemory` leaves does not count.
     let meter = Meter::gauged(Limits::new(TIMEOUT_MS.get(), MAX_MEMORY.get()), rx_host::allocated_by_thread);
@@ -75,10 +76,9 @@ fn load(task: &Task, user: &User, text: &[u8]) -> Result<Reply> {
         meter.tick(100).map_err(own_limit)?;
         task.claim(key)?;
         // Opening a key that is due expires it, and its old edges must be gone before it gets new ones.
-        if !is_caught_up && task.open(key).is_none() {
-            catch_up(task)?;
-        }
-        if !is_caught_up && is_unfinished(task, key)? {
+        let is_absent = !is_caught_up && task.open(key).is_none();
+        let may_be_late = is_absent && publish(task)?.is_some_and(|readiness| readiness.has_late_expiries);
+        if may_be_late || (!is_caught_up && is_unfinished(task, key)?) {
             return Err(Error::Outdated);
         }
         bury(task, key)?;

@@ -43,6 +43,7 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
             INBOX.write(host)?.is_loading = event == Event::LoadingBegan;
             // What was still to do concerns the keys that the load replaces.
             INBOX.write(host)?.marks.clear();
+            INBOX.write(host)?.late = Default::default();
             if event == Event::LoadingEnded {
                 // The server begins to expire keys before the first build does.
                 host.watch_keys();
@@ -71,7 +72,9 @@ fn put_off(host: &Host) -> Result<()> {
 }
 
 fn announce(host: &Host, change: &Change) -> Result<()> {
-    INBOX.write(host)?.marks.announce(change);
+    let mut inbox = INBOX.write(host)?;
+    inbox.announce_late(usize::MAX);
+    inbox.marks.announce(change);
     Ok(())
 }
 

@@ -10,6 +10,7 @@ mod confirm;
 mod definitions;
 mod events;
 mod feed;
+mod late;
 mod link;
 mod marks;
 mod moment;

@@ -15,6 +15,7 @@ use rx_model::feed::{Change, Interest, changes};
 use rx_model::layout::{DEFINITION, is_reserved, links_owner};
 use rx_model::protocol;
 
+use crate::late::LateExpiries;
 use crate::moment::Moments;
 use crate::room::ROOM;
 
@@ -24,9 +25,13 @@ pub static INBOX: Locked<Inbox> = Locked::new();
 /// After this long, a MIGRATE that has not deleted its key is taken to have failed, and not to be waiting for its EXEC.
 const LONGEST_QUEUED: Duration = Duration::from_secs(5);
 
+/// With more events than this waiting, which is a few hundred, further expiries are late.
+const MOST_EVENT_BYTES: usize = 4096;
+
 #[derive(Default)]
 pub struct Inbox {
     pub marks: Marks,
+    pub late: LateExpiries,
     pub is_loading: bool,
     /// Whether a view reacts to every write.
     pub is_eager: bool,
@@ -54,8 +59,14 @@ impl Inbox {
         const GATHERING: Duration = Duration::from_millis(2);
         const ENOUGH: usize = 256;
         let Marks { events, has_reserved, .. } = &self.marks;
-        let is_urgent = self.is_eager || self.may_have_regrouped || *has_reserved || !events.is_empty();
+        let is_urgent =
+            self.is_eager || self.may_have_regrouped || *has_reserved || !events.is_empty() || !self.late.is_empty();
         !is_urgent && self.marks.len() < ENOUGH && self.idle_since.is_some_and(|then| then.elapsed() < GATHERING)
+    }
+
+    /// Moves up to `most` of each database's late expiries among the events.
+    pub fn announce_late(&mut self, most: usize) {
+        self.late.take(most, |expiry| self.marks.announce_removal(expiry));
     }
 
     fn note_write(&mut self, db: u32, key: &[u8], event: &[u8], is_transfer: bool) {
@@ -122,7 +133,12 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
     let is_transfer = event == b"key_trimmed" || (matches!(event, b"del" | b"restore") && inbox.is_migrated(host, key));
     inbox.may_have_regrouped |=
         rx_host::is_cluster() && (is_transfer || event == b"restore" || key.starts_with(DEFINITION));
-    if event == b"expired" {
+    if !inbox.late.is_empty() && inbox.late.remove(db, key) {
+        inbox.marks.announce_removal(&Change::Expired { db, key: key.as_bstr() });
+    }
+    if event == b"expired" && inbox.marks.events.len() > MOST_EVENT_BYTES {
+        inbox.late.add(db, key);
+    } else if event == b"expired" {
         inbox.marks.announce_removal(&Change::Expired { db, key: key.as_bstr() });
     } else if event == b"evicted" && !is_reserved(key) {
         inbox.marks.announce_removal(&Change::Deleted { db, key: key.as_bstr() });

@@ -94,7 +94,7 @@ impl Store {
             }
         }
         self.batch.clear();
-        self.batch.shrink_to(2 * crate::feed::BATCH_BYTES);
+        self.batch.shrink_to(2 * crate::views::BATCH_BYTES);
         Ok(())
     }
 

@@ -7,6 +7,9 @@ use rx_model::feed::Change;
 use rx_model::layout::is_reserved;
 use rx_model::protocol::{self, Figures, Moment, VIEWS, ViewRequest, Wants};
 
+/// Changes are passed on once they have this many bytes.
+pub const BATCH_BYTES: usize = 64 << 10;
+
 static PEERS: [Peer; 4] = [Peer::new(VIEWS[0]), Peer::new(VIEWS[1]), Peer::new(VIEWS[2]), Peer::new(VIEWS[3])];
 
 #[derive(Default)]
@@ -55,7 +58,7 @@ impl Views {
         }
         self.is_for_all = false;
         self.batch.clear();
-        self.batch.shrink_to(2 * crate::feed::BATCH_BYTES);
+        self.batch.shrink_to(2 * BATCH_BYTES);
         Ok(())
     }
 

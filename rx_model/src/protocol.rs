@@ -117,6 +117,8 @@ pub struct Readiness {
     pub is_remote: bool,
     /// Whether a view has background work left.
     pub is_busy: bool,
+    /// Whether keys have expired that the views have not heard of. Opening such a key tells them nothing.
+    pub has_late_expiries: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -143,7 +143,8 @@ impl Task {
     /// `contents` takes in the large keys that were put off.
     pub fn sync(&self, contents: bool) -> Result<Readiness> {
         let mut readiness = self.sync_feed(contents, Duration::ZERO)?;
-        if !(readiness.views && readiness.store != Ok(false)) && !self.can_wait() {
+        let is_building = !readiness.views || readiness.store == Ok(false);
+        if is_building && !self.can_wait() {
             readiness = self.sync_feed(contents, SLICE)?;
         }
         self.keeps_share().map(|()| readiness)

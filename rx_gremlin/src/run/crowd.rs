@@ -28,7 +28,7 @@ pub struct Crowd {
 }
 
 impl Crowd {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.merged.len()
     }
 

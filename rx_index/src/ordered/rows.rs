@@ -47,6 +47,10 @@ impl Ordered {
         self.rows.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = &[u8]> {
         self.rows.keys().map(|id| &id[..])
     }

@@ -27,7 +27,7 @@ pub fn value(task: &Task, caller: &Caller, key: &[u8]) -> Result<Reply> {
 
 pub async fn run(task: &Task, mut args: Args<'_>) -> Result<Reply> {
     reading(task, needs(args.rest()), |caller| {
-        let lookup = Lookup::parse(&mut args, |rest| rest.len() % 2 == 0)?;
+        let lookup = Lookup::parse(task, &mut args, |rest| rest.len() % 2 == 0)?;
         let map = args.expect("MAP").and_then(|()| args.bytes("the function after MAP"))?;
         let reduce = args.keyword("REDUCE").then(|| args.bytes("the function after REDUCE")).transpose()?;
         args.finish()?;
@@ -39,7 +39,8 @@ pub async fn run(task: &Task, mut args: Args<'_>) -> Result<Reply> {
             return finish(results);
         }
         let (mut keys, mut seen, mut rows) = (Vec::new(), HashSet::default(), Vec::new());
-        lookup.each(task, caller, |entry, _, key| {
+        let allowed = |key: &[u8]| caller.user.access.allows(key, || task.kind_of(key), &caller.meter);
+        lookup.each(&caller.meter, allowed, |entry, _, key| {
             keys.extend(seen.insert(key.to_vec()).then(|| (BString::from(entry), key.to_vec())));
             caller.meter.hold(192 + 3 * entry.len()).map(|()| true)
         })?;

@@ -45,6 +45,11 @@ impl Catalog {
         Ok(self.indexes.get_mut(name.as_bstr()).expect("the index was just found"))
     }
 
+    /// An index that the command has waited for, and that is not stored.
+    pub fn get_implicit(&mut self, name: &[u8]) -> &mut Index {
+        self.indexes.get_mut(name.as_bstr()).expect("the wait has made the index")
+    }
+
     /// The stored unique indexes of keys.
     pub fn unique(&self) -> impl Iterator<Item = &Index> + Clone {
         self.indexes.values().filter(|index| index.definition.checks_writes() && index.is_stored())

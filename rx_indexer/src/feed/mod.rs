@@ -24,9 +24,8 @@ use crate::room::ROOM;
 use crate::scan::{Purpose, Scan};
 use crate::shard::Shard;
 use crate::store::Store;
-use crate::views::Views;
+use crate::views::{BATCH_BYTES, Views};
 
-pub const BATCH_BYTES: usize = 64 << 10;
 /// Views end their own cascades far sooner. This only keeps a faulty one from holding the server.
 const MAX_ROUNDS: usize = 4096;
 
@@ -272,6 +271,13 @@ impl Feed {
 
     /// Reads the keys that are due and goes on with the scan, until `until`. Says whether no key is left due.
     fn work(&mut self, host: &Host, until: Instant, may_scan: bool) -> Result<bool> {
+        while !INBOX.read(host)?.late.is_empty() {
+            INBOX.write(host)?.announce_late(64);
+            self.drain(host)?;
+            if Instant::now() > until {
+                return Ok(false);
+            }
+        }
         let now = host.now();
         while let Some((db, key)) = self.reader.next_due(now) {
             host.in_db(db, || self.publish(host, db, &key, now, Occasion::DUE))?;
@@ -321,6 +327,7 @@ impl Feed {
         self.settle(host, Moment::Turn)?;
         ROOM.write(host)?.tidy_up(host);
         self.store.send_if_due(host)?;
+        let is_caught_up = is_caught_up && INBOX.read(host)?.late.is_empty();
         if !is_caught_up || self.views.any(|wants| wants.soon) || (self.scan.is_some() && !is_store_busy) {
             rx_host::wake();
         } else if is_store_busy {
@@ -335,15 +342,19 @@ impl Feed {
     /// cannot wait for the event loop gives `build` for the scan.
     pub fn sync(&mut self, host: &Host, contents: bool, build: Duration) -> Result<Readiness> {
         let is_caught_up = self.has_nothing_to_do(host)? || self.catch_up(host, contents, build)?;
-        let views = is_caught_up && !self.is_scanning_for(Purpose::Build);
+        let has_late_expiries = !INBOX.read(host)?.late.is_empty();
+        let views = is_caught_up && !has_late_expiries && !self.is_scanning_for(Purpose::Build);
         let store =
             self.store.is_in_step(host).map(|in_step| in_step && views && !self.is_scanning_for(Purpose::Refill));
-        Ok(Readiness { views, store, is_remote: self.store.is_remote(), is_busy: self.is_busy() })
+        Ok(Readiness { views, store, is_remote: self.store.is_remote(), is_busy: self.is_busy(), has_late_expiries })
     }
 
     /// As for most queries.
     fn has_nothing_to_do(&self, host: &Host) -> Result<bool> {
-        let is_unwritten = self.is_current && INBOX.read(host)?.marks.is_empty() && self.views.waiting_bytes() == 0;
+        let inbox = INBOX.read(host)?;
+        let is_unwritten =
+            self.is_current && inbox.marks.is_empty() && inbox.late.is_empty() && self.views.waiting_bytes() == 0;
+        drop(inbox);
         Ok(is_unwritten
             && !(rx_host::is_cluster() || self.scan.is_some() || self.is_busy() || self.definitions.has_evicted)
             && !(self.reader.has_work(host) || self.store.needs_filling(host))

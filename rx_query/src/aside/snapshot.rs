@@ -90,7 +90,10 @@ impl Graph for Snapshot<'_> {
     }
 
     fn entries(&self, key: &[u8]) -> Vec<(BString, BString)> {
-        let found = entries::are_in_use().then(|| self.reader.read(key, &Read::Entries)).unwrap_or_default();
+        if !entries::are_in_use() {
+            return Vec::new();
+        }
+        let found = self.reader.read(key, &Read::Entries);
         found.pairs.pairs().map(|(name, term)| (name.into(), term.into())).collect()
     }
 

@@ -140,3 +140,20 @@ fn an_edge_that_is_set_right_after_its_vertex_has_expired_stays() {
         rig.check();
     }
 }
+
+#[test]
+fn edges_end_with_vertices_that_expire_together_and_those_of_their_next_lives_stay() {
+    const PEOPLE: usize = 8000;
+    let mut rig = Rig::mercator();
+    let edge = |from: usize, to: &str| json!({"subject": format!("p:{from}"), "predicate": "p", "object": to});
+    rig.load((0..PEOPLE).map(|n| edge(n, "old")).collect());
+    // One script expires them all, so the feed has no turn in between.
+    let each = |command: &str| format!("EVAL \"for n = 0, {PEOPLE} do redis.call({command}) end\" 0");
+    rig.all(["DEBUG SET-ACTIVE-EXPIRE 0", &each("'PEXPIRE', 'p:' .. n, 1000"), "RXINDEX WAIT"]);
+    let revive = format!("G.SET '{}'", json!([edge(1, "new"), edge(PEOPLE / 2, "new"), edge(PEOPLE - 1, "new")]));
+    rig.all(["DEBUG SLEEP 1.1", &each("'EXISTS', 'p:' .. n"), "HSET p:5000 back 1", "HSET p:5001 back 1", &revive]);
+    assert_eq!((rig.keys("g.V(new).in()"), rig.keys("g.V(old).in()")), ("p:1 p:4000 p:7999".into(), String::new()));
+    rig.ok("RXINDEX WAIT");
+    assert_eq!(rig.ok("KEYS ^edge:*").as_array().unwrap().len(), 3);
+    rig.check();
+}
