@@ -68,6 +68,7 @@ pub struct Meter {
     gauge: Option<(Gauge, Cell<u64>)>,
     /// When work on the main thread has had its time.
     moves_at: Cell<Option<Instant>>,
+    has_given_up: Cell<bool>,
     stops: Vec<Stop>,
 }
 
@@ -84,6 +85,7 @@ impl Meter {
             held,
             gauge: None,
             moves_at: Cell::new(None),
+            has_given_up: Cell::new(false),
             stops: Vec::new(),
         }
     }
@@ -128,6 +130,18 @@ impl Meter {
         self.moves_at.set(time.map(|time| Instant::now() + time));
     }
 
+    /// For work that is sure to take longer than [`Self::allow_time`] has allowed, and cannot fail where it is. Says whether
+    /// there is such an allowance. If so, the work may be left undone, since its outcome will not be used.
+    pub fn give_up(&self) -> bool {
+        self.has_given_up.set(self.moves_at.get().is_some());
+        self.has_given_up.get()
+    }
+
+    /// Whether the work has been given up since this was last asked.
+    pub fn take_given_up(&self) -> bool {
+        self.has_given_up.take()
+    }
+
     /// The limits for a later stage that runs in another module.
     pub fn remaining(&self) -> Limits {
         Limits { elapsed_us: self.elapsed().as_micros() as u64, ..self.limits }
@@ -151,7 +165,8 @@ impl Meter {
     #[cold]
     pub fn check(&self) -> Result<()> {
         self.next_check.set(self.work.get().saturating_add(CHECK_INTERVAL));
-        if self.work.get() > self.allowance.get() || self.moves_at.get().is_some_and(|time| Instant::now() > time) {
+        let is_overdue = self.moves_at.get().is_some_and(|time| self.has_given_up.get() || Instant::now() > time);
+        if is_overdue || self.work.get() > self.allowance.get() {
             return Err(Error::Costly);
         }
         self.stops.iter().try_for_each(Stop::check)?;

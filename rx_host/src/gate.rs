@@ -57,6 +57,11 @@ impl Gate {
         Some(work(&unsafe { Host::new(context) }))
     }
 
+    /// Gives up the rest of this opening, so that the next entry is at a later one.
+    pub fn leave(&self) {
+        self.is_open.store(false, Relaxed);
+    }
+
     /// Whether the other thread waits to enter. Its coming has woken the event loop.
     pub fn is_wanted(&self) -> bool {
         self.is_wanted.load(Relaxed)
@@ -72,7 +77,8 @@ impl Gate {
         loop {
             let entries = self.entries.load(Relaxed);
             std::thread::sleep(LULL);
-            if Instant::now() > until || (self.entries.load(Relaxed) == entries && !self.is_wanted()) {
+            let is_idle = self.entries.load(Relaxed) == entries && !self.is_wanted();
+            if is_idle || !self.is_open.load(Relaxed) || Instant::now() > until {
                 break;
             }
         }

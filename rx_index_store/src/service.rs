@@ -53,7 +53,7 @@ fn serve(host: &Host, owner: Owner, message: &[u8], responder: Responder) {
             responder.send(Ok(()));
         }
         StoreRequest::Withdraw { ticket } => {
-            source.withdraw(ticket);
+            worker.withdraw(source, ticket);
             responder.send(Ok(()));
         }
         StoreRequest::GiveWay => {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use rx_base::backlog::Backlog;
-use rx_base::{Error, Stop, guard};
+use rx_base::{Stop, guard};
 use rx_index::Source;
 use rx_model::protocol::StoreStatus;
 
@@ -47,11 +47,6 @@ pub struct Shared {
 impl Shared {
     pub fn snapshot(&self) -> Snapshot {
         self.source.lock().clone()
-    }
-
-    /// Ends the question with this ticket.
-    pub fn withdraw(&self, ticket: u64) {
-        self.tickets.lock().remove(&ticket).inspect(|ticket| ticket.withdrawn.raise(Error::Outdated));
     }
 
     pub fn status(&self, backlog: &Backlog) -> StoreStatus {

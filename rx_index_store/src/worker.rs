@@ -111,6 +111,14 @@ impl Worker {
         });
     }
 
+    /// Ends the question with this ticket.
+    pub fn withdraw(&self, shared: &Arc<Shared>, ticket: u64) {
+        let Some(ticket) = shared.tickets.lock().remove(&ticket) else { return };
+        ticket.withdrawn.raise(Error::Outdated);
+        // It may be all that is left of an index, which takes long to free.
+        ticket.pinned.into_iter().for_each(|snapshot| self.enqueue(shared, move |_| drop(snapshot)));
+    }
+
     pub fn ask(&self, shared: &Arc<Shared>, ticket: u64, is_pinned: bool, question: Question, responder: Responder) {
         let meter = question.limits().map_or_else(Meter::unlimited, Meter::new);
         meter.allow(CHEAP);

@@ -38,14 +38,20 @@ pub const ON_MAIN_THREAD: Duration = Duration::from_millis(10);
 /// When a query last used up that time.
 static LAST_OVERRUN: Locked<Option<Instant>> = Locked::new();
 
-/// Runs `work` on the main thread. If the task can wait, it fails with [`Error::Costly`] once it has had its time.
-pub fn try_here<T>(task: &Task, meter: &Meter, work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Runs `work` on the main thread. If the task can wait, it fails with [`Error::Costly`] once it has had its time. That is
+/// short for work that `was_long` the last time.
+pub fn try_here<T>(task: &Task, meter: &Meter, was_long: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
     // Long queries that come together would hold the server one after the other.
     let is_crowded = LAST_OVERRUN.read(task)?.is_some_and(|then| then.elapsed() < 5 * ON_MAIN_THREAD);
-    meter.allow_time(task.can_wait().then_some(if is_crowded { ON_MAIN_THREAD / 10 } else { ON_MAIN_THREAD }));
+    meter.allow_time(task.can_wait().then_some(if is_crowded || was_long {
+        ON_MAIN_THREAD / 20
+    } else {
+        ON_MAIN_THREAD
+    }));
     let outcome = work();
+    let outcome = if meter.take_given_up() { Err(Error::Costly) } else { outcome };
     meter.allow_time(None);
-    if matches!(outcome, Err(Error::Costly)) && !is_crowded {
+    if matches!(outcome, Err(Error::Costly)) && !(is_crowded || was_long) {
         *LAST_OVERRUN.write(task)? = Some(Instant::now());
     }
     outcome

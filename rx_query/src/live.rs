@@ -1,7 +1,7 @@
 //! The server's keys as the engine's [`Graph`] and [`Catalog`], for a run on the main thread, and the making of its writes.
 
 use bstr::BString;
-use rx_base::{Error, Result};
+use rx_base::{Error, Meter, Result};
 use rx_gremlin::graph::{Graph, Outline, Visitor};
 use rx_gremlin::plan::query::Catalog;
 use rx_gremlin::run::Run;
@@ -15,21 +15,25 @@ use rx_module::{ClusterExt, FeedExt, Proxy, Task, entries};
 
 use crate::view::View;
 
+/// Going through a key with more elements would use up the time that a query has on the main thread.
+const HUGE: usize = 20_000;
+
 /// The selected database, as it is now.
 pub struct Live<'a> {
     host: &'a Host,
     outline: Outline<'a>,
     /// None for a rule.
     task: Option<&'a Task>,
+    meter: &'a Meter,
 }
 
 impl<'a> Live<'a> {
     /// The view must have caught up with the selected database.
-    pub fn new(host: &'a Host, view: &'a View, task: Option<&'a Task>) -> Self {
+    pub fn new(host: &'a Host, view: &'a View, task: Option<&'a Task>, meter: &'a Meter) -> Self {
         let (database, scope) = (&view.databases[&host.db()], &view.settings.scope);
         let outline =
             Outline { structure: &database.structure, scope, is_whole: view.is_whole, used: database.used.as_ref() };
-        Self { host, outline, task }
+        Self { host, outline, task, meter }
     }
 }
 
@@ -63,7 +67,7 @@ impl Graph for Live<'_> {
 
     fn each(&self, key: &[u8], is_wanted: fn(Kind) -> bool, visit: Visitor) -> Option<Kind> {
         let key = self.host.open(key)?;
-        if is_wanted(key.kind) {
+        if is_wanted(key.kind) && !(key.kind != Kind::String && key.length() > HUGE && self.meter.give_up()) {
             key.each(visit);
         }
         Some(key.kind)

@@ -16,7 +16,7 @@ const LONGEST: usize = 1024;
 
 pub struct Parsed {
     pub query: Query,
-    /// Whether its last run was too long for the main thread. The next then starts in the pool.
+    /// Whether its last run was too long for the main thread. The next then moves to the pool sooner.
     pub was_long: AtomicBool,
 }
 

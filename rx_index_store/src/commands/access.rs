@@ -48,7 +48,7 @@ pub async fn scanning(
     scan: impl Fn(&Meter) -> Result<Reply> + Send + 'static,
 ) -> Result<Reply> {
     let room = task.lasting_room();
-    let reply = match pool::try_here(task, &caller.meter, || scan(&caller.meter)) {
+    let reply = match pool::try_here(task, &caller.meter, false, || scan(&caller.meter)) {
         Err(Error::Costly) => pool::run(task, caller, scan, || Ok(())).await?,
         reply => reply,
     };

@@ -1,6 +1,7 @@
 //! What a query in the pool has read of the keys, and which keys have been written meanwhile.
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
 use bstr::{BStr, BString, ByteSlice};
 use rx_base::names::Names;
@@ -10,7 +11,7 @@ use rx_model::layout::is_reserved;
 use rx_model::protocol;
 use rx_model::search::KeyList;
 use rx_model::stored::Keys;
-use rx_module::entries;
+use rx_module::{SLICE, entries};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -46,7 +47,13 @@ impl Read<'_> {
     pub fn is_large(&self, host: &Host, key: &[u8]) -> bool {
         const LARGE: usize = 2048;
         matches!(self, Self::Elements)
-            && host.open(key).is_some_and(|key| key.kind != Kind::String && key.length() > LARGE)
+            && host
+                .open(key)
+                .is_some_and(|key| key.length() > if key.kind == Kind::String { 64 * LARGE } else { LARGE })
+    }
+
+    fn has_missed(&self, found: &Found) -> bool {
+        found.kind.is_none() && !matches!(self, Self::Entries)
     }
 
     pub fn perform(&self, host: &Host, key: &[u8]) -> Found {
@@ -74,7 +81,10 @@ impl Read<'_> {
                     .pairs
                     .extend(entries::of(host, key, usize::MAX).into_iter().flatten().flat_map(<[BString; 2]>::from));
             }
-            Self::Member(member) => found.length = live::is_member(host, key, member).into(),
+            Self::Member(member) => {
+                found.length = live::is_member(host, key, member).into();
+                found.kind = host.open(key).map(|key| key.kind);
+            }
         }
         found
     }
@@ -100,6 +110,8 @@ pub struct Memo {
     stale: Vec<u32>,
     /// The keys that were written last.
     recent: VecDeque<u32>,
+    /// The keys that reads have not found. Unless they were gone before, the reading itself has expired them.
+    doubts: Vec<u32>,
     attempt: u32,
 }
 
@@ -154,14 +166,32 @@ impl Memo {
     /// newest, which its last run could not have asked for, and which may be written again at once.
     pub fn anticipate(&mut self, host: &Host) {
         let reads: Vec<Vec<u8>> = self.reads.ids().take(READS).map(|id| self.reads.name(id).to_vec()).collect();
-        for id in std::mem::take(&mut self.recent) {
+        let until = Instant::now() + SLICE;
+        for id in std::mem::take(&mut self.recent).into_iter().take_while(|_| Instant::now() < until) {
             let key = self.keys.name(id).to_vec();
             for read in reads.iter().filter_map(|read| protocol::decode::<Read>(read).ok()) {
                 if !read.is_large(host, &key) && self.recall(&key, &read).is_none() {
-                    self.keep(&key, &read, &read.perform(host, &key), false);
+                    let found = read.perform(host, &key);
+                    self.note_if_missing(&key, &read, &found);
+                    self.keep(&key, &read, &found, false);
                 }
             }
         }
+    }
+
+    pub fn note_if_missing(&mut self, key: &[u8], read: &Read, found: &Found) {
+        if read.has_missed(found) {
+            self.doubts.push(self.keys.intern(key).0);
+        }
+    }
+
+    pub fn has_doubts(&self) -> bool {
+        !self.doubts.is_empty()
+    }
+
+    /// Whether the keys that were not found were not there at the snapshot either. The feed must have published since.
+    pub fn clear_doubts(&mut self) -> bool {
+        std::mem::take(&mut self.doubts).into_iter().all(|id| self.keys[id].written_in != Some(self.attempt))
     }
 
     pub fn stale_count(&self) -> usize {
@@ -171,11 +201,14 @@ impl Memo {
     /// Reads one stale record again.
     pub fn refresh_one(&mut self, host: &Host) {
         let Some(id) = self.stale.pop() else { return };
-        let mut found = std::mem::take(&mut self.keys[id].found);
+        let (mut found, mut is_missing) = (std::mem::take(&mut self.keys[id].found), false);
         for (read, encoded) in &mut found {
             let read: Read = protocol::decode(self.reads.name(*read)).expect("a read is kept as it was encoded");
-            *encoded = protocol::encode(&read.perform(host, self.keys.name(id)))[..].into();
+            let fresh = read.perform(host, self.keys.name(id));
+            is_missing |= read.has_missed(&fresh);
+            *encoded = protocol::encode(&fresh)[..].into();
         }
+        self.doubts.extend(is_missing.then_some(id));
         self.keys[id] = Record { found, is_stale: false, ..self.keys[id] };
     }
 }

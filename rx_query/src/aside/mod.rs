@@ -9,6 +9,7 @@ mod reader;
 mod snapshot;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use bstr::BString;
@@ -75,8 +76,10 @@ pub async fn run(inquiry: &Inquiry<'_>, assignment: Assignment) -> Result<Outcom
     let keeper = Gatekeeper(Arc::default());
     let gate = keeper.0.clone();
     let work = move |meter: &Meter| {
-        let mut traces = Traces::default();
-        (work(&assignment, &Reader::new(&gate, &journal, meter), meter, &mut traces), traces)
+        let (mut traces, began) = (Traces::default(), Instant::now());
+        let outcome = work(&assignment, &Reader::new(&gate, &journal, meter), meter, &mut traces);
+        assignment.request.parsed.was_long.store(began.elapsed() > pool::ON_MAIN_THREAD, Relaxed);
+        (outcome, traces)
     };
     let let_in = || {
         match keeper.0.is_wanted().then(|| inquiry.sync(needs_store)).transpose()?.flatten() {
@@ -101,7 +104,10 @@ fn work(assignment: &Assignment, reader: &Reader, meter: &Meter, traces: &mut Tr
     let Assignment { request, circumstances, access, probed, changed, ticket, .. } = assignment;
     let compiled = request.compile(assignment, *circumstances, meter)?;
     let has_probes = probed.candidates.is_some() || probed.answers.iter().any(Option::is_some);
+    let seed = fastrand::u64(..);
     for _ in 0..MOST_ATTEMPTS {
+        // A run that drew other lots would need other keys than the memo has.
+        fastrand::seed(seed);
         let snapshot = Snapshot::take(reader, *ticket)?;
         let changed = if has_probes { [changed.clone(), reader.written()].concat() } else { Vec::new() };
         let meter = meter.child().until(reader.interruption());

@@ -80,10 +80,22 @@ impl<'a> Reader<'a> {
                 memo.begin_attempt();
                 Some(take(host))
             });
-            if let Some(taken) = taken? {
+            if let Some(taken) = taken?
+                && self.has_expired_nothing()?
+            {
                 return taken;
             }
         }
+    }
+
+    /// The clock of Redis 7.0 goes on while the gate is open, so a read can expire the key that it asks for. The journal
+    /// has that only at the next opening.
+    fn has_expired_nothing(&self) -> Result<bool> {
+        if !self.memo.borrow().has_doubts() {
+            return Ok(true);
+        }
+        self.gate.leave();
+        self.enter(|_, _| ()).map(|()| self.memo.borrow_mut().clear_doubts())
     }
 
     /// A run that has made this many reads is going over the same keys again, and can leave the server in peace.
@@ -103,7 +115,12 @@ impl<'a> Reader<'a> {
 
     /// Whether all that this attempt has read is of the moment of its snapshot.
     pub fn is_consistent(&self) -> Result<bool> {
-        self.failure.take().map_or(Ok(!self.is_spoilt.get()), Err)
+        self.failure.take().map_or(Ok(()), Err)?;
+        let is_consistent = self.has_expired_nothing()? && !self.is_spoilt.get();
+        if !is_consistent {
+            self.keep_after(0);
+        }
+        Ok(is_consistent)
     }
 
     pub fn read(&self, key: &[u8], read: &Read) -> Found {
@@ -117,11 +134,11 @@ impl<'a> Reader<'a> {
         });
         let mut memo = self.memo.borrow_mut();
         let is_written = memo.is_written(key);
+        memo.note_if_missing(key, read, &found);
         if keeps {
             memo.keep(key, read, &found, is_written);
         }
         if is_written && !self.is_spoilt.replace(true) && !keeps {
-            self.reads_left.set(0);
             self.interruption.borrow().raise(Error::Outdated);
         }
         found

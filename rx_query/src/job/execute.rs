@@ -49,15 +49,14 @@ impl<'t> Job<'t> {
         let execute_here = || self.execute_here(compiled, &probed, &changed);
         let here = if must_stay || self.has_come_back.get() {
             execute_here()
-        } else if self.request.parsed.was_long.load(Relaxed) && task.can_wait() {
-            Err(Error::Costly)
         } else {
-            pool::try_here(task, &caller.meter, execute_here)
+            pool::try_here(task, &caller.meter, self.request.parsed.was_long.load(Relaxed), execute_here)
         };
         let (outcome, pinned) = match here {
             Err(Error::Costly) => Box::pin(self.execute_aside(compiled, probed, changed)).await?,
             outcome => (outcome?, None),
         };
+        let was_aside = pinned.is_some();
         let searching = match outcome {
             Outcome::Reply(reply) => return afford_reply(reply, room),
             Outcome::Page(answer) => return afford_reply(self.reply(*answer, compiled.condition(), None)?, room),
@@ -66,14 +65,17 @@ impl<'t> Job<'t> {
                 self.ask_store(ticket, compiled, given, beside.map(|beside| *beside), journal)?
             }
         };
-        self.search(searching).await
+        let reply = self.search(searching).await;
+        // A key of the page is written more often than a run in the pool takes.
+        self.has_come_back.set(self.has_come_back.get() || (was_aside && self.insists.get()));
+        reply
     }
 
     fn execute_here(&self, compiled: &Compiled, probed: &Probed, changed: &[BString]) -> Result<Outcome> {
         let Inquiry { task, caller, .. } = &self.inquiry;
         let reply = {
             let view = VIEW.read(task)?;
-            let graph = Live::new(task, &view, Some(task));
+            let graph = Live::new(task, &view, Some(task), &caller.meter);
             let mut run = Run::new(&graph, &caller.user.access, &compiled.program, &caller.meter);
             match self.request.evaluate(&mut run, compiled, probed, changed)? {
                 outcome if !self.writes(compiled) => return Ok(outcome),
@@ -138,10 +140,7 @@ impl<'t> Job<'t> {
             changed,
             ticket: ticket.as_ref().map(|ticket| ticket.number),
         };
-        let began = caller.meter.time_left();
         let outcome = aside::run(&self.inquiry, assignment).await;
-        let was_long = began.saturating_sub(caller.meter.time_left()) > pool::ON_MAIN_THREAD;
-        self.request.parsed.was_long.store(was_long, Relaxed);
         // Memory that is free again before any other command runs evicts nothing, so there is more room for it.
         let has_more_room_here =
             matches!(outcome, Err(Error::NoRoom { .. })) && task.passing_room() > task.lasting_room();

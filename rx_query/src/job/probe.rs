@@ -118,7 +118,7 @@ impl Job<'_> {
         let journal = self.inquiry.open_journal(JOURNAL_BYTES)?;
         let advance = |sweep: &mut Sweep| {
             let (view, program) = (VIEW.read(task)?, Program::default());
-            let graph = Live::new(task, &view, Some(task));
+            let graph = Live::new(task, &view, Some(task), &caller.meter);
             let run = Run::new(&graph, &caller.user.access, &program, &caller.meter);
             sweep.advance(task, &run, &journal.take()?, task.slice_end()?)
         };

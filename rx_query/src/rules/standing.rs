@@ -106,7 +106,7 @@ fn compile_action(host: &Host, name: &BString, query: &Query, meter: &Meter) -> 
 
 fn with_run<T>(host: &Host, program: &Program, meter: &Meter, work: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
     let (view, access) = (VIEW.read(host)?, Access::default());
-    let graph = Live::new(host, &view, None);
+    let graph = Live::new(host, &view, None, meter);
     let mut run = Run::new(&graph, &access, program, meter);
     run.graph.is_standing = true;
     work(&run)

@@ -149,3 +149,39 @@ fn a_query_in_the_pool_ends_at_its_limit_and_is_in_the_slow_log() {
     rig.refuses(&["RXQUERY", "g.with('evaluationTimeout', -1).V()"], "cannot be negative");
     assert_eq!(rig.query("g.with('evaluationTimeout', 0).V().count()"), json!([2000]));
 }
+
+#[test]
+fn a_key_that_expires_during_a_long_query_is_there_throughout_or_not_at_all() {
+    let mut rig = Rig::mercator();
+    people(&mut rig, 12_000);
+    rig.all((0..2000).map(|n| format!("PEXPIRE p:{} {}", 2000 + 5 * n, 300 + n)));
+    let query = "g.V().hasLabel(p).fold().project(a, b).by(count(local)).by(unfold().values(age).count())";
+    eventually("the keys have expired", || {
+        let counts = rig.query(query)[0].clone();
+        assert_eq!(counts["a"], counts["b"]);
+        counts["a"] == 10_000
+    });
+}
+
+#[test]
+fn a_long_query_returns_a_binary_value_of_a_key_that_is_written_all_the_time() {
+    let mut rig = Rig::mercator();
+    people(&mut rig, PEOPLE);
+    rig.call(&[&b"HSET"[..], b"p:5", b"mark", b"1", b"blob", &[0; 5000]]).unwrap();
+    let query = "RXQUERY 'mark = 1 & g.V().order().by(name).limit(40000)' RETURN 1 blob";
+    let expected = rig.ok(query);
+    assert_eq!(expected[0]["fields"]["blob"].as_str().map(str::len), Some(5000));
+    ask_beside_writes(&mut rig, &[(query, expected)], |rig| _ = rig.ok("HINCRBY p:5 hits 1"));
+}
+
+#[test]
+fn a_short_run_of_a_query_whose_last_was_long_needs_no_thread() {
+    let mut rig = Rig::mercator();
+    people(&mut rig, 2000);
+    let query = "g.V('p:1').repeat(both().simplePath()).times($n).count()";
+    rig.refuses(&["RXQUERY", query, "PARAMS", "1", "n", "40", "TIMEOUT", "100"], "timeout");
+    let mut clients: Vec<Client> = (0..17).map(|_| rig.another_client()).collect();
+    clients.iter_mut().for_each(|client| client.send(&["RXQUERY", query, "PARAMS", "1", "n", "40"]));
+    await_blocked(&mut rig, clients.len());
+    assert_eq!(rig.call(&["RXQUERY", query, "PARAMS", "1", "n", "1"]), Ok(json!([6])));
+}
