@@ -48,15 +48,18 @@ thread_local!(static SHELVES: [Shelf; shelf_of(SMALL) + 1] = const {
     [const { Shelf { first: Cell::new(std::ptr::null_mut()), count: Cell::new(0) } }; _]
 });
 
+#[inline]
 fn is_small(layout: Layout) -> bool {
     layout.size() <= SMALL && layout.align() <= NATURAL_ALIGNMENT
 }
 
+#[inline]
 fn rounded(size: usize) -> usize {
     if (TINY..=SMALL).contains(&size) { size.next_multiple_of(STEP) } else { size.next_multiple_of(NATURAL_ALIGNMENT) }
 }
 
 /// For a rounded size.
+#[inline]
 const fn shelf_of(size: usize) -> usize {
     if size <= TINY { size / NATURAL_ALIGNMENT } else { TINY / NATURAL_ALIGNMENT + (size - TINY) / STEP }
 }

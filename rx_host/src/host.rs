@@ -51,6 +51,7 @@ impl LastingHost {
 impl std::ops::Deref for LastingHost {
     type Target = Host;
 
+    #[inline]
     fn deref(&self) -> &Host {
         &self.0
     }
@@ -60,6 +61,7 @@ static IS_CLUSTER: AtomicBool = AtomicBool::new(false);
 static ARE_WRITES_HELD: AtomicBool = AtomicBool::new(false);
 
 /// Whether the server is a node of a cluster.
+#[inline]
 pub fn is_cluster() -> bool {
     IS_CLUSTER.load(Relaxed)
 }

@@ -45,6 +45,7 @@ pub struct Task {
 impl std::ops::Deref for Task {
     type Target = Host;
 
+    #[inline]
     fn deref(&self) -> &Host {
         &self.host
     }
@@ -58,6 +59,7 @@ impl Task {
     }
 
     /// Whether other commands have run since this one began. It then runs between commands.
+    #[inline]
     pub fn is_resumed(&self) -> bool {
         self.is_resumed.get()
     }
@@ -169,6 +171,7 @@ impl Task {
     }
 
     /// Whether the reply goes to a lead, and not to a client.
+    #[inline]
     pub fn is_part(&self) -> bool {
         self.part.get().is_some()
     }

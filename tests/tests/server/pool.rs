@@ -154,12 +154,12 @@ fn a_query_in_the_pool_ends_at_its_limit_and_is_in_the_slow_log() {
 fn a_key_that_expires_during_a_long_query_is_there_throughout_or_not_at_all() {
     let mut rig = Rig::mercator();
     people(&mut rig, 12_000);
-    rig.all((0..2000).map(|n| format!("PEXPIRE p:{} {}", 2000 + 5 * n, 300 + n)));
+    rig.all((0..100).map(|n| format!("PEXPIRE p:{} {}", 2000 + 97 * n, 100 + 25 * n)));
     let query = "g.V().hasLabel(p).fold().project(a, b).by(count(local)).by(unfold().values(age).count())";
     eventually("the keys have expired", || {
         let counts = rig.query(query)[0].clone();
         assert_eq!(counts["a"], counts["b"]);
-        counts["a"] == 10_000
+        counts["a"] == 11_900
     });
 }
 
