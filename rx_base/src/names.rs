@@ -136,6 +136,18 @@ impl<T: Clone + Default, N: Naming> Names<T, N> {
         id
     }
 
+    /// Has two ids trade their names. Each keeps its `T`.
+    pub fn swap_names(&mut self, a: u32, b: u32) {
+        let [of_a, of_b] = [a, b].map(|id| self.stored[id as usize].clone());
+        // No id is `u32::MAX`. It keeps the two entries apart if they lie in one table.
+        for (name, was, is) in [(&of_a, a, u32::MAX), (&of_b, b, a), (&of_a, u32::MAX, b)] {
+            let hash = self.hash(N::name(name));
+            let table = Arc::make_mut(&mut self.tables[table_of(hash)]);
+            *table.find_mut(hash, |&id| id == was).expect("an id is in its table") = is;
+        }
+        (self.stored[a as usize], self.stored[b as usize]) = (of_b, of_a);
+    }
+
     pub fn remove(&mut self, id: u32) -> T {
         let (hash, data) = (self.hash(self.name(id)), self.data.remove(id));
         let Self { stored, tables, hasher, .. } = self;
@@ -190,6 +202,9 @@ mod tests {
             assert_eq!(names.intern(&number.to_be_bytes()), (number, true));
         }
         assert!(names.tables.iter().all(|table| (50..400).contains(&table.len())));
+        names.swap_names(7, 9);
+        assert_eq!((names.find(&9u32.to_be_bytes()), names.name(9)), (Some(7), &7u32.to_be_bytes()[..]));
+        names.swap_names(9, 7);
         names.remove(7);
         assert_eq!(names.find(&7u32.to_be_bytes()), None);
         assert_eq!(names.intern(b""), (7, true));

@@ -2,17 +2,19 @@
 
 use std::time::Instant;
 
-use bstr::BString;
+use bstr::{BStr, BString};
 use rx_base::{Error, Limits, Meter, Result};
 use rx_host::{Cursor, Reply, User, afford_reply};
 use rx_model::document::Kind;
-use rx_model::layout;
+use rx_model::layout::{self, Ends};
 use rx_model::protocol::{QueryLimits, Readiness};
 use rx_model::stored::{Transaction, parse_json};
 use rx_module::{Args, Caller, ClusterExt, SLICE, Task};
 
-use crate::lifetimes::{bury, delete_edge, is_unfinished};
+use crate::hubs;
+use crate::lifetimes::{bury, is_unfinished};
 use crate::links::is_visible;
+use crate::rewrite::delete_edge;
 use crate::neighbourhood::Neighbourhood;
 use crate::triplets::{Loader, Path};
 use crate::{MAX_DOCUMENT_BYTES, MAX_MEMORY, MAX_NESTING, TIMEOUT_MS};
@@ -84,8 +86,13 @@ fn load(task: &Task, user: &User, text: &[u8]) -> Result<Reply> {
         bury(task, key)?;
         if layout::is_reserved(key) { Ok(()) } else { user.check_may_learn_of(key) }
     };
-    let mut loader =
-        Loader { keys: &**task, admit: &admit, transaction: Transaction::default(), vertices: 0, edges: 0 };
+    // The feed takes along the edges that rest on one that has been rewritten.
+    let make_way = |ends: Ends<&BStr>, id: Option<&[u8]>| match hubs::make_way(task, ends, id)? {
+        true => publish(task).map(drop),
+        false => Ok(()),
+    };
+    let transaction = Transaction::default();
+    let mut loader = Loader { keys: &**task, admit: &admit, make_way: &make_way, transaction, vertices: 0, edges: 0 };
     let mut documents =
         parse_json(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), MAX_NESTING.get() as usize)
             .enumerate()

@@ -2,14 +2,16 @@
 
 mod commands;
 mod declare;
+mod hubs;
 mod lifetimes;
 mod links;
 mod neighbourhood;
+mod rewrite;
 mod triplets;
 
 use rx_host::{Export, KeyUse, NumberSetting};
 use rx_model::MAX_DEPTH;
-use rx_model::protocol::GRAPHDB_VIEW;
+use rx_model::protocol::{GRAPHDB_VIEW, HANDOVERS};
 use rx_module::{Command, Module, Spread};
 
 static MAX_DOCUMENT_BYTES: NumberSetting = NumberSetting::bytes(c"max-document-bytes", 8 << 20, 512 << 20);
@@ -74,7 +76,7 @@ rx_module::module!(Module {
             run: |task, args| Box::pin(commands::sweep(task, args))
         },
     ],
-    exports: &[Export::new(GRAPHDB_VIEW, lifetimes::serve)],
+    exports: &[Export::new(GRAPHDB_VIEW, lifetimes::serve), Export::new(HANDOVERS, hubs::serve)],
     numbers: &[&MAX_DOCUMENT_BYTES, &MAX_NESTING, &MAX_MEMORY, &TIMEOUT_MS],
     ..Module::named(c"rx_graphdb")
 });

@@ -1,23 +1,26 @@
 //! What plain commands do to edges: expiry ends them, RENAME takes them along, and their links follow their hashes.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use rx_base::Result;
-use rx_host::{Calling, Host, Locked, Responder, warn};
+use rx_host::{Host, Locked, Responder, warn};
 use rx_model::feed::{Cause, Change, Databases, Differences, State};
-use rx_model::layout::{self, Ends, FROM, LINK_DEFINITION, TO};
+use rx_model::layout::{self, LINK_DEFINITION};
 use rx_model::protocol::{Figures, Moment, Wants};
-use rx_model::stored::{Plan, Transaction, Write};
+use rx_model::stored::{Handover, Keys, Plan, Write};
 use rx_module::{ClusterExt, SLICE};
 
+use crate::hubs;
 use crate::links::{
-    edges_at, ends, has_edges, has_link_set, lists_ends, mend_edge, mend_set, stray_links, unlisted_edges, write,
+    HANDOVERS, edges_at, ends, has_edges, has_link_set, lists_ends, mend, mending, stray_links, unlisted_edges,
+    with_handovers, write,
 };
+use crate::rewrite::{delete_edge, delete_edges, move_edges};
 
 pub static VIEW: Locked<View> = Locked::new();
 
@@ -33,6 +36,8 @@ enum Job {
     Unlist(BString, Vec<(BString, BString)>),
     /// Gives the edges that the key's link set does not list their new end, or ends them.
     Finish(BString, Option<BString>),
+    /// Writes back an evicted handover, whose edges the adjacency has at this key.
+    Restore(Handover, BString),
 }
 
 #[derive(Default)]
@@ -56,61 +61,9 @@ pub struct View {
     is_whole: bool,
     /// Keys whose links were wrong when the check met them.
     suspects: Vec<(u32, BString)>,
-}
-
-fn mending(host: &Host, key: &[u8], is_thorough: bool) -> Vec<Write> {
-    match layout::edge_id(key) {
-        Some(_) => mend_edge(host, key, is_thorough),
-        None if is_thorough => mend_set(host, key),
-        None => Vec::new(),
-    }
-}
-
-fn mend(host: &Host, key: &[u8]) -> Result<()> {
-    rx_module::commit(host, &Plan { writes: mending(host, key, true), ends: Vec::new() }, None)
-}
-
-/// Deletes an edge, and adds those that rest on it to `more`.
-pub fn delete_edge(host: &Host, edge: &[u8], more: &mut Vec<BString>) -> Result<bool> {
-    if ends(host, edge).is_none() {
-        return Ok(false);
-    }
-    more.extend(edges_at(host, edge));
-    let mut transaction = Transaction::default();
-    transaction.delete(host, edge)?;
-    rx_module::commit(host, &transaction.plan(host)?, None).map(|()| true)
-}
-
-/// An edge's key holds its subject's tag, and often an id that follows from its ends, so it is renamed too. That
-/// takes along the edges that rest on it.
-fn move_edges(host: &Host, old: &BString, new: &BString, edges: Vec<BString>) -> Result<()> {
-    for edge in edges {
-        let Some(Ends { from, label, to }) = ends(host, &edge).filter(|ends| ends.from == *old || ends.to == *old)
-        else {
-            continue;
-        };
-        let [new_from, new_to] = [&from, &to].map(|end| if end == old { new } else { end });
-        let id = BString::from(layout::edge_id(&edge).unwrap_or_default());
-        let id = if id == layout::derived_edge_id(&from, &label, &to) {
-            layout::derived_edge_id(new_from, &label, new_to)
-        } else {
-            id
-        };
-        let names = (1..).map(|number| {
-            layout::edge_key(
-                new_from,
-                &if number == 1 { id.clone() } else { layout::prefixed(&id, format!("-{number}").as_bytes()) },
-            )
-        });
-        let moved = { names }.find(|name| *name == edge || host.open(name).is_none()).unwrap_or_default();
-        host.call(Calling::Consequence, "HSET", [&edge[..], FROM, new_from, TO, new_to])?;
-        if moved != edge {
-            host.call(Calling::Consequence, "RENAME", [&edge, &moved])?;
-            mend(host, &edge)?;
-        }
-        mend(host, &moved)?;
-    }
-    Ok(())
+    /// When the last slice of a handover ended, until the other views have followed it, and how long that took them.
+    sliced: Option<Instant>,
+    following: Duration,
 }
 
 /// Deletes at once the edges that an expired key has left, so that none is taken for an edge of the key's next life.
@@ -120,13 +73,6 @@ pub fn bury(host: &Host, key: &[u8]) -> Result<()> {
     delete_edges(host, edges)
 }
 
-fn delete_edges(host: &Host, mut edges: Vec<BString>) -> Result<()> {
-    while let Some(edge) = edges.pop() {
-        delete_edge(host, &edge, &mut edges)?;
-    }
-    Ok(())
-}
-
 /// Whether the key may have edges from before its expiry or renaming that the build has not come to yet.
 pub fn is_unfinished(host: &Host, key: &[u8]) -> Result<bool> {
     Ok(VIEW
@@ -134,6 +80,11 @@ pub fn is_unfinished(host: &Host, key: &[u8]) -> Result<bool> {
         .databases
         .get(&host.db())
         .is_some_and(|database| database.unfinished.contains_key(key.as_bstr())))
+}
+
+/// Whether any database has such a handover.
+fn has_handovers(host: &Host, is_such: impl Fn(&Handover) -> bool) -> bool {
+    HANDOVERS.read(host).is_ok_and(|all| all.values().flat_map(|handovers| handovers.all()).any(is_such))
 }
 
 impl View {
@@ -167,14 +118,19 @@ impl Database {
         while let Some(job) = self.jobs.pop_front() {
             match job {
                 Job::Mend(key) => mend(host, &key)?,
+                Job::Renamed(old, new) if hubs::is_hub(host, &old) && !layout::is_reserved(&new) => {
+                    hubs::begin(host, &old, Some(&new))?
+                }
+                Job::Expired(key) if hubs::is_hub(host, &key) => hubs::begin(host, &key, None)?,
+                Job::Restore(handover, heir) => hubs::restore(host, &handover, &heir)?,
                 Job::Renamed(old, new) => move_edges(host, &old, &new, edges_at(host, &old))?,
                 Job::Expired(key) => self.doom(host, &key, edges_at(host, &key)),
                 Job::Finish(old, Some(new)) => move_edges(host, &old, &new, unlisted_edges(host, &old))?,
                 Job::Finish(key, None) => self.doom(host, &key, unlisted_edges(host, &key)),
                 Job::Unlist(edge, _) if ends(host, &edge).is_some() => {}
                 Job::Unlist(_, links) => {
-                    let writes = links.into_iter().map(|link| write("SREM", link)).collect();
-                    rx_module::commit(host, &Plan { writes, ends: Vec::new() }, None)?
+                    let writes: Vec<Write> = links.into_iter().map(|link| write("SREM", link)).collect();
+                    rx_module::commit(host, &Plan::from(writes), None)?
                 }
             }
         }
@@ -199,7 +155,21 @@ impl rx_module::View for View {
         {
             database.revived.push(key.into());
         }
+        HANDOVERS.write(host)?.follow(&change);
         let job = match change {
+            Change::Key { db, key, .. } if layout::is_handovers_key(key) => {
+                self.databases.entry(db).or_default();
+                HANDOVERS.write(host)?.entry(db).or_default().follow(key, &host.all_fields(key));
+                None
+            }
+            Change::Evicted { db, key } if layout::is_of_a_handover(key) => {
+                let restorations = with_handovers(host, |handovers| {
+                    let restoration = |lost: Handover| Job::Restore(lost.clone(), handovers.last_heir(&lost));
+                    handovers.kept_in(key).into_iter().map(restoration).collect::<Vec<_>>()
+                });
+                self.databases.entry(db).or_default().jobs.extend(restorations);
+                None
+            }
             Change::Key { db, key, state, .. } if key.starts_with(LINK_DEFINITION) => {
                 let (labels, label) =
                     (&mut self.databases.entry(db).or_default().declared, BString::from(&key[LINK_DEFINITION.len()..]));
@@ -262,23 +232,36 @@ impl rx_module::View for View {
     }
 
     fn react(&mut self, host: &Host, moment: Moment) -> Result<()> {
-        let until = Instant::now() + if moment == Moment::Again { Default::default() } else { SLICE };
+        if let Some(then) = self.sliced.take().filter(|_| moment == Moment::Again) {
+            self.following = then.elapsed();
+        }
+        let until = Instant::now() + if moment == Moment::Again { Duration::ZERO } else { SLICE };
+        // A rule may look at all of a hub's neighbours after each slice. The slices then grow, so that the work ends.
+        let for_hubs = (moment == Moment::Turn).then(|| Instant::now() + SLICE.max(self.following));
         for (&db, database) in self.databases.iter_mut() {
+            let mut work = || {
+                database.work(host, until)?;
+                for_hubs.map_or(Ok(()), |until| hubs::work_off(host, until))
+            };
             if host.is_replica() {
                 (database.jobs, database.doomed, database.revived) = Default::default();
             } else if host.may_write()
-                && let Err(error) = host.in_db(db, || database.work(host, until))
+                && let Err(error) = host.in_db(db, &mut work)
             {
                 warn(&format!("the links of an edge could not be written: {error}"));
             }
         }
+        self.sliced = for_hubs.filter(|_| has_handovers(host, |_| true)).map(|_| Instant::now());
+        self.following = if self.sliced.is_some() || for_hubs.is_none() { self.following } else { Duration::ZERO };
         Ok(())
     }
 
     fn wants(&self, host: &Host) -> Wants {
-        let has_work = self.databases.values().any(|database| !database.jobs.is_empty() || !database.doomed.is_empty());
+        let has_jobs = self.databases.values().any(|database| !database.jobs.is_empty() || !database.doomed.is_empty());
+        let has_work = has_jobs || has_handovers(host, |_| true);
         let can_work = has_work && host.may_write();
-        Wants { only_reserved: !has_work, always: false, now: can_work, soon: can_work, delayed: has_work && !can_work }
+        let soon = can_work && (has_jobs || has_handovers(host, |handover| host.is_settled(&handover.old)));
+        Wants { only_reserved: !has_jobs, always: false, now: can_work && has_jobs, soon, delayed: has_work && !soon }
     }
 
     fn figures(&self) -> Figures {

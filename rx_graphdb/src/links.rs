@@ -5,15 +5,36 @@
 use bstr::{BStr, BString, ByteSlice};
 use foldhash::HashSet;
 use rx_base::Result;
-use rx_host::{Host, Peer};
+use rx_host::{Host, Locked, Peer};
 use rx_model::document::Kind;
+use rx_model::feed::Databases;
 use rx_model::layout::{self, Ends, Link};
 use rx_model::protocol::{EDGES, EdgeRequest};
 use rx_model::search::KeyList;
-use rx_model::stored::{Keys, Transaction, Write};
+use rx_model::stored::{Handovers, Keys, Transaction, Write};
 
-pub fn ends(host: &Host, edge: &[u8]) -> Option<Ends<BString>> {
+/// The handovers under way. They lie apart from the view, since every reading of an edge needs them.
+pub static HANDOVERS: Locked<Databases<Handovers>> = Locked::new();
+
+/// Looks at those of the selected database, if there are any.
+pub fn with_handovers<T: Default>(host: &Host, look: impl FnOnce(&Handovers) -> T) -> T {
+    let all = HANDOVERS.read(host).ok();
+    all.and_then(|all| all.get(&host.db()).filter(|handovers| !handovers.is_empty()).map(look)).unwrap_or_default()
+}
+
+/// The ends that an edge's hash gives.
+pub fn stored_ends(host: &Host, edge: &[u8]) -> Option<Ends<BString>> {
     Transaction::default().ends(host, edge)
+}
+
+/// The true ends of an edge, if a handover lists it.
+pub fn handed_over(host: &Host, edge: &[u8], stored: &Ends<BString>) -> Option<Ends<BString>> {
+    with_handovers(host, |handovers| handovers.apply(edge, stored.borrowed(), &|set, link| host.is_member(set, link)))
+}
+
+/// The true ends of an edge.
+pub fn ends(host: &Host, edge: &[u8]) -> Option<Ends<BString>> {
+    stored_ends(host, edge).map(|stored| handed_over(host, edge, &stored).unwrap_or(stored))
 }
 
 fn members(host: &Host, set: &[u8]) -> Vec<BString> {
@@ -32,6 +53,16 @@ pub static ADJACENCY: Peer = Peer::new(EDGES);
 
 fn ask_adjacency(host: &Host, request: EdgeRequest) -> KeyList {
     ADJACENCY.call(host, &request).unwrap_or_default()
+}
+
+/// The number of a key's links to stored edges, as far as the adjacency knows.
+pub fn degree(host: &Host, key: &[u8]) -> usize {
+    ADJACENCY.call(host, &EdgeRequest::Degree(key.as_bstr())).unwrap_or_default()
+}
+
+/// The edges that the adjacency has at a key.
+pub fn known_edges(host: &Host, key: &[u8]) -> KeyList {
+    ask_adjacency(host, EdgeRequest::At { key: key.as_bstr(), most: usize::MAX })
 }
 
 /// The edges that a key's link set lists at it, in order. An edge from the key to itself is there once.
@@ -53,8 +84,7 @@ fn other_edges(host: &Host, key: &[u8], listed: &[BString]) -> Vec<BString> {
     // The adjacency has not heard of what this module has just written.
     let is_at_key = |edge: &[u8]| ends(host, edge).is_some_and(|ends| ends.from == key || ends.to == key);
     let is_listed = |edge: &[u8]| listed.binary_search_by(|other| other[..].cmp(edge)).is_ok();
-    let known = ask_adjacency(host, EdgeRequest::At { key: key.as_bstr(), most: usize::MAX });
-    known.iter().filter(|edge| !is_listed(edge) && is_at_key(edge)).map(BString::from).collect()
+    known_edges(host, key).iter().filter(|edge| !is_listed(edge) && is_at_key(edge)).map(BString::from).collect()
 }
 
 pub fn unlisted_edges(host: &Host, key: &[u8]) -> Vec<BString> {
@@ -122,12 +152,16 @@ pub fn lists_ends(host: &Host, edge: &[u8], Ends { from, to, .. }: Ends<&BStr>) 
 
 /// What would make an edge's links agree with its hash, which may be gone. Unless `is_thorough`, the sets at its ends
 /// are trusted where its own set is right.
-pub fn mend_edge(host: &Host, edge: &[u8], is_thorough: bool) -> Vec<Write> {
+fn mend_edge(host: &Host, edge: &[u8], is_thorough: bool) -> Vec<Write> {
     let own = members(host, &layout::links_key(edge));
     let listed = |wanted: Link| {
         own.iter().filter_map(|member| Link::parse(member)).filter(move |(link, _)| *link == wanted).map(|(_, end)| end)
     };
-    let actual = ends(host, edge);
+    let actual = stored_ends(host, edge);
+    if actual.as_ref().is_some_and(|ends| handed_over(host, edge, ends).is_some()) {
+        // Its links are mended when it is rewritten.
+        return Vec::new();
+    }
     let is_right = listed(Link::EdgeToSubject).eq(actual.iter().map(|ends| &ends.from[..]))
         && listed(Link::EdgeToObject).eq(actual.iter().map(|ends| &ends.to[..]));
     if is_right && !is_thorough {
@@ -145,13 +179,26 @@ pub fn mend_edge(host: &Host, edge: &[u8], is_thorough: bool) -> Vec<Write> {
 }
 
 /// What would take the members out of a link set that no edge accounts for.
-pub fn mend_set(host: &Host, set: &[u8]) -> Vec<Write> {
+fn mend_set(host: &Host, set: &[u8]) -> Vec<Write> {
     let Some(owner) = layout::links_owner(set) else { return Vec::new() };
     let is_stray = |member: &BString| {
         let edge = Link::parse(member).map(|(link, other)| if link.leads_to_edge() { other } else { owner });
         !edge
-            .and_then(|edge| ends(host, edge).map(|ends| Link::all_of(edge, &ends.from, &ends.to)))
+            .and_then(|edge| stored_ends(host, edge).map(|ends| Link::all_of(edge, &ends.from, &ends.to)))
             .is_some_and(|links| links.iter().any(|link| link.0 == set && link.1 == *member))
     };
     members(host, set).into_iter().filter(is_stray).map(|member| write("SREM", (set.into(), member))).collect()
+}
+
+/// What would make the links of an edge right, or with `is_thorough` those of a link set too.
+pub fn mending(host: &Host, key: &[u8], is_thorough: bool) -> Vec<Write> {
+    match layout::edge_id(key) {
+        Some(_) => mend_edge(host, key, is_thorough),
+        None if is_thorough => mend_set(host, key),
+        None => Vec::new(),
+    }
+}
+
+pub fn mend(host: &Host, key: &[u8]) -> Result<()> {
+    rx_module::commit(host, &mending(host, key, true).into(), None)
 }

@@ -11,7 +11,7 @@ use rx_model::stored::Keys;
 use rx_model::stored::triplet::{self, Properties};
 use serde_json::Value as Json;
 
-use crate::links::{edges_at, ends, is_visible};
+use crate::links::{edges_at, ends, is_visible, stored_ends};
 
 /// Beyond this many levels, an edge at the end of an edge is given by its key.
 const NESTED_LEVELS: usize = 3;
@@ -97,6 +97,7 @@ impl Neighbourhood<'_> {
         let Some(ends) = ends(self.host, key).filter(|_| level <= NESTED_LEVELS) else { return Ok(triplet::name(key)) };
         let properties = if level == 0 { self.properties(key)? } else { Properties::new() };
         let (from, to) = (self.triplet(&ends.from, level + 1)?, self.triplet(&ends.to, level + 1)?);
-        Ok(triplet::edge(Ends { from, label: triplet::name(&ends.label), to }, triplet::own_id(key, &ends), properties))
+        let id = stored_ends(self.host, key).and_then(|stored| triplet::own_id(key, &stored));
+        Ok(triplet::edge(Ends { from, label: triplet::name(&ends.label), to }, id, properties))
     }
 }

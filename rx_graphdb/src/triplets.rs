@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use bstr::{BString, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 use foldhash::HashSet;
 use rx_base::{Error, Result, shown};
 use rx_model::layout::{self, Ends, LABEL};
@@ -43,10 +43,14 @@ impl Path<'_> {
     }
 }
 
+/// Gets the ends of each edge before it is looked at, and its id if it has its own.
+type MakeWay<'a> = &'a dyn Fn(Ends<&BStr>, Option<&[u8]>) -> Result<()>;
+
 pub struct Loader<'a, K> {
     pub keys: &'a K,
     /// Gets each key before it is looked at, and the size of the transaction so far.
     pub admit: &'a dyn Fn(&[u8], usize) -> Result<()>,
+    pub make_way: MakeWay<'a>,
     pub transaction: Transaction,
     pub vertices: u64,
     pub edges: u64,
@@ -93,6 +97,9 @@ impl<K: Keys> Loader<'_, K> {
 
     fn vertex(&mut self, json: &Json, path: Path) -> Result<BString> {
         let key = name(json, path, "a key")?;
+        if let Some(ends) = self.transaction.ends(self.keys, &key) {
+            path.locate((self.make_way)(ends.borrowed(), layout::edge_id(&key)))?;
+        }
         if self.transaction.ends(self.keys, &key).is_some() {
             let under = self.transaction.vertices_under(self.keys, vec![key.clone()]);
             return path
@@ -189,9 +196,10 @@ impl<K: Keys> Loader<'_, K> {
         predicate: &Predicate,
         path: Path,
     ) -> Result<BString> {
+        let ends = Ends { from: from.as_bstr(), label: label.as_bstr(), to: to.as_bstr() };
+        path.locate((self.make_way)(ends, id.as_ref().map(|id| &id[..])))?;
         let key = layout::edge_key(from, &id.unwrap_or_else(|| layout::derived_edge_id(from, label, to)));
         path.locate((self.admit)(&key, self.transaction.size()))?;
-        let ends = Ends { from: from.as_bstr(), label: label.as_bstr(), to: to.as_bstr() };
         self.edges += u64::from(path.locate(self.transaction.add_edge(self.keys, &key, ends))?);
         predicate
             .members

@@ -17,7 +17,12 @@ pub enum Event {
     /// One database, or all.
     Flushed(Option<u32>),
     Swapped(u32, u32),
-    LoadingBegan,
+    /// A log holds commands, and may begin with a snapshot.
+    LoadingBegan {
+        is_log: bool,
+    },
+    /// Comes about ten times a second, between two commands of a log or in the middle of a snapshot.
+    LoadingGoesOn,
     LoadingEnded,
     ModuleLoaded,
     /// The server's role has changed, or slots have moved by atomic migration.
@@ -47,6 +52,7 @@ pub enum Watch {
     Flushes = raw::REDISMODULE_EVENT_FLUSHDB,
     Swaps = raw::REDISMODULE_EVENT_SWAPDB,
     Loading = raw::REDISMODULE_EVENT_LOADING,
+    LoadingProgress = raw::REDISMODULE_EVENT_LOADING_PROGRESS,
     Modules = raw::REDISMODULE_EVENT_MODULE_CHANGE,
     Role = raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
     Clients = raw::REDISMODULE_EVENT_CLIENT_CHANGE,
@@ -67,7 +73,7 @@ pub struct Notification<'a> {
 }
 
 impl Host {
-    /// Has the module's `on_key` called from now on. Until then, loading a log pays nothing for it.
+    /// Has the module's `on_key` called from now on. Keys of a snapshot are left to [`Self::watch_loading`].
     pub fn watch_keys(&self) {
         static ONCE: std::sync::Once = std::sync::Once::new();
         let repeats =
@@ -79,6 +85,32 @@ impl Host {
             let classes = api!(RedisModule_GetKeyspaceNotificationFlagsAll)() & !unwanted;
             api!(RedisModule_SubscribeToKeyspaceEvents)(crate::module::own_context(), classes, Some(notified));
         });
+    }
+
+    /// Has the module's `on_key` called for each key that is being loaded: as `loaded` from a snapshot, and as usual
+    /// for the commands of a log. It says whether it can.
+    pub fn watch_loading(&self, is_log: bool) -> bool {
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        if is_log && crate::valkey::misplaces_clients() {
+            // A log's COPY would not be diverted.
+            return false;
+        } else if is_log {
+            self.watch_keys();
+        }
+        // SAFETY: as in `watch_keys`.
+        ONCE.call_once(|| unsafe {
+            let context = crate::module::own_context();
+            api!(RedisModule_SubscribeToKeyspaceEvents)(context, raw::REDISMODULE_NOTIFY_LOADED, Some(notified));
+        });
+        true
+    }
+
+    /// In long work during a load, lets the server tell its clients now and then that it is loading. That runs their
+    /// commands, so the caller must hold no borrow and no key.
+    pub fn answer_while_loading(&self) {
+        crate::handle::close(self);
+        // SAFETY: the context is valid. While the server loads, it ignores the other arguments.
+        unsafe { api!(RedisModule_Yield)(self.context(), raw::REDISMODULE_YIELD_FLAG_NONE as c_int, std::ptr::null()) };
     }
 
     /// Has the module's `on_event` called for events of this kind.
@@ -124,7 +156,10 @@ unsafe extern "C" fn announced(
                 raw::REDISMODULE_EVENT_LOADING,
                 raw::REDISMODULE_SUBEVENT_LOADING_ENDED | raw::REDISMODULE_SUBEVENT_LOADING_FAILED,
             ) => Event::LoadingEnded,
-            (raw::REDISMODULE_EVENT_LOADING, _) => Event::LoadingBegan,
+            (raw::REDISMODULE_EVENT_LOADING, start) => {
+                Event::LoadingBegan { is_log: start == raw::REDISMODULE_SUBEVENT_LOADING_AOF_START }
+            }
+            (raw::REDISMODULE_EVENT_LOADING_PROGRESS, _) => Event::LoadingGoesOn,
             (raw::REDISMODULE_EVENT_MODULE_CHANGE, raw::REDISMODULE_SUBEVENT_MODULE_LOADED) => Event::ModuleLoaded,
             (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED | 18 | 19, _) => Event::Regrouped,
             (raw::REDISMODULE_EVENT_CLIENT_CHANGE, raw::REDISMODULE_SUBEVENT_CLIENT_CHANGE_DISCONNECTED) => {

@@ -3,7 +3,7 @@
 //! Versions 8.1 to 9.1.0 notify a subscriber on the writing client itself, and leave it on the notified database.
 //! After MOVE or COPY … DB, the client's next commands would go to the wrong one, and the command would be logged
 //! there too. So the source database is selected again at the end of the last notification. MOVE tells which that is.
-//! COPY does not, and is diverted to a command that notes it.
+//! COPY does not, and is diverted to a command that notes it. For DEBUG RELOAD, the command filter notes it.
 //!
 //! During EXEC, version 9.1 reports another database as selected than the one that keys are opened in.
 
@@ -25,6 +25,7 @@ const NONE: i64 = -1;
 
 static MOVED_FROM: AtomicI64 = AtomicI64::new(NONE);
 static COPIED_FROM: AtomicI64 = AtomicI64::new(NONE);
+static DEBUGGED_FROM: AtomicI64 = AtomicI64::new(NONE);
 
 /// Zero on Redis.
 static VERSION: AtomicI32 = AtomicI32::new(0);
@@ -39,6 +40,11 @@ pub(crate) fn detect(host: &Host) {
 
 pub(crate) fn is_valkey() -> bool {
     VERSION.load(Relaxed) != 0
+}
+
+/// Whether the server has the first of the two faults.
+pub(crate) fn misplaces_clients() -> bool {
+    (0x08_01_00..=0x09_01_00).contains(&VERSION.load(Relaxed))
 }
 
 type CheckInDatabase =
@@ -85,6 +91,7 @@ pub(crate) fn restore_database(host: &Host, event: &[u8]) {
     let source = match event {
         b"move_from" => return MOVED_FROM.store(host.db().into(), Relaxed),
         b"move_to" => MOVED_FROM.swap(NONE, Relaxed),
+        b"loaded" => DEBUGGED_FROM.load(Relaxed),
         _ => COPIED_FROM.load(Relaxed),
     };
     if let Ok(db) = source.try_into() {
@@ -93,7 +100,7 @@ pub(crate) fn restore_database(host: &Host, event: &[u8]) {
 }
 
 pub(crate) fn register(host: &Host) -> Result<()> {
-    if !(0x08_01_00..=0x09_01_00).contains(&VERSION.load(Relaxed)) {
+    if !misplaces_clients() {
         return Ok(());
     }
     // SAFETY: the context is that of the load.
@@ -132,6 +139,11 @@ unsafe extern "C" fn divert(filter: *mut RedisModuleCommandFilterCtx) {
                     0,
                     std::mem::ManuallyDrop::new(Owned::new(DIVERTED.to_bytes())).0,
                 );
+            } else if is(0, b"DEBUG") {
+                let mut client = raw::RedisModuleClientInfo { version: 1, ..std::mem::zeroed() };
+                let id = api!(RedisModule_CommandFilterGetClientId)(filter);
+                api!(RedisModule_GetClientInfoById)((&raw mut client).cast(), id);
+                DEBUGGED_FROM.store(client.db.into(), Relaxed);
             }
         }
         Ok(())

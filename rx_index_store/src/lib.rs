@@ -14,7 +14,7 @@ mod worker;
 
 use commands::{define, describe, gathered, lookup, mapreduce, proxied, reji, riak, rows, select};
 use rx_host::{Export, KeyUse, Watch};
-use rx_model::protocol::{STORE, STORE_VIEW, UNIQUENESS};
+use rx_model::protocol::{PRELOAD, STORE, STORE_VIEW, UNIQUENESS};
 use rx_module::{Command, Module, Spread};
 
 rx_module::module!(Module {
@@ -23,6 +23,7 @@ rx_module::module!(Module {
         Export::new(STORE, service::serve_local),
         Export::new(STORE_VIEW, view::serve),
         Export::new(UNIQUENESS, unique::serve),
+        Export::new(PRELOAD, unique::serve_preload),
     ],
     watch: &[Watch::Clients, Watch::Flushes, Watch::Swaps, Watch::Loading, Watch::Modules, Watch::Ticks],
     on_event: |host, event| service::on_event(host, event).and_then(|()| view::on_event(host, event)),

@@ -27,6 +27,7 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
     let change = match event {
         Event::Flushed(db) => Change::Flushed(db),
         Event::Swapped(a, b) => Change::Swapped(a, b),
+        Event::LoadingBegan { .. } => return VIEW.write(host).map(|mut view| view.is_preloaded = false),
         Event::LoadingEnded => return VIEW.write(host)?.read_definitions(host),
         Event::ModuleLoaded => {
             return unique::forget_commands(host).and_then(|()| VIEW.write(host)?.read_definitions(host));
@@ -162,7 +163,11 @@ impl rx_module::View for View {
             }
             Change::Reset { keeps_indexes: true, .. } => self.is_kept = true,
             Change::Reset { .. } => {
-                (self.catalogs, self.is_built, self.has_seen_entries, self.is_kept) = Default::default();
+                (self.is_built, self.has_seen_entries) = (false, false);
+                self.is_kept = std::mem::take(&mut self.is_preloaded);
+                if !self.is_kept {
+                    self.catalogs.clear();
+                }
                 self.read_definitions(host)?;
             }
             Change::Membership(_) => unique::watch(host, &self.catalogs)?,

@@ -8,6 +8,7 @@ use rx_model::feed::Change;
 use rx_model::protocol::{self, IndexerRequest, Moment};
 
 use crate::feed::{refuse_while_loading, with_feed};
+use crate::loading;
 use crate::marks::INBOX;
 use crate::moment::went_with_its_slot;
 use crate::room::ROOM;
@@ -39,8 +40,14 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
         }
         Event::Flushed(db) if !is_loading => announce(host, &Change::Flushed(db))?,
         Event::Swapped(a, b) if !is_loading => announce(host, &Change::Swapped(a, b))?,
-        Event::LoadingBegan | Event::LoadingEnded => {
-            INBOX.write(host)?.is_loading = event == Event::LoadingBegan;
+        Event::Swapped(a, b) => loading::swap(host, a, b)?,
+        Event::LoadingGoesOn => loading::pass_on(host, true)?,
+        Event::LoadingBegan { .. } | Event::LoadingEnded => {
+            let preloaded = match event {
+                Event::LoadingBegan { is_log } => loading::begin(host, is_log),
+                _ => loading::end(host),
+            };
+            INBOX.write(host)?.is_loading = event != Event::LoadingEnded;
             // What was still to do concerns the keys that the load replaces.
             INBOX.write(host)?.marks.clear();
             INBOX.write(host)?.late = Default::default();
@@ -50,6 +57,7 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
             }
             announce(host, &Change::Flushed(None))?;
             start_over(host, event == Event::LoadingEnded)?;
+            preloaded?;
         }
         Event::ModuleLoaded if with_feed(host, |feed| Ok(feed.views.len() != Views::find(host).len()))? => {
             start_over(host, false)?

@@ -12,6 +12,7 @@ mod events;
 mod feed;
 mod late;
 mod link;
+mod loading;
 mod marks;
 mod moment;
 mod reader;
@@ -89,6 +90,7 @@ rx_module::module!(Module {
         Watch::Flushes,
         Watch::Swaps,
         Watch::Loading,
+        Watch::LoadingProgress,
         Watch::Modules,
         Watch::Role,
         Watch::Clients,

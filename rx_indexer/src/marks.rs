@@ -125,8 +125,12 @@ pub fn on_command(host: &Host, incoming: &Incoming) -> Result<Option<&'static st
 pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Result<()> {
     let mut inbox = INBOX.write(host)?;
     // A build follows every load.
+    if inbox.is_loading {
+        drop(inbox);
+        return crate::loading::on_key(host, Notification { db, key, event });
+    }
     // No view follows what is added to a link set, and an edge adds to three.
-    if inbox.is_loading || (event == b"sadd" && links_owner(key).is_some()) {
+    if event == b"sadd" && links_owner(key).is_some() {
         return Ok(());
     }
     let inbox = &mut *inbox;
@@ -186,7 +190,7 @@ pub struct Marks {
     /// A key's hash and its place in `marks`.
     table: HashTable<(u64, usize)>,
     hasher: RandomState,
-    has_reserved: bool,
+    pub has_reserved: bool,
     pub may_bring_field_deadlines: bool,
     /// A batch of the feed.
     pub events: Vec<u8>,

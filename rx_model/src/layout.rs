@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use bstr::{BString, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 use rx_base::{Error, Result, shown};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,7 @@ const LINKS: &[u8] = b"^links:{";
 const ENTRIES: &[u8] = b"^2i:{";
 const ROWS: &[u8] = b"^rows:{";
 const DEADLINES: &[u8] = b"^due:";
+const FORMER: &[u8] = b"^former:";
 /// What the name of a declared edge begins with. No key has such a name.
 pub const DECLARED_EDGE: &[u8] = b"^link:";
 pub const RULE_SET: &[u8] = b"^rule:";
@@ -107,6 +108,10 @@ pub fn derived_edge_id(from: &[u8], label: &[u8], to: &[u8]) -> BString {
     id.into()
 }
 
+pub fn looks_derived(id: &[u8]) -> bool {
+    id.len() == 20 && id.iter().all(u8::is_ascii_hexdigit)
+}
+
 pub fn links_key(owner: &[u8]) -> BString {
     [LINKS, &tag(owner), b"}", owner].concat().into()
 }
@@ -152,12 +157,37 @@ pub fn is_deadlines_key(key: &[u8]) -> bool {
     key.starts_with(DEADLINES)
 }
 
+/// The hash that lists the [handovers](crate::stored::Handovers) of a slot. Outside a cluster all are listed in slot 0.
+pub fn handovers_key(slot: Slot) -> BString {
+    prefixed(FORMER, &braced(slot))
+}
+
+pub fn is_handovers_key(key: &[u8]) -> bool {
+    key.strip_prefix(FORMER).and_then(|rest| cut(rest, b'}')).is_some_and(|(_, after)| after.is_empty())
+}
+
+/// What the link set of `owner` is renamed to for a handover.
+pub fn former_links_key(owner: &[u8], number: u64) -> BString {
+    [FORMER, b"{", &tag(owner), format!("}}{number}:").as_bytes(), owner].concat().into()
+}
+
+/// Whether the key is one of the two kinds above.
+pub fn is_of_a_handover(key: &[u8]) -> bool {
+    key.starts_with(FORMER)
+}
+
 /// What makes a hash an edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ends<Bytes> {
     pub from: Bytes,
     pub label: Bytes,
     pub to: Bytes,
+}
+
+impl Ends<BString> {
+    pub fn borrowed(&self) -> Ends<&BStr> {
+        Ends { from: self.from.as_bstr(), label: self.label.as_bstr(), to: self.to.as_bstr() }
+    }
 }
 
 /// The four directed links of an edge.
@@ -180,6 +210,11 @@ impl Link {
         Self::ALL.into_iter().find_map(|link| Some((link, member.strip_prefix(link.mark())?)))
     }
 
+    /// The member of a link set that leads to `other`.
+    pub fn to(self, other: &[u8]) -> BString {
+        prefixed(self.mark(), other)
+    }
+
     pub fn leads_to_edge(self) -> bool {
         matches!(self, Self::SubjectToEdge | Self::ObjectToEdge)
     }
@@ -187,7 +222,7 @@ impl Link {
     /// Each link of an edge, as its set and its member.
     pub fn all_of(edge: &[u8], from: &[u8], to: &[u8]) -> [(BString, BString); 4] {
         let ends = [(from, edge), (to, edge), (edge, from), (edge, to)];
-        Self::ALL.map(|link| (links_key(ends[link as usize].0), prefixed(link.mark(), ends[link as usize].1)))
+        Self::ALL.map(|link| (links_key(ends[link as usize].0), link.to(ends[link as usize].1)))
     }
 }
 

@@ -8,13 +8,14 @@ use bstr::{BStr, BString};
 use rx_base::{Error, Limits, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::layout::Ends;
 use crate::access::Access;
 use crate::condition::Condition;
 use crate::search::{KeyList, Search};
 use crate::stored::RuleDefinition;
 
 /// Changes whenever a message does. Every transport refuses a peer of another version.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// A table that one module exports for the others.
 #[derive(Clone, Copy)]
@@ -40,6 +41,10 @@ pub const STORE: Service = Service { module: "rx_index_store", name: c"rx_index_
 pub const RULE_ENGINE: Service = Service { module: "rx_query", name: c"rx_query.rules" };
 /// Takes an [`EdgeRequest`].
 pub const EDGES: Service = Service { module: "rx_query", name: c"rx_query.edges" };
+/// Takes a [`Loaded`]. It says whether the unique indexes have all keys so far, and is otherwise to be called again.
+pub const PRELOAD: Service = Service { module: "rx_index_store", name: c"rx_index_store.preload" };
+/// Takes a [`HandoverRequest`].
+pub const HANDOVERS: Service = Service { module: "rx_graphdb", name: c"rx_graphdb.handovers" };
 /// Takes the writes that a transaction is about to make, as `Vec<(String, Vec<BString>)>`, and fails if one would
 /// break a unique index. Replies whether the selected database has any such index.
 pub const UNIQUENESS: Service = Service { module: "rx_index_store", name: c"rx_index_store.uniqueness" };
@@ -90,6 +95,8 @@ pub enum EdgeRequest<'a> {
         key: &'a BStr,
         most: usize,
     },
+    /// The number of links from this key to stored edges. The reply is a `usize`.
+    Degree(#[serde(borrow)] &'a BStr),
     /// The subject and the object of this edge, if it is known.
     Ends(#[serde(borrow)] &'a BStr),
     /// The [`LinkCounts`] of a declared label, for as many owners from this one on as one slice has time for.
@@ -98,6 +105,26 @@ pub enum EdgeRequest<'a> {
         label: &'a BStr,
         from: u32,
     },
+}
+
+/// How a load goes on, from the moment at which it has brought the definitions of indexes.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Loaded {
+    /// Indexes from before are void.
+    Anew,
+    /// These keys have been loaded or written, each in its database.
+    Keys(Vec<(u32, BString)>),
+    /// The load is over, and no key has been left out.
+    All,
+}
+
+/// What a write to the graph needs of the module that works off the [handovers](crate::stored::Handovers).
+#[derive(Debug, Serialize, Deserialize)]
+pub enum HandoverRequest {
+    /// These vertices have just been deleted, and their edges are to follow.
+    End(Vec<BString>),
+    /// These edges, each with the ends by which it is listed, are to be rewritten now.
+    Settle(Vec<(BString, Ends<BString>)>),
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

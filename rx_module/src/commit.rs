@@ -4,8 +4,11 @@ use bstr::BString;
 use rx_base::{Error, Result};
 use rx_host::{Calling, Host, Peer, User};
 use rx_model::layout::is_reserved;
-use rx_model::protocol::UNIQUENESS;
+use rx_model::protocol::{HANDOVERS, HandoverRequest, UNIQUENESS};
 use rx_model::stored::{Plan, Write};
+
+/// Takes a [`HandoverRequest`].
+pub static GRAPHDB: Peer = Peer::new(HANDOVERS);
 
 /// Makes all the writes or none. Without a user they are the consequence of an earlier write.
 pub fn commit(host: &Host, plan: &Plan, user: Option<&User>) -> Result<()> {
@@ -18,7 +21,8 @@ pub fn commit(host: &Host, plan: &Plan, user: Option<&User>) -> Result<()> {
     check_uniqueness(host, plan)?;
     plan.writes.iter().enumerate().try_for_each(|(at, Write { command, arguments })| {
         host.call(user.map_or(Calling::Consequence, |_| Calling::in_series(at)), command, arguments).map(drop)
-    })
+    })?;
+    if plan.ended_hubs.is_empty() { Ok(()) } else { GRAPHDB.call(host, &HandoverRequest::End(plan.ended_hubs.clone())) }
 }
 
 /// A unique index would refuse a write only when its turn came.

@@ -23,7 +23,7 @@ mod view;
 pub use args::Args;
 pub use caller::Caller;
 pub use cluster::{Lead, Slotwise, Spread, tell};
-pub use commit::commit;
+pub use commit::{GRAPHDB, commit};
 pub use executor::{Handler, Running};
 pub use feed::FeedExt;
 pub use membership::ClusterExt;

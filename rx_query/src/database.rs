@@ -1,16 +1,17 @@
 //! What rx_query keeps of one database, and how that follows the keys.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::time::Instant;
 
 use bstr::{BStr, BString};
 use roaring::RoaringBitmap;
 use rx_gremlin::graph::Structure;
-use rx_gremlin::graph::adjacency::{NodeId, Shape, Side};
+use rx_gremlin::graph::adjacency::{NodeId, Shape, Side, swap_bits};
 use rx_host::Host;
 use rx_model::document::Kind;
 use rx_model::feed::{Deadline, Interest, Settings, State};
-use rx_model::layout::{Ends, is_reserved};
+use rx_model::layout::{self, Ends, is_reserved};
 use rx_model::stored::Keys;
 use rx_module::FeedExt;
 
@@ -50,7 +51,11 @@ impl Database {
 
     pub fn update(&mut self, host: &Host, key: &BStr, state: State, deadline: Deadline) {
         let node = match state {
-            State::Edge(ends) => self.add_edge(host, key, ends),
+            State::Edge(ends) => match self.handed_over(host, key, ends) {
+                Some(ends) => self.add_edge(host, key, ends.borrowed()),
+                None => self.add_edge(host, key, ends),
+            },
+            _ if layout::is_handovers_key(key) => return self.follow_handovers(host, key),
             _ if is_vertex(key, state) => self.structure.adjacency.add_vertex(key, self.structure.settings.holds(key)),
             _ => self.structure.adjacency.nodes.find(key).inspect(|&node| self.structure.adjacency.remove(node)),
         };
@@ -80,6 +85,27 @@ impl Database {
         }
         self.declared.follow(host, &mut self.structure, key);
         self.meet_strangers(host);
+    }
+
+    /// The true ends of an edge, if they are not those of its hash.
+    fn handed_over(&self, host: &Host, edge: &[u8], ends: Ends<&BStr>) -> Option<Ends<BString>> {
+        self.structure.handovers.apply(edge, ends, &|set, member| host.is_member(set, member))
+    }
+
+    /// The feed publishes a hash of handovers ahead of the edges that were written with it.
+    fn follow_handovers(&mut self, host: &Host, hash: &[u8]) {
+        for handover in Arc::make_mut(&mut self.structure.handovers).follow(hash, &host.all_fields(hash)) {
+            let heir = handover.heir();
+            if let Some(traded) = self.structure.adjacency.hand_over(&handover.old, &heir) {
+                [&mut self.structure.unindexed, &mut self.unseen].into_iter().for_each(|all| swap_bits(all, traded));
+            }
+            for key in [&handover.old, &heir] {
+                // A backfill goes by nodes, and may now miss one.
+                self.declared.follow(host, &mut self.structure, key);
+            }
+            self.meet_strangers(host);
+            handover.new.inspect(|new| host.follow_deadline(new, Interest::Lasting));
+        }
     }
 
     fn add_edge(&mut self, host: &Host, key: &BStr, ends: Ends<&BStr>) -> Option<NodeId> {
@@ -136,12 +162,12 @@ impl Database {
         let shape = node.map_or(Shape::Absent, |node| self.structure.adjacency.nodes[node].shape());
         let is_held = self.structure.settings.holds(key);
         let belongs = is_vertex(key, state) && (is_held || node.is_some());
+        let has_ends = |node: NodeId, stored: Ends<&BStr>| {
+            let handed_over = self.handed_over(host, key, stored);
+            self.structure.adjacency.ends(node) == Some(handed_over.as_ref().map_or(stored, Ends::borrowed))
+        };
         match (state, node) {
-            (State::Edge(ends), Some(node))
-                if self.structure.adjacency.ends(node) == Some(ends) && self.structure.adjacency.is_linked(node) =>
-            {
-                None
-            }
+            (State::Edge(ends), Some(node)) if has_ends(node, ends) && self.structure.adjacency.is_linked(node) => None,
             (State::Edge(_), _) => Some("is an edge that the graph lacks, or has with other ends"),
             _ if belongs != (shape == Shape::Vertex) || matches!(shape, Shape::Edge(_)) => {
                 Some("is not what the graph takes it for")

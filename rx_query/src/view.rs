@@ -48,6 +48,10 @@ pub fn serve_edges(host: &Host, message: &[u8], responder: Responder) {
             let edges = adjacency.nodes.find(key).into_iter().flat_map(|node| adjacency.stored_edges(node));
             edges.take(most).map(|edge| adjacency.nodes.name(edge)).collect()
         })),
+        Ok(EdgeRequest::Degree(key)) => responder.send(VIEW.read(host).map(|view| {
+            let adjacency = view.databases.get(&host.db()).map(|database| &database.structure.adjacency);
+            adjacency.and_then(|adjacency| Some(adjacency.stored_degree(adjacency.nodes.find(key)?))).unwrap_or(0)
+        })),
         Ok(EdgeRequest::Ends(edge)) => responder.send(keys(&|adjacency| {
             let ends = adjacency.nodes.find(edge).and_then(|edge| adjacency.ends(edge));
             ends.into_iter().flat_map(|ends| [ends.from, ends.to]).collect()
@@ -143,6 +147,10 @@ impl rx_module::View for View {
                 if self.successors.is_none() || cause.is_news() {
                     of(&mut self.databases, db, &self.settings).update(host, key, state, deadline);
                 }
+            }
+            Change::Renamed { db, from, to } => {
+                let databases = self.successors.iter_mut().chain([&mut self.databases]).filter_map(|all| all.get_mut(&db));
+                databases.for_each(|database| database.structure.adjacency.rename_edge(from, to));
             }
             Change::CheckBegins => {
                 self.differences = Differences::default();

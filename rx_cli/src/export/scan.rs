@@ -192,11 +192,18 @@ pub fn elements(target: &Target, with_declared: bool, write: &mut dyn FnMut(Elem
     let (written, waiting) = (HashSet::new(), HashMap::new());
     let mut scan = Scan { write, written, waiting, links, linking: Vec::new(), counts: Counts::default() };
     for node in &mut nodes {
-        each_hash(
-            node,
-            |key| !layout::is_reserved(key),
-            |_, hashes| hashes.into_iter().try_for_each(|hash| scan.vertex(hash)),
-        )?;
+        let mut has_handovers = false;
+        let is_wanted = |key: &[u8]| !layout::is_reserved(key) || layout::is_handovers_key(key);
+        each_hash(node, is_wanted, |_, hashes| {
+            let (handovers, vertices): (Vec<_>, _) = hashes.into_iter().partition(|hash| layout::is_reserved(&hash.key));
+            has_handovers |= !handovers.is_empty();
+            vertices.into_iter().try_for_each(|hash| scan.vertex(hash))
+        })?;
+        if has_handovers {
+            // Until then the hashes of the edges name the hub's old key.
+            let waited = reply::<redis::Value>(node, command(["RXINDEX", "WAIT"]));
+            waited.context("the edges of a renamed or deleted vertex are being rewritten: export again later")?;
+        }
     }
     for node in &mut nodes {
         let is_edge = |key: &[u8]| layout::edge_id(key).is_some();

@@ -7,6 +7,7 @@ pub mod adjacency;
 mod edge_ids;
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use adjacency::Adjacency;
 use bstr::{BString, ByteSlice};
@@ -20,7 +21,7 @@ use rx_model::document::Kind;
 use rx_model::feed::Settings;
 use rx_model::layout::{self, Slot};
 use rx_model::search::KeyList;
-use rx_model::stored::{Keys, LinkDefinition, LinkSource};
+use rx_model::stored::{Handovers, Keys, LinkDefinition, LinkSource};
 
 /// What is derived from the keys of one database. A clone is a snapshot, which shares most of its memory.
 #[derive(Clone, Default)]
@@ -30,6 +31,8 @@ pub struct Structure {
     pub adjacency: Adjacency,
     /// What G.LINK has declared for each label.
     pub links: IndexMap<BString, Vec<LinkDefinition>, RandomState>,
+    /// Those that are under way. The adjacency has the true ends of their edges.
+    pub handovers: Arc<Handovers>,
     /// The listed vertices that the index does not hold.
     pub unindexed: RoaringBitmap,
     /// The keys in scope that are too large for the index.

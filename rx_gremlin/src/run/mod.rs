@@ -6,6 +6,7 @@ pub(crate) mod by;
 pub(crate) mod compare;
 pub mod crowd;
 pub(crate) mod formula;
+mod handovers;
 pub mod locate;
 mod output;
 pub mod pipeline;

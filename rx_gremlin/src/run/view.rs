@@ -35,6 +35,8 @@ pub struct GraphView<'a> {
     is_whole: bool,
     /// Whether the run is a rule's, whose answer must go on being true.
     pub is_standing: bool,
+    /// Whether the edges of a hub that the run drops may be left to a handover.
+    pub may_hand_over: bool,
     /// In a cluster, whether the run must stay within one slot, and that slot once it has touched a key.
     pub is_confined: Cell<bool>,
     pub slot: Cell<Option<Slot>>,
@@ -63,6 +65,7 @@ impl<'a> GraphView<'a> {
             is_plain,
             is_whole,
             is_standing: false,
+            may_hand_over: false,
             is_confined: Cell::new(false),
             slot: Cell::new(None),
             computed: RefCell::default(),
@@ -106,7 +109,7 @@ impl<'a> GraphView<'a> {
 
     /// A vertex's id is its key. An edge's is the last part of its key.
     pub fn id(&self, node: NodeId) -> Text {
-        let key = self.key(node);
+        let key = self.lasting_key(node);
         layout::edge_id(&key).unwrap_or(&key).into()
     }
 
@@ -231,7 +234,7 @@ impl<'a> GraphView<'a> {
         let written = self.overlay.borrow().by_id.get(name).cloned().unwrap_or_default();
         let by_key = is_reserved(name).then(|| self.node(name)).flatten();
         let mut edges = Vec::new();
-        for edge in self.base.edges_with_id(name).chain(written).chain(by_key) {
+        for edge in self.stored_edges_with_id(name)?.into_iter().chain(written).chain(by_key) {
             if !edges.contains(&edge) && self.is_scanned(edge)? {
                 edges.push(edge);
             }

@@ -9,8 +9,9 @@ use rx_base::{Error, Result, shown};
 use rx_model::cluster::cross_slot;
 use rx_model::document::Kind;
 use rx_model::layout::{self, Ends, LABEL};
-use rx_model::stored::{Plan, Transaction, Typed};
+use rx_model::stored::{HUB_DEGREE, Plan, Transaction, Typed};
 
+use super::handovers::Unsettled;
 use super::value::{Text, Value};
 use super::view::GraphView;
 use crate::graph::adjacency::{Link, NodeId, Shape, Side};
@@ -32,6 +33,10 @@ pub struct Overlay {
     pub edges: HashMap<NodeId, NewEdge>,
     pub links: HashMap<(NodeId, Side), Vec<Link>>,
     pub by_id: HashMap<Box<[u8]>, Vec<NodeId>>,
+    /// The dropped hubs whose stored edges are left to a handover.
+    pub ended_hubs: RoaringBitmap,
+    /// The edges of earlier handovers that were in the way of new ones.
+    pub rivals: Vec<Unsettled>,
 }
 
 /// An id that no other element has. Later ones sort higher.
@@ -84,6 +89,7 @@ impl GraphView<'_> {
     pub fn add_vertex(&self, key: &[u8], label: Option<&[u8]>) -> Result<(NodeId, bool)> {
         self.afford(200 + 2 * key.len())?;
         self.check_access(key)?;
+        self.base.nodes.find(key).map_or(Ok(()), |node| self.drop_edges_of_hub(node))?;
         let is_new = self.overlay.borrow_mut().transaction.add_vertex(&self.keys, key)?;
         let node = self.create(key);
         let mut overlay = self.overlay.borrow_mut();
@@ -106,7 +112,15 @@ impl GraphView<'_> {
         }
         self.afford(1000 + 8 * (from.len() + to.len() + label.len()))?;
         let is_taken = |id: &[u8]| self.overlay.borrow().transaction.exists(&self.keys, &layout::edge_key(&from, id));
+        let named = Ends { from: from.as_bstr(), label: label.as_bstr(), to: to.as_bstr() };
+        if id.map_or(Ok(false), is_taken)? {
+            let hubs = self.overlay.borrow().ended_hubs.clone();
+            hubs.iter().try_for_each(|hub| self.drop_edges_of_hub(hub))?;
+        }
+        // A rule is not run again, so an id that it has chosen must stand or fail.
+        let has_rivals = self.note_rivals(named, id) && (id.is_none() || !self.is_standing);
         let id: BString = match id {
+            _ if has_rivals => fresh_id(self.keys.now()).into(),
             Some(id) if is_taken(id)? || !self.edges_named(id)?.is_empty() => {
                 return Err(Error::invalid(format!("an edge with the id {} already exists", shown(id))));
             }
@@ -117,7 +131,6 @@ impl GraphView<'_> {
             },
         };
         let key = layout::edge_key(&from, &id);
-        let named = Ends { from: from.as_bstr(), label: label.as_bstr(), to: to.as_bstr() };
         self.overlay.borrow_mut().transaction.add_edge(&self.keys, &key, named)?;
         let edge = self.create(&key);
         let mut overlay = self.overlay.borrow_mut();
@@ -189,15 +202,33 @@ impl GraphView<'_> {
     pub fn drop_element(&self, node: NodeId) -> Result<()> {
         self.check_stored(node)?;
         self.is_plain.set(false);
-        let (mut open, all) = (vec![node], self.labels(&[]));
+        self.drop_all(vec![node])
+    }
+
+    /// Takes back the handover of a dropped hub, if there is one, since the run needs the names that it would free.
+    fn drop_edges_of_hub(&self, node: NodeId) -> Result<()> {
+        let was_ended = self.overlay.borrow_mut().ended_hubs.remove(node);
+        if was_ended { self.drop_all(self.base.stored_edges(node).collect()) } else { Ok(()) }
+    }
+
+    fn drop_all(&self, mut open: Vec<NodeId>) -> Result<()> {
+        let all = self.labels(&[]);
         while let Some(node) = open.pop() {
             if !self.exists(node) || self.is_declared(node) {
                 continue;
             }
             self.afford(1000)?;
-            Side::BOTH
-                .iter()
-                .for_each(|&side| open.extend(self.unchecked_links(node, side, &all).map(|link| link.edge)));
+            let is_hub = || self.base_shape(node) == Shape::Vertex && self.base.stored_degree(node) > HUB_DEGREE;
+            let hands_over = self.may_hand_over && is_hub();
+            for &side in Side::BOTH {
+                if hands_over {
+                    let mut overlay = self.overlay.borrow_mut();
+                    overlay.ended_hubs.insert(node);
+                    open.extend(overlay.links.get(&(node, side)).into_iter().flatten().map(|link| link.edge));
+                } else {
+                    open.extend(self.unchecked_links(node, side, &all).map(|link| link.edge));
+                }
+            }
             let key = self.key(node);
             let mut overlay = self.overlay.borrow_mut();
             overlay.exists.insert(node, false);
@@ -226,6 +257,9 @@ impl GraphView<'_> {
     pub fn plan(&self) -> Result<Plan> {
         let overlay = self.overlay.borrow();
         self.meter.hold(overlay.transaction.size() / 2)?;
-        overlay.transaction.plan(&self.keys)
+        let mut plan = overlay.transaction.plan(&self.keys)?;
+        plan.ended_hubs = overlay.ended_hubs.iter().map(|hub| self.key(hub)[..].into()).collect();
+        plan.ends.extend_from_slice(&plan.ended_hubs);
+        Ok(plan)
     }
 }

@@ -19,6 +19,8 @@ pub struct View {
     pub has_seen_entries: bool,
     /// Whether a build is under way that the indexes have outlived. The feed has forgotten the deadlines they asked for.
     pub is_kept: bool,
+    /// Whether the unique indexes were built with the keys that have just been loaded, and so outlive the next reset.
+    pub is_preloaded: bool,
     pub differences: Differences,
 }
 

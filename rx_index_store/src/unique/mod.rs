@@ -7,6 +7,7 @@
 
 mod effect;
 mod grants;
+mod preload;
 mod trial;
 mod uncontested;
 mod unknown;
@@ -18,6 +19,7 @@ use std::time::Instant;
 use bstr::BString;
 pub use effect::stage;
 pub use grants::check_grants;
+pub use preload::serve_preload;
 use rx_base::{Error, Limits, Meter, Result, shown};
 use rx_host::{Calling, Host, Reply, Responder, User};
 use rx_model::protocol;

@@ -3,6 +3,7 @@
 use rx_base::Result;
 use rx_host::Host;
 use rx_model::feed::{Cause, Change, changes};
+use rx_model::layout::{self, SLOTS};
 use rx_module::ClusterExt;
 
 use super::Feed;
@@ -43,6 +44,7 @@ impl Feed {
         changes(&events).try_for_each(|event| event.map(|event| _ = self.views.add(&event)))?;
         (self.is_current, self.is_whole, self.is_unbroken) = (true, keeps_rules, true);
         self.begin_fill(host, Purpose::Build)?;
+        self.publish_handovers(host)?;
         if std::mem::take(&mut self.is_fresh) && !rx_host::is_cluster() {
             // Until the scan met them they could be evicted for good, and their rules would not be followed.
             for db in host.databases() {
@@ -52,6 +54,17 @@ impl Feed {
             }
         }
         Ok(())
+    }
+
+    /// The views need them before any edge.
+    fn publish_handovers(&mut self, host: &Host) -> Result<()> {
+        let hashes = (0..if rx_host::is_cluster() { SLOTS } else { 1 }).map(layout::handovers_key);
+        host.databases().into_iter().try_for_each(|db| {
+            host.in_db(db, || {
+                let mut stored = hashes.clone().filter(|hash| host.open(hash).is_some());
+                stored.try_for_each(|hash| self.publish(host, db, &hash, host.now(), Occasion::thorough(Cause::Scan)))
+            })
+        })
     }
 
     /// For views that are about to forget everything. Gives the events that they must hear of all the same, since no scan

@@ -187,6 +187,10 @@ impl Feed {
         if marks.may_bring_field_deadlines {
             self.reader.look_for_field_deadlines(host);
         }
+        for (db, key, _) in marks.iter().filter(|(_, key, _)| marks.has_reserved && layout::is_handovers_key(key)) {
+            // An edge that a hub got after its handover must not be taken along.
+            host.in_db(db, || self.publish(host, db, key, host.now(), Occasion::thorough(Cause::Write)))?;
+        }
         // A flush leaves its marks behind, and a replica hides the keys that are due.
         let (now, trusts_signs, mut selected) = (host.now(), marks.events.is_empty() && !host.is_replica(), host.db());
         for (db, key, Signs { may_have_field_deadlines, is_transfer, has_only_gained_fields }) in marks.iter() {

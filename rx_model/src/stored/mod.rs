@@ -1,6 +1,7 @@
 //! What Mercator keeps in the keys. Everything here is part of the stored format.
 
 mod definitions;
+mod handovers;
 mod json;
 mod transaction;
 pub mod triplet;
@@ -8,6 +9,7 @@ mod typed;
 mod types;
 
 pub use definitions::{LinkDefinition, LinkSource, RuleDefinition};
+pub use handovers::{HUB_DEGREE, Handover, Handovers};
 pub use json::{Dialect, parse_json};
 pub use transaction::{Keys, Plan, Transaction, Write};
 pub use typed::Typed;

@@ -38,6 +38,14 @@ pub struct Plan {
     pub writes: Vec<Write>,
     /// The ends of the edges that change. Permission for an edge is permission for these.
     pub ends: Vec<BString>,
+    /// The hubs among the vertices that are deleted. Their edges are still to be [handed over](super::Handovers).
+    pub ended_hubs: Vec<BString>,
+}
+
+impl From<Vec<Write>> for Plan {
+    fn from(writes: Vec<Write>) -> Self {
+        Self { writes, ..Self::default() }
+    }
 }
 
 /// A hash as the transaction leaves it.
@@ -111,6 +119,10 @@ impl Transaction {
             stored.into_iter().map(|(name, text)| (name, Some(text))).collect();
         fields.extend(draft.fields.clone());
         fields.into_iter().filter_map(|(name, text)| Some((name, text?))).collect()
+    }
+
+    pub fn written_keys(&self) -> impl Iterator<Item = &BString> {
+        self.drafts.keys()
     }
 
     pub fn is_written(&self, key: &[u8]) -> bool {

@@ -8,9 +8,9 @@ use rx_base::{Error, Result};
 use rx_gremlin::run::Run;
 use rx_host::{Reply, afford_reply};
 use rx_model::cluster::cross_slot;
-use rx_model::protocol::Moment;
+use rx_model::protocol::{HandoverRequest, Moment};
 use rx_model::search::Content;
-use rx_module::{FeedExt, pool};
+use rx_module::{FeedExt, GRAPHDB, pool};
 
 use super::{JOURNAL_BYTES, Job};
 use crate::aside::{self, Assignment};
@@ -77,6 +77,10 @@ impl<'t> Job<'t> {
             let view = VIEW.read(task)?;
             let graph = Live::new(task, &view, Some(task), &caller.meter);
             let mut run = Run::new(&graph, &caller.user.access, &compiled.program, &caller.meter);
+            // Otherwise each edge's other end must be permitted.
+            run.graph.may_hand_over = compiled.program.changes_keys()
+                && GRAPHDB.require(task).is_ok()
+                && caller.user.check_all_keys(task, "drop()").is_ok();
             match self.request.evaluate(&mut run, compiled, probed, changed)? {
                 outcome if !self.writes(compiled) => return Ok(outcome),
                 outcome => self.write(&run, compiled, outcome)?,
@@ -92,6 +96,10 @@ impl<'t> Job<'t> {
     /// Acts on the matches, and makes the run's writes. A shard makes them only in the slot that the lead has named.
     fn write(&self, run: &Run, compiled: &Compiled, outcome: Outcome) -> Result<Outcome> {
         let Inquiry { task, caller, .. } = &self.inquiry;
+        let unsettled = run.graph.unsettled();
+        if !unsettled.is_empty() {
+            return GRAPHDB.call::<()>(task, &HandoverRequest::Settle(unsettled)).and(Err(Error::Outdated));
+        }
         let slot = || if compiled.program.changes_keys() { written_slot(task, run) } else { Ok(None) };
         let reply = match (outcome, self.request.want()) {
             (Outcome::Reply(_), Some(Want::Set(_))) if slot()?.is_some() => {

@@ -7,6 +7,7 @@ mod cluster;
 mod conformance;
 mod declared;
 mod feed;
+mod hubs;
 mod jobs;
 mod layers;
 mod lifetimes;

@@ -121,3 +121,28 @@ fn a_definition_survives_eviction() {
     rig.fails("HSET u:2 n 1", "Unique index violation: n");
     eventually("it is written back", || rig.ok("HEXISTS ^def:indexes n") == 1);
 }
+
+/// Many keys come before the definitions in the file, and many after.
+#[test]
+fn a_unique_index_is_whole_as_soon_as_a_snapshot_or_a_log_is_loaded() {
+    for keeps_log in ["no", "yes"] {
+        let setup = mercator().option("appendonly", keeps_log);
+        let mut rig = Rig::start(&setup);
+        let users = |numbers: std::ops::Range<u32>| numbers.map(|n| format!("HSET u:{n} mail m{n}"));
+        rig.all(["SELECT 3".into()].into_iter().chain(users(0..3000)));
+        rig.ok("IDX.CREATE mails TYPE HASH PREFIX u: UNIQUE SCHEMA mail STRING");
+        rig.all(users(3000..6000));
+        rig.all(["DEL u:1", "HSET u:2 mail other", "RENAME u:3 u:three", "SWAPDB 3 1", "SELECT 2", "SET k v", "SAVE"]);
+        rig.restart(&setup);
+        let taken = ["m0", "m5999", "other", "m3"].map(|mail| format!("HSET u:new mail {mail}"));
+        rig.ok("SELECT 1");
+        taken.iter().for_each(|write| rig.fails(write, "Unique index violation"));
+        rig.all(["HSET u:a mail m1", "HSET u:b mail m2"]);
+        rig.check();
+
+        // No turn of the event loop can build anything between the commands of a transaction.
+        let replies = rig.all(["MULTI", "DEBUG RELOAD", "INFO rx_indexer", "EXEC"]).pop().unwrap();
+        assert!(replies[1].as_str().unwrap().contains("declared_rows:6001"), "{replies}");
+        assert_eq!(rig.ok("HGET u:a mail"), "m1");
+    }
+}

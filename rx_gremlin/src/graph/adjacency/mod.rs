@@ -6,6 +6,8 @@
 //! The hashes that the index holds are *listed*, and scans range over them. Any other hash is here only while it is the
 //! end of an edge, as a *guest*, so that the keys outside the scope cost nothing.
 
+mod renaming;
+
 use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
 use roaring::RoaringBitmap;
@@ -15,6 +17,8 @@ use rx_model::layout::Ends;
 use smallvec::SmallVec;
 
 use super::edge_ids::EdgeIds;
+
+pub use renaming::swap_bits;
 
 pub type NodeId = u32;
 
@@ -42,6 +46,8 @@ pub struct Link {
 struct Group {
     side: Side,
     label: u32,
+    /// Whether G.LINK may have made some of them.
+    has_declared: bool,
     links: SmallVec<[Link; 2]>,
 }
 
@@ -193,63 +199,86 @@ impl Adjacency {
         let (node, _) = self.nodes.intern(key);
         let (label, _) = self.labels.intern(ends.label);
         self.labels[label] += 1;
-        let ends = [ends.from, ends.to].map(|end| {
-            let (id, is_new) = self.nodes.intern(end);
-            if is_new {
-                self.absent.insert(id);
-                self.strangers.push(id);
-                self.nodes[id].linked().shape = Shape::Absent;
-            }
-            self.nested_ends += usize::from(layout::is_reserved(end));
-            self.note_moved(id);
-            id
-        });
+        let ends = [ends.from, ends.to].map(|end| self.end_named(end));
+        self.link(node, Edge { label, ends, places: [0; 2], is_declared });
+        self.absent.remove(node);
+        self.edges.insert(node);
+        self.list_id(node, true);
+        true
+    }
+
+    /// The node of a key that is about to get an edge.
+    fn end_named(&mut self, key: &[u8]) -> NodeId {
+        let (node, is_new) = self.nodes.intern(key);
+        if is_new {
+            self.absent.insert(node);
+            self.strangers.push(node);
+            self.nodes[node].linked().shape = Shape::Absent;
+        }
+        node
+    }
+
+    fn list_id(&mut self, edge: NodeId, is_listed: bool) {
+        match layout::edge_id(self.nodes.name(edge)).map(|id| self.nodes.hash(id) as u32) {
+            Some(hash) if is_listed => self.by_id.insert(hash, edge),
+            Some(hash) => self.by_id.remove(hash, edge),
+            None => {}
+        }
+    }
+
+    /// Makes the node this edge, whatever its `places` say, and puts it in the groups of its ends.
+    fn link(&mut self, node: NodeId, edge: Edge) {
         let places = [Side::Out, Side::In].map(|side| {
-            let groups = &mut self.nodes[ends[side as usize]].linked().groups;
-            let index = find_group(groups, side, label).unwrap_or_else(|index| {
+            let end = edge.ends[side as usize];
+            self.nested_ends += usize::from(layout::edge_id(self.nodes.name(end)).is_some());
+            self.note_moved(end);
+            let groups = &mut self.nodes[end].linked().groups;
+            let index = find_group(groups, side, edge.label).unwrap_or_else(|index| {
                 let mut grown = std::mem::take(groups).into_vec();
                 grown.reserve_exact(1);
-                grown.insert(index, Group { side, label, links: SmallVec::new() });
+                grown.insert(index, Group { side, label: edge.label, has_declared: false, links: SmallVec::new() });
                 *groups = grown.into();
                 index
             });
-            groups[index].links.push(Link { other: ends[side.opposite() as usize], edge: node });
-            groups[index].links.len() as u32 - 1
+            let group = &mut groups[index];
+            group.has_declared |= edge.is_declared;
+            group.links.push(Link { other: edge.ends[side.opposite() as usize], edge: node });
+            group.links.len() as u32 - 1
         });
-        self.nodes[node].linked().shape = Shape::Edge(Edge { label, ends, places, is_declared });
-        self.absent.remove(node);
-        self.edges.insert(node);
-        if let Some(hash) = layout::edge_id(key).map(|id| self.nodes.hash(id) as u32) {
-            self.by_id.insert(hash, node);
-        }
-        true
+        self.nodes[node].linked().shape = Shape::Edge(Edge { places, ..edge });
     }
 
     /// The hash is gone. The node stays for as long as edges end at it.
     pub fn remove(&mut self, node: NodeId) {
         let edge = self.edge(node).copied();
         if let Some(edge) = edge {
-            self.unlink(node, edge);
+            self.unlink(edge);
+            self.list_id(node, false);
+            self.labels[edge.label] -= 1;
+            if self.labels[edge.label] == 0 {
+                self.labels.remove(edge.label);
+            }
         }
         self.nodes[node].linked().shape = Shape::Absent;
         self.vertices.remove(node);
         self.guests.remove(node);
         self.edges.remove(node);
         self.absent.insert(node);
-        for unused in edge.into_iter().flat_map(|edge| edge.ends).chain([node]) {
-            if (self.absent.contains(unused) || self.guests.contains(unused)) && self.nodes[unused].groups().is_empty()
-            {
-                self.absent.remove(unused);
-                self.guests.remove(unused);
-                self.nodes.remove(unused);
-            }
+        edge.into_iter().flat_map(|edge| edge.ends).chain([node]).for_each(|node| self.forget_if_unused(node));
+    }
+
+    fn forget_if_unused(&mut self, node: NodeId) {
+        if (self.absent.contains(node) || self.guests.contains(node)) && self.nodes[node].groups().is_empty() {
+            self.absent.remove(node);
+            self.guests.remove(node);
+            self.nodes.remove(node);
         }
     }
 
-    fn unlink(&mut self, node: NodeId, edge: Edge) {
+    fn unlink(&mut self, edge: Edge) {
         for side in [Side::Out, Side::In] {
             let (end, place) = (edge.ends[side as usize], edge.places[side as usize]);
-            self.nested_ends -= usize::from(layout::is_reserved(self.nodes.name(end)));
+            self.nested_ends -= usize::from(layout::edge_id(self.nodes.name(end)).is_some());
             self.note_moved(end);
             let groups = &mut self.nodes[end].linked().groups;
             let index = find_group(groups, side, edge.label).expect("an edge is linked at its ends");
@@ -268,17 +297,13 @@ impl Adjacency {
                 *groups = shrunk.into();
             }
         }
-        self.labels[edge.label] -= 1;
-        if self.labels[edge.label] == 0 {
-            self.labels.remove(edge.label);
-        }
-        if let Some(hash) = layout::edge_id(self.nodes.name(node)).map(|id| self.nodes.hash(id) as u32) {
-            self.by_id.remove(hash, node);
-        }
     }
 
     fn note_moved(&mut self, end: NodeId) {
-        if let Some(moved) = &mut self.moved_ends {
+        // The edges of a hub that has ended were noted with the handover, and no rule sees them go one by one.
+        if let Some(moved) = &mut self.moved_ends
+            && !layout::is_of_a_handover(self.nodes.name(end))
+        {
             moved.insert(self.nodes.name(end).into());
         }
     }
