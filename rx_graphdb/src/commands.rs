@@ -14,8 +14,8 @@ use rx_module::{Args, Caller, ClusterExt, SLICE, Task};
 use crate::hubs;
 use crate::lifetimes::{bury, is_unfinished};
 use crate::links::is_visible;
-use crate::rewrite::delete_edge;
 use crate::neighbourhood::Neighbourhood;
+use crate::rewrite::delete_edge;
 use crate::triplets::{Loader, Path};
 use crate::{MAX_DOCUMENT_BYTES, MAX_MEMORY, MAX_NESTING, TIMEOUT_MS};
 

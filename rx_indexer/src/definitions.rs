@@ -23,8 +23,9 @@ pub struct Definitions {
     pub has_evicted: bool,
 }
 
-/// The names of the definitions of the selected database. It looks at every key, so it is only for right after a load,
-/// where it takes a small part of the time that loading did. If KEYS has been renamed, the build's scan finds them.
+/// The names of the definitions of the selected database. It looks at every key, so it is only for right after a load
+/// that was not [followed](crate::loading), where it takes a small part of the time that loading did.
+/// If KEYS has been renamed, the build's scan finds them.
 pub fn find(host: &Host) -> impl Iterator<Item = BString> {
     host.call(Calling::Read, "KEYS", [layout::prefixed(DEFINITION, b"*")]).into_iter().flat_map(Reply::into_strings)
 }

@@ -43,8 +43,8 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
         Event::Swapped(a, b) => loading::swap(host, a, b)?,
         Event::LoadingGoesOn => loading::pass_on(host, true)?,
         Event::LoadingBegan { .. } | Event::LoadingEnded => {
-            let preloaded = match event {
-                Event::LoadingBegan { is_log } => loading::begin(host, is_log),
+            let definitions = match event {
+                Event::LoadingBegan { is_log } => loading::begin(host, is_log).map(|()| None),
                 _ => loading::end(host),
             };
             INBOX.write(host)?.is_loading = event != Event::LoadingEnded;
@@ -57,7 +57,11 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
             }
             announce(host, &Change::Flushed(None))?;
             start_over(host, event == Event::LoadingEnded)?;
-            preloaded?;
+            let definitions = definitions?;
+            with_feed(host, |feed| {
+                feed.loaded_definitions = definitions;
+                Ok(())
+            })?;
         }
         Event::ModuleLoaded if with_feed(host, |feed| Ok(feed.views.len() != Views::find(host).len()))? => {
             start_over(host, false)?

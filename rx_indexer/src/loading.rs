@@ -1,12 +1,15 @@
-//! Passes the keys of a load on to the unique indexes, so that they are whole when the first write comes.
+//! Follows the keys of a load. It notes the definitions among them, and passes them on to the unique indexes, so that
+//! those are whole when the first write comes.
 //!
 //! All else is built after the load, in slices, and a command that needs it waits. But a transaction or a script cannot
 //! wait, and so a plain write in one would hold the server for the whole build of a unique index.
 
+use std::collections::BTreeSet;
+
 use bstr::BString;
 use rx_base::Result;
 use rx_host::{Host, Locked, Notification, Peer};
-use rx_model::layout::INDEX_DEFINITIONS;
+use rx_model::layout::{DEFINITION, INDEX_DEFINITIONS};
 use rx_model::protocol::{Loaded, PRELOAD};
 
 /// The keys of a snapshot are passed on this many at a time.
@@ -21,6 +24,8 @@ struct Loading {
     /// Whether definitions have come. The indexes scan the keys before those, and are told of the later ones.
     has_indexes: bool,
     keys: Vec<(u32, BString)>,
+    /// The names of the definitions of all kinds that have come.
+    definitions: BTreeSet<BString>,
 }
 
 /// A replica checks no write, and a shard of a cluster refuses such a transaction at once.
@@ -34,6 +39,9 @@ pub fn on_key(host: &Host, Notification { db, key, event }: Notification) -> Res
     let (mut loading, is_definitions) = (LOADING.write(host)?, key == INDEX_DEFINITIONS);
     if is_definitions && loading.is_watched && !std::mem::replace(&mut loading.has_indexes, true) {
         STORE.call::<bool>(host, &Loaded::Anew)?;
+    }
+    if loading.is_watched && key.starts_with(DEFINITION) {
+        loading.definitions.insert(key.into());
     }
     if loading.has_indexes {
         loading.keys.push((db, key.into()));
@@ -65,8 +73,12 @@ pub fn swap(host: &Host, a: u32, b: u32) -> Result<()> {
     Ok(())
 }
 
-pub fn end(host: &Host) -> Result<()> {
+/// Gives the names that the definitions of any database may have, if it has followed the load.
+pub fn end(host: &Host) -> Result<Option<BTreeSet<BString>>> {
     pass_on(host, false)?;
-    let Loading { is_watched, has_indexes, .. } = std::mem::take(&mut *LOADING.write(host)?);
-    if is_watched && has_indexes { STORE.call::<bool>(host, &Loaded::All).map(drop) } else { Ok(()) }
+    let Loading { is_watched, has_indexes, definitions, .. } = std::mem::take(&mut *LOADING.write(host)?);
+    if is_watched && has_indexes {
+        STORE.call::<bool>(host, &Loaded::All)?;
+    }
+    Ok(is_watched.then_some(definitions))
 }

@@ -8,9 +8,9 @@ use bstr::{BStr, BString};
 use rx_base::{Error, Limits, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::layout::Ends;
 use crate::access::Access;
 use crate::condition::Condition;
+use crate::layout::Ends;
 use crate::search::{KeyList, Search};
 use crate::stored::RuleDefinition;
 

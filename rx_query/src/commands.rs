@@ -50,7 +50,8 @@ pub async fn store(task: &Task, args: Args<'_>) -> Result<Reply> {
         let adds = members
             .chunks(MEMBERS_PER_COMMAND)
             .map(|chunk| Write { command: "SADD", arguments: [std::slice::from_ref(&destination), chunk].concat() });
-        let writes: Vec<Write> = [Write { command: "DEL", arguments: vec![destination.clone()] }].into_iter().chain(adds).collect();
+        let writes: Vec<Write> =
+            [Write { command: "DEL", arguments: vec![destination.clone()] }].into_iter().chain(adds).collect();
         rx_module::commit(task, &Plan::from(writes), Some(user)).map(|()| Reply::count(members.len()))
     };
     let brief = task.input::<Box<Brief>>()?;

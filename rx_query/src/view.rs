@@ -149,7 +149,8 @@ impl rx_module::View for View {
                 }
             }
             Change::Renamed { db, from, to } => {
-                let databases = self.successors.iter_mut().chain([&mut self.databases]).filter_map(|all| all.get_mut(&db));
+                let databases =
+                    self.successors.iter_mut().chain([&mut self.databases]).filter_map(|all| all.get_mut(&db));
                 databases.for_each(|database| database.structure.adjacency.rename_edge(from, to));
             }
             Change::CheckBegins => {

@@ -195,7 +195,8 @@ pub fn elements(target: &Target, with_declared: bool, write: &mut dyn FnMut(Elem
         let mut has_handovers = false;
         let is_wanted = |key: &[u8]| !layout::is_reserved(key) || layout::is_handovers_key(key);
         each_hash(node, is_wanted, |_, hashes| {
-            let (handovers, vertices): (Vec<_>, _) = hashes.into_iter().partition(|hash| layout::is_reserved(&hash.key));
+            let (handovers, vertices): (Vec<_>, _) =
+                hashes.into_iter().partition(|hash| layout::is_reserved(&hash.key));
             has_handovers |= !handovers.is_empty();
             vertices.into_iter().try_for_each(|hash| scan.vertex(hash))
         })?;

@@ -31,7 +31,8 @@ impl<'a> GraphView<'a> {
         };
         let [from, to] = edge.ends.map(|end| self.base.nodes.name(end).as_bstr());
         let derived = |from: &[u8], to: &[u8]| layout::derived_edge_id(from, self.base.labels.name(edge.label), to);
-        let is_derived = self.structure.handovers.stored_ends(from, to).iter().any(|(from, to)| derived(from, to) == id);
+        let is_derived =
+            self.structure.handovers.stored_ends(from, to).iter().any(|(from, to)| derived(from, to) == id);
         let [from, to] = edge.ends.map(|end| self.key_to_be(end, depth - 1));
         Vec::from(layout::edge_key(&from, &if is_derived { derived(&from, &to) } else { id.into() })).into()
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use foldhash::HashMap;
 use rx_base::Result;
+use rx_base::names::Names;
 use smallvec::SmallVec;
 
 use super::entries::{Entries, Entry, Snapshot};
@@ -13,6 +13,7 @@ use super::tuple::{END, has_null};
 /// The cells of each of a row's entries, sorted and distinct. A row with several values in a column has several.
 pub type Tuples = SmallVec<[Vec<u8>; 1]>;
 
+#[derive(Clone, Default)]
 struct Row {
     tuples: SmallVec<[Box<[u8]>; 1]>,
     /// The last check that met the row, or during which it was written.
@@ -23,7 +24,7 @@ struct Row {
 #[derive(Default)]
 pub struct Ordered {
     entries: Entries,
-    rows: HashMap<Box<[u8]>, Row>,
+    rows: Names<Row>,
     /// In a unique index, the tuples without NULL that several rows have.
     contested: Option<BTreeSet<Vec<u8>>>,
     check: u32,
@@ -52,16 +53,20 @@ impl Ordered {
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &[u8]> {
-        self.rows.keys().map(|id| &id[..])
+        self.rows.ids().map(|row| self.rows.name(row))
     }
 
     pub fn contains(&self, id: &[u8]) -> bool {
-        self.rows.contains_key(id)
+        self.rows.find(id).is_some()
     }
 
     /// Whether the row has exactly these tuples. It then counts as seen by the running check.
     pub fn confirm(&mut self, id: &[u8], tuples: &Tuples) -> bool {
-        let Some(row) = self.rows.get_mut(id) else { return tuples.is_empty() };
+        self.rows.find(id).map_or(tuples.is_empty(), |row| self.confirm_row(row, tuples))
+    }
+
+    fn confirm_row(&mut self, row: u32, tuples: &Tuples) -> bool {
+        let row = &mut self.rows[row];
         row.seen_in = self.check;
         row.tuples.iter().map(|tuple| &tuple[..]).eq(tuples.iter().map(|tuple| &tuple[..]))
     }
@@ -73,10 +78,13 @@ impl Ordered {
 
     /// Unless `may_be_shared`, the caller has made sure that no other row has a tuple that this one gains.
     pub fn replace(&mut self, id: &[u8], tuples: &Tuples, may_be_shared: bool) {
-        if self.confirm(id, tuples) {
+        let hash = self.rows.hash(id);
+        let known = self.rows.find_hashed(hash, id);
+        if known.map_or(tuples.is_empty(), |row| self.confirm_row(row, tuples)) {
             return;
         }
-        let old = self.rows.get_mut(id).map(|row| std::mem::take(&mut row.tuples)).unwrap_or_default();
+        let place = known.unwrap_or_else(|| self.rows.add(hash, id));
+        let old = std::mem::take(&mut self.rows[place].tuples);
         for lost in old.iter().filter(|old| tuples.binary_search_by(|tuple| tuple[..].cmp(old)).is_err()) {
             self.entries.remove(&entry(lost, id));
             if self.contested.as_ref().is_some_and(|contested| contested.contains(&lost[..])) {
@@ -89,14 +97,9 @@ impl Ordered {
                 self.recount(gained);
             }
         }
-        let row = Row { tuples: tuples.iter().map(|tuple| tuple[..].into()).collect(), seen_in: self.check };
-        match self.rows.get_mut(id) {
-            Some(_) if tuples.is_empty() => _ = self.rows.remove(id),
-            Some(known) => *known = row,
-            None => _ = self.rows.insert(id.into(), row),
-        }
-        if self.rows.capacity() > 4 * self.rows.len() + 64 {
-            self.rows.shrink_to_fit();
+        self.rows[place] = Row { tuples: tuples.iter().map(|tuple| tuple[..].into()).collect(), seen_in: self.check };
+        if tuples.is_empty() {
+            self.rows.remove(place);
         }
     }
 
@@ -142,7 +145,7 @@ impl Ordered {
 
     /// The rows that were neither confirmed nor written since the check began.
     pub fn unseen(&self) -> impl Iterator<Item = &[u8]> {
-        self.rows.iter().filter(|(_, row)| row.seen_in != self.check).map(|(id, _)| &id[..])
+        self.rows.ids().filter(|&row| self.rows[row].seen_in != self.check).map(|row| self.rows.name(row))
     }
 }
 

@@ -47,10 +47,13 @@ impl Feed {
         self.publish_handovers(host)?;
         if std::mem::take(&mut self.is_fresh) && !rx_host::is_cluster() {
             // Until the scan met them they could be evicted for good, and their rules would not be followed.
+            let loaded = self.loaded_definitions.take();
             for db in host.databases() {
-                let publish =
-                    |key| self.publish(host, db, &Vec::from(key), host.now(), Occasion::thorough(Cause::Scan));
-                host.in_db(db, || definitions::find(host).try_for_each(publish))?;
+                host.in_db(db, || {
+                    let names = loaded.clone().unwrap_or_else(|| definitions::find(host).collect());
+                    let mut stored = names.iter().filter(|key| host.open(key).is_some());
+                    stored.try_for_each(|key| self.publish(host, db, key, host.now(), Occasion::thorough(Cause::Scan)))
+                })?;
             }
         }
         Ok(())
@@ -81,7 +84,7 @@ impl Feed {
         self.register.load(host)?;
         if rx_host::is_cluster() {
             // The views look for their definitions when they are reset.
-            (self.shard, self.has_loaded_definitions) = (Shard::new(host)?, false);
+            (self.shard, self.has_read_home) = (Shard::new(host)?, false);
             self.shard.membership.home = self.shard.find_home(host);
             host.set_membership(self.shard.membership.clone())?;
             self.views.add(&Change::Membership(self.shard.membership.clone().into()));

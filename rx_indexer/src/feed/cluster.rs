@@ -19,7 +19,7 @@ impl Feed {
         self.shard.read(host, std::mem::take(&mut INBOX.write(host)?.may_have_regrouped))?;
         let topology = &self.shard.membership.topology;
         if !topology.is_primary() {
-            self.has_loaded_definitions = false;
+            self.has_read_home = false;
         } else if topology.primaries.len() == 1 && topology.shards().next().is_none() {
             // The node has been reset, and may join another cluster.
             self.agreement = Agreement::default();
@@ -30,7 +30,7 @@ impl Feed {
     }
 
     fn publish_membership(&mut self, host: &Host) -> Result<()> {
-        let is_ready = self.has_loaded_definitions && self.shard.is_at_home();
+        let is_ready = self.has_read_home && self.shard.is_at_home();
         // A shard that is giving away its only slot, or getting its first, has keys but no place for definitions.
         let is_homeless = self.shard.membership.settled.is_empty();
         self.shard.membership.definitions = self.agreement.digest().filter(|_| is_ready && !is_homeless);
@@ -56,11 +56,11 @@ impl Feed {
         };
         if home != before {
             before.filter(|_| may_write).inspect(|&before| self.agreement.leave(host, before));
-            (self.shard.membership.home, self.has_loaded_definitions) = (home, false);
+            (self.shard.membership.home, self.has_read_home) = (home, false);
             self.publish_membership(host)?;
         }
         if is_primary && self.shard.is_at_home() {
-            if !std::mem::replace(&mut self.has_loaded_definitions, true) {
+            if !std::mem::replace(&mut self.has_read_home, true) {
                 self.agreement.load(host)?;
             }
             self.agreement.conclude(host);

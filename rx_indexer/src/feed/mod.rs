@@ -4,9 +4,10 @@ mod build;
 mod cluster;
 mod memory;
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use rx_base::{Error, Result, guard};
 use rx_host::{Host, Locked, warn};
 use rx_model::document::Kind;
@@ -41,7 +42,7 @@ pub struct Feed {
     shard: Shard,
     pub agreement: Agreement,
     /// Whether the agreement knows what the home slot holds.
-    has_loaded_definitions: bool,
+    has_read_home: bool,
     pub scan: Option<Scan>,
     /// False until a build has begun with the present modules, settings and data, and after a failure.
     pub is_current: bool,
@@ -51,6 +52,8 @@ pub struct Feed {
     is_unbroken: bool,
     /// Whether the keys have just been loaded.
     pub is_fresh: bool,
+    /// The names of their definitions, if the load was followed.
+    pub loaded_definitions: Option<BTreeSet<BString>>,
     /// Whether RXREINDEX asked for the build.
     pub repairs: bool,
     /// Counts the builds, and the refills of the store.
@@ -93,7 +96,7 @@ impl Feed {
         if !self.definitions.admit(host, db, key) {
             return Ok(());
         }
-        if self.has_loaded_definitions && key.starts_with(DEFINITION) && occasion.cause != Cause::Move {
+        if self.has_read_home && key.starts_with(DEFINITION) && occasion.cause != Cause::Move {
             self.agreement.follow(host, db, key);
         }
         let is_held = self.reader.configuration.settings.holds(key);
@@ -221,7 +224,7 @@ impl Feed {
     }
 
     fn follow(&mut self, host: &Host, event: &Change) -> Result<()> {
-        if let (Change::Flushed(db), true) = (event, self.has_loaded_definitions && self.shard.is_at_home()) {
+        if let (Change::Flushed(db), true) = (event, self.has_read_home && self.shard.is_at_home()) {
             self.agreement.flush(host, &self.shard.membership.topology, *db);
         }
         self.reader.watchlists.follow(event);

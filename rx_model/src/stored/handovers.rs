@@ -63,7 +63,10 @@ pub struct Handovers {
     highest: BTreeMap<BString, u64>,
 }
 
-fn under<'a>(map: &'a BTreeMap<BString, BTreeSet<Handover>>, key: &[u8]) -> impl Iterator<Item = &'a Handover> + use<'a> {
+fn under<'a>(
+    map: &'a BTreeMap<BString, BTreeSet<Handover>>,
+    key: &[u8],
+) -> impl Iterator<Item = &'a Handover> + use<'a> {
     map.get(key.as_bstr()).into_iter().flatten()
 }
 
@@ -113,9 +116,8 @@ impl Handovers {
 
     /// Where the edges of a handover end after the later ones too.
     pub fn last_heir<'a>(&'a self, mut handover: &'a Handover) -> BString {
-        let next = |earlier: &Handover| {
-            under(&self.by_old, earlier.new.as_ref()?).find(|later| later.number > earlier.number)
-        };
+        let next =
+            |earlier: &Handover| under(&self.by_old, earlier.new.as_ref()?).find(|later| later.number > earlier.number);
         while let Some(later) = next(handover) {
             handover = later;
         }
