@@ -44,12 +44,13 @@ conformance: server build
 	@test -n "$(FEATURES)" -a -n "$(GRAPHS)" || { echo "usage: make conformance FEATURES=dir GRAPHS=dir [AT_LEAST=n]" >&2; exit 2; }
 	@$(BIN)/conformance "$(FEATURES)" "$(GRAPHS)" --at-least $(or $(AT_LEAST),0)
 
-# AIR_ROUTES=dir adds the air-routes graph, and ONLY=name picks one part. A whole run draws the chart of the manual.
+# AIR_ROUTES=dir adds the air-routes graph, CRANFIELD=dir the quality of ranking, and ONLY=name picks one part.
+# A whole run draws the chart of the manual.
 bench: server build
-	@scripts/require.sh redisearch wordnet
-	$(if $(filter-out text graph,$(ONLY)),,@scripts/falkordb.sh $(TARGET)/peers)
+	@scripts/require.sh wordnet
+	$(if $(filter-out text shop% relevance graph%,$(ONLY)),,@scripts/peers.sh $(TARGET)/peers)
 	$(CARGO) run --release --locked --package bench $(if $(filter-out text,$(ONLY)),,--features tantivy) -- \
-		--falkordb $(TARGET)/peers $(if $(AIR_ROUTES),--air-routes "$(AIR_ROUTES)") \
+		--peers $(TARGET)/peers $(if $(AIR_ROUTES),--air-routes "$(AIR_ROUTES)") $(if $(CRANFIELD),--cranfield "$(CRANFIELD)") \
 		$(if $(ONLY),--only "$(ONLY)",--chart docs/performance.svg)
 
 tools:

@@ -23,7 +23,6 @@ has() {
         ;;
     server) server >/dev/null ;;
     shellcheck) command -v shellcheck >/dev/null ;;
-    redisearch) any_file /usr/lib/redis/modules/redisearch.so ;;
     wordnet) any_file /usr/share/wordnet/data.noun ;;
     esac
 }
@@ -34,7 +33,6 @@ package() {
     libclang) echo libclang-dev ;;
     server) echo redis-server ;;
     shellcheck) echo shellcheck ;;
-    redisearch) echo redis-redisearch ;;
     wordnet) echo wordnet-base ;;
     esac
 }

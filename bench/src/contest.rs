@@ -117,14 +117,22 @@ pub fn print_header() {
     );
 }
 
-/// Each contender's operations in a second.
-pub struct Rates(Vec<(String, f64)>);
+/// For each contender, the seconds that an operation takes, and those of the server's processors.
+pub struct Rates(Vec<(String, [f64; 2])>);
 
 impl Rates {
-    /// None if one of them has not taken part.
+    fn of(&self, wanted: &str) -> Option<[f64; 2]> {
+        self.0.iter().find(|(name, _)| name == wanted).map(|(_, seconds)| *seconds)
+    }
+
+    /// How many times as fast one is as the other. None if one of them has not taken part.
     pub fn ratio(&self, ours: &str, theirs: &str) -> Option<f64> {
-        let rate = |wanted: &str| self.0.iter().find(|(name, _)| name == wanted).map(|(_, rate)| rate);
-        Some(rate(ours)? / rate(theirs)?)
+        Some(self.of(theirs)?[0] / self.of(ours)?[0])
+    }
+
+    /// How many times as fast the first is as the fastest other one, in server time.
+    pub fn lead(&self) -> f64 {
+        self.0[1..].iter().map(|(_, [_, cpu])| cpu / self.0[0].1[1]).fold(f64::INFINITY, f64::min)
     }
 }
 
@@ -138,15 +146,15 @@ pub fn contest(work: &str, depth: usize, expected: impl Fn(usize) -> i64, mut en
             rounds.push(entrant.round(depth, &expected).with_context(|| format!("{work}, {}", entrant.name()))?);
         }
     }
-    let mut rates: Vec<(String, f64)> = Vec::new();
+    let mut rates: Vec<(String, [f64; 2])> = Vec::new();
     for (entrant, rounds) in entrants.iter().zip(rounds) {
         let [seconds, cpu, p99] = [0, 1, 2].map(|at| quantile(rounds.iter().map(|round| round[at]).collect(), 0.5));
         let (name, count) = (entrant.name(), entrant.count() as f64);
         let (work, ratio) =
-            rates.first().map_or((work, String::new()), |first| ("", format!("{:.2}", first.1 * seconds / count)));
+            rates.first().map_or((work, String::new()), |first| ("", format!("{:.2}", seconds / count / first.1[0])));
         let p99 = if p99.is_nan() { String::new() } else { format!("{:.2}", p99 * 1e3) };
         println!("| {work} | {name} | {:.0} | {:.1} | {p99} | {ratio} |", count / seconds, cpu * 1e6 / count);
-        rates.push((name.into(), count / seconds));
+        rates.push((name.into(), [seconds / count, cpu / count]));
     }
     Ok(Rates(rates))
 }

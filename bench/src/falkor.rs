@@ -1,32 +1,8 @@
-//! FalkorDB. It needs Redis 8, so it is compared with a Mercator on that same server.
+//! FalkorDB's commands and replies.
 
-use std::path::Path;
+use crate::wire::{Reply, pack};
 
-use anyhow::Result;
-use rx_cli::server::Setup;
-
-use crate::wire::{Reply, Wire, pack};
-
-pub const NAME: &str = "FalkorDB 4.22.1, Redis 8";
-pub const OURS: &str = "Mercator, Redis 8";
-
-pub struct Pair {
-    pub ours: Wire,
-    pub theirs: Wire,
-}
-
-impl Pair {
-    /// None if scripts/falkordb.sh has not filled the folder.
-    pub fn start(folder: Option<&Path>) -> Result<Option<Self>> {
-        let Some(folder) = folder.filter(|folder| folder.join("falkordb.so").exists()) else { return Ok(None) };
-        let folder = folder.canonicalize()?;
-        let start = |setup: Setup| Wire::start(setup.program(folder.join("redis/bin/redis-server")));
-        let theirs = Setup::default().option("loadmodule", folder.join("falkordb.so").canonicalize()?);
-        // Otherwise it logs every query to a stream.
-        let theirs = start(theirs.argument("CMD_INFO").argument("no"))?;
-        Ok(Some(Self { ours: start(Setup::mercator()?)?, theirs }))
-    }
-}
+pub const NAME: &str = "FalkorDB 4.22.1";
 
 /// With parameters, so that FalkorDB plans each kind of query once.
 pub fn cypher(parameters: &str, query: &str) -> Vec<u8> {

@@ -6,8 +6,11 @@ mod falkor;
 mod graph;
 mod growth;
 mod modes;
+mod peers;
+mod relevance;
 mod report;
 mod rules;
+mod shop;
 mod stalls;
 mod text;
 mod wire;
@@ -24,18 +27,33 @@ const OURS: &str = "Mercator";
 
 #[derive(Parser)]
 struct Cli {
-    /// Run only this part: exact, writes, text, graph, growth, modes, rules, declared or stalls. `stalls:hub` picks one row.
+    /// Run only this part: exact, writes, text, shop, relevance, graph, growth, modes, rules, declared or stalls.
+    /// `stalls:hub` and `shop:phrase` pick rows by a part of their names.
     #[arg(long)]
     only: Option<String>,
     /// A folder with nodes.csv and edges.csv of air-routes.
     #[arg(long)]
     air_routes: Option<PathBuf>,
-    /// The folder that scripts/falkordb.sh has filled.
+    /// A folder with cran.all.1400, cran.qry and cranqrel of the Cranfield collection.
     #[arg(long)]
-    falkordb: Option<PathBuf>,
+    cranfield: Option<PathBuf>,
+    /// The folder that scripts/peers.sh has filled.
+    #[arg(long)]
+    peers: Option<PathBuf>,
     /// Draw the figures against their targets, as SVG.
     #[arg(long)]
     chart: Option<PathBuf>,
+}
+
+impl Cli {
+    fn peers(&self) -> Result<peers::Peers> {
+        peers::Peers::in_folder(self.peers.as_deref())
+    }
+
+    /// What follows the colon in `--only`.
+    fn rows(&self) -> Option<&str> {
+        Some(self.only.as_ref()?.split_once(':')?.1)
+    }
 }
 
 type Part = (&'static str, fn(&Cli, &mut Report) -> Result<()>);
@@ -44,12 +62,14 @@ const PARTS: &[Part] = &[
     ("exact", |_, _| text::check_every_word()),
     ("writes", |_, report| writes::run(report)),
     ("text", text::run),
+    ("shop", shop::run),
+    ("relevance", relevance::run),
     ("graph", graph::run),
     ("growth", |_, report| growth::run(report)),
     ("modes", |_, _| modes::run()),
     ("rules", |_, _| rules::run()),
     ("declared", |_, report| declared::run(report)),
-    ("stalls", |cli, report| stalls::run(cli.only.as_ref().and_then(|only| only.strip_prefix("stalls:")), report)),
+    ("stalls", |cli, report| stalls::run(cli.rows(), report)),
 ];
 
 fn main() -> Result<()> {

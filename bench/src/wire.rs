@@ -27,6 +27,11 @@ impl Reply {
         if let Self::Array(items) = self { items } else { &[] }
     }
 
+    /// In a map.
+    pub fn member(&self, name: &str) -> Option<&Self> {
+        self.items().chunks(2).find(|pair| pair[0].text() == name)?.get(1)
+    }
+
     pub fn text(&self) -> String {
         if let Self::Text(text) = self { String::from_utf8_lossy(text).into_owned() } else { String::new() }
     }
@@ -36,6 +41,11 @@ impl Reply {
 pub fn pack(parts: &[impl AsRef<str>]) -> Vec<u8> {
     let arguments = parts.iter().map(|part| format!("${}\r\n{}\r\n", part.as_ref().len(), part.as_ref()));
     [format!("*{}\r\n", parts.len())].into_iter().chain(arguments).collect::<String>().into_bytes()
+}
+
+/// The same for one that is written as in a shell.
+pub fn pack_line(line: &str) -> Vec<u8> {
+    pack(&shlex::split(line).expect("the quotes are closed"))
 }
 
 /// A server of its own, and a connection to it.
@@ -117,9 +127,12 @@ impl Wire {
 
     /// Sends the commands in pipelines, and heeds only errors.
     pub fn feed(&mut self, commands: impl IntoIterator<Item = Vec<u8>>) -> Result<()> {
-        commands.into_iter().collect::<Vec<_>>().chunks(256).try_for_each(|chunk| {
-            self.send(&chunk.concat()).and_then(|()| chunk.iter().try_for_each(|_| self.receive().map(drop)))
-        })
+        let mut commands = commands.into_iter();
+        while let chunk @ [_, ..] = &commands.by_ref().take(256).collect::<Vec<_>>()[..] {
+            self.send(&chunk.concat())?;
+            chunk.iter().try_for_each(|_| self.receive().map(drop))?;
+        }
+        Ok(())
     }
 
     pub fn info(&mut self, section: &str, field: &str) -> Result<f64> {

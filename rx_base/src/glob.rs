@@ -63,6 +63,17 @@ impl Glob {
         self.0.iter().map_while(|token| if let Token::Byte(byte) = token { Some(*byte) } else { None }).collect()
     }
 
+    /// The runs of bytes that every match has.
+    pub fn pieces(&self) -> impl Iterator<Item = Vec<u8>> {
+        let byte = |token: &Token| if let Token::Byte(byte) = token { Some(*byte) } else { None };
+        self.0.split(move |token| byte(token).is_none()).map(move |run| run.iter().filter_map(byte).collect())
+    }
+
+    /// The least length of a match, in bytes.
+    pub fn shortest(&self) -> usize {
+        self.0.iter().filter(|token| **token != Token::Star).count()
+    }
+
     /// Whether all text that begins with [`Self::prefix`] matches.
     pub fn is_prefix(&self) -> bool {
         matches!(self.0.split_last(), Some((Token::Star, start)) if start.iter().all(|token| matches!(token, Token::Byte(_))))

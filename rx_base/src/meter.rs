@@ -195,6 +195,11 @@ impl Meter {
         }
     }
 
+    /// Whether `maxmemory` leaves room for something that would outlast the work.
+    pub fn has_room_to_keep(&self, bytes: usize) -> bool {
+        !self.limits.is_cramped || bytes as u64 <= self.limits.memory
+    }
+
     /// Announces an allocation, which counts until it is released or the query ends.
     #[inline]
     pub fn hold(&self, bytes: usize) -> Result<()> {

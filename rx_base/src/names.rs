@@ -116,7 +116,13 @@ impl<T: Clone + Default, N: Naming> Names<T, N> {
 
     #[inline]
     pub fn find_hashed(&self, hash: u64, name: &[u8]) -> Option<u32> {
-        self.tables.get(table_of(hash))?.find(hash, |&id| self.name(id) == name).copied()
+        self.find_where(hash, |id| self.name(id) == name)
+    }
+
+    /// For names that only stand for something, and that [`Self::add`] may therefore have been given twice.
+    #[inline]
+    pub fn find_where(&self, hash: u64, mut is_wanted: impl FnMut(u32) -> bool) -> Option<u32> {
+        self.tables.get(table_of(hash))?.find(hash, |&id| is_wanted(id)).copied()
     }
 
     /// Adds a name that is not there, by its hash and all that is to be kept with it.

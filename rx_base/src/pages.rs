@@ -32,6 +32,11 @@ impl<T> Pages<T> {
     pub fn is_empty(&self) -> bool {
         self.length == 0
     }
+
+    /// The items in runs, with default ones behind the last.
+    pub fn slices(&self) -> impl Iterator<Item = &[T]> {
+        self.pages.iter().map(|page| &page[..])
+    }
 }
 
 impl<T: Clone + Default> Pages<T> {

@@ -60,6 +60,39 @@ impl Seen {
         self.used = used;
         new
     }
+
+    /// `id` must be below the bound.
+    #[inline]
+    pub fn contains(&self, id: u32) -> bool {
+        self.words[id as usize / 64] >> (id % 64) & 1 == 1
+    }
+
+    /// A bit for each id, the lowest first.
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    /// The ids in order, which are `count`.
+    pub fn sorted(&mut self, count: usize) -> Vec<u32> {
+        if self.used * 16 < self.words.len() {
+            self.touched[..self.used].sort_unstable();
+        } else {
+            self.used = 0;
+            for (at, &word) in self.words.iter().enumerate() {
+                self.touched[self.used] = at as u32;
+                self.used += usize::from(word != 0);
+            }
+        }
+        let mut ids = Vec::with_capacity(count);
+        for &at in &self.touched[..self.used] {
+            let mut word = self.words[at as usize];
+            while word != 0 {
+                ids.push(at * 64 + word.trailing_zeros());
+                word &= word - 1;
+            }
+        }
+        ids
+    }
 }
 
 impl Drop for Seen {

@@ -1,10 +1,12 @@
 //! The index engine. It is given documents and conditions, and knows no server.
 //!
+//! - `columns` keeps what is made only because queries keep needing it.
 //! - `text` is the automatic index of one database: which keys have each word and each value.
 //! - `search` answers a condition from that index, with sorting, ranking and facets.
 //! - [`Source`] keeps one such index for each database of a server, by following that server's feed.
 //! - [`ordered`] is a declared index: typed rows in the order of their columns.
 
+mod columns;
 pub mod ordered;
 mod search;
 mod source;

@@ -1,5 +1,7 @@
 //! The indexes of one data server, as a view of its feed.
 
+use std::time::Instant;
+
 use rx_base::{Error, Meter, Result};
 use rx_model::feed::{Cause, Change, Databases, Differences, Settings, State, changes};
 use rx_model::protocol::{Question, encode_ok};
@@ -30,9 +32,9 @@ impl Source {
 
     /// The numbers of keys and of terms.
     pub fn size(&self) -> (u64, u64) {
-        self.indexes
-            .values()
-            .fold((0, 0), |(keys, terms), index| (keys + index.keys.len() as u64, terms + index.terms.len() as u64))
+        self.indexes.values().fold((0, 0), |(keys, terms), index| {
+            (keys + index.keys.len() as u64, terms + index.dictionary.terms.len() as u64)
+        })
     }
 
     pub fn apply(&mut self, batch: &[u8]) -> Result<()> {
@@ -70,6 +72,16 @@ impl Source {
             }
         }
         Ok(())
+    }
+
+    /// Whether queries have asked for work that only [`Self::tend`] can do, since it changes the index.
+    pub fn needs_tending(&self) -> bool {
+        self.indexes.values().any(Index::needs_tending)
+    }
+
+    /// Makes or drops columns until that is done or the time is up. No answer changes by it.
+    pub fn tend(&mut self, until: Instant) {
+        self.indexes.values_mut().filter(|index| index.needs_tending()).for_each(|index| index.tend(until));
     }
 
     /// The encoded reply.

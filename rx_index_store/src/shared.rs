@@ -6,18 +6,21 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use rx_base::backlog::Backlog;
-use rx_base::{Stop, guard};
+use rx_base::{Result, Stop, guard};
 use rx_index::Source;
 use rx_model::protocol::StoreStatus;
 
 /// How long a change waits for readers, as long as the writers behind it are in no danger of waiting too.
 const PATIENCE: Duration = Duration::from_millis(20);
+
+/// How long batches and questions may have to wait while columns are made.
+const TENDING: Duration = Duration::from_millis(1);
 
 /// The index as it was at one moment.
 pub type Snapshot = Arc<Source>;
@@ -36,6 +39,8 @@ pub struct Shared {
     superseded: Mutex<Vec<Snapshot>>,
     /// The jobs for it that the store's thread has not done yet.
     pub queued: AtomicUsize,
+    /// Whether one of them is to make columns.
+    pub is_tending: AtomicBool,
     pub tickets: Mutex<HashMap<u64, Ticket>>,
     /// Raised to call off the batches and questions so far. Later ones get another signal.
     pub must_give_way: Mutex<Stop>,
@@ -71,6 +76,19 @@ impl Shared {
 
     /// Applies a batch of the feed.
     pub fn apply(&self, batch: &[u8], backlog: &Backlog) {
+        self.change(backlog, |source| source.apply(batch));
+    }
+
+    /// Works for a moment on the columns that queries have asked for, and says whether there is more to do.
+    pub fn tend(&self, backlog: &Backlog) -> bool {
+        self.change(backlog, |source| {
+            source.tend(Instant::now() + TENDING);
+            Ok(())
+        });
+        self.source.lock().needs_tending()
+    }
+
+    fn change(&self, backlog: &Backlog, change: impl FnOnce(&mut Source) -> Result<()>) {
         let (mut source, since) = (self.source.lock(), Instant::now());
         while Arc::strong_count(&source) > 1 && since.elapsed() < PATIENCE && backlog.bytes() < Backlog::CAPACITY / 4 {
             std::thread::sleep(Duration::from_micros(50));
@@ -79,7 +97,7 @@ impl Shared {
             self.superseded.lock().push(source.clone());
         }
         self.counting(|| {
-            if let Err(error) = guard(|| Arc::make_mut(&mut source).apply(batch)) {
+            if let Err(error) = guard(|| change(Arc::make_mut(&mut source))) {
                 *source = Arc::new(Source::failed(&error));
             }
         });

@@ -25,6 +25,7 @@ const TIDYING: Duration = Duration::from_millis(20);
 /// An index, and what is to be done with it.
 type Chore = (Arc<Shared>, Box<dyn FnOnce(&Arc<Shared>) + Send>);
 
+#[derive(Clone)]
 pub struct Worker {
     chores: Sender<Chore>,
     backlog: Arc<Backlog>,
@@ -62,7 +63,7 @@ impl Worker {
         self.chores.send((shared.clone(), Box::new(chore))).expect("the worker runs as long as the server");
     }
 
-    /// Runs `chore` behind all batches so far. With none queued that is here and now, since only this thread queues any.
+    /// Runs `chore` behind all batches so far. With none queued that is here and now, since then only this thread can queue any.
     fn in_turn(&self, shared: &Arc<Shared>, chore: impl FnOnce(&Arc<Shared>) + Send + 'static) {
         if shared.queued.load(Acquire) == 0 { chore(shared) } else { self.enqueue(shared, chore) }
     }
@@ -81,6 +82,17 @@ impl Worker {
             }
             drop((batch, room));
         });
+    }
+
+    /// Has the columns made that queries have asked for. Each slice goes to the end of the queue.
+    fn tend(&self, shared: &Arc<Shared>) {
+        if !shared.is_tending.swap(true, Relaxed) {
+            let worker = self.clone();
+            self.enqueue(shared, move |shared| {
+                shared.is_tending.store(false, Relaxed);
+                shared.tend(&worker.backlog).then(|| worker.tend(shared));
+            });
+        }
     }
 
     /// Frees the index, ahead of all that waits for it.
@@ -124,14 +136,20 @@ impl Worker {
         meter.allow(CHEAP);
         // Most questions are answered here and now, and so need nothing by which to be called off.
         if !is_pinned && shared.queued.load(Acquire) == 0 {
-            match guard(|| shared.snapshot().answer(&question, &meter)) {
-                Err(Error::Costly) => {}
-                reply => return responder.send_result(reply),
+            let snapshot = shared.snapshot();
+            let (reply, needs_tending) = (guard(|| snapshot.answer(&question, &meter)), snapshot.needs_tending());
+            drop(snapshot);
+            if reply != Err(Error::Costly) {
+                needs_tending.then(|| self.tend(shared));
+                return responder.send_result(reply);
             }
         }
         let stops =
             [shared.must_give_way.lock().clone(), shared.tickets.lock().entry(ticket).or_default().withdrawn.clone()];
+        let worker = self.clone();
         self.in_turn(shared, move |shared| {
+            // This is for the questions before, which were answered on other threads.
+            let needs_tending = shared.snapshot().needs_tending();
             let asked = Asked { shared: shared.clone(), ticket, question, stops };
             let pinned = || shared.tickets.lock().get_mut(&ticket)?.pinned.take();
             match if is_pinned { pinned() } else { Some(shared.snapshot()) } {
@@ -139,6 +157,7 @@ impl Worker {
                 // The index has given way since, or this is another connection to an index server.
                 None => responder.fail(Error::Outdated),
             }
+            needs_tending.then(|| worker.tend(shared));
         });
     }
 }

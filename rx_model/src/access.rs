@@ -61,7 +61,7 @@ impl<'a> Selector<'a> {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Access {
     /// Each with the types of key that its selector has a reading command for. None where the caller may read all keys.
     patterns: Option<Vec<(Glob, Kinds)>>,

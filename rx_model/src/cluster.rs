@@ -122,7 +122,7 @@ pub struct Membership {
 }
 
 /// The keys that one shard answers for. The shares of one query never overlap.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Share {
     pub slots: Slots,
     /// The keys of a moving slot that the shard it leaves has answered for.

@@ -30,6 +30,11 @@ impl Condition {
         }
     }
 
+    /// The same for a comparison that further tests have been joined to.
+    pub fn heading_with(&self, others: &[&Test]) -> String {
+        others.iter().fold(self.heading(), |heading, test| format!("{heading} and {}", described(test)))
+    }
+
     /// The headings of this condition and of all inside it, indented by their depth.
     pub fn outline(&self, depth: usize, lines: &mut Vec<String>) {
         lines.push(format!("{}{}", "  ".repeat(depth), self.heading()));
@@ -47,9 +52,9 @@ fn listed(items: impl Iterator<Item = String>, between: &str) -> String {
 fn pattern(pattern: &Pattern) -> String {
     match pattern {
         Pattern::Exact(word) => shown(word),
-        Pattern::Stem(_, stem) => format!("stem {}", shown(stem)),
+        Pattern::Stem { stem, .. } => format!("stem {}", shown(stem)),
         Pattern::Wildcard(glob) => glob.to_string(),
-        Pattern::Fuzzy(word, edits) => format!("{}~{edits}", shown(word)),
+        Pattern::Fuzzy(typos) => format!("{}~{}", shown(&typos.word), typos.edits),
     }
 }
 

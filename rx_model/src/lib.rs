@@ -12,6 +12,7 @@ pub mod lower;
 mod packed;
 pub mod plain;
 pub mod protocol;
+pub mod score;
 pub mod search;
 pub mod stored;
 pub mod text;

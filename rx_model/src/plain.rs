@@ -6,26 +6,37 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use bstr::BString;
+use foldhash::HashMap;
 use rx_base::{Error, Meter, Result};
 
 use crate::condition::{Condition, Field, Words};
 use crate::document::{Document, Role, is_within, json_nodes};
-use crate::text::{Word, each_word, next_word};
+use crate::score::{Lengths, Scorer};
+use crate::text::{Fit, Spellings, Word, next_word};
 
 pub struct Entry {
     pub role: Role,
     pub field: BString,
     pub text: BString,
+    /// Tells fields apart whose names have been cut to the same.
+    field_hash: u64,
 }
 
 impl Entry {
-    /// Calls `found` with the bytes that each occurrence spans, until it returns false. Only as many words are held
+    /// Calls `found` with the bytes that each occurrence spans and its fit, until it returns false. Only as many words are held
     /// as the phrase may span, since the text may be huge.
-    pub fn find(&self, wanted: &Words, meter: &Meter, mut found: impl FnMut(Range<usize>) -> bool) -> Result<()> {
+    pub fn find(&self, wanted: &Words, meter: &Meter, mut found: impl FnMut(Range<usize>, Fit) -> bool) -> Result<()> {
         meter.tick(1)?;
         let is_elsewhere = wanted.field.as_ref().is_some_and(|field| !is_within(&self.field, field));
         if is_elsewhere || !self.role.has_words(&self.text) || wanted.patterns.is_empty() {
             return Ok(());
+        } else if let [pattern] = &wanted.patterns[..] {
+            let mut outcome = Ok(None);
+            Spellings::default().each(&self.text, |word, range, _| {
+                outcome = pattern.fit(word, meter);
+                outcome.as_ref().is_ok_and(|fit| fit.is_none_or(|fit| found(range, fit)))
+            });
+            return outcome.map(drop);
         }
         let (mut window, mut spare, mut at) = (VecDeque::<Word>::new(), Word::default(), 0);
         loop {
@@ -36,10 +47,10 @@ impl Entry {
                 window.push_back(std::mem::take(&mut spare));
             }
             let Some(first) = window.pop_front() else { break };
-            let fits = |pattern: usize, word: &Word| wanted.patterns[pattern].matches(&word.folded, meter);
-            if fits(0, &first)?
-                && let Some(reach) = wanted.reach(window.iter(), fits)?
-                && !found(first.range.start..reach.checked_sub(1).map_or(&first, |last| &window[last]).range.end)
+            let fit = |pattern: usize, word: &Word| wanted.patterns[pattern].fit(&word.folded, meter);
+            if let Some(first_fit) = fit(0, &first)?
+                && let Some((reach, worst)) = wanted.reach(first_fit, window.iter(), fit)?
+                && !found(first.range.start..window[reach - 1].range.end, worst)
             {
                 break;
             }
@@ -69,15 +80,15 @@ impl Analysis {
         let (mut entries, mut outcome) = (Vec::new(), Ok(()));
         document.entries(|role, field, text| {
             if outcome.is_ok() {
-                let field = cut(field, longest);
-                let entry = || Entry { role, field: field.into(), text: text.into() };
+                let (field_hash, field) = (xxhash_rust::xxh3::xxh3_64(field), cut(field, longest));
+                let entry = || Entry { role, field: field.into(), text: text.into(), field_hash };
                 outcome = meter.hold(field.len() + text.len()).and_then(|()| meter.push(&mut entries, entry()));
             }
         });
         outcome.map(|()| Self(entries))
     }
 
-    /// Takes another document apart, in the buffers of the last.
+    /// Takes another document apart, in the buffers of the last. It is then good for tests, and not for scores.
     pub fn refill(&mut self, document: &Document<impl AsRef<[u8]>>, longest: usize) {
         let mut count = 0;
         document.entries(|role, field, text| {
@@ -88,7 +99,7 @@ impl Analysis {
                     field.clone_into(&mut entry.field);
                     text.clone_into(&mut entry.text);
                 }
-                None => self.0.push(Entry { role, field: field.into(), text: text.into() }),
+                None => self.0.push(Entry { role, field: field.into(), text: text.into(), field_hash: 0 }),
             }
             count += 1;
         });
@@ -99,28 +110,45 @@ impl Analysis {
         self.0.iter().filter(move |entry| entry.field == name)
     }
 
-    /// How often the words occur, counted up to `enough`.
-    pub fn frequency(&self, wanted: &Words, enough: u32, meter: &Meter) -> Result<u32> {
-        let mut count = 0;
-        for entry in &self.0 {
-            if count < enough {
-                entry.find(wanted, meter, |_| {
-                    count += 1;
-                    count < enough
-                })?;
-            }
-        }
-        Ok(count)
+    pub fn has(&self, wanted: &Words, meter: &Meter) -> Result<bool> {
+        any(&self.0, |entry| {
+            let mut is_found = false;
+            let found = |_, _| {
+                is_found = true;
+                false
+            };
+            entry.find(wanted, meter, found).map(|()| is_found)
+        })
     }
 
-    /// The number of words.
-    pub fn length(&self, meter: &Meter) -> Result<usize> {
-        let (mut count, mut buffer) = (0, Vec::new());
+    /// The number of words in each field.
+    fn field_lengths(&self, meter: &Meter) -> Result<HashMap<u64, u32>> {
+        let (mut lengths, mut word) = (HashMap::default(), Vec::new());
         for entry in self.0.iter().filter(|entry| entry.role.has_words(&entry.text)) {
             meter.tick(entry.text.len())?;
-            each_word(&entry.text, &mut buffer, |_, _| count += 1);
+            let ends = std::iter::successors(Some(0), |&at| Some(next_word(&entry.text, at, &mut word)?.end));
+            *lengths.entry(entry.field_hash).or_default() += ends.count() as u32 - 1;
         }
-        Ok(count)
+        Ok(lengths)
+    }
+
+    pub fn lengths(&self, meter: &Meter) -> Result<Lengths> {
+        Ok(self.field_lengths(meter)?.into_values().map(Lengths::of_field).fold(Lengths::default(), Lengths::plus))
+    }
+
+    pub fn score(&self, scorer: &Scorer, ranking: &[Words], meter: &Meter) -> Result<f64> {
+        let (lengths, mut score) = (self.field_lengths(meter)?, 0.0);
+        for (clause, words) in ranking.iter().enumerate() {
+            let mut presence = 0;
+            for entry in &self.0 {
+                entry.find(words, meter, |_, fit| {
+                    presence += fit as u64 * scorer.density(lengths[&entry.field_hash]);
+                    true
+                })?;
+            }
+            score += scorer.score(clause, presence);
+        }
+        Ok(score)
     }
 }
 
@@ -171,7 +199,7 @@ impl Condition {
             Self::Except(operands) => operands[0].holds(subject, meter)? && !operands[1].holds(subject, meter)?,
             _ if !subject.is_covered()? => false,
             Self::All => true,
-            Self::Words(words) => subject.analysis()?.frequency(words, 1, meter)? > 0,
+            Self::Words(words) => subject.analysis()?.has(words, meter)?,
             Self::Compare(Field::Named(name), test) => {
                 let analysis = subject.analysis()?;
                 meter.tick(analysis.0.len())?;

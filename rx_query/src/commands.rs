@@ -27,7 +27,8 @@ pub async fn query_read_only(task: &Task, mut args: Args<'_>) -> Result<Reply> {
 }
 
 fn only_selecting(options: Options) -> Result<Options> {
-    if options.count || options.has_rows() || options.has_summary() || options.graphson || options.after.is_some() {
+    if !options.has_page() || options.has_rows() || options.has_summary() || options.graphson || options.after.is_some()
+    {
         return Err(Error::invalid("this command takes only the options RANKED, SORTBY, LIMIT, PARAMS and TIMEOUT"));
     }
     Ok(options)

@@ -14,6 +14,7 @@ use sjiboleth::Expr;
 
 use crate::options::Options;
 use crate::shard::{Brief, PartialPage, Want, only_slot};
+use crate::suggest::Typed;
 use crate::{commands, render, settings};
 
 struct Asking<'a> {
@@ -103,6 +104,18 @@ pub async fn query(lead: Lead<'_>) -> Result<Reply> {
     }
     let PartialPage { answer, condition, .. } = asking.page(&options).await?;
     render::answer(answer, &options, &condition, &asking.lead.meter())
+}
+
+pub async fn suggest(lead: Lead<'_>) -> Result<Reply> {
+    let typed = Typed::read(Args::new(&lead.arguments()))?;
+    let mut asking = Asking::new(lead, &Options::default());
+    let search = async |with_typos| {
+        let options = typed.options(with_typos);
+        asking.brief.with_typos = with_typos;
+        let PartialPage { answer, condition, .. } = asking.page(&options).await?;
+        render::answer(answer, &options, &condition, &asking.lead.meter())
+    };
+    typed.complete(search).await
 }
 
 pub async fn store(lead: Lead<'_>) -> Result<Reply> {

@@ -16,12 +16,15 @@ mod lead;
 mod live;
 mod options;
 mod parsed;
+mod passages;
 mod render;
 mod request;
 mod rules;
 mod settings;
 mod shard;
 mod store;
+mod suggest;
+mod tallies;
 mod view;
 mod warmth;
 
@@ -33,9 +36,10 @@ macro_rules! with_options {
     ($usage:literal) => {
         concat!(
             $usage,
-            " [COUNT] [RANKED] [SORTBY field [ASC|DESC]]... [LIMIT offset count] [AFTER token] [WITHSCORES] [WITHVALUES]",
-            " [RETURN count field...] [HIGHLIGHT field]... [WITHCOUNT] [FACET field]... [PARAMS count [name value]...]",
-            " [TIMEOUT milliseconds] [FORMAT GRAPHSON]"
+            " [COUNT] [RANKED] [SORTBY field [ASC|DESC] [NOCASE]]... [LIMIT offset count] [AFTER token] [WITHSCORES] [WITHVALUES]",
+            " [RETURN count field...] [HIGHLIGHT field]... [SNIPPET field words]... [WITHCOUNT]",
+            " [FACET field [TOP count] [RANGES bound...]]... [GROUPBY by] [SUM of] [MIN of] [MAX of] [AVG of]",
+            " [PARAMS count [name value]...] [TIMEOUT milliseconds] [FORMAT GRAPHSON]"
         )
     };
 }
@@ -62,7 +66,7 @@ rx_module::module!(Module {
             run: |task, args| Box::pin(commands::query_read_only(task, args)),
         },
         Command {
-            usage: "RXQUERYSTORE destination query... [RANKED] [SORTBY field [ASC|DESC]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds]",
+            usage: "RXQUERYSTORE destination query... [RANKED] [SORTBY field [ASC|DESC] [NOCASE]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds]",
             summary: c"Stores the keys that match a query as a set.",
             flags: c"write deny-oom",
             categories: c"write set slow",
@@ -71,7 +75,7 @@ rx_module::module!(Module {
             run: |task, args| Box::pin(commands::store(task, args)),
         },
         Command {
-            usage: "RXFOREACH query [RANKED] [SORTBY field [ASC|DESC]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds] command [argument]...",
+            usage: "RXFOREACH query [RANKED] [SORTBY field [ASC|DESC] [NOCASE]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds] command [argument]...",
             summary: c"Runs a command for each key that matches a query, with $ for the key.",
             flags: c"write",
             categories: c"write slow",
@@ -87,6 +91,15 @@ rx_module::module!(Module {
             key: None,
             spread: Spread::OneSlot,
             run: |task, args| Box::pin(explain::command(task, args)),
+        },
+        Command {
+            usage: "RXSUGGEST field text [LIMIT count]",
+            summary: c"Gives the values of a field that complete a text, the commonest first.",
+            flags: c"readonly",
+            categories: c"read slow",
+            key: None,
+            spread: Spread::Led(|lead| Box::pin(lead::suggest(lead))),
+            run: |task, args| Box::pin(suggest::command(task, args)),
         },
         Command {
             usage: "RXDESCRIBE [prefix]",

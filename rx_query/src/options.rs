@@ -6,12 +6,14 @@ use rx_gremlin::plan::query::has_own_order;
 use rx_model::condition::{Condition, Field};
 use rx_model::lower::Parameters;
 use rx_model::protocol;
-use rx_model::search::{Content, OPTIONS, Page, Place, SortBy};
+use rx_model::search::{Content, Figure, OPTIONS, Page, Place, SortBy};
 use rx_module::Args;
 use serde::{Deserialize, Serialize};
 use sjiboleth::Expr;
 
-/// The most fields that SORTBY, FACET, RETURN or HIGHLIGHT may name.
+use crate::tallies::Tallies;
+
+/// The most fields that one option may name.
 const MAX_FIELDS: usize = 256;
 
 #[derive(Default)]
@@ -19,9 +21,9 @@ pub struct Options {
     pub count: bool,
     pub order: Vec<SortBy>,
     /// Whether the order is none that the client asked for.
-    is_paged_by_key: bool,
+    pub is_paged_by_key: bool,
     /// Whether the results stay in the order in which a traversal yields them.
-    keeps_order: bool,
+    pub keeps_order: bool,
     /// The offset and the count.
     pub limit: Option<(u64, u64)>,
     pub after: Option<Box<Token>>,
@@ -29,11 +31,15 @@ pub struct Options {
     pub with_values: bool,
     pub fields: Option<Vec<BString>>,
     pub highlights: Vec<BString>,
+    /// Each field with the number of words.
+    pub snippets: Vec<(BString, usize)>,
     pub with_count: bool,
-    pub facets: Vec<BString>,
+    pub tallies: Tallies,
     pub parameters: Parameters,
     pub timeout_ms: Option<u64>,
     pub graphson: bool,
+    /// For RXSUGGEST, which makes its condition itself. The query is then not looked at, and the reply is the values of the facet.
+    pub condition: Option<Condition>,
 }
 
 /// Where a page ended.
@@ -57,7 +63,7 @@ impl Token {
     }
 }
 
-fn option(argument: &[u8]) -> Option<&'static str> {
+pub fn option(argument: &[u8]) -> Option<&'static str> {
     OPTIONS.into_iter().find(|name| argument.eq_ignore_ascii_case(name.as_bytes()))
 }
 
@@ -80,9 +86,13 @@ impl Options {
                 "RANKED" => options.order.push(SortBy::Score),
                 "SORTBY" => {
                     let field = Field::from_option(args.bytes("the field of SORTBY")?);
-                    options
-                        .order
-                        .push(SortBy::Field { field, descending: !args.keyword("ASC") && args.keyword("DESC") });
+                    let (is_folded, descending) =
+                        (args.keyword("NOCASE"), !args.keyword("ASC") && args.keyword("DESC"));
+                    options.order.push(SortBy::Field {
+                        field,
+                        descending,
+                        is_folded: is_folded || args.keyword("NOCASE"),
+                    });
                 }
                 "LIMIT" => {
                     options.limit = Some((args.count("the offset of LIMIT")?, args.count("the count of LIMIT")?))
@@ -99,22 +109,36 @@ impl Options {
                 }
                 "HIGHLIGHT" => options.highlights.push(args.bytes("the field of HIGHLIGHT")?.into()),
                 "WITHCOUNT" => options.with_count = true,
-                "FACET" => options.facets.push(args.bytes("the field of FACET")?.into()),
+                "SNIPPET" => match (args.bytes("the field of SNIPPET")?, args.count("the number of words of SNIPPET")?)
+                {
+                    (_, 0) => return Err(Error::invalid("a SNIPPET has at least one word")),
+                    (field, words) => options.snippets.push((field.into(), words as usize)),
+                },
+                "FACET" => options.tallies.read_facet(args)?,
+                "GROUPBY" => options.tallies.read_grouping(args)?,
+                "SUM" => options.tallies.read_figure(Figure::Sum, name, args)?,
+                "AVG" => options.tallies.read_figure(Figure::Mean, name, args)?,
+                "MIN" => options.tallies.read_figure(Figure::Least, name, args)?,
+                "MAX" => options.tallies.read_figure(Figure::Most, name, args)?,
                 "PARAMS" => options.parameters.extend(args.parameters()?),
                 "TIMEOUT" => options.timeout_ms = Some(args.count("TIMEOUT")?).filter(|&milliseconds| milliseconds > 0),
                 _ => options.graphson = args.expect("GRAPHSON").map(|()| true)?,
             }
         }
-        options.check().map(|()| options)
+        options.check()?;
+        // With GROUPBY, COUNT only names the figure.
+        options.count &= !options.tallies.is_the_reply();
+        Ok(options)
     }
 
     /// Settles the order, which without SORTBY or RANKED depends on the query.
     pub fn for_query(mut self, expr: &Expr) -> Result<Self> {
         self.keeps_order = self.order.is_empty() && has_own_order(expr);
         // The ids that order any other page are each shard's own.
-        if rx_host::is_cluster() && self.order.is_empty() && !self.count && !self.keeps_order {
+        if rx_host::is_cluster() && self.order.is_empty() && self.has_page() && !self.keeps_order {
             self.is_paged_by_key = self.limit.is_some() || self.after.is_some();
-            self.order.extend(self.is_paged_by_key.then_some(SortBy::Field { field: Field::Key, descending: false }));
+            let by_key = SortBy::Field { field: Field::Key, descending: false, is_folded: false };
+            self.order.extend(self.is_paged_by_key.then_some(by_key));
         }
         if self
             .after
@@ -127,35 +151,56 @@ impl Options {
     }
 
     fn check(&self) -> Result<()> {
-        let problem =
-            if [self.order.len(), self.facets.len(), self.highlights.len(), self.fields.as_ref().map_or(0, Vec::len)]
-                .iter()
-                .any(|&count| count > MAX_FIELDS)
-            {
-                "an option names more fields than the limit of 256"
-            } else if self.count && (self.has_summary() || self.has_rows() || self.after.is_some() || self.graphson) {
-                "COUNT replies with a number alone: use WITHCOUNT to get results too"
-            } else if self.graphson && self.needs_keys() {
-                "FORMAT GRAPHSON goes with no other option than LIMIT, PARAMS and TIMEOUT"
-            } else {
-                return Ok(());
-            };
+        let returned = self.fields.as_ref().map_or(0, Vec::len);
+        let lists = [self.order.len(), self.tallies.facets.len(), self.highlights.len(), self.snippets.len(), returned];
+        let shapes_results = self.has_summary() || self.has_rows() || self.after.is_some() || self.graphson;
+        let problem = if lists.iter().any(|&count| count > MAX_FIELDS) {
+            "an option names more fields than the limit of 256"
+        } else if self.tallies.is_the_reply() && (shapes_results || !self.order.is_empty()) {
+            "GROUPBY, SUM, MIN, MAX and AVG go with no other option than LIMIT, PARAMS and TIMEOUT"
+        } else if self.tallies.has_figure() && self.count {
+            "a query has one figure: COUNT, SUM, MIN, MAX or AVG"
+        } else if self.tallies.has_figure() && !self.tallies.is_grouped() && self.limit.is_some() {
+            "a figure is over all matches: LIMIT cuts only the groups of GROUPBY"
+        } else if self.count && shapes_results {
+            "COUNT replies with a number alone: use WITHCOUNT to get results too"
+        } else if self.graphson && self.needs_keys() {
+            "FORMAT GRAPHSON goes with no other option than LIMIT, PARAMS and TIMEOUT"
+        } else {
+            return Ok(());
+        };
         Err(Error::invalid(problem))
     }
 
     /// Whether the reply is a map around the results.
     pub fn has_summary(&self) -> bool {
-        self.with_count || !self.facets.is_empty()
+        self.with_count || !self.tallies.facets.is_empty()
     }
 
     /// Whether each result is a map.
     pub fn has_rows(&self) -> bool {
-        self.with_scores || self.with_values || self.fields.is_some() || !self.highlights.is_empty()
+        self.with_scores || self.with_values || self.fields.is_some() || self.marks_words()
+    }
+
+    /// Whether a result shows where the query's words are.
+    pub fn marks_words(&self) -> bool {
+        !(self.highlights.is_empty() && self.snippets.is_empty())
+    }
+
+    /// The fields that each result needs.
+    pub fn shown_fields(&self) -> impl Iterator<Item = &BString> {
+        self.fields.iter().flatten().chain(&self.highlights).chain(self.snippets.iter().map(|(field, _)| field))
+    }
+
+    /// Whether the reply has results, and is not only a figure.
+    pub fn has_page(&self) -> bool {
+        !(self.count || self.tallies.is_the_reply())
     }
 
     /// Whether the results must be keys, so that a traversal counts as a set.
     pub fn needs_keys(&self) -> bool {
         self.has_summary()
+            || self.tallies.is_the_reply()
             || self.has_rows()
             || !(self.order.is_empty() || self.is_paged_by_key)
             || self.after.is_some()
@@ -166,11 +211,11 @@ impl Options {
     }
 
     pub fn page(&self, condition: &Condition) -> Page {
-        if self.count {
-            return Page::default();
+        let ((skip, take), tallies) = (self.limit.unwrap_or((0, u64::MAX)), self.tallies.for_page(self.limit));
+        if !self.has_page() {
+            return Page { tallies, ..Page::default() };
         }
-        let (skip, take) = self.limit.unwrap_or((0, u64::MAX));
-        let fields: Vec<BString> = self.fields.iter().flatten().chain(&self.highlights).cloned().collect();
+        let fields: Vec<BString> = self.shown_fields().cloned().collect();
         Page {
             order: self.order.clone(),
             keeps_order: self.keeps_order,
@@ -189,7 +234,8 @@ impl Options {
                 fields if fields.is_empty() => Content::None,
                 fields => Content::Fields(fields),
             },
-            facets: self.facets.iter().map(|name| Field::from_option(name)).collect(),
+            tallies,
+            needs_no_total: !self.has_summary(),
         }
     }
 }

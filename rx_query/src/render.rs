@@ -1,7 +1,6 @@
 //! A set query's answer, or a traversal's results, as a reply.
 
-use std::ops::Range;
-
+use bstr::BString;
 use rx_base::{Meter, Result};
 use rx_gremlin::run::Run;
 use rx_gremlin::run::crowd::add_bulk;
@@ -16,10 +15,15 @@ use rx_model::search::{Answer, Detail};
 use rx_model::value::Numeric;
 
 use crate::options::{Options, Token};
+use crate::passages::{highlight, snippet};
 
 pub fn answer(mut answer: Answer, options: &Options, condition: &Condition, meter: &Meter) -> Result<Reply> {
     if options.count {
         return Ok(Reply::count(answer.total));
+    } else if options.condition.is_some() {
+        return Ok(Reply::lines(answer.tallies.into_iter().flatten().map(|(value, _)| value)));
+    } else if options.tallies.is_the_reply() {
+        return options.tallies.reply(answer.tallies, options.limit.map_or(0, |(skip, _)| skip));
     }
     let wanted = options.limit.map_or(usize::MAX, |(_, count)| count as usize);
     let mut next = None;
@@ -39,16 +43,11 @@ pub fn answer(mut answer: Answer, options: &Options, condition: &Condition, mete
     if !options.has_summary() {
         return Ok(results);
     }
-    let facets = answer
-        .facets
-        .into_iter()
-        .map(|counts| Reply::map(counts.into_iter().map(|(value, count)| (value, Reply::count(count)))));
-    let facets = Reply::map(options.facets.iter().zip(facets));
     Ok(Reply::map([
         ("total", Reply::count(answer.total)),
         ("results", results),
         ("next", Reply::optional(next)),
-        ("facets", facets),
+        ("facets", options.tallies.facets_reply(answer.tallies)),
     ]))
 }
 
@@ -62,10 +61,10 @@ fn row(
     let mut row = vec![("key", Reply::bytes(&place.key))];
     row.extend(options.with_scores.then_some(("score", Reply::Double(*score))));
     row.extend(options.with_values.then(|| ("value", whole(document))));
-    let needs_analysis = options.fields.is_some() || !options.highlights.is_empty();
-    let longest = options.fields.iter().flatten().chain(&options.highlights).map(|name| name.len()).max().unwrap_or(0);
-    let analysis =
-        if needs_analysis { Analysis::within_limits(document, longest, meter)? } else { Analysis::default() };
+    let analysis = match options.shown_fields().map(|name| name.len()).max() {
+        Some(longest) => Analysis::within_limits(document, longest, meter)?,
+        None => Analysis::default(),
+    };
     if let Some(fields) = &options.fields {
         meter.tick(fields.len() * analysis.0.len())?;
         row.push(("fields", Reply::map(fields.iter().map(|name| (name, field(&analysis, &place.key, name))))));
@@ -73,6 +72,11 @@ fn row(
     if !options.highlights.is_empty() {
         let ranges = options.highlights.iter().map(|name| Ok((name, highlight(&analysis, name, condition, meter)?)));
         row.push(("highlight", Reply::map(ranges.collect::<Result<Vec<_>>>()?)));
+    }
+    if !options.snippets.is_empty() {
+        let passage = |(name, words): &(BString, usize)| snippet(&analysis, name, *words, condition, meter);
+        let passages = options.snippets.iter().map(|wanted| Ok((&wanted.0, passage(wanted)?)));
+        row.push(("snippet", Reply::map(passages.collect::<Result<Vec<_>>>()?)));
     }
     Ok(Reply::map(row))
 }
@@ -100,37 +104,6 @@ fn field(analysis: &Analysis, key: &[u8], name: &[u8]) -> Reply {
     }
 }
 
-/// The bytes that match, as `[start, end]` with the end excluded. Where the field has several values, each range
-/// ends with the number of its value.
-fn highlight(analysis: &Analysis, name: &[u8], condition: &Condition, meter: &Meter) -> Result<Reply> {
-    let entries: Vec<_> = analysis.field(name).filter(|entry| entry.role.is_scalar()).collect();
-    let mut reply = Vec::new();
-    for (number, entry) in entries.iter().enumerate() {
-        let mut ranges: Vec<Range<usize>> = Vec::new();
-        for words in condition.wanted_words() {
-            entry.find(words, meter, |range| {
-                ranges.push(range);
-                true
-            })?;
-        }
-        ranges.sort_by_key(|range| range.start);
-        ranges.dedup_by(|later, earlier| {
-            let overlaps = later.start < earlier.end;
-            earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
-            overlaps
-        });
-        let numbers = |range: Range<usize>| {
-            [range.start, range.end]
-                .into_iter()
-                .chain((entries.len() > 1).then_some(number))
-                .map(Reply::count)
-                .collect()
-        };
-        reply.extend(ranges.into_iter().map(|range| Reply::Array(numbers(range))));
-    }
-    Ok(Reply::Array(reply))
-}
-
 /// The reply to a query that is one traversal.
 pub fn results(run: &Run, traversal: &Traversal, options: &Options) -> Result<Reply> {
     let (skip, take) = options.limit.filter(|_| !options.count).unwrap_or((0, u64::MAX));
@@ -153,6 +126,24 @@ pub fn results(run: &Run, traversal: &Traversal, options: &Options) -> Result<Re
     Ok(if options.count { Reply::count(seen) } else { Reply::Array(replies) })
 }
 
+pub fn number(number: &Numeric) -> Reply {
+    match number {
+        Numeric::Double(real) => Reply::Double(*real),
+        // By way of its digits, so that 0.4f does not become 0.4000000059604645.
+        Numeric::Float(real) => Reply::Double(real.to_string().parse().unwrap_or(f64::NAN)),
+        _ => number.to_i64().map_or_else(|| Reply::bytes(number.to_string()), Reply::Integer),
+    }
+}
+
+/// Stored text as a number where that is how the number is written, so that it comes back unchanged.
+pub fn stored(text: &[u8]) -> Reply {
+    match Numeric::canonical(text) {
+        Some(Numeric::Double(_)) => Reply::Digits(text.into()),
+        Some(whole) => number(&whole),
+        None => Reply::bytes(text),
+    }
+}
+
 fn value_reply(run: &Run, value: &Value) -> Result<Reply> {
     run.meter.hold(64)?;
     let array = |items: &mut dyn Iterator<Item = &Value>| {
@@ -161,10 +152,7 @@ fn value_reply(run: &Run, value: &Value) -> Result<Reply> {
     Ok(match value {
         Value::Null => Reply::Null,
         Value::Bool(truth) => Reply::Bool(*truth),
-        Value::Number(Numeric::Double(real)) => Reply::Double(*real),
-        // By way of its digits, so that 0.4f does not become 0.4000000059604645.
-        Value::Number(Numeric::Float(real)) => Reply::Double(real.to_string().parse().unwrap_or(f64::NAN)),
-        Value::Number(number) => number.to_i64().map_or_else(|| Reply::bytes(number.to_string()), Reply::Integer),
+        Value::Number(value) => number(value),
         Value::Untyped(text) => match &*value.settled() {
             Value::Number(Numeric::Double(_)) => Reply::Digits(text[..].into()),
             settled => value_reply(run, settled)?,

@@ -107,8 +107,14 @@ impl Request {
                 Err(Error::invalid("FORMAT GRAPHSON is for a query that is one g. traversal"))
             }
             _ => {
-                let condition = compiler.condition(expr)?;
-                let is_atomic = self.has_action || compiler.program.changes_keys() || has_given_way;
+                let condition = match &self.options.condition {
+                    Some(condition) => compiler.lowered(condition.clone()),
+                    None => compiler.condition(expr)?,
+                };
+                let traversals = &self.options.tallies.traversals;
+                traversals.iter().try_for_each(|traversal| compiler.tallied(traversal))?;
+                let is_atomic =
+                    self.has_action || compiler.program.changes_keys() || has_given_way || !traversals.is_empty();
                 let route = Route::choose(compiler.program, &condition, is_atomic);
                 Ok(Body::Set(condition, route))
             }

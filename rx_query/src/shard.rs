@@ -17,7 +17,8 @@ use rx_host::{Calling, Host, Reply};
 use rx_model::cluster::cross_slot;
 use rx_model::condition::Condition;
 use rx_model::layout::{self, Slot};
-use rx_model::search::{Answer, KeyList, Statistics};
+use rx_model::score::Statistics;
+use rx_model::search::{Answer, KeyList};
 use serde::{Deserialize, Serialize};
 
 /// What the lead asks of a shard, and what it has found out so far.
@@ -31,6 +32,8 @@ pub struct Brief {
     /// The slot in which each scan finds anything.
     pub located: Vec<(Scan, Option<Slot>)>,
     pub statistics: Option<Statistics>,
+    /// For RXSUGGEST, which of its two searches this is.
+    pub with_typos: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
 use rx_model::condition::{Condition, Field, Test};
 use rx_model::document::Document;
-use rx_model::text::{Pattern, each_word};
+use rx_model::text::{Pattern, Spellings, each_kin};
 use rx_model::value::Untyped;
 
 use crate::rule::Slot;
@@ -40,15 +40,15 @@ impl Guards {
         for (slot, guard) in guards {
             index.longest_field = index.longest_field.max(guard.longest_field());
             match index.triggers(guard) {
-                Some(triggers) => triggers.into_iter().for_each(|trigger| index.list(trigger).push(slot)),
+                Some(triggers) => triggers.into_iter().for_each(|trigger| index.add(trigger, slot)),
                 None => index.always.push(slot),
             }
         }
         index
     }
 
-    fn list(&mut self, trigger: Trigger) -> &mut Vec<Slot> {
-        match trigger {
+    fn add(&mut self, trigger: Trigger, slot: Slot) {
+        let list = match trigger {
             Trigger::Field(field) => &mut self.fields.entry(field.clone()).or_default().present,
             Trigger::Text(field, text) => {
                 self.fields.entry(field.clone()).or_default().texts.entry(text.clone()).or_default()
@@ -56,8 +56,9 @@ impl Guards {
             Trigger::Number(field, bits) => {
                 self.fields.entry(field.clone()).or_default().numbers.entry(bits).or_default()
             }
-            Trigger::Word(word) => self.words.entry(word.clone()).or_default(),
-        }
+            Trigger::Word(word) => return each_kin(word, |kin| self.words.entry(kin.into()).or_default().push(slot)),
+        };
+        list.push(slot);
     }
 
     /// How often a trigger is likely to fire in vain. One that many rules share is a poor one.
@@ -102,7 +103,7 @@ impl Guards {
     pub fn candidates(&self, document: &Document<impl AsRef<[u8]>>, slots: &mut impl Extend<Slot>) {
         let mut add = |found: Option<&Vec<Slot>>| slots.extend(found.into_iter().flatten().copied());
         add(Some(&self.always));
-        let mut buffer = Vec::new();
+        let mut spellings = Spellings::default();
         document.entries(|role, field, text| {
             if let Some(on) = (field.len() <= self.longest_field).then(|| self.fields.get(field.as_bstr())).flatten() {
                 add(Some(&on.present));
@@ -112,7 +113,10 @@ impl Guards {
                     .and_then(|numbers| numbers.get(&Untyped(text).number()?.sortable_bits())));
             }
             if !self.words.is_empty() && role.has_words(text) {
-                each_word(text, &mut buffer, |word, _| add(self.words.get(word.as_bstr())));
+                spellings.each(text, |word, _, _| {
+                    add(self.words.get(word.as_bstr()));
+                    true
+                });
             }
         });
     }

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use plain::Graph;
+use rx_cli::server::Setup;
 use serde_json::json;
 
 use crate::contest::{Contender, Entrants, PIPELINE, Rates, contest, print_figures};
@@ -22,7 +23,7 @@ struct Race<'a> {
     report: &'a mut Report,
     ours: Wire,
     lua: Wire,
-    falkor: Option<falkor::Pair>,
+    falkor: Wire,
     rng: Rng,
 }
 
@@ -41,28 +42,27 @@ impl<'a> Race<'a> {
             [pack(&["SADD", &format!("out:{from}"), to]), pack(&["SADD", &format!("in:{to}"), from])]
         });
         let mut entrants: Entrants = vec![triplets(OURS, &mut self.ours)];
-        if let Some(falkor::Pair { ours, theirs }) = &mut self.falkor {
-            let vertices: BTreeSet<String> =
-                edges.iter().flat_map(|(from, to)| [format!("'{from}'"), format!("'{to}'")]).collect();
-            let batches = |rows: Vec<String>, query| {
-                rows.chunks(1000).map(|rows| cypher(&format!("rows=[{}]", rows.join(",")), query)).collect::<Vec<_>>()
-            };
-            let commands = [
-                batches(vertices.into_iter().collect(), "UNWIND $rows AS id CREATE (:V {id: id})"),
-                batches(
-                    edges.iter().map(|(from, to)| format!("['{from}','{to}']")).collect(),
-                    "UNWIND $rows AS r MATCH (a:V {id: r[0]}), (b:V {id: r[1]}) CREATE (a)-[:TO]->(b)",
-                ),
-            ];
-            let before = [flush(), cypher("", "CREATE INDEX FOR (v:V) ON (v.id)")];
-            entrants.push(triplets(falkor::OURS, ours));
-            entrants.push(Contender::new(falkor::NAME, theirs, commands.concat()).before(before).loading(edges.len()));
-        }
+        let vertices: BTreeSet<String> =
+            edges.iter().flat_map(|(from, to)| [format!("'{from}'"), format!("'{to}'")]).collect();
+        let batches = |rows: Vec<String>, query| {
+            rows.chunks(1000).map(|rows| cypher(&format!("rows=[{}]", rows.join(",")), query)).collect::<Vec<_>>()
+        };
+        let commands = [
+            batches(vertices.into_iter().collect(), "UNWIND $rows AS id CREATE (:V {id: id})"),
+            batches(
+                edges.iter().map(|(from, to)| format!("['{from}','{to}']")).collect(),
+                "UNWIND $rows AS r MATCH (a:V {id: r[0]}), (b:V {id: r[1]}) CREATE (a)-[:TO]->(b)",
+            ),
+        ];
+        let before = [flush(), cypher("", "CREATE INDEX FOR (v:V) ON (v.id)")];
+        entrants.push(
+            Contender::new(falkor::NAME, &mut self.falkor, commands.concat()).before(before).loading(edges.len()),
+        );
         entrants.push(Contender::new(lua::NAME, &mut self.lua, adds).before([flush()]).loading(edges.len()));
         let rates = contest(&format!("{}: loading edges", self.name), PIPELINE, |_| 0, entrants)?;
         self.report.hold(
             format!("{}: loading, times FalkorDB", self.name),
-            rates.ratio(falkor::OURS, falkor::NAME),
+            rates.ratio(OURS, falkor::NAME),
             Goal::AtLeast(1.5),
         );
         ensure!(
@@ -77,10 +77,7 @@ impl<'a> Race<'a> {
         };
         let [stored, derived] = split(&mut self.ours)?;
         let mut figures = vec![(OURS, stored + derived), ("of that, stored", stored), ("of that, derived", derived)];
-        if let Some(pair) = &mut self.falkor {
-            figures.push((falkor::OURS, split(&mut pair.ours)?.iter().sum()));
-            figures.push((falkor::NAME, each(pair.theirs.memory()? - empty)));
-        }
+        figures.push((falkor::NAME, each(self.falkor.memory()? - empty)));
         figures.push((lua::NAME, each(self.lua.memory()? - empty)));
         print_figures(&format!("{}: bytes for an edge", self.name), &figures);
         Ok(())
@@ -92,11 +89,7 @@ impl<'a> Race<'a> {
     }
 
     fn hold(&mut self, work: &str, rates: &Rates) {
-        self.report.hold(
-            format!("{work}, times FalkorDB"),
-            rates.ratio(falkor::OURS, falkor::NAME),
-            Goal::AtLeast(5.0),
-        );
+        self.report.hold(format!("{work}, times FalkorDB"), rates.ratio(OURS, falkor::NAME), Goal::AtLeast(5.0));
         self.report.hold(format!("{work}, times sets and Lua"), rates.ratio(OURS, lua::NAME), Goal::AtLeast(2.0));
     }
 
@@ -112,13 +105,10 @@ impl<'a> Race<'a> {
         let scripts = starts.iter().map(|start| pack(&["EVALSHA", &script, "0", start, &depth.to_string()]));
         let mut entrants: Entrants =
             vec![Contender::new(OURS, &mut self.ours, traversals()), Contender::new(lua::NAME, &mut self.lua, scripts)];
-        if let Some(pair) = &mut self.falkor {
-            let query =
-                format!("MATCH (:V {{id: $v}}){}-[:TO]->(b) RETURN count(DISTINCT b)", "-[:TO]->()".repeat(depth - 1));
-            let queries = starts.iter().take(2000).map(|start| cypher(&format!("v='{start}'"), &query));
-            entrants.push(Contender::new(falkor::OURS, &mut pair.ours, traversals()));
-            entrants.push(Contender::new(falkor::NAME, &mut pair.theirs, queries).answer(falkor::number));
-        }
+        let query =
+            format!("MATCH (:V {{id: $v}}){}-[:TO]->(b) RETURN count(DISTINCT b)", "-[:TO]->()".repeat(depth - 1));
+        let queries = starts.iter().take(2000).map(|start| cypher(&format!("v='{start}'"), &query));
+        entrants.push(Contender::new(falkor::NAME, &mut self.falkor, queries).answer(falkor::number));
         let work = format!("{}: {depth} hop{}", self.name, if depth > 1 { "s" } else { "" });
         let rates = contest(&work, PIPELINE, |index| counts[index % count], entrants)?;
         match depth {
@@ -156,21 +146,19 @@ impl<'a> Race<'a> {
         let scripts = pairs.iter().map(|(from, to, _)| pack(&["EVALSHA", &script, "0", from, to]));
         let mut entrants: Entrants =
             vec![traversals(OURS, &mut self.ours), Contender::new(lua::NAME, &mut self.lua, scripts)];
-        if let Some(pair) = &mut self.falkor {
-            let query = "MATCH (a:V {id: $a}), (b:V {id: $b}) RETURN length(shortestPath((a)-[:TO*]->(b))) + 1";
-            let queries = pairs.iter().take(100).map(|(from, to, _)| cypher(&format!("a='{from}' b='{to}'"), query));
-            entrants.push(traversals(falkor::OURS, &mut pair.ours));
-            entrants.push(Contender::new(falkor::NAME, &mut pair.theirs, queries).answer(falkor::number));
-        }
+        let query = "MATCH (a:V {id: $a}), (b:V {id: $b}) RETURN length(shortestPath((a)-[:TO*]->(b))) + 1";
+        let queries = pairs.iter().take(100).map(|(from, to, _)| cypher(&format!("a='{from}' b='{to}'"), query));
+        entrants.push(Contender::new(falkor::NAME, &mut self.falkor, queries).answer(falkor::number));
         let work = format!("{}: one shortest path", self.name);
         contest(&work, PIPELINE, |index| pairs[index].2, entrants).map(|rates| self.hold(&work, &rates))
     }
 }
 
 pub fn run(cli: &Cli, report: &mut Report) -> Result<()> {
+    let peers = cli.peers()?;
     let air_routes = cli.air_routes.as_deref().map(|folder| ("air-routes", Graph::air_routes(folder)));
     for (name, graph) in air_routes.into_iter().chain([("WordNet", Graph::wordnet())]) {
-        let (ours, lua, falkor) = (Wire::mercator()?, Wire::bare()?, falkor::Pair::start(cli.falkordb.as_deref())?);
+        let (ours, lua, falkor) = (peers.mercator()?, peers.start(Setup::default())?, peers.falkordb()?);
         let mut race = Race { name, graph: &graph?, report, ours, lua, falkor, rng: Rng::with_seed(2) };
         race.load()?;
         [(1, 20_000), (2, 2000), (3, 400)].into_iter().try_for_each(|(depth, count)| race.hops(depth, count))?;

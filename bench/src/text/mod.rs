@@ -12,12 +12,11 @@ use scan::{Kind, Query, Scan};
 
 use crate::contest::{Contender, Entrants, PIPELINE, contest, print_figures};
 use crate::falkor::{self, cypher};
+use crate::peers::REDISEARCH;
 use crate::report::{Goal, Report};
-use crate::wire::{Reply, Wire, pack};
+use crate::wire::{Reply, Wire, pack, pack_line};
 use crate::wordnet::{self, Synset};
 use crate::{Cli, OURS};
-
-const REDISEARCH: &str = "RediSearch 1.2.2";
 
 pub fn hset(synset: &Synset, text: &str) -> Vec<u8> {
     pack(&["HSET", &synset.key, "text", text, "pos", &synset.pos, "offset", &synset.offset.to_string()])
@@ -82,7 +81,7 @@ struct Field {
     ours: Wire,
     bare: Wire,
     redisearch: Wire,
-    falkor: Option<falkor::Pair>,
+    falkor: Wire,
     #[cfg(feature = "tantivy")]
     library: library::Library,
 }
@@ -90,39 +89,27 @@ struct Field {
 impl Field {
     fn ingest(&mut self, synsets: &[Synset], report: &mut Report) -> Result<()> {
         let flush = || pack(&["FLUSHALL"]);
-        let create = "FT.CREATE ix STOPWORDS 0 SCHEMA text TEXT NOSTEM pos TAG offset NUMERIC";
-        let add = |Synset { key, text, pos, offset, .. }: &Synset| {
-            pack(&["FT.ADD", "ix", key, "1", "FIELDS", "text", text, "pos", pos, "offset", &offset.to_string()])
+        let hsets = || synsets.iter().map(|synset| hset(synset, &synset.text));
+        let create = pack_line("FT.CREATE ix STOPWORDS 0 SCHEMA text TEXT NOSTEM pos TAG offset NUMERIC");
+        let batch = |synsets: &[Synset]| {
+            let row = |Synset { key, text, pos, offset, .. }: &Synset| format!("['{key}','{text}','{pos}',{offset}]");
+            let rows = format!("rows=[{}]", synsets.iter().map(row).collect::<Vec<_>>().join(","));
+            cypher(&rows, "UNWIND $rows AS r CREATE (:D {key: r[0], text: r[1], pos: r[2], offset: r[3]})")
         };
+        let indexes = [
+            "CALL db.idx.fulltext.createNodeIndex({label: 'D', stopwords: []}, {field: 'text', nostem: true})",
+            "CREATE INDEX FOR (d:D) ON (d.offset)",
+        ];
         let mut entrants: Entrants = vec![
             ingesting(OURS, &mut self.ours, synsets),
-            Contender::new(REDISEARCH, &mut self.redisearch, synsets.iter().map(add))
-                .before([flush(), pack(&create.split(' ').collect::<Vec<_>>())])
+            Contender::new(REDISEARCH, &mut self.redisearch, hsets()).before([flush(), create]),
+            Contender::new(falkor::NAME, &mut self.falkor, synsets.chunks(1000).map(batch))
+                .before([flush()].into_iter().chain(indexes.map(|index| cypher("", index))))
                 .loading(synsets.len()),
         ];
-        if let Some(falkor::Pair { ours, theirs }) = &mut self.falkor {
-            let batch = |synsets: &[Synset]| {
-                let row =
-                    |Synset { key, text, pos, offset, .. }: &Synset| format!("['{key}','{text}','{pos}',{offset}]");
-                let rows = format!("rows=[{}]", synsets.iter().map(row).collect::<Vec<_>>().join(","));
-                cypher(&rows, "UNWIND $rows AS r CREATE (:D {key: r[0], text: r[1], pos: r[2], offset: r[3]})")
-            };
-            let indexes = [
-                "CALL db.idx.fulltext.createNodeIndex({label: 'D', stopwords: []}, {field: 'text', nostem: true})",
-                "CREATE INDEX FOR (d:D) ON (d.offset)",
-            ];
-            let before = [flush()].into_iter().chain(indexes.map(|index| cypher("", index)));
-            entrants.push(ingesting(falkor::OURS, ours, synsets));
-            entrants.push(
-                Contender::new(falkor::NAME, theirs, synsets.chunks(1000).map(batch))
-                    .before(before)
-                    .loading(synsets.len()),
-            );
-        }
         #[cfg(feature = "tantivy")]
         entrants.push(self.library.ingesting(synsets));
-        let hsets = synsets.iter().map(|synset| hset(synset, &synset.text));
-        entrants.push(Contender::new("bare HSET", &mut self.bare, hsets).before([flush()]));
+        entrants.push(Contender::new("bare HSET", &mut self.bare, hsets()).before([flush()]));
         let rates = contest("WordNet: ingest until searchable", PIPELINE, |_| 3, entrants)?;
         report.hold("WordNet ingest, times RediSearch", rates.ratio(OURS, REDISEARCH), Goal::AtLeast(2.5));
 
@@ -138,10 +125,9 @@ impl Field {
 
     /// FalkorDB misses some matches of some prefixes. Those queries are left out for all, and their number is printed.
     fn answered_by_all(&mut self, queries: Vec<Query>) -> Result<Vec<Query>> {
-        let Some(pair) = &mut self.falkor else { return Ok(queries) };
         let (all, mut right) = (queries.len(), Vec::new());
         for query in queries {
-            let reply = pair.theirs.ask(&counting_in_falkor(&query))?;
+            let reply = self.falkor.ask(&counting_in_falkor(&query))?;
             right.extend((falkor::number(&reply) == Some(query.matches as i64)).then_some(query));
         }
         ensure!(right.len() > all * 9 / 10, "FalkorDB answers only {} of {all} queries rightly", right.len());
@@ -155,25 +141,18 @@ impl Field {
         let queries = &self.answered_by_all(queries)?;
         let kind = queries[0].kind;
         let ours = || queries.iter().cycle().take(10 * queries.len()).map(counting);
-        let search = |query: &Query| {
-            pack(&["FT.SEARCH", "ix", &query.for_redisearch(), "VERBATIM", "NOCONTENT", "LIMIT", "0", "1"])
-        };
+        let search = |query: &Query| pack(&["FT.SEARCH", "ix", &query.for_redisearch(), "VERBATIM", "LIMIT", "0", "0"]);
         let mut entrants: Entrants = vec![
             Contender::new(OURS, &mut self.ours, ours()),
             Contender::new(REDISEARCH, &mut self.redisearch, queries.iter().map(search)),
         ];
-        if let Some(pair) = &mut self.falkor {
-            entrants.push(Contender::new(falkor::OURS, &mut pair.ours, ours()));
-            entrants.push(
-                Contender::new(falkor::NAME, &mut pair.theirs, queries.iter().take(1000).map(counting_in_falkor))
-                    .answer(falkor::number),
-            );
-        }
+        let counts = queries.iter().take(1000).map(counting_in_falkor);
+        entrants.push(Contender::new(falkor::NAME, &mut self.falkor, counts).answer(falkor::number));
         #[cfg(feature = "tantivy")]
         entrants.push(self.library.searching(queries, false));
         let expected = |index: usize| queries[index % queries.len()].matches as i64;
         let rates = contest(&format!("WordNet: count of {}", kind.name()), PIPELINE, expected, entrants)?;
-        let ratios = [rates.ratio(OURS, REDISEARCH), rates.ratio(falkor::OURS, falkor::NAME)];
+        let ratios = [rates.ratio(OURS, REDISEARCH), rates.ratio(OURS, falkor::NAME)];
         let least = ratios.into_iter().flatten().reduce(f64::min);
         report.hold(format!("Count of {}, times the faster peer", kind.name()), least, Goal::AtLeast(5.0));
         Ok(())
@@ -192,30 +171,21 @@ impl Field {
         }
         let ours = queries.iter().cycle().take(5 * queries.len()).map(ranked);
         let search = |query: &Query| {
-            pack(&[
-                "FT.SEARCH",
-                "ix",
-                &query.for_redisearch(),
-                "VERBATIM",
-                "NOCONTENT",
-                "SCORER",
-                "BM25",
-                "LIMIT",
-                "0",
-                "10",
-            ])
+            pack_line(&format!(
+                "FT.SEARCH ix '{}' VERBATIM NOCONTENT SCORER BM25STD LIMIT 0 10",
+                query.for_redisearch()
+            ))
         };
+        let top =
+            "CALL db.idx.fulltext.queryNodes('D', $q) YIELD node, score RETURN node.key ORDER BY score DESC LIMIT 10";
+        let top = queries.iter().take(300).map(|query| cypher(&format!("q='{}'", query.for_falkor()), top));
         let mut entrants: Entrants = vec![
             Contender::new(OURS, &mut self.ours, ours)
                 .answer(|reply| reply.integer().filter(|_| reply.items()[3].items().len() == 10)),
             Contender::new(REDISEARCH, &mut self.redisearch, queries.iter().map(search))
                 .answer(|reply| reply.integer().filter(|_| reply.items().len() == 11)),
         ];
-        if let Some(pair) = &mut self.falkor {
-            let top = "CALL db.idx.fulltext.queryNodes('D', $q) YIELD node, score RETURN node.key ORDER BY score DESC LIMIT 10";
-            let top = queries.iter().take(300).map(|query| cypher(&format!("q='{}'", query.for_falkor()), top));
-            entrants.push(Contender::new(falkor::NAME, &mut pair.theirs, top).loading(300));
-        }
+        entrants.push(Contender::new(falkor::NAME, &mut self.falkor, top).loading(300));
         #[cfg(feature = "tantivy")]
         entrants.push(self.library.searching(queries, true));
         let (work, expected) = (queries[0].kind.name(), |index: usize| queries[index % queries.len()].matches as i64);
@@ -234,6 +204,7 @@ impl Field {
         };
         let (reply, ours) = time(&mut self.ours, &counting(query))?;
         ensure!(reply.integer() == Some(query.matches as i64), "after a restart, {reply:?} is wrong");
+        // RediSearch indexes the keys while they load.
         let [theirs, bare] = [&mut self.redisearch, &mut self.bare].map(|wire| time(wire, &pack(&["PING"])));
         print_figures(
             "WordNet: ms from a restart to the first answer",
@@ -244,13 +215,12 @@ impl Field {
 }
 
 pub fn run(cli: &Cli, report: &mut Report) -> Result<()> {
-    let synsets = wordnet::read()?;
-    let redisearch = Setup::default().option("loadmodule", "/usr/lib/redis/modules/redisearch.so").argument("SAFEMODE");
+    let (synsets, peers) = (wordnet::read()?, cli.peers()?);
     let mut field = Field {
-        ours: Wire::mercator()?,
-        bare: Wire::bare()?,
-        redisearch: Wire::start(redisearch)?,
-        falkor: falkor::Pair::start(cli.falkordb.as_deref())?,
+        ours: peers.mercator()?,
+        bare: peers.start(Setup::default())?,
+        redisearch: peers.redisearch()?,
+        falkor: peers.falkordb()?,
         #[cfg(feature = "tantivy")]
         library: library::Library::default(),
     };

@@ -109,8 +109,7 @@ impl<'a> Scan<'a> {
                 let lists: Vec<_> =
                     self.postings.range(prefix.clone()..).take_while(|(word, _)| word.starts_with(&prefix)).collect();
                 let keys: BTreeSet<_> = lists.iter().flat_map(|(_, keys)| keys.keys()).collect();
-                // RediSearch silently stops at 200 terms.
-                (lists.len() < 200).then_some((keys.len(), [prefix, String::new()]))?
+                (keys.len(), [prefix, String::new()])
             }
             Kind::Range => {
                 let start = self.rng.usize(..self.offsets.len() - 1000);
@@ -126,9 +125,11 @@ impl<'a> Scan<'a> {
 
     /// The keys of each query's ten best matches by BM25.
     pub fn best(&self, queries: &[Query]) -> Vec<Vec<&'a str>> {
-        let lengths: Vec<f64> = self.synsets.iter().map(|synset| synset.text.split(' ').count() as f64 + 2.0).collect();
+        let lengths: Vec<f64> = self.synsets.iter().map(|synset| synset.text.split(' ').count() as f64).collect();
         let all = lengths.len() as f64;
-        let average = lengths.iter().sum::<f64>() / all;
+        // A field of one or two words does not count towards the average.
+        let texts = || lengths.iter().filter(|length| **length >= 3.0);
+        let average = texts().sum::<f64>() / texts().count() as f64;
         let best = |query: &Query| {
             let mut scores = BTreeMap::<usize, f64>::new();
             for keys in query.parts.iter().filter_map(|word| self.postings.get(word)) {

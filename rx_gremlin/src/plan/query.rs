@@ -144,6 +144,11 @@ impl Compiler<'_> {
         if !self.program.givens.is_empty() {
             arrange(&mut condition, &writing);
         }
+        Ok(self.lowered(condition))
+    }
+
+    /// Takes in a condition that needs no compiling, and notes the fields that it reads.
+    pub fn lowered(&mut self, condition: Condition) -> Condition {
         condition.any(&mut |part| {
             match (part, &mut self.program.fields) {
                 (Condition::Compare(Field::Named(name), _), Some(fields)) if fields.len() < 16 && name.len() < 256 => {
@@ -158,7 +163,7 @@ impl Compiler<'_> {
             fields.sort();
             fields.dedup();
         }
-        Ok(condition)
+        condition
     }
 
     fn outside(&mut self, expr: &Expr) -> Result<Condition> {
@@ -235,6 +240,28 @@ impl Compiler<'_> {
         self.tally.open_rules.pop();
         self.tally.nesting -= query.expr.depth();
         Ok(Condition::And(vec![Condition::All, inner?]))
+    }
+
+    /// Adds a traversal that starts at each match, to give its group or its figure.
+    pub fn tallied(&mut self, query: &Query) -> Result<()> {
+        let steps = match &query.expr {
+            Expr::Traversal(traversal) if !traversal.rooted => &traversal.steps,
+            _ => {
+                return Err(Error::invalid(format!(
+                    "{} is no traversal from a match, as out(a).values(b) is",
+                    shown(&query.text)
+                )));
+            }
+        };
+        let (lowering, changed_keys) = (Lowering { text: &query.text, ..self.lowering }, self.program.changes_keys());
+        let (context, purpose, max_depth) = (self.context, self.purpose, self.max_depth);
+        let traversal = Compiler { lowering, context, purpose, max_depth, program: self.program, tally: self.tally }
+            .traversal(steps, false)?;
+        if changed_keys || self.program.changes_keys() {
+            return Err(Error::invalid("a query that groups or adds up by a traversal cannot have write steps"));
+        }
+        self.program.tallied.push(traversal);
+        Ok(())
     }
 
     /// What the index can tell of a group that is a filter.

@@ -51,6 +51,8 @@ pub struct Program {
     pub probes: Vec<Condition>,
     /// In a cluster, the filters that follow each scan, which tell where it finds anything.
     pub filters: Vec<Traversal>,
+    /// Those that give the groups or the figures of its matches.
+    pub tallied: Vec<Traversal>,
     /// The fields that its conditions read, or none if they read all.
     pub fields: Option<Vec<BString>>,
     /// When it was compiled, in Unix milliseconds.

@@ -5,12 +5,14 @@ use std::cell::OnceCell;
 
 use bstr::BString;
 use rx_base::{Error, Result};
-use rx_model::condition::Field;
 use rx_model::document::{Document, stored_fields};
 use rx_model::plain::Analysis;
-use rx_model::search::{Answer, Content, Page, Rows, Scorer, Statistics, collect};
+use rx_model::score::{Scorer, Statistics};
+use rx_model::search::{Answer, Content, Page, Rows, cut_page};
 
 use crate::run::Run;
+use crate::run::pipeline::Flow;
+use crate::run::value::Value;
 
 struct Live<'r, 'a> {
     run: &'r Run<'a>,
@@ -29,21 +31,12 @@ pub fn page_of(run: &Run, mut keys: Vec<BString>, page: &Page, statistics: &Stat
         run.meter.tick(20 * keys.len())?;
         keys.sort_unstable();
     }
-    let named = page.columns().filter_map(|field| if let Some(Field::Named(name)) = field { Some(name) } else { None });
-    let fields = distinct_stored(named);
+    let fields = distinct_stored(page.fields());
     let columns = std::iter::repeat_with(OnceCell::new).take(if fields.is_empty() { 0 } else { keys.len() }).collect();
-    collect(
-        &Live {
-            run,
-            page,
-            keys,
-            columns,
-            fields,
-            scorer: Scorer::new(statistics, page.ranking.as_deref().unwrap_or_default()),
-        },
-        page,
-        run.meter,
-    )
+    let (total, scorer) = (keys.len() as u64, Scorer::new(statistics, page.ranking.as_deref().unwrap_or_default()));
+    let rows = Live { run, page, keys, columns, fields, scorer };
+    let tallies = page.tallies.iter().map(|tally| tally.of(&rows, run.meter)).collect::<Result<_>>()?;
+    Ok(Answer { total, tallies, ..cut_page(&rows, page, 0, run.meter)? })
 }
 
 /// Writes shift the places of a traversal's results, so a page goes on from where its last key stands now.
@@ -67,10 +60,6 @@ fn distinct_stored<'n>(names: impl Iterator<Item = &'n BString>) -> Vec<BString>
 }
 
 impl Rows for Live<'_, '_> {
-    fn count(&self) -> u64 {
-        self.keys.len() as u64
-    }
-
     fn rows_from(&self, _: u32) -> impl Iterator<Item = u32> {
         0..self.keys.len() as u32
     }
@@ -83,8 +72,7 @@ impl Rows for Live<'_, '_> {
         &self.keys[row as usize]
     }
 
-    fn values<'v>(&'v self, row: u32, column: usize, visit: impl FnMut(&'v [u8])) -> Result<()> {
-        let Some(Field::Named(name)) = self.page.columns().nth(column).flatten() else { return Ok(()) };
+    fn field<'v>(&'v self, row: u32, name: &[u8], visit: impl FnMut(Cow<'v, [u8]>)) -> Result<()> {
         let cell = &self.columns[row as usize];
         if cell.get().is_none() {
             let document = self.run.document(self.key(row), Some(&self.fields))?;
@@ -95,9 +83,23 @@ impl Rows for Live<'_, '_> {
             .into_iter()
             .flat_map(|analysis| analysis.field(name))
             .filter(|entry| entry.role.is_scalar())
-            .map(|entry| &entry.text[..])
+            .map(|entry| Cow::from(&entry.text[..]))
             .for_each(visit);
         Ok(())
+    }
+
+    fn yielded(&self, row: u32, traversal: u32) -> Result<Vec<Vec<u8>>> {
+        let (run, mut texts) = (self.run, Vec::new());
+        let Some(start) = run.graph.find(self.key(row))? else { return Ok(texts) };
+        run.program.tallied[traversal as usize].run(run, run.traverser(run.graph.element(start)), &mut |result| {
+            let text = match &result.value {
+                Value::Null => return Ok(Flow::More),
+                Value::Vertex(node) | Value::Edge(node) => run.graph.key(*node).into_owned(),
+                value => value.to_typed()?.text().into(),
+            };
+            run.spell_out(&mut texts, text, result.bulk).map(|()| Flow::More)
+        })?;
+        Ok(texts)
     }
 
     fn score(&self, row: u32) -> Result<f64> {
@@ -107,10 +109,7 @@ impl Rows for Live<'_, '_> {
             return Ok(0.0);
         }
         let analysis = Analysis::within_limits(&run.document(key, None)?, self.page.longest_field(), run.meter)?;
-        let norm = self.scorer.norm(analysis.length(run.meter)? as u32);
-        ranking.iter().enumerate().try_fold(0.0, |sum, (clause, words)| {
-            Ok(sum + self.scorer.of_clause(clause)(analysis.frequency(words, u32::MAX, run.meter)?, norm))
-        })
+        analysis.score(&self.scorer, ranking, run.meter)
     }
 
     fn document(&self, row: u32, content: &Content) -> Result<Document> {

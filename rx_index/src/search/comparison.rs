@@ -1,58 +1,75 @@
 //! Comparisons: from a test to spans of a field's ordered values, and from those to keys.
+//!
+//! A range has three ways to its keys, and takes the cheapest: the posting lists of its values, a scan of the field's
+//! column, or a look at the column for each candidate.
 
-use std::borrow::Cow;
 use std::ops::Bound::{Included, Unbounded};
 
-use roaring::RoaringBitmap;
-use rx_base::{Meter, Result};
+use rx_base::Result;
 use rx_model::binary::PLACEHOLDER;
-use rx_model::condition::{Field, Test};
+use rx_model::condition::Test;
 use rx_model::document::Role;
 use rx_model::plain::any;
+use rx_model::search::Rank;
 use rx_model::value::{Interval, Untyped, time};
+use smallvec::SmallVec;
 
-use super::union::{Union, from_unsorted};
-use super::{Set, intersect, retain};
-use crate::text::{Domain, Index, Position, ValueName};
+use super::Work;
+use super::scan::{Bounds, is_within};
+use super::set::Set;
+use super::union::Union;
+use crate::text::{Column, Domain, Keys, SEVERAL, Span};
+
+/// What the ways cost, in eighths of a unit of work: for a value's posting list, for a key in one, for 8 cells of a scan,
+/// and for reading a key.
+const LIST: u64 = 6;
+const POSTING: u64 = 1;
+const SCAN: u64 = 2;
+const READ: u64 = 100;
 
 pub struct ComparisonPlan<'a> {
     field: u32,
     test: &'a Test,
+    /// Further tests that the same value must pass.
+    pub others: Vec<&'a Test>,
     /// Values that pass.
-    values: Vec<u32>,
-    /// Numbers and times in a span pass. Text must still be tested.
-    spans: Vec<(Domain, (Position, Position))>,
+    values: SmallVec<[u32; 2]>,
+    /// Numbers and times in a span pass. Text must still be tested. None is empty.
+    spans: SmallVec<[(Domain, Span); 1]>,
     /// The number of values in both.
     pub breadth: usize,
+    /// What uniting their lists costs, and what a scan does.
+    costs: [u64; 2],
 }
 
 impl<'a> ComparisonPlan<'a> {
-    pub fn new(index: &Index, field: u32, test: &'a Test, meter: &Meter) -> Result<Self> {
-        let (mut values, mut spans) = (Vec::new(), Vec::new());
+    pub fn new(work: Work, field: u32, test: &'a Test) -> Result<Self> {
+        let (index, mut name) = (work.index, Vec::new());
+        let mut plan = Self {
+            field,
+            test,
+            others: Vec::new(),
+            values: SmallVec::new(),
+            spans: SmallVec::new(),
+            breadth: 0,
+            costs: [0; 2],
+        };
+        let (values, spans) = (&mut plan.values, &mut plan.spans);
         let numbers = |domain, interval| (domain, index.number_span(domain, field, interval));
         match test {
             Test::Present => {}
-            Test::Opaque => {
-                let mut name = Vec::new();
-                ValueName { field, role: Role::Opaque, text: PLACEHOLDER }.write(&mut name);
-                values.extend(index.values.find(&name));
-            }
+            Test::Opaque => values.extend(index.find_value(field, Role::Opaque, PLACEHOLDER, &mut name)),
             Test::OneOf(choices) => {
-                meter.tick(30 * (choices.texts.len() + choices.numbers().count()))?;
-                let mut name = Vec::new();
-                for (text, role) in choices
-                    .texts
-                    .iter()
-                    .flat_map(|text| [Role::Plain, Role::Json, Role::Leaf, Role::Attached].map(|role| (text, role)))
-                {
-                    ValueName { field, role, text }.write(&mut name);
-                    values.extend(index.values.find(&name));
+                work.meter.tick(30 * (choices.texts.len() + choices.numbers().count()))?;
+                for text in &choices.texts {
+                    let roles = [Role::Plain, Role::Json, Role::Leaf, Role::Attached].into_iter();
+                    values.extend(roles.filter_map(|role| index.find_value(field, role, text, &mut name)));
                 }
                 for number in choices.numbers() {
                     let alike = index
                         .order(Domain::Number)
                         .ids(numbers(Domain::Number, (Included(number), Included(number))).1);
-                    values.extend(alike.filter(|&value| choices.contains(Untyped(index.value(value).text))));
+                    values.extend(alike.filter(|&value| choices.contains(Untyped(&index.text(value)))));
                 }
             }
             Test::Texts(interval) => spans.push((Domain::Text, index.text_span(field, interval))),
@@ -71,16 +88,50 @@ impl<'a> ComparisonPlan<'a> {
             }
             Test::Like { glob, .. } => spans.push((
                 Domain::Text,
-                index.order(Domain::Text).with_prefix(field, &glob.prefix(), |id| index.value(id).text),
+                index.order(Domain::Text).with_prefix(field, &glob.prefix(), |id| index.text(id)),
             )),
         }
-        let breadth =
-            values.len() + spans.iter().map(|(domain, span)| index.order(*domain).count(*span)).sum::<usize>();
-        meter.tick(30 + breadth / 256)?;
-        Ok(Self { field, test, values, spans, breadth })
+        plan.measure(work);
+        work.meter.tick(30 + plan.breadth / 256).map(|()| plan)
     }
 
-    pub fn estimate(&self, index: &Index) -> u64 {
+    fn measure(&mut self, work: Work) {
+        self.spans.retain(|(_, (from, to))| from < to);
+        let in_spans = self.spans.iter().map(|(domain, span)| work.index.order(*domain).count(*span));
+        self.breadth = self.values.len() + in_spans.sum::<usize>();
+        let scan = SCAN * u64::from(work.index.keys.bound()) / 8 * self.spans.len() as u64;
+        self.costs = [LIST * self.breadth as u64 + POSTING * self.estimate(work), scan];
+    }
+
+    fn is_range(&self) -> bool {
+        !matches!(self.test, Test::Present | Test::Opaque | Test::OneOf(_))
+            && self.spans.iter().all(|(domain, _)| *domain != Domain::Text)
+    }
+
+    pub fn is_wide_range(&self) -> bool {
+        self.is_range() && self.costs[1] < self.costs[0]
+    }
+
+    pub fn is_one_list(&self) -> bool {
+        *self.test == Test::Present || (self.values.len() == 1 && self.spans.is_empty())
+    }
+
+    /// The field, if this is a range that can be [narrowed](Self::narrow): each key has at most one value there.
+    pub fn range_field(&self, work: Work) -> Option<u32> {
+        (self.is_range() && work.index.fields[self.field].crowded == 0).then_some(self.field)
+    }
+
+    pub fn narrow(&mut self, work: Work, other: &Self) {
+        let overlaps = |&(domain, (from, to)): &(Domain, Span)| {
+            let same = other.spans.iter().filter(move |(other, _)| *other == domain);
+            same.map(move |(_, other)| (domain, (from.max(other.0), to.min(other.1))))
+        };
+        self.spans = self.spans.iter().flat_map(overlaps).collect();
+        self.others.push(other.test);
+        self.measure(work);
+    }
+
+    pub fn estimate(&self, Work { index, .. }: Work) -> u64 {
         let (keys, values) = (index.keys_with_field(self.field), index.fields[self.field].values);
         match self.test {
             Test::Present => keys.len(),
@@ -89,62 +140,87 @@ impl<'a> ComparisonPlan<'a> {
         }
     }
 
-    fn passes(&self, index: &Index, value: u32, meter: &Meter) -> Result<bool> {
-        let value = index.value(value);
-        meter.tick(2)?;
-        Ok(value.field == self.field && self.test.passes(value.role, value.text, meter)?)
+    fn passes(&self, work: Work, id: u32) -> Result<bool> {
+        let value = work.index.value(id);
+        if value.field != self.field {
+            return work.meter.tick(1).map(|()| false);
+        }
+        let text = work.index.text(id);
+        work.meter.tick(2 + if value.is_prose { text.len() / 8 } else { 0 })?;
+        let fails = |test: &Test| test.passes(value.role, &text, work.meter).map(|passes| !passes);
+        any([self.test].into_iter().chain(self.others.iter().copied()), fails).map(|fails| !fails)
     }
 
-    pub fn unite<'i>(&self, index: &'i Index, union: &mut Union<'i>, meter: &Meter) -> Result<()> {
+    fn by_reading(&self, work: Work, keys: Keys) -> Result<Vec<u32>> {
+        work.select_by_reading(keys, |key| any(work.index.values_of(key), |value| self.passes(work, value)))
+    }
+
+    pub fn unite<'i>(&self, work: Work<'i>, union: &mut Union<'i>) -> Result<()> {
+        let index = work.index;
         if *self.test == Test::Present {
             union.add(index.keys_with_field(self.field));
         }
-        union.extend(self.values.iter().map(|&value| index.keys_with_value(value)), meter)?;
+        union.extend(self.values.iter().map(|&value| index.keys_with_value(value)), work)?;
         for &(domain, span) in &self.spans {
-            let values = index.order(domain).ids(span);
-            if domain != Domain::Text {
-                union.extend(values.map(|value| index.keys_with_value(value)), meter)?;
-                continue;
-            }
-            for value in values {
-                if self.passes(index, value, meter)? {
-                    union.add(index.keys_with_value(value));
-                }
+            let mut values = index.order(domain).ids(span);
+            match domain {
+                Domain::Text => values.try_for_each(|value| {
+                    self.passes(work, value)
+                        .map(|passes| passes.then(|| union.add(index.keys_with_value(value))))
+                        .map(drop)
+                })?,
+                _ => union.extend(values.map(|value| index.keys_with_value(value)), work)?,
             }
         }
         Ok(())
     }
 
-    pub fn run<'i>(&self, index: &'i Index, within: Option<&RoaringBitmap>, meter: &Meter) -> Result<Set<'i>> {
-        if let Some(within) = within.filter(|within| within.len() * 8 < self.breadth as u64) {
-            return retain(within, meter, |key| any(index.values_of(key), |value| self.passes(index, value, meter)));
+    pub fn run<'i>(&self, work: Work<'i>, within: Option<Keys>) -> Result<Set<'i>> {
+        let [by_lists, by_scan] = self.costs;
+        let candidates = within.map(Keys::len);
+        let by_column = candidates.map_or(by_scan, |count| by_scan.min(2 * count));
+        let by_reading = candidates.map_or(u64::MAX, |count| READ * count);
+        if self.is_range() && by_column < by_lists && !self.spans.is_empty() {
+            let cells = work.cells(Column::Rank(self.field, false));
+            if let Some((kept, bounds)) = cells.kept.and_then(|kept| Some((kept, self.bounds(work)?))) {
+                let matching = |bounds: &[Bounds]| match within.filter(|_| by_column < by_scan) {
+                    Some(keys) => {
+                        let passes =
+                            |cell: u64| bounds.iter().fold(false, |passes, &bounds| passes | is_within(cell, bounds));
+                        work.select(keys, 2, |key| passes(kept[key as usize])).map(Set::from)
+                    }
+                    None => work.narrow(Set::of_bits(&work.scan_column(kept, bounds)?), within),
+                };
+                let sure = matching(&bounds)?;
+                if work.index.fields[self.field].crowded == 0 {
+                    return Ok(sure);
+                }
+                let read = self.by_reading(work, matching(&[(SEVERAL, SEVERAL)])?.keys())?;
+                return Ok(Union::of([sure.keys(), Keys::Few(&read)], work)?.finish(work)?.into_owned());
+            }
+            cells.miss(by_lists.min(by_reading) / READ);
+        }
+        if let Some(within) = within.filter(|_| by_reading < by_lists && self.breadth > 8) {
+            return self.by_reading(work, within).map(Set::from);
         }
         let mut union = Union::default();
-        self.unite(index, &mut union, meter)?;
-        intersect(union.finish(meter)?, within, meter)
+        self.unite(work, &mut union)?;
+        work.narrow(union.finish(work)?, within)
     }
-}
 
-/// A comparison on `$key` or `$bucket`.
-pub fn by_key<'i>(
-    index: &Index,
-    field: &Field,
-    test: &Test,
-    within: Option<&RoaringBitmap>,
-    meter: &Meter,
-) -> Result<Set<'i>> {
-    if let (Field::Key, Test::OneOf(choices)) = (field, test)
-        && choices.are_texts()
-    {
-        let texts = &choices.texts;
-        meter.tick(10 * texts.len())?;
-        return intersect(
-            Cow::Owned(from_unsorted(texts.iter().filter_map(|key| index.keys.find(key)).collect())),
-            within,
-            meter,
-        );
+    /// The spans as cells of the column. None if a cell cannot tell an end of one from the value beyond it.
+    fn bounds(&self, Work { index, .. }: Work) -> Option<SmallVec<[Bounds; 2]>> {
+        let of_span = |&(domain, (from, to)): &(Domain, Span)| {
+            let order = index.order(domain);
+            let cell = |place| {
+                let id = Some(order.get(place?)?.id).filter(|&id| index.value(id).field == self.field)?;
+                Rank::of(index.text(id), false).coarse()
+            };
+            let (first, last) = (cell(Some(from))?, cell(order.before(to))?);
+            (cell(order.before(from)) != Some(first) && cell(Some(to)) != Some(last)).then_some((first, last))
+        };
+        // Reading is slow, so most keys must have a single value.
+        let is_sparse = 4 * u64::from(index.fields[self.field].crowded) < self.costs[0] / READ + 4;
+        self.spans.iter().map(of_span).collect::<Option<_>>().filter(|_| is_sparse)
     }
-    retain(within.unwrap_or(&index.all), meter, |key| {
-        any(field.of_key(index.keys.name(key)), |text| test.passes(Role::Plain, text, meter))
-    })
 }

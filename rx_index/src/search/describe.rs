@@ -25,9 +25,9 @@ pub fn describe(index: &Index, prefix: &[u8], access: &Access, meter: &Meter) ->
                 meter.hold(128 + summary.name.len())?;
             }
             summary.keys += u64::from(last.replace(key) != Some(key));
-            let domain = [Domain::Number, Domain::Time].into_iter().find(|domain| domain.key(value).is_some());
+            let domain = [Domain::Number, Domain::Time].into_iter().find(|domain| domain.has(value));
             let kind = match value.role {
-                role if role.has_words(value.text) => domain.unwrap_or(Domain::Text) as usize,
+                role if value.is_prose || role.has_words(value.start) => domain.unwrap_or(Domain::Text) as usize,
                 Role::Json | Role::Branch => 3,
                 _ => 4,
             };

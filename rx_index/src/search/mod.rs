@@ -1,74 +1,87 @@
-//! Answers a search from one index: a condition becomes a plan, the plan a bitmap, and the bitmap a page.
+//! Answers a search from one index: a condition becomes a plan, the plan a set of keys, and that set a page.
+//!
+//! Putting keys in order is left to `rx_model`, which does the same for keys that are not indexed. The work here is to
+//! hand it only the few *contenders* that can be on the page.
 
 mod comparison;
 mod describe;
+mod lookup;
+mod names;
 mod plan;
+mod ranking;
 mod rows;
+mod scan;
+mod set;
+mod sorting;
+mod tally;
 #[cfg(test)]
 mod tests;
-mod top;
 mod union;
-mod walk;
 mod words;
-
-use std::borrow::Cow;
 
 pub use describe::describe;
 use plan::Plan;
-use roaring::RoaringBitmap;
+use ranking::Ranker;
+use rows::Matches;
 use rx_base::{Meter, Result};
-use rx_model::access::Access;
-use rx_model::search::{Answer, Page, Search, collect};
+use rx_model::search::{Answer, Page, Search, SortBy, cut_page};
+use set::Set;
 
-use crate::text::Index;
+use crate::text::{Index, Keys};
 
-/// Key ids, borrowed from the index where one posting list is the whole answer.
-type Set<'a> = Cow<'a, RoaringBitmap>;
+/// One search at work. A unit on its meter is about 10 ns, and the choices between ways go by the same units.
+#[derive(Clone, Copy)]
+struct Work<'a> {
+    index: &'a Index,
+    meter: &'a Meter,
+}
+
+/// Some matches, among which are all that are on the page.
+struct Contenders {
+    /// In the order of their ids.
+    keys: Vec<u32>,
+    /// The number of other matches that the page skips.
+    passed: u64,
+}
 
 pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
-    search.page.check_generation(index.generation)?;
-    let plan = Plan::new(index, &search.condition, &search.given, meter)?;
-    let Page { take, facets, ranking, .. } = &search.page;
-    if *take == 0 && facets.is_empty() && ranking.is_none() && sees_all(index, &search.access) {
-        return Ok(Answer { total: plan.count(index, meter)?, generation: index.generation, ..Answer::default() });
+    let (work, page) = (Work { index, meter }, &search.page);
+    page.check_generation(index.generation)?;
+    index.shed_unless_room(meter);
+    let plan = Plan::new(work, &search.condition, &search.given)?.readable(work, &search.access);
+    if page.take == 0 && page.tallies.is_empty() && page.ranking.is_none() {
+        return Ok(Answer { total: plan.count(work)?, generation: index.generation, ..Answer::default() });
     }
-    let matches = readable(index, plan.run(index, None, meter)?, &search.access, meter)?;
-    let (rows, statistics) = rows::Matches::new(index, &matches, search, meter)?;
-    Ok(Answer { statistics, generation: index.generation, ..collect(&rows, &search.page, meter)? })
+    let (mut ranker, statistics) = Ranker::new(work, &plan, search)?;
+    let is_page_all = page.needs_no_total && page.tallies.is_empty();
+    let mut contenders = if is_page_all { sorting::walk(work, page, &plan)? } else { None };
+    let matches = if contenders.is_some() { Set::default() } else { plan.run(work, None)? };
+    contenders = match (contenders, page.order.first()) {
+        (None, Some(SortBy::Score)) if page.take > 0 => ranker.contenders(matches.keys(), page)?,
+        (None, Some(_)) if page.take > 0 => sorting::contenders(work, page, matches.keys(), !is_page_all)?,
+        (known, _) => known,
+    };
+    let score = |key| ranker.score(key);
+    let rows = |keys| Matches { work, keys, score: &score };
+    let tallies =
+        page.tallies.iter().map(|tally| tally::groups(&rows(matches.keys()), tally)).collect::<Result<_>>()?;
+    let cut = match &contenders {
+        Some(Contenders { keys, passed }) => {
+            index.fetch(&keys[..keys.len().min(32)]);
+            cut_page(&rows(Keys::Few(keys)), page, *passed, meter)?
+        }
+        None => cut_page(&rows(matches.keys()), page, 0, meter)?,
+    };
+    Ok(Answer { total: matches.len(), tallies, statistics, generation: index.generation, ..cut })
 }
 
 pub fn explain(index: &Index, search: &Search, meter: &Meter) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    Plan::new(index, &search.condition, &search.given, meter)?.explain(0, &mut lines);
+    Plan::new(Work { index, meter }, &search.condition, &search.given)?.explain(0, &mut lines);
     Ok(lines)
 }
 
-fn sees_all(index: &Index, access: &Access) -> bool {
-    let is_within = |share| index.slots.as_ref().is_some_and(|slots| slots.is_within(share));
-    access.permits_all() && access.share.as_deref().is_none_or(is_within)
-}
-
-fn readable<'a>(index: &Index, keys: Set<'a>, access: &Access, meter: &Meter) -> Result<Set<'a>> {
-    if sees_all(index, access) {
-        Ok(keys)
-    } else {
-        retain(&keys, meter, |id| access.allows(index.keys.name(id), || index.summaries[id as usize].kind(), meter))
-    }
-}
-
-fn retain<'a>(keys: &RoaringBitmap, meter: &Meter, mut test: impl FnMut(u32) -> Result<bool>) -> Result<Set<'a>> {
-    meter.tick(4 * keys.len() as usize)?;
-    let mut kept = Vec::new();
-    for id in keys {
-        if test(id)? {
-            kept.push(id);
-        }
-    }
-    Ok(Cow::Owned(union::from_sorted(&kept)))
-}
-
-fn intersect<'a>(keys: Set<'a>, within: Option<&RoaringBitmap>, meter: &Meter) -> Result<Set<'a>> {
-    let Some(within) = within else { return Ok(keys) };
-    meter.tick(keys.len().min(within.len()) as usize / 16)?;
-    Ok(Cow::Owned(&*keys & within))
+/// The number of matches up to the end of the page.
+fn wanted(page: &Page) -> usize {
+    page.skip.saturating_add(page.take).min(u32::MAX.into()) as usize
 }

@@ -1,152 +1,198 @@
 //! A condition with its terms and values looked up, and its operands in the order that does the least work.
 
-use std::borrow::Cow;
-
-use roaring::RoaringBitmap;
-use rx_base::{Error, Meter, Result};
-use rx_model::condition::{Condition, Field, Test};
+use rx_base::{Error, Result};
+use rx_model::access::Access;
+use rx_model::condition::{Condition, Field};
 use rx_model::search::KeyList;
 
-use super::comparison::{ComparisonPlan, by_key};
-use super::union::{Union, from_unsorted};
+use super::Work;
+use super::comparison::ComparisonPlan;
+use super::set::Set;
+use super::union::Union;
 use super::words::WordsPlan;
-use super::{Set, intersect};
-use crate::text::Index;
+use crate::text::{Filter, KeyFilter, Keys};
 
 pub struct Plan<'a> {
     condition: &'a Condition,
     /// About how many keys match.
-    estimate: u64,
+    pub estimate: u64,
     node: Node<'a>,
 }
 
 enum Node<'a> {
-    All,
-    Keys(RoaringBitmap),
+    Keys(Set<'a>),
     Words(WordsPlan<'a>),
     Comparison(ComparisonPlan<'a>),
-    ByKey(&'a Field, &'a Test),
+    Filter(KeyFilter<'a>),
+    /// The operand with the fewest keys comes first, and each further one only looks at what is left.
+    Intersection(Vec<Plan<'a>>),
+    /// Another operator of the condition.
     Operator(Vec<Plan<'a>>),
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(index: &Index, condition: &'a Condition, given: &[KeyList], meter: &Meter) -> Result<Self> {
-        meter.hold(size_of::<Self>())?;
-        let all = index.keys.len() as u64;
-        let (estimate, node) = match condition {
-            Condition::All => (all, Node::All),
+    pub fn new(work: Work<'a>, condition: &'a Condition, given: &[KeyList]) -> Result<Self> {
+        work.meter.hold(size_of::<Self>())?;
+        let operands = || condition.operands().iter().map(|operand| Self::new(work, operand, given));
+        let node = match condition {
+            Condition::All => Node::Keys(Keys::Many(&work.index.all).into()),
             Condition::Given(set) => {
                 let keys =
                     given.get(*set as usize).ok_or_else(|| Error::invalid("a set is missing from the search"))?;
-                meter.tick(10 * keys.len())?;
-                let keys = from_unsorted(keys.iter().filter_map(|key| index.keys.find(key)).collect());
-                (keys.len(), Node::Keys(keys))
+                Node::Keys(work.named(keys.iter())?)
             }
-            Condition::Words(words) => {
-                WordsPlan::new(index, words, meter).map(|plan| (plan.estimate(index), Node::Words(plan)))?
-            }
-            Condition::Compare(Field::Named(name), test) => match index.fields.find(name) {
-                Some(field) => ComparisonPlan::new(index, field, test, meter)
-                    .map(|plan| (plan.estimate(index), Node::Comparison(plan)))?,
-                None => (0, Node::Keys(RoaringBitmap::new())),
+            Condition::Words(words) => Node::Words(WordsPlan::new(work, words)?),
+            Condition::Compare(Field::Named(name), test) => match work.index.fields.find(name) {
+                Some(field) => Node::Comparison(ComparisonPlan::new(work, field, test)?),
+                None => Node::Keys(Set::default()),
             },
-            Condition::Compare(field @ Field::Key, test @ Test::OneOf(choices)) if choices.are_texts() => {
-                (choices.texts.len() as u64, Node::ByKey(field, test))
+            Condition::Compare(field, test) => {
+                work.listed(field, test).transpose()?.map_or(Node::Filter(Filter::Named((field, test))), Node::Keys)
             }
-            Condition::Compare(field, test) => (all, Node::ByKey(field, test)),
-            Condition::And(_) | Condition::Or(_) | Condition::Xor(_) | Condition::Except(_) => {
-                let operands = condition.operands().iter().map(|operand| Self::new(index, operand, given, meter));
-                let mut operands = operands.collect::<Result<Vec<_>>>()?;
-                if let Condition::And(_) = condition {
-                    operands.sort_by_key(|operand| operand.estimate);
-                }
-                let counted = if let Condition::Or(_) | Condition::Xor(_) = condition { operands.len() } else { 1 };
-                (operands.iter().take(counted).map(|operand| operand.estimate).sum(), Node::Operator(operands))
+            Condition::And(_) => Node::Intersection(Self::arranged(work, operands().collect::<Result<_>>()?)),
+            _ => Node::Operator(operands().collect::<Result<_>>()?),
+        };
+        Ok(Self::of(work, condition, node))
+    }
+
+    fn of(work: Work<'a>, condition: &'a Condition, node: Node<'a>) -> Self {
+        let all = work.index.keys.len() as u64;
+        let estimate = match &node {
+            Node::Keys(keys) => keys.len(),
+            Node::Words(plan) => plan.estimate(work),
+            Node::Comparison(plan) => plan.estimate(work),
+            Node::Filter(filter) => work.index.mask(filter).map_or(all, |mask| mask.keys.len()),
+            Node::Operator(operands) if !matches!(condition, Condition::Except(_)) => {
+                operands.iter().map(|operand| operand.estimate).sum()
+            }
+            Node::Intersection(operands) | Node::Operator(operands) => {
+                operands.first().map_or(0, |first| first.estimate)
             }
         };
-        Ok(Self { condition, estimate: estimate.min(all), node })
+        Self { condition, estimate: estimate.min(all), node }
+    }
+
+    /// The operands of an intersection. Two ranges on one field, as in `n > 1 & n < 5`, become one where they can.
+    fn arranged(work: Work<'a>, mut operands: Vec<Self>) -> Vec<Self> {
+        let field = |plan: &Self| if let Node::Comparison(range) = &plan.node { range.range_field(work) } else { None };
+        operands.sort_by_key(field);
+        operands.dedup_by(|later, earlier| {
+            let is_same = field(later).is_some() && field(later) == field(earlier);
+            if let (true, Node::Comparison(later), Node::Comparison(range)) = (is_same, &later.node, &mut earlier.node)
+            {
+                range.narrow(work, later);
+                earlier.estimate = range.estimate(work);
+            }
+            is_same
+        });
+        // A filter without a mask would have to test every key.
+        operands.sort_by_key(|operand| (operand.estimate, matches!(operand.node, Node::Filter(_))));
+        operands
+    }
+
+    /// The same plan for the keys that a caller may read.
+    pub fn readable(self, work: Work<'a>, access: &'a Access) -> Self {
+        let Some(filter) = work.filter_of(access) else { return self };
+        let (condition, filter) = (self.condition, Self::of(work, &Condition::All, Node::Filter(filter)));
+        let mut operands = if let Node::Intersection(operands) = self.node { operands } else { vec![self] };
+        operands.insert(operands.partition_point(|operand| operand.estimate <= filter.estimate), filter);
+        Self::of(work, condition, Node::Intersection(operands))
+    }
+
+    /// The plans of all words in it.
+    pub fn each_words<'s>(&'s self, visit: &mut impl FnMut(&'s WordsPlan<'a>)) {
+        match &self.node {
+            Node::Words(plan) => visit(plan),
+            Node::Intersection(operands) | Node::Operator(operands) => {
+                operands.iter().for_each(|operand| operand.each_words(visit))
+            }
+            _ => {}
+        }
     }
 
     /// The matches among `within`, or among all keys.
-    pub fn run<'s>(&'s self, index: &'s Index, within: Option<&RoaringBitmap>, meter: &Meter) -> Result<Set<'s>> {
-        if within.is_some_and(RoaringBitmap::is_empty) {
+    pub fn run<'s>(&'s self, work: Work<'a>, within: Option<Keys>) -> Result<Set<'s>> {
+        if within.is_some_and(Keys::is_empty) {
             return Ok(Set::default());
         }
-        let operands = match &self.node {
-            Node::All => return intersect(Cow::Borrowed(&index.all), within, meter),
-            Node::Keys(keys) => return intersect(Cow::Borrowed(keys), within, meter),
-            Node::Words(plan) => return plan.run(index, within, meter),
-            Node::Comparison(plan) => return plan.run(index, within, meter),
-            Node::ByKey(field, test) => return by_key(index, field, test, within, meter),
-            Node::Operator(operands) => operands,
-        };
-        let Some((first, others)) = operands.split_first() else { return Ok(Set::default()) };
-        others.iter().try_fold(first.run(index, within, meter)?, |keys, operand| {
-            let narrows = matches!(self.condition, Condition::And(_) | Condition::Except(_));
-            let other = operand.run(index, if narrows { Some(&keys) } else { within }, meter)?;
-            meter.tick(5 + (keys.len().min(4096 * 16) + other.len()) as usize / 32)?;
-            Ok(match (self.condition, keys) {
-                (Condition::And(_), _) => other,
-                (Condition::Or(_), Cow::Owned(keys)) => Cow::Owned(keys | &*other),
-                (Condition::Or(_), keys) => Cow::Owned(&*keys | &*other),
-                (Condition::Xor(_), keys) => Cow::Owned(keys.into_owned() ^ &*other),
-                (_, keys) => Cow::Owned(keys.into_owned() - &*other),
-            })
-        })
+        match (&self.node, self.condition) {
+            (Node::Keys(keys), _) => work.narrow(keys.keys().into(), within),
+            (Node::Words(plan), _) => plan.run(work, within),
+            (Node::Comparison(plan), _) => plan.run(work, within),
+            (Node::Filter(filter), _) => work.filtered(filter, within),
+            (Node::Intersection(operands), _) => {
+                let step = |keys: Option<Set<'s>>, operand: &'s Self| {
+                    operand.run(work, keys.as_ref().map(Set::keys).or(within)).map(Some)
+                };
+                operands.iter().try_fold(None, step).map(Option::unwrap_or_default)
+            }
+            (Node::Operator(_), Condition::Or(_)) if within.is_none() && self.is_union() => {
+                self.union(work)?.finish(work)
+            }
+            (Node::Operator(operands), Condition::Except(_)) => {
+                let keys = operands[0].run(work, within)?;
+                let is_ready = matches!(&operands[1].node, Node::Comparison(plan) if plan.is_one_list());
+                work.difference(keys.keys(), operands[1].run(work, (!is_ready).then_some(keys.keys()))?.keys())
+            }
+            (Node::Operator(operands), condition) => operands.iter().try_fold(Set::default(), |keys, operand| {
+                let other = operand.run(work, within)?;
+                let (a, b) = (keys.keys(), other.keys());
+                if let Condition::Or(_) = condition {
+                    return Ok(Union::of([a, b], work)?.finish(work)?.into_owned());
+                }
+                let (a, b) = (work.difference(a, b)?, work.difference(b, a)?);
+                Ok(Union::of([a.keys(), b.keys()], work)?.finish(work)?.into_owned())
+            }),
+        }
     }
 
-    /// Whether the matches are a union of posting lists.
+    /// Whether the matches are best found as a union of posting lists.
     fn is_union(&self) -> bool {
         match (&self.node, self.condition) {
             (Node::Words(plan), _) => plan.alternatives().is_some(),
-            (Node::Comparison(_), _) => true,
+            (Node::Comparison(plan), _) => !plan.is_wide_range(),
             (Node::Operator(operands), Condition::Or(_)) => operands.iter().all(Self::is_union),
             _ => false,
         }
     }
 
+    fn union(&self, work: Work<'a>) -> Result<Union<'a>> {
+        let mut union = Union::default();
+        self.unite(work, &mut union).map(|()| union)
+    }
+
     /// Adds the lists of such a union.
-    fn unite<'s>(&self, index: &'s Index, union: &mut Union<'s>, meter: &Meter) -> Result<()> {
+    fn unite(&self, work: Work<'a>, union: &mut Union<'a>) -> Result<()> {
         match &self.node {
-            Node::Words(plan) => {
-                let terms = plan.alternatives().unwrap_or_default();
-                union.extend(terms.iter().map(|&term| index.keys_with_term(term)), meter)
-            }
-            Node::Comparison(plan) => plan.unite(index, union, meter),
-            Node::Operator(operands) => operands.iter().try_for_each(|operand| operand.unite(index, union, meter)),
+            Node::Words(plan) => union.extend(plan.alternatives().unwrap_or_default().iter().copied(), work),
+            Node::Comparison(plan) => plan.unite(work, union),
+            Node::Operator(operands) => operands.iter().try_for_each(|operand| operand.unite(work, union)),
             _ => unreachable!("the plan is a union"),
         }
     }
 
     /// The number of matches, where possible without making the set of them.
-    pub fn count(&self, index: &Index, meter: &Meter) -> Result<u64> {
-        if self.is_union() {
-            let mut union = Union::default();
-            return self.unite(index, &mut union, meter).and_then(|()| union.count(index, meter));
-        }
-        let is_term = |plan: &Self| matches!(&plan.node, Node::Words(words) if words.alternatives().is_some_and(|terms| terms.len() == 1));
-        match (&self.node, self.condition) {
-            (Node::Operator(operands), Condition::And(_)) if operands.len() == 2 && is_term(&operands[1]) => {
-                let (fewer, more) = (operands[0].run(index, None, meter)?, operands[1].run(index, None, meter)?);
-                meter.tick(fewer.len() as usize / 16).map(|()| fewer.intersection_len(&more))
-            }
-            _ => self.run(index, None, meter).map(|keys| keys.len()),
+    pub fn count(&self, work: Work<'a>) -> Result<u64> {
+        match &self.node {
+            Node::Words(plan) => plan.count(work),
+            _ if self.is_union() => self.union(work)?.count(work),
+            _ => self.run(work, None).map(|keys| keys.len()),
         }
     }
 
     pub fn explain(&self, depth: usize, lines: &mut Vec<String>) {
-        let breadth = match &self.node {
-            Node::Words(plan) => format!(", {} terms", plan.terms()),
-            Node::Comparison(plan) => format!(", {} values", plan.breadth),
-            _ => String::new(),
+        let (heading, breadth) = match &self.node {
+            Node::Words(plan) => (self.condition.heading(), format!(", {} terms", plan.terms())),
+            Node::Comparison(plan) => (self.condition.heading_with(&plan.others), format!(", {} values", plan.breadth)),
+            _ => (self.condition.heading(), String::new()),
         };
         let estimate = if let Condition::Given(_) = self.condition {
             String::new()
         } else {
             format!(" (about {} keys{breadth})", self.estimate)
         };
-        lines.push(format!("{}{}{estimate}", "  ".repeat(depth), self.condition.heading()));
-        if let Node::Operator(operands) = &self.node {
+        lines.push(format!("{}{heading}{estimate}", "  ".repeat(depth)));
+        if let Node::Intersection(operands) | Node::Operator(operands) = &self.node {
             operands.iter().for_each(|operand| operand.explain(depth + 1, lines));
         }
     }

@@ -1,96 +1,101 @@
 //! The union of many posting lists.
 
-use std::borrow::Cow;
-
-use roaring::{MultiOps, RoaringBitmap};
+use roaring::MultiOps;
+use rx_base::Result;
 use rx_base::seen::Seen;
-use rx_base::{Meter, Result};
+use smallvec::SmallVec;
 
-use super::Set;
-use crate::text::{Index, Keys};
+use super::Work;
+use super::set::{Set, is_dense};
+use crate::text::Keys;
 
 #[derive(Default)]
 pub struct Union<'a> {
+    /// Those of the shortest lists.
     ids: Vec<u32>,
-    bitmaps: Vec<&'a RoaringBitmap>,
+    lists: SmallVec<[Keys<'a>; 4]>,
+    size: u64,
 }
 
 impl<'a> Union<'a> {
     #[inline]
     pub fn add(&mut self, keys: Keys<'a>) {
+        self.size += keys.len();
         match keys {
             Keys::Few(&[id]) => self.ids.push(id),
-            Keys::Few(ids) => self.ids.extend_from_slice(ids),
-            Keys::Many(bitmap) => self.bitmaps.push(bitmap),
+            Keys::Few(ids) if ids.len() < 8 => self.ids.extend_from_slice(ids),
+            _ => self.lists.push(keys),
         }
     }
 
     /// Reports the work in pieces, so that a wide union is not made whole before it is refused.
-    pub fn extend(&mut self, mut lists: impl Iterator<Item = Keys<'a>>, meter: &Meter) -> Result<()> {
+    pub fn extend(&mut self, mut lists: impl Iterator<Item = Keys<'a>>, work: Work) -> Result<()> {
         loop {
-            let before = self.ids.len() + 8 * self.bitmaps.len();
-            lists.by_ref().take(1024).for_each(|keys| self.add(keys));
-            match self.ids.len() + 8 * self.bitmaps.len() - before {
+            match lists.by_ref().take(1024).map(|keys| self.add(keys)).count() {
                 0 => return Ok(()),
-                added => meter.tick(added)?,
+                added => work.meter.tick(added)?,
             }
         }
     }
 
-    fn size(&self) -> u64 {
-        self.ids.len() as u64 + self.bitmaps.iter().map(|bitmap| bitmap.len()).sum::<u64>()
+    pub fn of(lists: impl IntoIterator<Item = Keys<'a>>, work: Work) -> Result<Self> {
+        let mut union = Self::default();
+        union.extend(lists.into_iter(), work).map(|()| union)
     }
 
-    pub fn count(self, index: &Index, meter: &Meter) -> Result<u64> {
-        /// Up to this many keys, marking each is quicker than making a bitmap of them.
-        const MARKED: u64 = 16_384;
-        meter.tick(self.size() as usize / 16)?;
-        match (&self.ids[..], &self.bitmaps[..]) {
+    /// The keys of all lists, where one in two lists counts twice.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Sets a bit for each key, and counts them.
+    fn marks(&self, work: Work) -> Result<(Seen, u64)> {
+        let mut marks = Seen::new(work.index.keys.bound());
+        let mut count = marks.insert_all(self.ids.iter().copied());
+        for list in &self.lists {
+            list.in_blocks(|ids| {
+                count += marks.insert_all(ids.iter().copied());
+                work.meter.tick(1 + ids.len() / 8)
+            })?;
+        }
+        Ok((marks, count))
+    }
+
+    pub fn count(self, work: Work) -> Result<u64> {
+        match (&self.ids[..], &self.lists[..]) {
             ([], [only]) => Ok(only.len()),
-            ([], [a, b]) => Ok(a.union_len(b)),
-            _ if self.size() > MARKED => self.finish(meter).map(|keys| keys.len()),
-            (ids, bitmaps) => {
-                let mut seen = Seen::new(index.keys.bound());
-                let mut count = seen.insert_all(ids.iter().copied());
-                bitmaps
-                    .iter()
-                    .for_each(|bitmap| in_blocks(bitmap, |ids| count += seen.insert_all(ids.iter().copied())));
-                Ok(count)
-            }
+            ([], &[a, b]) => work.intersection(a, b).map(|both| self.size - both.len()),
+            _ if self.lists.iter().any(|&list| is_dense(list)) => self.finish(work).map(|keys| keys.len()),
+            _ => self.marks(work).map(|(_, count)| count),
         }
     }
 
-    pub fn finish(self, meter: &Meter) -> Result<Set<'a>> {
-        if let ([], [only]) = (&self.ids[..], &self.bitmaps[..]) {
-            return Ok(Cow::Borrowed(only));
+    pub fn finish(mut self, work: Work) -> Result<Set<'a>> {
+        match (&self.ids[..], &self.lists[..]) {
+            ([], [only]) => return Ok((*only).into()),
+            (ids, []) if ids.len() <= 64 => return Ok(Set::of_unsorted(self.ids)),
+            _ => {}
         }
-        meter.tick(self.size() as usize / 16)?;
-        let listed = from_unsorted(self.ids);
-        Ok(Cow::Owned(if self.bitmaps.is_empty() { listed } else { self.bitmaps.into_iter().chain([&listed]).union() }))
+        // Once there is a dense list, the other bitmaps are quicker to join to it than to go through.
+        let mut bitmaps = Vec::new();
+        if self.lists.iter().any(|&list| is_dense(list)) {
+            self.lists
+                .retain(|list| if let Keys::Many(bitmap) = *list { (bitmaps.push(bitmap), false).1 } else { true });
+            work.meter.tick(bitmaps.iter().map(|bitmap| bitmap.len().min(1 << 14) as usize / 16).sum())?;
+        }
+        let (mut marks, count) = self.marks(work)?;
+        let others = match count > 4096 && 16 * count > u64::from(work.index.keys.bound()) {
+            true => Set::of_bits(marks.words()),
+            false => marks.sorted(count as usize).into(),
+        };
+        if bitmaps.is_empty() {
+            return Ok(others);
+        }
+        let mut all = bitmaps.union();
+        match others.keys() {
+            Keys::Few(ids) => all.extend(ids),
+            Keys::Many(bitmap) => all |= bitmap,
+        }
+        Ok(all.into())
     }
-}
-
-/// Visits the keys in order. This is several times as quick as taking them one by one.
-pub fn in_blocks(keys: &RoaringBitmap, mut visit: impl FnMut(&[u32])) {
-    let (mut keys, mut buffer) = (keys.iter(), [0; 512]);
-    while let block @ [_, ..] = keys.next_many(&mut buffer) {
-        visit(block);
-    }
-}
-
-pub fn from_sorted(ids: &[u32]) -> RoaringBitmap {
-    RoaringBitmap::from_sorted_iter(ids.iter().copied()).expect("the ids rise")
-}
-
-pub fn from_unsorted(mut ids: Vec<u32>) -> RoaringBitmap {
-    let bytes = ids.iter().max().map_or(0, |&highest| highest as usize / 8 + 1);
-    // Setting bits beats sorting unless the ids are far apart.
-    if ids.len() * 32 < bytes {
-        ids.sort_unstable();
-        ids.dedup();
-        return from_sorted(&ids);
-    }
-    let mut bits = vec![0u8; bytes];
-    ids.into_iter().for_each(|id| bits[id as usize / 8] |= 1 << (id % 8));
-    RoaringBitmap::from_lsb0_bytes(0, &bits)
 }

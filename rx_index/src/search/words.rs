@@ -1,178 +1,243 @@
-//! Words and phrases: from patterns to terms, and from terms to keys.
+//! Words and phrases: from terms to their posting lists, and from those to keys.
 
-use std::sync::OnceLock;
+use std::cell::OnceCell;
 
-use levenshtein_automata::{Distance, LevenshteinAutomatonBuilder, SINK_STATE};
-use roaring::RoaringBitmap;
-use rx_base::{Error, Meter, Result};
+use bstr::Finder;
+use rx_base::Result;
 use rx_model::condition::Words;
 use rx_model::document::is_within;
-use rx_model::text::Pattern;
+use rx_model::text::Fit;
 use smallvec::SmallVec;
 
+use super::Work;
+use super::lookup::Terms;
+use super::set::Set;
 use super::union::Union;
-use super::{Set, intersect, retain};
-use crate::text::{Index, start_of};
+use crate::text::{Cells, Column, Keys, Listing, pack_id, pair_mark};
 
-/// Term ids, sorted.
-type Terms = SmallVec<[u32; 4]>;
+/// Reading a key takes as long as going through this many postings.
+pub const POSTINGS_IN_A_READ: u64 = 100;
+
+/// What one pattern matches.
+struct Position<'a> {
+    terms: Terms,
+    /// Those of the terms in the wanted fields.
+    lists: SmallVec<[Keys<'a>; 2]>,
+    /// Their lengths together.
+    size: u64,
+}
+
+impl Position<'_> {
+    #[inline]
+    fn fit(&self, term: u32) -> Option<Fit> {
+        match self.terms[..] {
+            [(only, fit)] => (only == term).then_some(fit),
+            _ => self.terms.binary_search_by_key(&term, |(term, _)| *term).ok().map(|at| self.terms[at].1),
+        }
+    }
+}
 
 pub struct WordsPlan<'a> {
     pub words: &'a Words,
-    /// The terms that each pattern matches.
-    positions: SmallVec<[Terms; 1]>,
+    positions: SmallVec<[Position<'a>; 1]>,
+    /// Whether some of the lists are shared by several fields.
+    has_shared: bool,
+    /// For a phrase that begins with two single terms, their ids as a value has them.
+    opening: Option<Box<Finder<'static>>>,
+    /// All matches, once a ranking has needed them.
+    pub all: OnceCell<Set<'a>>,
 }
 
 impl<'a> WordsPlan<'a> {
-    pub fn new(index: &Index, words: &'a Words, meter: &Meter) -> Result<Self> {
-        Ok(Self {
-            words,
-            positions: words.patterns.iter().map(|pattern| terms(index, pattern, meter)).collect::<Result<_>>()?,
-        })
+    pub fn new(work: Work<'a>, words: &'a Words) -> Result<Self> {
+        let (positions, all) = (SmallVec::new(), OnceCell::new());
+        let mut plan = Self { words, positions, has_shared: false, opening: None, all };
+        for pattern in &words.patterns {
+            let (terms, mut lists) = (work.terms(pattern)?, SmallVec::<[Keys; 2]>::new());
+            for listing in plan.listings(work, &terms).map(|(listing, _)| listing).filter(|listing| listing.digit == 0)
+            {
+                work.meter.tick(3)?;
+                plan.has_shared |= listing.field == Listing::SHARED;
+                lists.push(work.index.lists.keys(&listing.keys));
+            }
+            plan.positions.push(Position { size: lists.iter().map(|keys| keys.len()).sum(), terms, lists });
+        }
+        if let ([first, second, ..], 0) = (&plan.positions[..], words.gap)
+            && let ([(first, _)], [(second, _)]) = (&first.terms[..], &second.terms[..])
+        {
+            let mut packed = Vec::new();
+            [first, second].into_iter().for_each(|&term| pack_id(&mut packed, term));
+            plan.opening = Some(Finder::new(&packed).into_owned().into());
+        }
+        Ok(plan)
+    }
+
+    /// The lists of these terms in the wanted fields, each with the fit of its term.
+    fn listings<'t>(&self, work: Work<'a>, terms: &'t Terms) -> impl Iterator<Item = (&'a Listing, Fit)> + use<'a, 't> {
+        let (words, dictionary) = (self.words, &work.index.dictionary);
+        let of_term =
+            move |&(term, fit): &(u32, Fit)| dictionary.terms[term].listings().iter().map(move |own| (own, fit));
+        terms
+            .iter()
+            .flat_map(of_term)
+            .filter(move |(own, _)| own.field == Listing::SHARED || work.has_field(words, own.field))
+    }
+
+    /// The lists that give all occurrences with their fields, if there are such.
+    pub fn counting_lists(&self, work: Work<'a>) -> Option<impl Iterator<Item = (&'a Listing, Fit)>> {
+        if let ([only], false) = (&self.positions[..], self.has_shared) {
+            Some(self.listings(work, &only.terms))
+        } else {
+            None
+        }
     }
 
     pub fn terms(&self) -> usize {
-        self.positions.iter().map(Terms::len).sum()
+        self.positions.iter().map(|position| position.terms.len()).sum()
     }
 
-    pub fn estimate(&self, index: &Index) -> u64 {
-        self.positions.iter().map(|terms| keys_of(index, terms)).min().unwrap_or(0)
+    pub fn estimate(&self, work: Work) -> u64 {
+        self.known_count(work).unwrap_or_else(|| self.positions.iter().map(|position| position.size).min().unwrap_or(0))
     }
 
-    /// The terms of the pattern with the fewest keys. The words occur in a key no more often than these do.
-    pub fn rarest(&self, index: &Index) -> &[u32] {
-        match &self.positions[..] {
-            [only] => only,
-            // With a gap, several occurrences can share a later word.
-            [first, ..] if self.words.gap > 0 => first,
-            several => several.iter().min_by_key(|terms| keys_of(index, terms)).map_or(&[], |terms| terms),
+    pub fn count(&self, work: Work<'a>) -> Result<u64> {
+        match (self.known_count(work), self.alternatives()) {
+            (Some(count), _) => Ok(count),
+            (_, Some(lists)) => Union::of(lists.iter().copied(), work)?.count(work),
+            _ => self.find(work, None).map(|keys| keys.len()),
         }
     }
 
-    /// The terms, if a key matches exactly when it has one of them.
-    pub fn alternatives(&self) -> Option<&[u32]> {
-        if let ([terms], None) = (&self.positions[..], &self.words.field) { Some(terms) } else { None }
-    }
-
-    pub fn run<'i>(&self, index: &'i Index, within: Option<&RoaringBitmap>, meter: &Meter) -> Result<Set<'i>> {
-        let mut positions: SmallVec<[&Terms; 4]> = self.positions.iter().collect();
-        positions.sort_by_cached_key(|terms| keys_of(index, terms));
-        let mut keys: Option<Set> = None;
-        let mut needs_reading = positions.len() > 1 || self.words.field.is_some();
-        for terms in positions {
-            let known = keys.as_deref().or(within);
-            // A few candidates are quicker to read than many terms are to unite.
-            if known.is_some_and(|known| known.len() * 8 < terms.len() as u64) {
-                needs_reading = true;
-                continue;
+    /// The number of matches, if the index has it ready.
+    fn known_count(&self, work: Work) -> Option<u64> {
+        match (&self.positions[..], &self.words.field) {
+            ([Position { terms, .. }], None) if terms.len() == 1 => {
+                Some(work.index.dictionary.terms[terms[0].0].count(&work.index.lists))
             }
-            let mut union = Union::default();
-            union.extend(terms.iter().map(|&term| index.keys_with_term(term)), meter)?;
-            keys = Some(intersect(union.finish(meter)?, known, meter)?);
-        }
-        match keys.as_deref().or(within).filter(|_| needs_reading) {
-            Some(candidates) => retain(candidates, meter, |key| Ok(self.frequency(index, key, 1, meter)? > 0)),
-            None => Ok(keys.unwrap_or_default()),
+            _ => self.all.get().map(Set::len),
         }
     }
 
-    /// How often the words occur in a key that is known to have them.
-    pub fn frequency_in_match(&self, index: &Index, key: u32, meter: &Meter) -> Result<u32> {
-        if let [terms] = &self.positions[..]
-            && let [term] = terms[..]
-        {
-            meter.tick(10)?;
-            let anywhere = index.frequency(term, key);
-            if anywhere == 1 || self.words.field.is_none() {
-                return Ok(anywhere);
+    /// The lists, if a key matches exactly when it is in one of them.
+    pub fn alternatives(&self) -> Option<&[Keys<'a>]> {
+        let is_vague = self.has_shared && self.words.field.is_some();
+        if let ([only], false) = (&self.positions[..], is_vague) { Some(&only.lists) } else { None }
+    }
+
+    pub fn run<'s>(&'s self, work: Work<'a>, within: Option<Keys>) -> Result<Set<'s>> {
+        match self.all.get() {
+            Some(all) => work.narrow(all.keys().into(), within),
+            None => self.find(work, within),
+        }
+    }
+
+    /// [`Self::run`] without a look at what is known.
+    pub fn find(&self, work: Work<'a>, within: Option<Keys>) -> Result<Set<'a>> {
+        let mut positions: SmallVec<[&Position; 4]> = self.positions.iter().collect();
+        positions.sort_by_key(|position| position.size);
+        let (mut keys, mut needs_reading) = (None::<Set>, self.alternatives().is_none());
+        for (number, Position { lists, size, .. }) in positions.into_iter().enumerate() {
+            if number == 1 && keys.as_ref().is_some_and(|keys| keys.len() < size / 4 && self.has_pairs(work)) {
+                // The filter of pairs costs less than the longer lists would.
+                break;
             }
-        }
-        self.frequency(index, key, u32::MAX, meter)
-    }
-
-    /// How often the words occur in the key, counted up to `enough`.
-    pub fn frequency(&self, index: &Index, key: u32, enough: u32, meter: &Meter) -> Result<u32> {
-        let mut count = 0;
-        let Some(first) = self.positions.first() else { return Ok(0) };
-        let fits = |pattern: usize, term: u32| Ok(self.positions[pattern].binary_search(&term).is_ok());
-        for value in index.values_of(key) {
-            let mut terms = index.terms_of(value);
-            meter.tick(3 + terms.0.len() * (self.positions.len() + self.words.gap as usize) / 8)?;
-            let mut is_in_field = self.words.field.is_none();
-            while let Some(term) = terms.next() {
-                if first.binary_search(&term).is_err() || self.words.reach(terms, fits)?.is_none() {
+            let known = keys.as_ref().map(Set::keys).or(within);
+            keys = Some(match known {
+                // A few candidates are quicker to read than many lists are to go through.
+                Some(known)
+                    if POSTINGS_IN_A_READ * known.len() < (*size).min(16 * known.len() * lists.len() as u64) =>
+                {
+                    needs_reading = true;
                     continue;
                 }
-                if let Some(field) = self.words.field.as_ref().filter(|_| !is_in_field) {
-                    let name = index.fields.name(index.value(value).field);
-                    meter.tick(name.len() / 8)?;
-                    is_in_field = is_within(&name, field);
+                Some(known) if known.len() < *size && (2..=6).contains(&lists.len()) => {
+                    let parts = lists
+                        .iter()
+                        .map(|&list| work.intersection(list, known))
+                        .collect::<Result<SmallVec<[_; 2]>>>()?;
+                    Union::of(parts.iter().map(Set::keys), work)?.finish(work)?.into_owned()
                 }
-                if !is_in_field {
-                    break;
-                }
-                count += 1;
-                if count >= enough {
-                    return Ok(count);
-                }
-            }
+                _ => work.narrow(Union::of(lists.iter().copied(), work)?.finish(work)?, known)?,
+            });
         }
-        Ok(count)
-    }
-}
-
-fn keys_of(index: &Index, terms: &Terms) -> u64 {
-    terms.iter().map(|&term| index.keys_with_term(term).len()).sum()
-}
-
-fn terms(index: &Index, pattern: &Pattern, meter: &Meter) -> Result<Terms> {
-    meter.tick(10)?;
-    let mut terms = Terms::new();
-    match pattern {
-        Pattern::Exact(word) => terms.extend(index.terms.find(word)),
-        Pattern::Stem(_, stem) => {
-            terms.extend(index.stems.find(stem).into_iter().flat_map(|stem| index.stems[stem].iter().copied()))
-        }
-        Pattern::Wildcard(glob) => {
-            let span = index.dictionary.with_prefix(0, &glob.prefix(), |term| index.terms.name(term));
-            meter.tick(4 * index.dictionary.count(span))?;
-            let is_prefix = glob.is_prefix();
-            for term in index.dictionary.ids(span) {
-                if is_prefix || glob.matches(index.terms.name(term), meter)? {
-                    terms.push(term);
-                }
-            }
-        }
-        Pattern::Fuzzy(word, edits) => near(index, word, *edits, &mut terms, meter)?,
-    }
-    meter.hold(4 * terms.len())?;
-    terms.sort_unstable();
-    Ok(terms)
-}
-
-/// Walks the dictionary with an automaton, and leaps over all terms that share a hopeless beginning.
-fn near(index: &Index, word: &str, edits: u8, found: &mut Terms, meter: &Meter) -> Result<()> {
-    static BUILDERS: [OnceLock<LevenshteinAutomatonBuilder>; 3] = [const { OnceLock::new() }; 3];
-    let builder = BUILDERS.get(usize::from(edits)).filter(|_| word.len() <= Pattern::LONGEST_FUZZY);
-    let builder = builder.ok_or_else(|| Error::invalid("a fuzzy word is too long or allows too many edits"))?;
-    meter.tick(2000 * word.len() * usize::from(edits * edits))?;
-    let automaton = builder.get_or_init(|| LevenshteinAutomatonBuilder::new(edits, true)).build_dfa(word);
-    let text = |term| index.terms.name(term);
-    let mut position = index.dictionary.seek(0, 0, |_| false);
-    while let Some(entry) = index.dictionary.get(position) {
-        meter.tick(30)?;
-        let (term, mut state) = (text(entry.id), automaton.initial_state());
-        let hopeless = term.iter().position(|&byte| {
-            state = automaton.transition(state, byte);
-            state == SINK_STATE
-        });
-        position = match hopeless {
-            Some(at) => index.dictionary.with_prefix(0, &term[..=at], text).1,
-            None => index.dictionary.seek(0, start_of(term), |other| text(other) <= term),
+        let Some(candidates) =
+            keys.as_ref().map(Set::keys).or(within).filter(|_| needs_reading && !self.positions.is_empty())
+        else {
+            return Ok(keys.unwrap_or_default());
         };
-        if matches!(automaton.distance(state), Distance::Exact(_)) && str::from_utf8(term).is_ok() {
-            found.push(entry.id);
-        }
+        let paired = self.with_pairs(work, candidates)?;
+        let is_match = |key: u32| self.each_occurrence(work, key, |_, _| false).map(|is_exhausted| !is_exhausted);
+        work.select_by_reading(paired.as_deref().map_or(candidates, Keys::Few), is_match).map(Set::from)
     }
-    Ok(())
+
+    /// For each two patterns that must follow each other and have few terms, the marks of the pairs that would do.
+    fn pairs(&self) -> impl Iterator<Item = SmallVec<[(u8, u64); 2]>> {
+        let neighbours = self.positions.windows(2).filter(|_| self.words.gap == 0);
+        neighbours.filter(|two| two[0].terms.len() * two[1].terms.len() <= 4).take(4).map(|two| {
+            let with = |&(first, _): &(u32, Fit)| two[1].terms.iter().map(move |&(second, _)| pair_mark(first, second));
+            two[0].terms.iter().flat_map(with).collect()
+        })
+    }
+
+    fn has_pairs(&self, work: Work) -> bool {
+        self.pairs()
+            .next()
+            .is_some_and(|marks| marks.iter().all(|(part, _)| work.cells(Column::Pairs(*part)).kept.is_some()))
+    }
+
+    /// The candidates that the filter of pairs lets through, if it can tell anything.
+    fn with_pairs(&self, work: Work, candidates: Keys) -> Result<Option<Vec<u32>>> {
+        let mut kept: Option<Vec<u32>> = None;
+        for marks in self.pairs() {
+            let keys = kept.as_deref().map_or(candidates, Keys::Few);
+            let parts: SmallVec<[(Cells, u64); 2]> =
+                marks.iter().map(|&(part, bits)| (work.cells(Column::Pairs(part)), bits)).collect();
+            if parts.iter().all(|(cells, _)| cells.kept.is_some()) {
+                kept =
+                    Some(work.select(keys, 3, |key| parts.iter().any(|(cells, bits)| cells.get(key) & bits == *bits))?);
+            } else {
+                parts.iter().for_each(|(cells, _)| cells.miss(keys.len()));
+            }
+        }
+        Ok(kept)
+    }
+
+    /// Reads a key, and visits the field and the fit of each occurrence for as long as `visit` returns true. Says whether
+    /// it always did.
+    pub fn each_occurrence(&self, work: Work, key: u32, mut visit: impl FnMut(u32, Fit) -> bool) -> Result<bool> {
+        let Some(first) = self.positions.first() else { return Ok(true) };
+        let fit = |pattern: usize, term: u32| Ok(self.positions[pattern].fit(term));
+        for value in work.index.values_of(key) {
+            let parts = work.index.texts().parts(value);
+            let (mut terms, mut joined, mut field) = (parts.terms, parts.joined, None);
+            work.meter.tick(1 + terms.0.len() / 64)?;
+            if self.opening.as_ref().is_some_and(|opening| opening.find(terms.0).is_none()) {
+                continue;
+            }
+            work.meter.tick(terms.0.len() * (self.positions.len() + self.words.gap as usize) / 8)?;
+            while let Some(term) = terms.next().or_else(|| joined.next().filter(|_| self.positions.len() == 1)) {
+                let reach = first.fit(term).map(|first| self.words.reach(first, terms, fit)).transpose()?;
+                let Some((_, worst)) = reach.flatten() else { continue };
+                let own = work.index.value(value).field;
+                if !*field.get_or_insert_with(|| work.has_field(self.words, own)) {
+                    break;
+                } else if !visit(own, worst) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl<'a> Work<'a> {
+    /// Whether the words are wanted in this field.
+    #[inline]
+    fn has_field(self, words: &Words, field: u32) -> bool {
+        words.field.as_ref().is_none_or(|wanted| is_within(&self.index.fields.name(field), wanted))
+    }
+
+    pub fn cells(self, column: Column) -> Cells<'a> {
+        self.index.cells(column, self.meter)
+    }
 }

@@ -2,6 +2,7 @@
 
 use triomphe::Arc;
 
+use super::postings::roomy_capacity;
 use super::sorted::Entry;
 
 const WIDEST: usize = 256;
@@ -37,10 +38,7 @@ impl Run for Chunk {
     fn add(&mut self, entry: Entry, is_before: &impl Fn(&Entry) -> bool) {
         let entries = Arc::make_mut(self);
         if entries.len() == entries.capacity() {
-            // The server's allocator has four sizes of block for each doubling.
-            let bytes = (entries.len() + 1) * size_of::<Entry>();
-            let block = bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(128));
-            entries.reserve_exact(block / size_of::<Entry>() - entries.len());
+            entries.reserve_exact(roomy_capacity(entries.len() + 8, size_of::<Entry>()) - entries.len());
         }
         entries.insert(entries.partition_point(is_before), entry);
     }

@@ -1,83 +1,54 @@
 //! The automatic index of one database.
 //!
 //! A key is a list of values. A value is a field with its text, kept once however many keys have it, and a list of
-//! terms. Values and terms each know their keys. These lists give phrases their positions, and let a write remove
-//! exactly what it replaced.
+//! terms. Values know their keys, and terms know theirs field by field. The lists of terms give phrases their positions,
+//! and let a write remove exactly what it replaced.
 
+mod cells;
 mod check;
+mod dictionary;
 mod fields;
 mod level;
+mod masks;
 mod occupancy;
 mod order;
 mod packed;
+mod posting;
 mod postings;
-mod repeats;
 mod sorted;
+mod spelling;
 mod summary;
+mod terms;
 mod update;
+mod values;
 
+use std::borrow::Cow;
 use std::hint::black_box;
+use std::time::Instant;
 
 use byteyarn::ByteYarn;
+pub use cells::{Cells, Column, MISSING, SEVERAL, pair_mark};
+use dictionary::Dictionary;
+pub use dictionary::Signature;
+pub use masks::{Borrowed as KeyFilter, Filter, Mask};
 use occupancy::Occupancy;
 pub use order::Domain;
-pub use packed::Ids;
+pub use packed::{Ids, push as pack_id};
 pub use postings::Keys;
-use postings::{Lists, Postings};
+use postings::Lists;
 use roaring::RoaringBitmap;
-use rx_base::names::{Names, Naming};
+use rx_base::names::Names;
 use rx_base::pages::Pages;
 use rx_model::document::{Document, Role};
+use rx_model::score::Lengths;
 use rx_model::search::Content;
 use rx_model::text::Language;
-use smallvec::SmallVec;
-pub use sorted::{Position, Sorted, start_of};
+pub use sorted::{Sorted, Span};
 use summary::Summary;
+pub use terms::Listing;
+use values::{Texts, Value, Values};
 
-/// A value's name is its field's id, its role and its text.
-#[derive(Clone, Copy)]
-pub struct ValueName<'a> {
-    pub field: u32,
-    pub role: Role,
-    pub text: &'a [u8],
-}
-
-impl<'a> ValueName<'a> {
-    #[inline]
-    fn parse(name: &'a [u8]) -> Self {
-        let mut rest = Ids(name);
-        let head = rest.next().unwrap_or_default();
-        Self { field: head >> 3, role: Role::ALL[head as usize & 7], text: rest.0 }
-    }
-
-    pub fn write(self, name: &mut Vec<u8>) {
-        name.clear();
-        packed::push(name, self.field << 3 | self.role as u32);
-        name.extend_from_slice(self.text);
-    }
-}
-
-/// A value is kept as the length of its name, the name, and its terms.
-#[derive(Clone, Default)]
-pub struct WithTerms;
-
-impl WithTerms {
-    #[inline]
-    fn split(stored: &[u8]) -> (&[u8], &[u8]) {
-        let mut rest = Ids(stored);
-        let length = rest.next().unwrap_or_default();
-        rest.0.split_at(length as usize)
-    }
-}
-
-impl Naming for WithTerms {
-    #[inline]
-    fn name(stored: &[u8]) -> &[u8] {
-        Self::split(stored).0
-    }
-}
-
-type Values = Names<Postings, WithTerms>;
+use crate::columns::Shelf;
 
 /// A clone is a snapshot, which shares the pages of the original until one of them changes.
 #[derive(Clone, Default)]
@@ -88,21 +59,17 @@ pub struct Index {
     pub summaries: Pages<Summary>,
     pub all: RoaringBitmap,
     pub fields: fields::Fields,
-    pub values: Values,
+    values: Values,
     /// The values of each field, in each [`Domain`] that they belong to.
     orders: [Sorted; 3],
-    pub terms: Names<Postings>,
-    repeats: repeats::Repeats,
+    pub dictionary: Dictionary,
     pub lists: Lists,
-    /// The terms in order.
-    pub dictionary: Sorted,
-    /// The terms of each stem. Terms stay as they were written, so that prefixes and phrases are exact.
-    pub stems: Names<SmallVec<[u32; 4]>>,
-    language: Option<Language>,
+    columns: Shelf<Column, Pages<u64>>,
+    masks: Shelf<Filter, Mask>,
     /// Kept only for a node of a cluster.
     pub slots: Option<Occupancy>,
-    /// The number of words in all keys.
-    pub words: u64,
+    /// Those of all keys.
+    pub lengths: Lengths,
     /// Tells this index's ids from those of any other.
     pub generation: u64,
     /// The keys that a running check has not come across.
@@ -112,12 +79,29 @@ pub struct Index {
 
 impl Index {
     pub fn new(language: Option<Language>, is_cluster: bool) -> Self {
-        Self { language, slots: is_cluster.then(Occupancy::default), generation: fastrand::u64(..), ..Self::default() }
+        let (dictionary, slots) =
+            (Dictionary { language, ..Dictionary::default() }, is_cluster.then(Occupancy::default));
+        Self { dictionary, slots, generation: fastrand::u64(..), ..Self::default() }
     }
 
     #[inline]
-    pub fn value(&self, id: u32) -> ValueName<'_> {
-        ValueName::parse(self.values.name(id))
+    pub fn texts(&self) -> Texts<'_> {
+        Texts { values: &self.values, terms: &self.dictionary.terms }
+    }
+
+    #[inline]
+    pub fn value(&self, id: u32) -> Value<'_> {
+        self.texts().value(id)
+    }
+
+    #[inline]
+    pub fn text(&self, value: u32) -> Cow<'_, [u8]> {
+        self.texts().text(value)
+    }
+
+    pub fn find_value(&self, field: u32, role: Role, text: &[u8], name: &mut Vec<u8>) -> Option<u32> {
+        self.texts().name(field, role, text, name);
+        self.texts().find(self.values.hash(name), name, text)
     }
 
     #[inline]
@@ -125,14 +109,11 @@ impl Index {
         Ids(&self.keys[key])
     }
 
+    /// The ids of a key's scalar values in one field.
     #[inline]
-    pub fn terms_of(&self, value: u32) -> Ids<'_> {
-        Ids(WithTerms::split(self.values.stored(value)).1)
-    }
-
-    #[inline]
-    pub fn keys_with_term(&self, term: u32) -> Keys<'_> {
-        self.lists.keys(&self.terms[term])
+    pub fn scalars(&self, key: u32, field: u32) -> impl Iterator<Item = u32> {
+        self.values_of(key)
+            .filter(move |&id| matches!(self.value(id), value if value.field == field && value.role.is_scalar()))
     }
 
     #[inline]
@@ -144,24 +125,48 @@ impl Index {
         self.lists.keys(&self.fields[field].keys)
     }
 
-    /// Brings the names and terms of these keys into the processor's cache. Each takes several steps through memory, and
-    /// this way the keys take them side by side.
-    pub fn fetch(&self, keys: impl Iterator<Item = u32> + Clone) {
-        black_box(keys.clone().map(|key| self.keys[key].len() + self.keys.stored(key).len()).sum::<usize>());
-        self.values.fetch(&keys.flat_map(|key| self.values_of(key).take(8)).collect::<Vec<_>>());
+    /// Brings the names and terms of a few dozen keys into the processor's cache. Each takes several steps through memory,
+    /// and this way the keys take them side by side.
+    pub fn fetch(&self, keys: &[u32]) {
+        black_box(keys.iter().map(|&key| self.keys[key].len()).sum::<usize>());
+        black_box(keys.iter().map(|&key| self.keys[key].first().copied().unwrap_or(0)).fold(0, |a, b| a ^ b));
+        self.values.fetch(&keys.iter().flat_map(|&key| self.values_of(key).take(12)).collect::<Vec<_>>());
     }
 
     /// What the key held when it was indexed.
     pub fn document(&self, key: u32, content: &Content) -> Document {
         let mut document = Document::new(self.summaries[key as usize].kind());
-        for value in self.values_of(key).map(|value| self.value(value)).filter(|value| value.role.is_stored()) {
+        for (id, value) in
+            self.values_of(key).map(|id| (id, self.value(id))).filter(|(_, value)| value.role.is_stored())
+        {
             let field = &self.fields.name(value.field);
             match value.role {
                 _ if !content.wants(field) => {}
-                Role::Attached => document.attach(field, value.text),
-                _ => document.push(field, value.text),
+                Role::Attached => document.attach(field, &self.text(id)),
+                _ => document.push(field, &self.text(id)),
             }
         }
         document
     }
+
+    /// Whether queries have asked for columns or masks that [`Self::tend`] has yet to make or to drop.
+    pub fn needs_tending(&self) -> bool {
+        self.columns.has_work() || self.masks.has_work()
+    }
+
+    /// Works on those until they are done or the time is up.
+    pub fn tend(&mut self, until: Instant) {
+        self.columns.grant();
+        self.masks.grant();
+        while (self.fill_columns() | self.fill_masks()) && Instant::now() < until {}
+    }
+}
+
+/// The next keys that a column or a mask is to be filled for, if it lacks any.
+fn next_to_fill(unfilled: &mut Option<u32>, bound: u32) -> Option<std::ops::Range<u32>> {
+    const AT_ONCE: u32 = 64;
+    let start = (*unfilled)?;
+    let end = (start + AT_ONCE).min(bound);
+    *unfilled = (end < bound).then_some(end);
+    Some(start..end)
 }

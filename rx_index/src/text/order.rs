@@ -4,10 +4,12 @@ use std::cmp::Ordering;
 use std::ops::Bound;
 
 use rx_model::document::Role;
+use rx_model::search::start_of;
 use rx_model::value::{Interval, Number, Untyped};
 
-use super::sorted::Entry;
-use super::{Index, Position, Sorted, ValueName, Values, start_of};
+use super::sorted::{Entry, Span};
+use super::values::{Texts, Value};
+use super::{Index, Sorted};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Domain {
@@ -17,8 +19,8 @@ pub enum Domain {
     Time,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SortKey<'a> {
+#[derive(Clone, Copy)]
+enum SortKey<'a> {
     Text(&'a [u8]),
     Number(Number),
 }
@@ -35,25 +37,39 @@ impl SortKey<'_> {
 impl Domain {
     pub const ALL: [Self; 3] = [Self::Text, Self::Number, Self::Time];
 
-    /// None if the value has no place in this domain.
-    pub fn key(self, value: ValueName<'_>) -> Option<SortKey<'_>> {
+    /// What the value is in the domain of numbers or of times, if it has a place there.
+    pub fn number(self, value: Value) -> Option<Number> {
+        let text = Untyped(value.short_text().filter(|_| value.role.is_scalar())?);
         match self {
-            Self::Text => (!matches!(value.role, Role::Branch | Role::Opaque)).then_some(SortKey::Text(value.text)),
-            _ if !value.role.is_scalar() => None,
-            Self::Number => Untyped(value.text).number().map(SortKey::Number),
-            Self::Time => Untyped(value.text).iso_time().map(SortKey::Number),
+            Self::Text => None,
+            Self::Number => text.number(),
+            Self::Time => text.iso_time(),
         }
     }
 
-    fn compare(self, values: &Values, id: u32, key: SortKey) -> Ordering {
-        self.key(ValueName::parse(values.name(id))).cmp(&Some(key))
+    pub fn has(self, value: Value) -> bool {
+        if self == Self::Text {
+            !matches!(value.role, Role::Branch | Role::Opaque)
+        } else {
+            self.number(value).is_some()
+        }
     }
 
-    /// The value's entry in this domain, and how other values compare to it.
-    pub(super) fn entry(self, values: &Values, id: u32) -> Option<(Entry, impl Fn(u32) -> Ordering)> {
-        let value = ValueName::parse(values.name(id));
-        let key = self.key(value)?;
-        Some((Entry::new(value.field, key.start(), id), move |other| self.compare(values, other, key)))
+    fn compare(self, texts: Texts, id: u32, key: SortKey) -> Ordering {
+        match key {
+            SortKey::Text(text) => texts.compare(id, text),
+            SortKey::Number(number) => self.number(texts.value(id)).cmp(&Some(number)),
+        }
+    }
+
+    /// The entry in this domain of the value with this id and this text, and how other values compare to it.
+    pub(super) fn entry(self, texts: Texts, id: u32, text: &[u8]) -> Option<(Entry, impl Fn(u32) -> Ordering)> {
+        let value = texts.value(id);
+        let key = match self {
+            Self::Text => self.has(value).then_some(SortKey::Text(text))?,
+            _ => SortKey::Number(self.number(value)?),
+        };
+        Some((Entry::new(value.field, key.start(), id), move |other| self.compare(texts, other, key)))
     }
 }
 
@@ -62,24 +78,20 @@ impl Index {
         &self.orders[domain as usize]
     }
 
-    pub fn text_span(&self, field: u32, (low, high): &Interval<impl AsRef<[u8]>>) -> (Position, Position) {
+    pub fn text_span(&self, field: u32, (low, high): &Interval<impl AsRef<[u8]>>) -> Span {
         let [low, high] = [low, high].map(|bound| bound.as_ref().map(|text| SortKey::Text(text.as_ref())));
         self.span(Domain::Text, field, (low, high))
     }
 
-    pub fn number_span(&self, domain: Domain, field: u32, (low, high): Interval<Number>) -> (Position, Position) {
+    pub fn number_span(&self, domain: Domain, field: u32, (low, high): Interval<Number>) -> Span {
         self.span(domain, field, (low.map(SortKey::Number), high.map(SortKey::Number)))
     }
 
-    fn span(&self, domain: Domain, field: u32, (low, high): Interval<SortKey>) -> (Position, Position) {
+    fn span(&self, domain: Domain, field: u32, (low, high): Interval<SortKey>) -> Span {
         let order = self.order(domain);
         let seek = |key: SortKey, past: bool| {
-            order.seek(field, key.start(), |id| {
-                domain
-                    .compare(&self.values, id, key)
-                    .then(if past { Ordering::Less } else { Ordering::Greater })
-                    .is_lt()
-            })
+            let tie = if past { Ordering::Less } else { Ordering::Greater };
+            order.seek(field, key.start(), |id| domain.compare(self.texts(), id, key).then(tie).is_lt())
         };
         let from = match low {
             Bound::Included(key) => seek(key, false),

@@ -1,5 +1,6 @@
 //! Lists of ids in few bytes: seven bits to a byte, the low ones first.
 
+#[inline]
 pub fn push(bytes: &mut Vec<u8>, mut id: u32) {
     while id >= 0x80 {
         bytes.push(id as u8 | 0x80);
@@ -8,10 +9,23 @@ pub fn push(bytes: &mut Vec<u8>, mut id: u32) {
     bytes.push(id as u8);
 }
 
-#[derive(Clone, Copy)]
+/// Appends `part` behind its length.
+pub fn push_part(bytes: &mut Vec<u8>, part: &[u8]) {
+    push(bytes, part.len() as u32);
+    bytes.extend_from_slice(part);
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Ids<'a>(pub &'a [u8]);
 
-impl Ids<'_> {
+impl<'a> Ids<'a> {
+    /// Takes what [`push_part`] has appended.
+    #[inline]
+    pub fn part(&mut self) -> &'a [u8] {
+        let length = self.next().unwrap_or_default();
+        self.0.split_off(..length as usize).unwrap_or_default()
+    }
+
     pub fn len(self) -> usize {
         self.0.iter().filter(|byte| **byte < 0x80).count()
     }

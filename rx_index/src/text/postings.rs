@@ -1,16 +1,19 @@
 //! Sets of key ids. Most terms and values belong to one key, and such a set takes four bytes.
 
 use roaring::RoaringBitmap;
+use rx_base::Result;
 use rx_base::slab::Slab;
+use smallvec::SmallVec;
 use triomphe::Arc;
 
 const INLINE: usize = 5;
-const LISTED: usize = 64;
+/// Up to here a plain array is quicker to extend and to read than a bitmap, and in a large database no larger.
+const LISTED: usize = 1024;
 const EMPTY: u32 = u32::MAX;
 const IS_LIST: u32 = 1 << 31;
 
 /// Nothing, the one key itself, or a place among the [`Lists`].
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Postings(u32);
 
 impl Default for Postings {
@@ -36,7 +39,8 @@ pub enum Keys<'a> {
     Many(&'a RoaringBitmap),
 }
 
-impl Keys<'_> {
+impl<'a> Keys<'a> {
+    #[inline]
     pub fn len(self) -> u64 {
         match self {
             Self::Few(ids) => ids.len() as u64,
@@ -44,6 +48,38 @@ impl Keys<'_> {
         }
     }
 
+    pub fn is_empty(self) -> bool {
+        match self {
+            Self::Few(ids) => ids.is_empty(),
+            Self::Many(bitmap) => bitmap.is_empty(),
+        }
+    }
+
+    /// Those from `id` on, in order.
+    pub fn from(self, id: u32) -> impl Iterator<Item = u32> + 'a {
+        let (few, many) = match self {
+            Self::Few(ids) => (&ids[ids.partition_point(|&other| other < id)..], None),
+            Self::Many(bitmap) => (&[][..], Some(bitmap.range(id..))),
+        };
+        few.iter().copied().chain(many.into_iter().flatten())
+    }
+
+    /// Visits them in order, some hundreds at a time. This is several times as quick as taking them one by one.
+    #[inline]
+    pub fn in_blocks(self, mut visit: impl FnMut(&[u32]) -> Result<()>) -> Result<()> {
+        const BLOCK: usize = 512;
+        let bitmap = match self {
+            Self::Few(ids) => return ids.chunks(BLOCK).try_for_each(visit),
+            Self::Many(bitmap) => bitmap,
+        };
+        let (mut keys, mut buffer) = (bitmap.iter(), [0; BLOCK]);
+        while let block @ [_, ..] = keys.next_many(&mut buffer) {
+            visit(block)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
     pub fn contains(self, id: u32) -> bool {
         match self {
             Self::Few(ids) => ids.binary_search(&id).is_ok(),
@@ -55,7 +91,7 @@ impl Keys<'_> {
 #[derive(Clone)]
 enum List {
     Inline(u8, [u32; INLINE]),
-    Listed(Box<[u32]>),
+    Listed(Vec<u32>),
     /// With the key that came last.
     Bitmap(Arc<RoaringBitmap>, u32),
 }
@@ -81,11 +117,12 @@ impl Lists {
         }
     }
 
-    fn bitmap_mut(&mut self, postings: &Postings) -> Option<(&mut RoaringBitmap, &mut u32)> {
-        if let List::Bitmap(bitmap, last) = &mut self.0[postings.list()?] {
-            Some((Arc::make_mut(bitmap), last))
-        } else {
-            None
+    /// Brings the end of a list into the processor's cache.
+    #[inline]
+    pub fn fetch(&self, postings: Postings) -> u32 {
+        match postings.list().map(|list| &self.0[list]) {
+            Some(List::Listed(ids)) => ids.last().copied().unwrap_or(0),
+            _ => 0,
         }
     }
 
@@ -107,37 +144,63 @@ impl Lists {
         }
     }
 
-    /// Says whether the key is new.
-    pub fn insert(&mut self, postings: &mut Postings, id: u32) -> bool {
+    /// It may be there already.
+    #[inline]
+    pub fn insert(&mut self, postings: &mut Postings, id: u32) {
         assert!(id < IS_LIST, "a database has more keys than the index can number");
-        if let Some((bitmap, last)) = self.bitmap_mut(postings) {
-            // Pushing spares a sparse list its search, but looks through up to 8 KiB of a dense one for its end.
-            let is_sparse = std::mem::replace(last, id) + 64 < id;
-            return (is_sparse && bitmap.try_push(id).is_ok()) || bitmap.insert(id);
+        match postings.list().map(|list| &mut self.0[list]) {
+            Some(List::Bitmap(bitmap, last)) => {
+                // Pushing spares a sparse list its search, but looks through up to 8 KiB of a dense one for its end.
+                let (bitmap, is_sparse) = (Arc::make_mut(bitmap), std::mem::replace(last, id) + 8 < id);
+                _ = (is_sparse && bitmap.try_push(id).is_ok()) || bitmap.insert(id);
+            }
+            Some(List::Listed(ids)) if ids.len() < LISTED => {
+                let place = if ids.last() < Some(&id) { Err(ids.len()) } else { ids.binary_search(&id) };
+                let Err(at) = place else { return };
+                if ids.len() == ids.capacity() {
+                    ids.reserve_exact(roomy_capacity(ids.len() + 1, size_of::<u32>()) - ids.len());
+                }
+                ids.insert(at, id);
+            }
+            _ => self.reshape(postings, id, true),
         }
-        let Keys::Few(ids) = self.keys(postings) else { return false };
-        let Err(at) = ids.binary_search(&id) else { return false };
-        let (mut grown, length) = ([id; LISTED + 1], ids.len() + 1);
-        grown[..at].copy_from_slice(&ids[..at]);
-        grown[at + 1..length].copy_from_slice(&ids[at..]);
-        self.set(postings, &grown[..length]);
-        true
     }
 
+    /// It may not be there.
     pub fn remove(&mut self, postings: &mut Postings, id: u32) {
-        if let Some((bitmap, _)) = self.bitmap_mut(postings) {
-            // The gap keeps a set at the boundary from changing its form on every write.
-            if bitmap.remove(id) && bitmap.len() <= LISTED as u64 / 2 {
-                let ids: Vec<u32> = bitmap.iter().collect();
-                self.set(postings, &ids);
+        match postings.list().map(|list| &mut self.0[list]) {
+            Some(List::Bitmap(bitmap, _)) => {
+                // The gap keeps a set at the boundary from changing its form on every write.
+                if Arc::make_mut(bitmap).remove(id) && bitmap.len() <= LISTED as u64 / 2 {
+                    let ids: Vec<u32> = bitmap.iter().collect();
+                    self.set(postings, &ids);
+                }
             }
-        } else if let Keys::Few(ids) = self.keys(postings)
-            && let Ok(at) = ids.binary_search(&id)
-        {
-            let (mut shrunk, length) = ([0; LISTED], ids.len() - 1);
-            shrunk[..at].copy_from_slice(&ids[..at]);
-            shrunk[at..length].copy_from_slice(&ids[at + 1..]);
-            self.set(postings, &shrunk[..length]);
+            Some(List::Listed(ids)) if ids.len() > INLINE + 1 => {
+                _ = ids.binary_search(&id).map(|at| ids.remove(at));
+                if ids.capacity() > 2 * ids.len() {
+                    ids.shrink_to_fit();
+                }
+            }
+            _ => self.reshape(postings, id, false),
         }
     }
+
+    /// Adds or removes a key where the list may take another form.
+    fn reshape(&mut self, postings: &mut Postings, id: u32, is_added: bool) {
+        let Keys::Few(ids) = self.keys(postings) else { return };
+        let mut ids = SmallVec::<[u32; 8]>::from_slice(ids);
+        match ids.binary_search(&id) {
+            Err(at) if is_added => ids.insert(at, id),
+            Ok(at) if !is_added => _ = ids.remove(at),
+            _ => return,
+        }
+        self.set(postings, &ids);
+    }
+}
+
+/// Room for at least so many items that fills a block of the server's allocator, which has four sizes for each doubling.
+pub(super) fn roomy_capacity(items: usize, item_bytes: usize) -> usize {
+    let bytes = items * item_bytes;
+    bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(32)) / item_bytes
 }

@@ -4,6 +4,8 @@
 
 use std::cmp::Ordering;
 
+use rx_model::search::start_of;
+
 use super::level::{Chunk, Level, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,19 +28,20 @@ impl Entry {
     pub fn new(group: u32, start: u64, id: u32) -> Self {
         Self { head: head(group, start), id }
     }
-}
 
-/// The first bytes of `text`, as a number that sorts as they do.
-pub fn start_of(text: &[u8]) -> u64 {
-    let mut start = [0; 8];
-    let length = text.len().min(8);
-    start[..length].copy_from_slice(&text[..length]);
-    u64::from_be_bytes(start)
+    /// In one of the first 254 groups, the upper seven bytes of its start.
+    #[inline]
+    pub fn start(self) -> u64 {
+        self.head << 8
+    }
 }
 
 /// A block, a chunk in it, and a place in that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position(usize, usize, usize);
+
+/// The entries from the first place up to, and without, the second.
+pub type Span = (Position, Position);
 
 /// Blocks of chunks of entries. With chunks alone, the list of them that a split shifts would grow with the data.
 #[derive(Clone, Default)]
@@ -89,7 +92,7 @@ impl Sorted {
         self.0.parts().iter().flat_map(Level::parts).map(Run::width).sum()
     }
 
-    fn slices(&self, from: Position, to: Position) -> impl Iterator<Item = &[Entry]> {
+    pub fn slices(&self, from: Position, to: Position) -> impl Iterator<Item = &[Entry]> {
         let chunks = self.0.parts().iter().enumerate().skip(from.0).flat_map(move |(block, chunks)| {
             let own = chunks.parts().iter().enumerate().skip(if block == from.0 { from.1 } else { 0 });
             own.map(move |(chunk, entries)| ((block, chunk), entries))
@@ -100,26 +103,44 @@ impl Sorted {
         })
     }
 
-    pub fn ids(&self, (from, to): (Position, Position)) -> impl Iterator<Item = u32> {
+    pub fn ids(&self, (from, to): Span) -> impl Iterator<Item = u32> {
         self.slices(from, to).flatten().map(|entry| entry.id)
     }
 
-    /// The same, or from the last to the first if it `falls`.
-    pub fn ids_towards(&self, (from, to): (Position, Position), falls: bool) -> impl Iterator<Item = u32> {
-        let rising = (!falls).then(|| self.ids((from, to)));
-        let chunks: Vec<&[Entry]> = self.slices(from, to).take_while(|_| falls).collect();
-        rising.into_iter().flatten().chain(chunks.into_iter().flatten().rev().map(|entry| entry.id))
+    /// The place of the entry before this one.
+    pub fn before(&self, Position(block, chunk, at): Position) -> Option<Position> {
+        let chunks = |block: usize| self.0.parts()[block].parts();
+        let last_of = |block: usize, chunk: usize| Position(block, chunk, chunks(block)[chunk].len() - 1);
+        Some(match (at.checked_sub(1), chunk.checked_sub(1)) {
+            (Some(at), _) => Position(block, chunk, at),
+            (_, Some(chunk)) => last_of(block, chunk),
+            _ => last_of(block.checked_sub(1)?, chunks(block - 1).len() - 1),
+        })
     }
 
-    pub fn count(&self, (from, to): (Position, Position)) -> usize {
+    /// The same as [`Self::ids`], or from the last to the first if it `falls`.
+    pub fn ids_towards(&self, (from, to): Span, falls: bool) -> impl Iterator<Item = u32> {
+        let rising = (!falls).then(|| self.ids((from, to)));
+        let places = std::iter::successors(self.before(to).filter(|_| falls), |&place| self.before(place));
+        let falling = places.take_while(move |place| *place >= from).filter_map(|place| Some(self.get(place)?.id));
+        rising.into_iter().flatten().chain(falling)
+    }
+
+    pub fn count(&self, (from, to): Span) -> usize {
         self.slices(from, to).map(<[Entry]>::len).sum()
     }
 
     /// The entries of `group` whose text begins with `prefix`.
-    pub fn with_prefix<'a>(&self, group: u32, prefix: &[u8], text: impl Fn(u32) -> &'a [u8]) -> (Position, Position) {
-        let from = self.seek(group, start_of(prefix), |id| text(id) < prefix);
+    pub fn with_prefix<Text: AsRef<[u8]>>(&self, group: u32, prefix: &[u8], text: impl Fn(u32) -> Text) -> Span {
+        let from = self.seek(group, start_of(prefix), |id| text(id).as_ref() < prefix);
         let last_start = start_of(prefix) | u64::MAX.checked_shr(8 * prefix.len().min(8) as u32).unwrap_or(0);
-        (from, self.seek(group, last_start, |id| text(id) < prefix || text(id).starts_with(prefix)))
+        let is_before = |text: &[u8]| text < prefix || text.starts_with(prefix);
+        (from, self.seek(group, last_start, |id| is_before(text(id).as_ref())))
+    }
+
+    /// All entries of the groups from `first` to `last`.
+    pub fn groups(&self, first: u32, last: u32) -> Span {
+        (self.seek(first, 0, |_| false), self.seek(last, u64::MAX, |_| true))
     }
 }
 
@@ -152,6 +173,7 @@ mod tests {
                     let [low, high] = [0; 2].map(|_| rng.u32(..310_000));
                     let [from, to] = [low, high].map(|id| sorted.seek(0, u64::from(id / 10) << 8, |other| other < id));
                     assert!(sorted.ids((from, to)).eq(plain.range(low..high.max(low)).copied()), "{low}..{high}");
+                    assert!(sorted.ids_towards((from, to), true).eq(plain.range(low..high.max(low)).rev().copied()));
                     assert_eq!(sorted.get(from).map(|entry| entry.id), plain.range(low..).next().copied());
                     assert_eq!(sorted.len(), plain.len());
                     most_blocks = most_blocks.max(sorted.0.parts().len());

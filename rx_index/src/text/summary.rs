@@ -1,25 +1,29 @@
-//! A key's kind and length in four bytes, so that ranking finds the lengths of its matches in few cache lines.
+//! A key's kind and what it adds to the statistics of a ranking, in eight bytes.
 
 use rx_model::document::Kind;
+use rx_model::score::Lengths;
 
 const KINDS: [Kind; 3] = [Kind::String, Kind::Hash, Kind::List];
 
-/// The number of words, which fits in 30 bits, and then the kind.
 #[derive(Clone, Copy, Default)]
-pub struct Summary(u32);
+pub struct Summary {
+    words: u32,
+    /// The number of texts, which fits in 30 bits, and then the kind.
+    texts: u32,
+}
 
 impl Summary {
-    pub fn new(kind: Kind, length: usize) -> Self {
+    pub fn new(kind: Kind, Lengths { texts, words }: Lengths) -> Self {
         let kind = KINDS.iter().position(|known| *known == kind).unwrap_or(0) as u32;
-        Self(length as u32 | kind << 30)
+        Self { words: words as u32, texts: texts as u32 | kind << 30 }
     }
 
     #[inline]
-    pub fn length(self) -> u32 {
-        self.0 % (1 << 30)
+    pub fn lengths(self) -> Lengths {
+        Lengths { texts: (self.texts % (1 << 30)).into(), words: self.words.into() }
     }
 
     pub fn kind(self) -> Kind {
-        KINDS[(self.0 >> 30) as usize]
+        KINDS[(self.texts >> 30) as usize]
     }
 }

@@ -1,46 +1,30 @@
-//! Writes. Only the values that differ from those the key had are analysed or posted.
+//! Writes. Only the values that are new to the index are analysed, and only the fields that have changed are posted.
 
 use byteyarn::ByteYarn;
-use rx_model::document::{Document, Kind};
-use rx_model::text::each_word;
+use rx_model::document::{Document, Kind, Role};
+use rx_model::score::Lengths;
+use rx_model::text::Spellings;
 
 use super::fields::Trail;
-use super::repeats::digits_of;
-use super::sorted::Entry;
-use super::{Domain, Ids, Index, Summary, ValueName, WithTerms, packed, start_of};
+use super::posting::{Changed, NEW, OLD, Occurrences};
+use super::spelling::Speller;
+use super::values::{Parts, Texts};
+use super::{Domain, Ids, Index, Summary, packed};
 
 /// Buffers that each write uses again.
 #[derive(Clone, Default)]
 pub struct Scratch {
     name: Vec<u8>,
-    bytes: Vec<u8>,
-    word: Vec<u8>,
-    new: Parts,
-    old: Parts,
-}
-
-/// The ids of what a key has.
-#[derive(Clone, Default)]
-struct Parts {
-    values: Vec<u32>,
-    terms: Vec<u32>,
-    fields: Vec<u32>,
-}
-
-impl Parts {
-    fn lists(&mut self) -> [&mut Vec<u32>; 3] {
-        [&mut self.values, &mut self.terms, &mut self.fields]
-    }
-}
-
-/// Leaves in `ids` those that are not among `kept`, each once.
-fn subtract(ids: &mut Vec<u32>, kept: &mut [u32]) {
-    if !ids.is_empty() {
-        kept.sort_unstable();
-        ids.sort_unstable();
-        ids.dedup();
-        ids.retain(|id| kept.binary_search(id).is_err());
-    }
+    stored: Vec<u8>,
+    /// The packed ids of a value's terms, and of its joined ones.
+    terms: [Vec<u8>; 2],
+    spellings: Spellings,
+    speller: Speller,
+    /// The packed ids of the key's new values.
+    values: Vec<u8>,
+    /// Each value that the key has or had: its field, its id, and [`OLD`] or [`NEW`].
+    held: Vec<(u32, u32, u8)>,
+    occurrences: Occurrences,
 }
 
 impl Index {
@@ -49,21 +33,14 @@ impl Index {
         if is_new {
             self.all.insert(id);
             self.slots.iter_mut().for_each(|slots| slots.add(key));
-            self.summaries.resize(self.keys.bound() as usize);
+            self.fit_to_keys();
         }
         let (mut scratch, mut trail) = (std::mem::take(&mut self.scratch), Trail::default());
         document.entries(|role, field, text| {
             let field = self.fields.intern(field, &mut trail);
-            let value = self.intern_value(ValueName { field, role, text }, &mut scratch);
-            let Parts { values, terms, fields } = &mut scratch.new;
-            let first_term = terms.len();
-            terms.extend(self.terms_of(value));
-            values.push(value);
-            fields.push(field);
-            if self.lists.insert(&mut self.values[value], id) {
-                self.lists.insert(&mut self.fields[field].keys, id);
-                terms[first_term..].iter().for_each(|&term| _ = self.lists.insert(&mut self.terms[term], id));
-            }
+            let value = self.intern_value(field, role, text, &mut scratch);
+            scratch.held.push((field, value, NEW));
+            packed::push(&mut scratch.values, value);
         });
         self.replace(id, document.kind, scratch);
     }
@@ -71,115 +48,132 @@ impl Index {
     pub fn remove(&mut self, key: &[u8]) {
         let Some(id) = self.keys.find(key) else { return };
         let scratch = std::mem::take(&mut self.scratch);
+        self.all.remove(id);
         self.replace(id, Kind::Other, scratch);
         self.keys.remove(id);
-        self.summaries[id as usize] = Summary::default();
-        self.all.remove(id);
         self.slots.iter_mut().for_each(|slots| slots.remove(key));
-        self.summaries.resize(self.keys.bound() as usize);
+        self.fit_to_keys();
         if self.keys.is_empty() {
-            *self = Self { generation: self.generation, ..Self::new(self.language, self.slots.is_some()) };
+            *self = Self { generation: self.generation, ..Self::new(self.dictionary.language, self.slots.is_some()) };
         }
     }
 
-    fn intern_value(&mut self, value: ValueName, Scratch { name, bytes, word, .. }: &mut Scratch) -> u32 {
-        value.write(name);
+    fn fit_to_keys(&mut self) {
+        self.summaries.resize(self.keys.bound() as usize);
+        self.resize_columns();
+    }
+
+    fn intern_value(&mut self, field: u32, role: Role, text: &[u8], scratch: &mut Scratch) -> u32 {
+        let Scratch { name, stored, terms, spellings, speller, .. } = scratch;
+        let is_prose = self.texts().name(field, role, text, name);
         let hash = self.values.hash(name);
-        if let Some(id) = self.values.find_hashed(hash, name) {
+        if let Some(id) = self.texts().find(hash, name, text) {
             return id;
         }
-        bytes.clear();
-        packed::push(bytes, name.len() as u32);
-        bytes.extend_from_slice(name);
-        if value.role.has_words(value.text) {
-            each_word(value.text, word, |word, _| packed::push(bytes, self.intern_term(word)));
+        terms.iter_mut().for_each(Vec::clear);
+        speller.begin();
+        if is_prose || role.has_words(text) {
+            spellings.each(text, |word, range, is_joined| {
+                packed::push(&mut terms[usize::from(is_joined)], self.dictionary.intern(word));
+                (is_prose && !is_joined).then(|| speller.word(text, range, word));
+                true
+            });
         }
-        let id = self.values.add(hash, bytes);
-        self.fields[value.field].values += 1;
+        is_prose.then(|| speller.word(text, text.len()..text.len(), b""));
+        Parts { terms: Ids(&terms[0]), joined: Ids(&terms[1]), spelling: &speller.notes }.write(name, stored);
+        let id = self.values.add(hash, stored);
+        self.place_value(id, text, true);
+        id
+    }
+
+    /// Puts a value in the orders and the counts of its field, or takes it out.
+    fn place_value(&mut self, id: u32, text: &[u8], is_added: bool) {
+        let texts = Texts { values: &self.values, terms: &self.dictionary.terms };
+        let (field, step) = (&mut self.fields[texts.value(id).field], if is_added { 1 } else { -1 });
+        field.values = field.values.wrapping_add_signed(step);
         for domain in Domain::ALL {
-            if let Some((entry, compare)) = domain.entry(&self.values, id) {
-                self.orders[domain as usize].insert(entry, compare);
-                self.fields[value.field].times += u32::from(domain != Domain::Text);
+            let Some((entry, compare)) = domain.entry(texts, id, text) else { continue };
+            let order = &mut self.orders[domain as usize];
+            if is_added {
+                order.insert(entry, compare)
+            } else {
+                order.remove(entry, compare)
             }
+            field.times = field.times.wrapping_add_signed(step * i32::from(domain != Domain::Text));
         }
-        id
     }
 
-    fn intern_term(&mut self, word: &[u8]) -> u32 {
-        let (id, is_new) = self.terms.intern(word);
-        if is_new {
-            self.dictionary.insert(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word));
-            if let Some(language) = self.language {
-                let (stem, _) = self.stems.intern(&language.stem(word));
-                self.stems[stem].push(id);
-            }
-        }
-        id
-    }
-
-    /// Takes the key out of all that it had and has no more. Its new parts have been posted.
+    /// Gives the key the values in `scratch` for those that it has.
     fn replace(&mut self, key: u32, kind: Kind, mut scratch: Scratch) {
-        let Scratch { new, old, bytes, .. } = &mut scratch;
+        let Scratch { values, held, occurrences, stored, name, .. } = &mut scratch;
         if !self.unseen.is_empty() {
             self.unseen.remove(key);
         }
-        let before = std::mem::replace(&mut self.summaries[key as usize], Summary::new(kind, new.terms.len()));
-        self.words = self.words + new.terms.len() as u64 - u64::from(before.length());
-        self.recount(key, &self.digits_in(key), &digits_of(new.terms.iter().copied()));
-        bytes.clear();
-        new.values.iter().for_each(|&value| packed::push(bytes, value));
-        old.values.extend(Ids(&std::mem::replace(&mut self.keys[key], ByteYarn::copy(bytes))));
-
-        subtract(&mut old.values, &mut new.values);
-        for &value in &old.values {
-            let (name, terms) = WithTerms::split(self.values.stored(value));
-            old.terms.extend(Ids(terms));
-            old.fields.push(ValueName::parse(name).field);
+        let (before, is_new) = (self.summaries[key as usize], self.keys[key].is_empty());
+        if self.keys[key] != values[..] {
+            held.extend(self.values_of(key).map(|value| (self.value(value).field, value, OLD)));
+            held.sort_unstable();
+            self.keys[key] = ByteYarn::copy(values);
+            held.chunk_by(|a, b| a.0 == b.0).for_each(|field| self.post_field(key, field, occurrences));
         }
-        subtract(&mut old.terms, &mut new.terms);
-        subtract(&mut old.fields, &mut new.fields);
-        old.values.iter().for_each(|&value| self.unpost_value(key, value));
-        old.terms.iter().for_each(|&term| self.unpost_term(key, term));
-        for &field in &old.fields {
+        let lengths = occurrences.fields.iter().fold(before.lengths(), |lengths, Changed { words: [old, new], .. }| {
+            lengths.plus(Lengths::of_field(*new)).minus(Lengths::of_field(*old))
+        });
+        self.lengths = self.lengths.plus(lengths).minus(before.lengths());
+        self.summaries[key as usize] = Summary::new(kind, lengths);
+        self.post_terms(key, is_new, occurrences);
+        let fields = &occurrences.fields;
+        self.update_columns(key, |field| match field {
+            Some(field) => fields.binary_search_by_key(&field, |changed| changed.field).is_ok(),
+            None => fields.iter().any(|changed| changed.words.iter().any(|words| *words > 1)),
+        });
+        for &field in &occurrences.lost_fields {
             self.lists.remove(&mut self.fields[field].keys, key);
             self.fields.release(field);
         }
-        let lists = new.lists().into_iter().chain(old.lists());
-        let room: usize = lists.map(|ids| (ids.clear(), 4 * ids.capacity()).1).sum();
+        self.update_masks(key, before.lengths());
         // What a large key has used is let go.
-        if room + scratch.name.capacity() < 32 << 10 {
+        if 12 * held.capacity() + occurrences.bytes() + stored.capacity() + name.capacity() < 32 << 10 {
+            (values.clear(), held.clear(), occurrences.clear());
             self.scratch = scratch;
+        }
+    }
+
+    /// Posts the values of one field if they have changed, and notes the terms of its old and its new ones.
+    fn post_field(&mut self, key: u32, held: &[(u32, u32, u8)], occurrences: &mut Occurrences) {
+        let each_value = || held.chunk_by(|a, b| a.1 == b.1);
+        let count = |same: &[(u32, u32, u8)]| [OLD, NEW].map(|age| same.iter().filter(|held| held.2 == age).count());
+        if each_value().map(count).all(|[old, new]| old == new) {
+            return;
+        }
+        let (field, mut scalars) = (held[0].0, [0; 2]);
+        occurrences.begin_field(field);
+        for &(_, value, age) in held {
+            occurrences.add(self.texts().parts(value), age);
+            scalars[usize::from(age)] += u32::from(self.value(value).role.is_scalar());
+        }
+        let counts = &mut self.fields[field];
+        counts.crowded = counts.crowded + u32::from(scalars[1] > 1) - u32::from(scalars[0] > 1);
+        match count(held) {
+            [0, _] => self.lists.insert(&mut counts.keys, key),
+            [_, 0] => occurrences.lost_fields.push(field),
+            _ => {}
+        }
+        for same in each_value() {
+            match (same[0].1, count(same)) {
+                (value, [0, _]) => self.lists.insert(&mut self.values[value], key),
+                (value, [_, 0]) => self.unpost_value(key, value),
+                _ => {}
+            }
         }
     }
 
     fn unpost_value(&mut self, key: u32, value: u32) {
         self.lists.remove(&mut self.values[value], key);
         if self.values[value].is_empty() {
-            let field = self.value(value).field;
-            for domain in Domain::ALL {
-                if let Some((entry, compare)) = domain.entry(&self.values, value) {
-                    self.orders[domain as usize].remove(entry, compare);
-                    self.fields[field].times -= u32::from(domain != Domain::Text);
-                }
-            }
-            self.fields[field].values -= 1;
+            let text = self.text(value).into_owned();
+            self.place_value(value, &text, false);
             self.values.remove(value);
         }
-    }
-
-    fn unpost_term(&mut self, key: u32, term: u32) {
-        self.lists.remove(&mut self.terms[term], key);
-        if !self.terms[term].is_empty() {
-            return;
-        }
-        let word = self.terms.name(term);
-        self.dictionary.remove(Entry::new(0, start_of(word), term), |other| self.terms.name(other).cmp(word));
-        if let Some(stem) = self.language.and_then(|language| self.stems.find(&language.stem(word))) {
-            self.stems[stem].retain(|other| *other != term);
-            if self.stems[stem].is_empty() {
-                self.stems.remove(stem);
-            }
-        }
-        self.terms.remove(term);
     }
 }

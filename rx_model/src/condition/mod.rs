@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use test::{Choices, Test, try_bounds};
 
 use crate::binary::is_opaque;
-use crate::text::Pattern;
+use crate::text::{Fit, Pattern};
 use crate::value::{Comparand, Interval};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,23 +42,24 @@ pub struct Words {
 }
 
 impl Words {
-    /// Whether the patterns after the first are met by the words that follow its match, and if so by how many of them.
-    /// `fits` takes the number of a pattern and a word.
+    /// Whether the patterns after the first are met by the words that follow its match. If so, it gives how many words that
+    /// takes, and the worst fit among them and `first`. `fit` takes the number of a pattern and a word.
     #[inline]
     pub fn reach<Word>(
         &self,
+        first: Fit,
         following: impl Iterator<Item = Word>,
-        mut fits: impl FnMut(usize, Word) -> Result<bool>,
-    ) -> Result<Option<usize>> {
-        let (mut following, mut next, mut skipped) = (following, 1, 0);
+        mut fit: impl FnMut(usize, Word) -> Result<Option<Fit>>,
+    ) -> Result<Option<(usize, Fit)>> {
+        let (mut following, mut next, mut skipped, mut worst) = (following, 1, 0, first);
         while next < self.patterns.len() {
-            match following.next().map(|word| fits(next, word)).transpose()? {
-                Some(true) => next += 1,
-                Some(false) if skipped < self.gap as usize => skipped += 1,
+            match following.next().map(|word| fit(next, word)).transpose()? {
+                Some(Some(fit)) => (next, worst) = (next + 1, worst.min(fit)),
+                Some(None) if skipped < self.gap as usize => skipped += 1,
                 _ => return Ok(None),
             }
         }
-        Ok(Some(next - 1 + skipped))
+        Ok(Some((next - 1 + skipped, worst)))
     }
 }
 

@@ -6,7 +6,7 @@ use sjiboleth::{At, Reading};
 
 use super::Lowering;
 use crate::condition::{Condition, Words};
-use crate::text::Pattern;
+use crate::text::{Pattern, Spellings};
 
 /// Matching a phrase can take its length times that of the text.
 const MAX_PHRASE: usize = 1024;
@@ -60,7 +60,19 @@ impl Lowering<'_> {
 
     pub(super) fn word(&self, at: At, word: &[u8], fields: &[BString]) -> Result<Condition> {
         self.refuse_inner_parameter(Some(at), word)?;
-        self.sequence(Pattern::parse(word, self.language).map_err(|problem| self.error(at, problem))?, fields)
+        let patterns = Pattern::parse(word, self.language).map_err(|problem| self.error(at, problem))?;
+        self.parts_or_whole(word, patterns, fields)
+    }
+
+    /// `wi-fi` finds `WiFi` too. Its own spelling meets both conditions, and so ranks first.
+    fn parts_or_whole(&self, text: &[u8], patterns: Vec<Pattern>, fields: &[BString]) -> Result<Condition> {
+        let is_plain = |pattern: &Pattern| matches!(pattern, Pattern::Exact(_) | Pattern::Stem { .. });
+        let whole = (patterns.len() > 1 && patterns.iter().all(is_plain)).then(|| Spellings::whole(text)).flatten();
+        let parts = self.sequence(patterns, fields)?;
+        let Some(whole) = whole else { return Ok(parts) };
+        let mut either = Condition::Or(vec![parts, self.sequence(vec![Pattern::plain(whole, self.language)], fields)?]);
+        either.each_words(&mut |words| words.weight = 0.5);
+        Ok(either)
     }
 
     pub(super) fn phrase(&self, at: At, phrase: &[u8], fields: &[BString]) -> Result<Condition> {
@@ -88,7 +100,7 @@ impl Lowering<'_> {
         }
         let parts = self.parameter(at, name)?.fields_with(char::is_whitespace);
         let read = |part| match reading {
-            Reading::Typos => Pattern::with_typos(part),
+            Reading::Typos => Pattern::with_typos(part, self.language),
             _ => Pattern::literal(part, self.language),
         };
         let mut parts = parts.map(|part| (part, read(part))).filter(|(_, patterns)| !patterns.is_empty()).peekable();
@@ -97,7 +109,7 @@ impl Lowering<'_> {
             if reading == Reading::Prefix && parts.peek().is_none() {
                 patterns = Pattern::beginning(part, self.language);
             }
-            conditions.push(self.sequence(patterns, fields)?);
+            conditions.push(self.parts_or_whole(part, patterns, fields)?);
         }
         Ok(if reading == Reading::Any || conditions.is_empty() {
             Condition::any_of(conditions)

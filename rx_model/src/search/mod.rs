@@ -1,21 +1,24 @@
 //! A whole set query as the store receives it, and its answer.
 
-mod collect;
 mod keys;
 mod order;
-mod score;
+mod page;
+mod rows;
+mod tally;
 
 use bstr::BString;
-pub use collect::{Rows, Walker, collect};
 pub use keys::KeyList;
-pub use order::{Place, Rank, SortBy};
+pub use order::{Place, Rank, SortBy, start_of};
+pub use page::cut_page;
+pub use rows::{Rows, Source};
 use rx_base::{Error, Limits, Result};
-pub use score::{Scorer, Statistics};
 use serde::{Deserialize, Serialize};
+pub use tally::{Figure, Group, Grouping, Tally, Total};
 
 use crate::access::Access;
 use crate::condition::{Condition, Field, Words};
 use crate::document::{Document, VALUE_FIELD, is_within};
+use crate::score::Statistics;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Search {
@@ -49,7 +52,10 @@ pub struct Page {
     /// Those of the whole cluster, to score by instead of this index's own.
     pub statistics: Option<Box<Statistics>>,
     pub content: Content,
-    pub facets: Vec<Field>,
+    /// The facets, or the one figure that is asked for.
+    pub tallies: Vec<Tally>,
+    /// Whether [`Answer::total`] may be left out, so that a page can be found without finding all matches.
+    pub needs_no_total: bool,
 }
 
 impl Page {
@@ -69,18 +75,26 @@ impl Page {
 
     /// The length of the longest field that it sorts, counts or scores by.
     pub fn longest_field(&self) -> usize {
-        let named =
-            self.columns().filter_map(|field| if let Some(Field::Named(name)) = field { Some(name) } else { None });
-        named
-            .chain(self.ranking.iter().flatten().filter_map(|words| words.field.as_ref()))
-            .map(|name| name.len())
-            .max()
-            .unwrap_or(0)
+        let scored = self.ranking.iter().flatten().filter_map(|words| words.field.as_ref());
+        self.fields().chain(scored).map(|name| name.len()).max().unwrap_or(0)
     }
 
-    /// The fields that [`Rows::values`] is asked for: those to sort on, then the facets.
-    pub fn columns(&self) -> impl Iterator<Item = Option<&Field>> {
-        self.order.iter().map(SortBy::field).chain(self.facets.iter().map(Some))
+    /// The names of the fields that it sorts, groups or adds up.
+    pub fn fields(&self) -> impl Iterator<Item = &BString> {
+        let tallied = self.tallies.iter().flat_map(Tally::sources).filter_map(Source::field);
+        let fields = self.order.iter().filter_map(SortBy::field).chain(tallied);
+        fields.filter_map(|field| if let Field::Named(name) = field { Some(name) } else { None })
+    }
+
+    /// The page to ask of each of several parts, so that [`Answer::merge`] can cut this one from them.
+    pub fn for_part(&self) -> Self {
+        Self {
+            skip: 0,
+            take: if self.take == 0 { 0 } else { self.take.saturating_add(self.skip) },
+            detailed: self.detailed || self.marked.is_some() || !self.order.is_empty(),
+            tallies: self.tallies.iter().map(|tally| Tally { top: u64::MAX, ..tally.clone() }).collect(),
+            ..self.clone()
+        }
     }
 }
 
@@ -109,11 +123,32 @@ pub struct Answer {
     pub keys: KeyList,
     /// Those that the page asks for.
     pub details: Vec<Detail>,
-    /// For each facet, its values with their counts, the most frequent first.
-    pub facets: Vec<Vec<(BString, u64)>>,
+    /// The groups of each of the page's tallies, in their order.
+    pub tallies: Vec<Vec<Group>>,
     pub statistics: Statistics,
     /// Ids mean the same for as long as this does.
     pub generation: u64,
+}
+
+impl Answer {
+    /// Joins the answers for two sets of keys that have none in common. The ids of `other` are the higher.
+    pub fn merge(mut self, other: Self, page: &Page) -> Self {
+        self.total += other.total;
+        let more = other.tallies.into_iter().chain(std::iter::repeat_with(Vec::new));
+        for ((groups, more), tally) in self.tallies.iter_mut().zip(more).zip(&page.tallies) {
+            *groups = tally.arrange(tally.join(groups.drain(..).chain(more)));
+        }
+        let (skip, take) = (page.skip as usize, page.take as usize);
+        self.details.extend(other.details);
+        if self.details.is_empty() {
+            self.keys = self.keys.iter().chain(other.keys.iter()).skip(skip).take(take).collect();
+        } else {
+            self.details.sort_by(|a, b| a.place.compare(&b.place, &page.order));
+            self.details = self.details.into_iter().skip(skip).take(take).collect();
+            self.keys = self.details.iter().map(|detail| &detail.place.key).collect::<KeyList>();
+        }
+        self
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -137,7 +172,7 @@ impl FieldSummary {
 }
 
 /// The options of RXQUERY. The first of them among its arguments ends the query.
-pub const OPTIONS: [&str; 14] = [
+pub const OPTIONS: [&str; 20] = [
     "COUNT",
     "RANKED",
     "SORTBY",
@@ -148,7 +183,13 @@ pub const OPTIONS: [&str; 14] = [
     "RETURN",
     "HIGHLIGHT",
     "WITHCOUNT",
+    "SNIPPET",
     "FACET",
+    "GROUPBY",
+    "SUM",
+    "MIN",
+    "MAX",
+    "AVG",
     "PARAMS",
     "TIMEOUT",
     "FORMAT",

@@ -1,5 +1,6 @@
 //! The order of results.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use bstr::BString;
@@ -7,12 +8,18 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::condition::Field;
+use crate::text::fold_text;
 use crate::value::{Number, Untyped};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SortBy {
     Score,
-    Field { field: Field, descending: bool },
+    Field {
+        field: Field,
+        descending: bool,
+        /// Whether text is compared without its case and accents.
+        is_folded: bool,
+    },
 }
 
 impl SortBy {
@@ -55,11 +62,35 @@ impl<Text: AsRef<[u8]>> Rank<Text> {
             Self::Missing => Rank::Missing,
         }
     }
+
+    /// Bits that rise as the ranks do, except that close ranks may tie. The top two are not both zero.
+    pub fn coarse(&self) -> Option<u64> {
+        let (kind, bits) = match self {
+            Self::Number(number) => (1, number.sortable_bits()),
+            Self::Time(seconds) => (2, seconds.sortable_bits()),
+            Self::Text(text) => (3, start_of(text.as_ref())),
+            Self::Missing => return None,
+        };
+        Some(kind << 62 | bits >> 2)
+    }
 }
 
-impl<'a> From<Untyped<'a>> for Rank<&'a [u8]> {
-    fn from(value: Untyped<'a>) -> Self {
-        value.iso_time().map(Self::Time).or_else(|| value.number().map(Self::Number)).unwrap_or(Self::Text(value.0))
+/// The first bytes of `text`, as a number that sorts as they do.
+pub fn start_of(text: &[u8]) -> u64 {
+    let mut start = [0; 8];
+    let length = text.len().min(8);
+    start[..length].copy_from_slice(&text[..length]);
+    u64::from_be_bytes(start)
+}
+
+impl<'a> Rank<Cow<'a, [u8]>> {
+    pub fn of(text: Cow<'a, [u8]>, is_folded: bool) -> Self {
+        let value = Untyped(&text);
+        match value.iso_time().map(Self::Time).or_else(|| value.number().map(Self::Number)) {
+            Some(rank) => rank,
+            None if is_folded => Self::Text(fold_text(&text).into()),
+            None => Self::Text(text),
+        }
     }
 }
 

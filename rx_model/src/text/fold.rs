@@ -5,6 +5,7 @@ use caseless::Caseless;
 use unicode_normalization::UnicodeNormalization;
 
 /// Appends the form of `word` that is indexed and searched.
+#[inline]
 pub(super) fn fold_word(word: &[u8], folded: &mut Vec<u8>) {
     if word.is_ascii() {
         return folded.extend(word.iter().map(u8::to_ascii_lowercase));
@@ -30,6 +31,16 @@ pub(super) fn fold_word(word: &[u8], folded: &mut Vec<u8>) {
             _ => folded.push_char(c),
         }
     }
+}
+
+/// Any text without case and accents, for sorting.
+pub fn fold_text(text: &[u8]) -> Vec<u8> {
+    let mut folded = Vec::with_capacity(text.len());
+    for chunk in text.utf8_chunks() {
+        fold_word(chunk.valid().as_bytes(), &mut folded);
+        folded.extend_from_slice(chunk.invalid());
+    }
+    folded
 }
 
 /// Marks that people leave out when they type: accents, Hebrew and Arabic vowel points, invisible characters.

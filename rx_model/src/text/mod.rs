@@ -1,11 +1,14 @@
 //! Text analysis: where words begin and end, and when two are the same.
 
+mod edits;
 mod fold;
+mod kin;
 mod pattern;
 mod regex;
 mod words;
 
 pub use self::regex::Regex;
-pub use fold::fold_case;
-pub use pattern::{Language, Pattern};
-pub use words::{Word, each_word, next_word, words};
+pub use fold::{fold_case, fold_text};
+pub use kin::{each_kin, unmarked};
+pub use pattern::{Fit, Language, Pattern, Typos};
+pub use words::{Spellings, Word, next_word, words};

@@ -7,17 +7,67 @@ use rust_stemmers::{Algorithm, Stemmer};
 use rx_base::glob::Glob;
 use rx_base::{Meter, Result};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
+use super::edits::edits;
+use super::kin::{has_particle, unmarked};
 use super::words::{Class, classify, next_word, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Pattern {
+    /// The word and its [kin](super::each_kin).
     Exact(BString),
-    /// Every word with this stem.
-    Stem(Language, BString),
+    /// The same, and every word with its stem.
+    Stem {
+        word: BString,
+        language: Language,
+        stem: BString,
+    },
     Wildcard(Glob),
-    /// Words within this many insertions, deletions, replacements and swaps of neighbours.
-    Fuzzy(String, u8),
+    Fuzzy(Typos),
+}
+
+/// Words within some insertions, deletions, replacements and swaps of neighbours.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Typos {
+    pub word: String,
+    pub edits: u8,
+    /// Whether a match may go on after that.
+    pub is_beginning: bool,
+    /// A match with the same stem is no typo.
+    pub language: Option<Language>,
+}
+
+/// How well a word fits a pattern, as what one occurrence counts for in a score.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    /// Two typos, or `c#` for `c`.
+    Remote = 4,
+    Typo = 8,
+    /// It has the same stem or a particle, or a wildcard stands for a part of it.
+    Variant = 48,
+    Exact = 64,
+}
+
+impl Typos {
+    fn fit(&self, word: &[u8]) -> Option<Fit> {
+        let (wanted, bare) = (unmarked(self.word.as_bytes()), unmarked(word));
+        let count = if wanted.is_ascii() && bare.is_ascii() {
+            edits(wanted, bare, self.edits, self.is_beginning)
+        } else {
+            let letters = |text| str::from_utf8(text).ok().map(|text| text.chars().take(2 * Pattern::LONGEST_FUZZY));
+            let [wanted, bare] = [letters(wanted)?, letters(bare)?].map(SmallVec::<[char; 24]>::from_iter);
+            edits(&wanted, &bare, self.edits, self.is_beginning)
+        };
+        Some(match count? {
+            0 if self.word.as_bytes() == word => Fit::Exact,
+            0 if wanted == bare => Fit::Remote,
+            0 => Fit::Variant,
+            _ if self.language.is_some_and(|language| language.stem(wanted) == language.stem(bare)) => Fit::Variant,
+            1 => Fit::Typo,
+            _ => Fit::Remote,
+        })
+    }
 }
 
 impl Pattern {
@@ -45,19 +95,35 @@ impl Pattern {
     }
 
     /// The same, with one edit allowed from three letters on and two from six. A number has no typos.
-    pub fn with_typos(text: &[u8]) -> Vec<Self> {
+    pub fn with_typos(text: &[u8], language: Option<Language>) -> Vec<Self> {
         let pattern = |word: BString| match word.to_str().map(|text| (text, text.chars().count())) {
             Ok((text, length @ 3..)) if text.len() <= Self::LONGEST_FUZZY && text.contains(char::is_alphabetic) => {
-                Self::Fuzzy(text.into(), if length < 6 { 1 } else { 2 })
+                Self::Fuzzy(Typos {
+                    word: text.into(),
+                    edits: 1 + u8::from(length >= 6),
+                    is_beginning: false,
+                    language,
+                })
             }
             _ => Self::Exact(word),
         };
         words(text).into_iter().map(|word| pattern(word.folded)).collect()
     }
 
-    fn plain(word: BString, language: Option<Language>) -> Self {
+    /// [`Self::beginning`] with one edit allowed in each word that can have typos.
+    pub fn beginning_with_typos(text: &[u8]) -> Vec<Self> {
+        let loosen = |(strict, loose): (Self, Self)| match loose {
+            Self::Fuzzy(typos) => {
+                Self::Fuzzy(Typos { edits: 1, is_beginning: matches!(strict, Self::Wildcard(_)), ..typos })
+            }
+            _ => strict,
+        };
+        Self::beginning(text, None).into_iter().zip(Self::with_typos(text, None)).map(loosen).collect()
+    }
+
+    pub fn plain(word: BString, language: Option<Language>) -> Self {
         match language {
-            Some(language) => Self::Stem(language, language.stem(&word).as_ref().into()),
+            Some(language) => Self::Stem { stem: language.stem(&word).as_ref().into(), word, language },
             None => Self::Exact(word),
         }
     }
@@ -79,24 +145,42 @@ impl Pattern {
             (true, 0) => Ok(Self::Wildcard(Glob::word(&word))),
             (true, _) => Err("a word cannot have both * and ~"),
             _ if word.len() > Self::LONGEST_FUZZY => Err("a fuzzy word is limited to 128 bytes"),
-            _ => Ok(word.to_str().map_or_else(|_| Self::Exact(word.clone()), |word| Self::Fuzzy(word.into(), edits))),
+            _ => Ok(match word.to_str() {
+                Ok(word) => Self::Fuzzy(Typos { word: word.into(), edits, is_beginning: false, language }),
+                Err(_) => Self::Exact(word),
+            }),
         };
         starred_words(text).into_iter().map(pattern).collect()
     }
 
-    /// `word` is folded.
-    pub fn matches(&self, word: &[u8], meter: &Meter) -> Result<bool> {
+    /// None if the folded `word` is no match.
+    pub fn fit(&self, word: &[u8], meter: &Meter) -> Result<Option<Fit>> {
         meter.tick(if matches!(self, Self::Exact(_)) { 1 } else { 10 })?;
+        let bare = unmarked(word);
         Ok(match self {
-            Self::Exact(wanted) => wanted == word,
-            Self::Stem(language, stem) => *stem == *language.stem(word),
-            Self::Wildcard(glob) => glob.matches(word, meter)?,
-            Self::Fuzzy(wanted, edits) => {
-                let edits = usize::from(*edits);
-                word.len().abs_diff(wanted.len()) <= 4 * edits
-                    && word.to_str().is_ok_and(|word| strsim::osa_distance(wanted, word) <= edits)
+            Self::Exact(wanted) | Self::Stem { word: wanted, .. } if wanted == word => Some(Fit::Exact),
+            Self::Exact(wanted) | Self::Stem { word: wanted, .. } if unmarked(wanted) == bare => Some(Fit::Remote),
+            Self::Exact(wanted) | Self::Stem { word: wanted, .. } if has_particle(wanted, word) => Some(Fit::Variant),
+            Self::Exact(_) => None,
+            Self::Stem { language, stem, .. } => (*stem == *language.stem(word)).then_some(Fit::Variant),
+            Self::Wildcard(glob) => {
+                let is_match = glob.matches(word, meter)? || (bare.len() < word.len() && glob.matches(bare, meter)?);
+                is_match.then(|| if word.len() == glob.shortest() { Fit::Exact } else { Fit::Variant })
             }
+            Self::Fuzzy(typos) => typos.fit(word),
         })
+    }
+
+    /// Whether the first words of a text meet the patterns.
+    pub fn begin(patterns: &[Self], text: &[u8], meter: &Meter) -> Result<bool> {
+        let (mut word, mut at) = (Vec::new(), 0);
+        for pattern in patterns {
+            match next_word(text, at, &mut word) {
+                Some(range) if pattern.fit(&word, meter)?.is_some() => at = range.end,
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -162,6 +246,7 @@ impl Language {
     }
 
     pub fn stem(self, word: &[u8]) -> Cow<'_, [u8]> {
+        let word = unmarked(word);
         match word
             .to_str()
             .ok()

@@ -6,6 +6,7 @@ use bstr::BString;
 use unicode_normalization::char::is_combining_mark;
 
 use super::fold::fold_word;
+use super::kin::MARKS;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Word {
@@ -65,6 +66,13 @@ pub fn next_word(text: &[u8], mut at: usize, folded: &mut Vec<u8>) -> Option<Ran
         }
         folded.clear();
         fold_word(&text[start..at], folded);
+        if matches!(text.get(at), Some(b'#' | b'+')) && folded.last().is_some_and(u8::is_ascii_alphabetic) {
+            let ends = |mark: &&[u8]| text[at..].strip_prefix(*mark).is_some_and(|rest| !rest.starts_with(&mark[..1]));
+            let is_last = |mark: &&[u8]| at + mark.len() == text.len() || class_at(at + mark.len()).0 != Class::Letter;
+            let mark = MARKS.into_iter().filter(ends).find(is_last).unwrap_or_default();
+            folded.extend_from_slice(mark);
+            at += mark.len();
+        }
         if !folded.is_empty() {
             return Some(start..at);
         }
@@ -72,18 +80,77 @@ pub fn next_word(text: &[u8], mut at: usize, folded: &mut Vec<u8>) -> Option<Ran
     None
 }
 
-/// Calls `visit` with each word, folded, and its place. `buffer` is scratch space.
-pub fn each_word(text: &[u8], buffer: &mut Vec<u8>, mut visit: impl FnMut(&[u8], Range<usize>)) {
-    let mut at = 0;
-    while let Some(range) = next_word(text, at, buffer) {
-        at = range.end;
-        visit(buffer, range);
+/// All that a single word of a query can find in a text: its words, and those that a hyphen or an apostrophe joins, also
+/// as one. So `Wi-Fi` gives `wi`, `fi` and `wifi`.
+#[derive(Clone, Default)]
+pub struct Spellings {
+    word: Vec<u8>,
+    /// The words so far that are joined, and where they stand.
+    joined: Vec<u8>,
+    range: Range<usize>,
+    parts: usize,
+}
+
+impl Spellings {
+    const JOINTS: [&str; 5] = ["-", "'", "’", "\u{2010}", "\u{2011}"];
+    const MOST_PARTS: usize = 3;
+    const LONGEST: usize = 48;
+    /// With a digit it is a name only if it is this short. Longer ones are ids, which would double the dictionary.
+    const LONGEST_WITH_DIGITS: usize = 8;
+
+    /// `visit` gets each spelling, its place and whether it is a joined one, and says whether to go on.
+    #[inline]
+    pub fn each(&mut self, text: &[u8], mut visit: impl FnMut(&[u8], Range<usize>, bool) -> bool) {
+        let mut at = 0;
+        self.parts = 0;
+        while let Some(range) = next_word(text, at, &mut self.word) {
+            let is_joined =
+                self.parts > 0 && Self::JOINTS.iter().any(|joint| joint.as_bytes() == &text[at..range.start]);
+            at = range.end;
+            if !visit(&self.word, range.clone(), false) {
+                return;
+            } else if !is_joined {
+                self.parts = 0;
+                if !matches!(text.get(at), Some(b'-' | b'\'' | 0xE2)) {
+                    continue;
+                }
+                self.joined.clear();
+                self.range.start = range.start;
+            }
+            (self.parts, self.range.end) = (self.parts + 1, at);
+            if self.parts <= Self::MOST_PARTS {
+                self.joined.extend_from_slice(&self.word);
+                if is_joined && self.is_name() && !visit(&self.joined, self.range.clone(), true) {
+                    return;
+                }
+            }
+        }
+    }
+
+    fn is_name(&self) -> bool {
+        let has_digits = self.joined.iter().any(u8::is_ascii_digit);
+        let longest = if has_digits { Self::LONGEST_WITH_DIGITS } else { Self::LONGEST };
+        self.joined.len() <= longest && !self.joined[0].is_ascii_digit()
+    }
+
+    /// The one word that all of this text is when it is joined, if there is one.
+    pub fn whole(text: &[u8]) -> Option<BString> {
+        let (mut start, mut whole) = (None, None);
+        if text.iter().any(|byte| matches!(byte, b'-' | b'\'' | 0xE2)) {
+            Self::default().each(text, |spelling, range, is_joined| {
+                whole = (*start.get_or_insert(range.start) == range.start && is_joined).then(|| spelling.into());
+                true
+            });
+        }
+        whole
     }
 }
 
 pub fn words(text: &[u8]) -> Vec<Word> {
-    let mut found = Vec::new();
-    each_word(text, &mut Vec::new(), |folded, range| found.push(Word { folded: folded.into(), range }));
+    let (mut found, mut folded) = (Vec::<Word>::new(), Vec::new());
+    while let Some(range) = next_word(text, found.last().map_or(0, |last| last.range.end), &mut folded) {
+        found.push(Word { folded: folded[..].into(), range });
+    }
     found
 }
 
@@ -106,10 +173,23 @@ mod tests {
             ("東京都のiPhone", "東 京 都 の iphone"),
             ("ｶﾞス ＡＢＣ ﬁn", "ガ ス abc fin"),
             ("किताब कताब", "किताब कताब"),
+            ("C# and C++, a#b i+++j 5# x##", "c# and c++ a b i j 5 x"),
             ("한국어 soft\u{ad}ware", "한국어 software"),
         ] {
             assert_eq!(split(text.as_bytes()), expected);
         }
         assert_eq!(split(b"caf\xe9\0x\r\ny"), r"caf \xE9 x y");
+    }
+
+    #[test]
+    fn short_names_are_joined_and_numbers_and_ids_are_not() {
+        let (mut joined, text) = (Vec::new(), "Wi-Fi O’Brien's F-150 a - b 2024-01-02 e29b41d4-a716-44 w-x-y-z");
+        super::Spellings::default().each(text.as_bytes(), |spelling, range, is_joined| {
+            joined.extend(is_joined.then(|| format!("{}={}", spelling.as_bstr(), &text[range])));
+            true
+        });
+        assert_eq!(joined.join(" "), "wifi=Wi-Fi obrien=O’Brien obriens=O’Brien's f150=F-150 wx=w-x wxy=w-x-y");
+        let whole = ["e-mail", "a.e-mail", "e-mail.a", "mail"].map(|text| super::Spellings::whole(text.as_bytes()));
+        assert_eq!(whole, [Some("email".into()), None, None, None]);
     }
 }

@@ -13,7 +13,15 @@ pub struct Digits {
 }
 
 fn power_of_ten(exponent: i32) -> Option<i128> {
-    10i128.checked_pow(exponent.try_into().ok()?)
+    const POWERS: [i128; 39] = {
+        let (mut powers, mut at) = ([1; 39], 1);
+        while at < powers.len() {
+            powers[at] = 10 * powers[at - 1];
+            at += 1;
+        }
+        powers
+    };
+    POWERS.get(usize::try_from(exponent).ok()?).copied()
 }
 
 impl Digits {
@@ -54,6 +62,7 @@ impl Digits {
     }
 
     /// What `whole` would be under an exponent that is no higher.
+    #[inline]
     fn whole_at(self, exponent: i32) -> Option<i128> {
         if self.whole == 0 || self.exponent == exponent {
             return Some(self.whole);
@@ -73,6 +82,7 @@ impl Digits {
         BigDecimal::new(self.whole.into(), -i64::from(self.exponent))
     }
 
+    #[inline]
     pub fn checked_add(self, other: Self) -> Option<Self> {
         let exponent = self.exponent.min(other.exponent);
         Some(Self { whole: self.whole_at(exponent)?.checked_add(other.whole_at(exponent)?)?, exponent })

@@ -13,7 +13,7 @@ mod untyped;
 
 pub use number::Number;
 pub use numeric::Numeric;
-pub use sum::Sum;
+pub use sum::{Amount, Sum};
 pub use time::Date;
 pub use untyped::{Comparand, Untyped};
 

@@ -1,23 +1,50 @@
 //! Exact sums of stored numbers.
 
 use bigdecimal::{BigDecimal, ToPrimitive, Zero};
+use serde::{Deserialize, Serialize};
 
 use super::digits::Digits;
 use super::number::DOUBLE_DIGITS;
 use super::{Numeric, Untyped};
 
 /// A sum in which 0.1 and 0.2 make 0.3.
-#[derive(Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sum {
     /// The sum is these two together. The large one takes what the small one has no room for.
     small: Digits,
     large: BigDecimal,
-    /// Whether a term was written with a point or an exponent.
-    has_fraction: bool,
-    /// Whether one of those was not written as a Double is, like 9.50.
-    has_decimal: bool,
-    /// Whether a Double used all its digits, and so is itself the result of rounding.
-    is_rounded: bool,
+    /// Those of any term.
+    traits: u8,
+}
+
+/// The traits of a term. It is written with a point or an exponent.
+const FRACTION: u8 = 1;
+/// It is not written as a Double is, like 9.50.
+const DECIMAL: u8 = 2;
+/// It is a Double that uses all its digits, and so is itself the result of rounding.
+const ROUNDED: u8 = 4;
+
+fn traits(number: &Numeric, digits: Digits) -> u8 {
+    match number {
+        Numeric::Double(_) if digits.count() as usize > DOUBLE_DIGITS => FRACTION | ROUNDED,
+        Numeric::Double(_) => FRACTION,
+        Numeric::Decimal(_) => FRACTION | DECIMAL,
+        _ => 0,
+    }
+}
+
+/// A number of up to 16 digits, read once to be added often. From the top it has its digits, its number of decimal
+/// places in four bits, its traits in three, and a bit that is always set.
+#[derive(Clone, Copy)]
+pub struct Amount(pub u64);
+
+impl Amount {
+    pub fn read(term: Untyped) -> Option<Self> {
+        let (number, (digits, is_exact)) = (term.numeric()?, Digits::read(term.0));
+        let whole = i64::try_from(digits.whole).ok().filter(|whole| is_exact && whole.unsigned_abs() < 1 << 55)?;
+        let places = u64::try_from(-i64::from(digits.exponent)).ok().filter(|places| *places < 16)?;
+        Some(Self((whole as u64) << 8 | places << 4 | u64::from(traits(&number, digits)) << 1 | 1))
+    }
 }
 
 impl Sum {
@@ -25,31 +52,58 @@ impl Sum {
     pub fn add(&mut self, term: Untyped, times: i64) -> bool {
         let Some(number) = term.numeric() else { return false };
         let (digits, is_exact) = Digits::read(term.0);
-        self.has_fraction |= matches!(number, Numeric::Double(_) | Numeric::Decimal(_));
-        self.has_decimal |= matches!(number, Numeric::Decimal(_));
-        self.is_rounded |= matches!(number, Numeric::Double(_)) && digits.count() as usize > DOUBLE_DIGITS;
+        self.traits |= traits(&number, digits);
         let product = digits.whole.checked_mul(times.into()).filter(|_| is_exact && digits.exponent.abs_diff(0) < 38);
-        match product.and_then(|whole| self.small.checked_add(Digits { whole, ..digits })) {
-            Some(sum) => self.small = sum,
+        match product {
+            Some(whole) => self.add_digits(Digits { whole, ..digits }),
             None => self.large += number.to_decimal().unwrap_or_default() * times,
         }
         true
     }
 
+    #[inline]
+    pub fn add_amount(&mut self, Amount(bits): Amount) {
+        self.traits |= bits as u8 >> 1 & 7;
+        self.add_digits(Digits { whole: (bits as i64 >> 8).into(), exponent: -i32::from(bits as u8 >> 4) });
+    }
+
+    pub fn add_sum(&mut self, other: Self) {
+        self.traits |= other.traits;
+        self.large += other.large;
+        self.add_digits(other.small);
+    }
+
+    #[inline]
+    fn add_digits(&mut self, digits: Digits) {
+        match self.small.checked_add(digits) {
+            Some(sum) => self.small = sum,
+            None => self.large += digits.decimal(),
+        }
+    }
+
+    /// The nearest double.
+    pub fn approximate(&self) -> f64 {
+        let Digits { whole, exponent } = self.small;
+        if self.large.is_zero() && whole.unsigned_abs() < 1 << 53 && (-15..=0).contains(&exponent) {
+            // Both are exact as doubles, so their quotient is the nearest.
+            return whole as i64 as f64 / 10i64.pow(exponent.unsigned_abs()) as f64;
+        }
+        (self.small.decimal() + &self.large).to_scientific_notation().parse().unwrap_or(f64::NAN)
+    }
+
     /// An integer for integers, a Double for Doubles if that loses nothing, and else a BigDecimal with as many places as
     /// the terms have. None if it has too many digits.
     pub fn total(&self) -> Option<Numeric> {
-        if let Some(integer) =
-            i64::try_from(self.small.whole).ok().filter(|_| !self.has_fraction && self.large.is_zero())
-        {
+        let [has_fraction, has_decimal, is_rounded] = [FRACTION, DECIMAL, ROUNDED].map(|bit| self.traits & bit != 0);
+        if let Some(integer) = i64::try_from(self.small.whole).ok().filter(|_| !has_fraction && self.large.is_zero()) {
             return Some(Numeric::integer(integer));
         }
         let exact = self.small.decimal() + &self.large;
-        if !self.has_fraction {
+        if !has_fraction {
             return exact.to_i64().map(Numeric::integer).or_else(|| Numeric::parse("bigint", &exact.to_plain_string()));
         }
-        let nearest = Numeric::Double(exact.to_scientific_notation().parse().ok()?);
-        let is_double = !self.has_decimal && (self.is_rounded || nearest.to_decimal().as_ref() == Some(&exact));
+        let nearest = Numeric::Double(self.approximate());
+        let is_double = !has_decimal && (is_rounded || nearest.to_decimal().as_ref() == Some(&exact));
         if is_double { Some(nearest) } else { Numeric::decimal(exact) }
     }
 }
@@ -73,8 +127,18 @@ mod tests {
         ] {
             let mut sum = Sum::default();
             assert!(terms.split(' ').all(|term| sum.add(Untyped(term.as_bytes()), 1)));
-            let sum = sum.total().unwrap();
-            assert_eq!((&sum.to_string()[..], sum.type_name()), (total, type_name), "{terms}");
+            let mut of_parts = Sum::default();
+            for term in terms.split(' ').map(|term| Untyped(term.as_bytes())) {
+                let mut part = Sum::default();
+                match Amount::read(term) {
+                    Some(amount) => part.add_amount(amount),
+                    None => assert!(part.add(term, 1)),
+                }
+                of_parts.add_sum(part);
+            }
+            for sum in [sum, of_parts].map(|sum| sum.total().unwrap()) {
+                assert_eq!((&sum.to_string()[..], sum.type_name()), (total, type_name), "{terms}");
+            }
         }
         assert!(!Sum::default().add(Untyped(b"n/a"), 1));
     }

@@ -43,8 +43,7 @@ impl<'t> Job<'t> {
         let has_content = page.content != Content::None;
         let journal =
             journal.map(Ok).or_else(|| has_content.then(|| inquiry.open_journal(JOURNAL_BYTES))).transpose()?;
-        let kept =
-            (request.brief.is_some() || !request.options.highlights.is_empty()).then(|| condition.clone().into());
+        let kept = (request.brief.is_some() || request.options.marks_words()).then(|| condition.clone().into());
         let part = if beside.is_some() { page.for_part() } else { std::mem::take(page) };
         let beside = beside.map(|beside| Box::new((beside, std::mem::take(page))));
         let search = inquiry.search(std::mem::replace(condition, Condition::All), given, part);

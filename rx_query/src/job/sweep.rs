@@ -12,7 +12,8 @@ use rx_gremlin::run::{KeySet, Run};
 use rx_host::{Cursor, Host};
 use rx_model::condition::{Condition, Field, Words};
 use rx_model::plain::{Analysis, Held};
-use rx_model::search::{Answer, KeyList, Statistics};
+use rx_model::score::Statistics;
+use rx_model::search::{Answer, KeyList};
 
 /// What a key takes in a set, besides its name.
 const KEY_BYTES: usize = 48;
@@ -108,9 +109,9 @@ impl Sweep {
         }
         if is_covered && is_met && !self.ranking.is_empty() {
             self.statistics.documents += 1;
-            self.statistics.words += analysis.length(run.meter)? as u64;
+            self.statistics.lengths = self.statistics.lengths.plus(analysis.lengths(run.meter)?);
             for (words, count) in self.ranking.iter().zip(&mut self.statistics.matches) {
-                *count += u64::from(analysis.frequency(words, 1, run.meter)?);
+                *count += u64::from(analysis.has(words, run.meter)?);
             }
         }
         Ok(())

@@ -317,6 +317,7 @@ fn a_key_too_large_to_index_is_still_found() {
     rig.ok("HDEL big t");
     assert_eq!(rig.keys("pad | n = 2"), "big long");
     rig.check();
+    rig.ok("DEL big long");
     rig.ok(&format!("SET huge '{}'", "word ".repeat(2_000_000)));
     rig.fails("RXQUERY wxyd~ TIMEOUT 20", "while testing the key 'huge', which is too large to index");
 }

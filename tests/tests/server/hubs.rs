@@ -37,7 +37,8 @@ impl Model {
 
     /// Makes a hub with edges both ways, to the other names that exist, and to itself.
     fn fill(&mut self, hub: &str) -> String {
-        let fan = |n: usize| if n % 3 == 0 { (format!("f{n}"), hub.into()) } else { (hub.into(), format!("f{n}")) };
+        let fan =
+            |n: usize| if n.is_multiple_of(3) { (format!("f{n}"), hub.into()) } else { (hub.into(), format!("f{n}")) };
         let others = NAMES.iter().filter(|name| self.vertices.contains(**name) || **name == hub);
         let pairs: Vec<_> = (0..FANS).map(fan).chain(others.map(|name| (hub.into(), name.to_string()))).collect();
         self.set(pairs)

@@ -47,33 +47,35 @@ fn sorting_puts_numbers_first_and_missing_values_last() {
 }
 
 #[test]
-fn ranking_is_bm25() {
-    let mut rig = shop();
-    // Each key's words in all fields, and how often it has "lamp" and "rare".
-    let keys: [(&str, f64, [f64; 2]); 5] = [
-        ("p:1", 4.0, [1.0, 0.0]),
-        ("p:2", 6.0, [2.0, 0.0]),
-        ("p:3", 10.0, [1.0, 0.0]),
-        ("p:4", 3.0, [1.0, 1.0]),
-        ("p:6", 1.0, [1.0, 0.0]),
-    ];
-    let score = |length: f64, frequencies: [f64; 2]| -> f64 {
-        let term = |(frequency, having): (f64, f64)| {
-            (1.0 + (6.0 - having + 0.5) / (having + 0.5)).ln() * frequency * 2.2
-                / (frequency + 1.2 * (0.25 + 0.75 * length / (26.0 / 6.0)))
-        };
-        frequencies.into_iter().zip([5.0, 1.0]).map(term).sum()
-    };
-    for query in ["'lamp rare'", "'(lamp rare) & has(t)'", "'(lamp rare) ! chair'"] {
-        let ranked = rig.ok(&format!("RXQUERY {query} RANKED WITHSCORES"));
-        let order: Vec<&Json> = ranked.as_array().unwrap().iter().map(|row| &row["key"]).collect();
-        assert_eq!(order, ["p:4", "p:6", "p:2", "p:1", "p:3"]);
-        for row in ranked.as_array().unwrap() {
-            let (_, length, frequencies) = keys.iter().find(|(key, ..)| row["key"] == *key).unwrap();
-            assert!((row["score"].as_f64().unwrap() - score(*length, *frequencies)).abs() < 1e-9, "{query}: {row}");
+fn sorting_may_ignore_case_and_accents() {
+    let mut rig = super::rig();
+    rig.all(["HSET a n Zoe", "HSET b n émile", "HSET c n adam", "HSET d n Eva", "HSET e n 7"]);
+    for query in ["*", "'* & has(n)'"] {
+        assert_eq!(rig.ok(&format!("RXQUERY {query} SORTBY n")), json!(["e", "d", "a", "c", "b"]));
+        assert_eq!(rig.ok(&format!("RXQUERY {query} SORTBY n NOCASE")), json!(["e", "c", "b", "d", "a"]));
+        for order in ["NOCASE DESC", "DESC NOCASE"] {
+            assert_eq!(
+                pages(&mut rig, &format!("{query} SORTBY n {order} LIMIT 0 2"), |_| ()),
+                ["a", "d", "b", "c", "e"]
+            );
         }
-        assert_eq!(rig.ok(&format!("RXQUERY {query} RANKED LIMIT 1 2")), json!(["p:6", "p:2"]));
     }
+}
+
+#[test]
+fn a_snippet_is_the_passage_with_the_most_of_the_words() {
+    let mut rig = super::rig();
+    rig.ok("HSET h t 'A lamp, a lamp and a lamp. Then one two three. Its Red old lamp hums. Four five six.' u 'x y z'");
+    assert_eq!(
+        rig.ok("RXQUERY 'red lamp' SNIPPET t 5 SNIPPET u 2 SNIPPET none 2")[0]["snippet"],
+        json!({
+            "t": {"text": "Its Red old lamp hums", "start": 47, "highlight": [[4, 7], [12, 16]]},
+            "u": {"text": "x y", "start": 0, "highlight": []},
+            "none": null,
+        })
+    );
+    assert_eq!(rig.ok("RXQUERY six SNIPPET t 2")[0]["snippet"]["t"]["text"], "five six.");
+    rig.fails("RXQUERY lamp SNIPPET t 0", "at least one word");
 }
 
 #[test]
@@ -239,26 +241,4 @@ fn explain_and_describe_show_the_plan_and_the_fields() {
         json!({"at": {"keys": 1, "kinds": {"time": 1}}, "price": {"keys": 1, "kinds": {"number": 1}}})
     );
     assert_eq!(rig.ok("DBSIZE"), 7);
-}
-
-#[test]
-fn the_best_of_many_rewritten_keys_are_those_that_bm25_picks() {
-    let (mut rig, mut rng) = (super::rig(), fastrand::Rng::with_seed(3));
-    let mut texts: Vec<Vec<u8>> = vec![Vec::new(); 300];
-    for key in (0..900).map(|write| write % 300) {
-        texts[key] = (0..rng.usize(2..12)).map(|_| rng.u8(..40)).collect();
-        let words: Vec<String> = texts[key].iter().map(|word| format!("w{word}")).collect();
-        rig.ok(&format!("HSET k{key:03} a {} b '{}'", words[0], words[1..].join(" ")));
-    }
-    let average = texts.iter().map(Vec::len).sum::<usize>() as f64 / 300.0;
-    for word in 0..40 {
-        let score = |key: &usize| {
-            let frequency = texts[*key].iter().filter(|other| **other == word).count() as f64;
-            frequency / (frequency + 1.2 * (0.25 + 0.75 * texts[*key].len() as f64 / average))
-        };
-        let mut keys: Vec<usize> = (0..300).collect();
-        keys.sort_by(|a, b| score(b).total_cmp(&score(a)));
-        let best: Vec<String> = keys[..5].iter().map(|key| format!("k{key:03}")).collect();
-        assert_eq!(rig.ok(&format!("RXQUERY w{word} RANKED LIMIT 0 5")), json!(best), "w{word}");
-    }
 }

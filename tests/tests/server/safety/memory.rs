@@ -83,15 +83,16 @@ fn the_index_is_gone_before_a_sudden_need_evicts_anything() {
     ];
     for need in needs {
         let mut rig = cache(mercator(), 30, "allkeys-lru");
-        rig.all(strings(0..3000).chain(["RXINDEX WAIT".into()]));
-        assert!(!has_given_way(&mut rig) && figure(&mut rig, "memory", "used_memory") > 18 << 20);
+        rig.all(strings(0..2200).chain(["RXINDEX WAIT".into()]));
+        let used = figure(&mut rig, "memory", "used_memory");
+        assert!(!has_given_way(&mut rig) && used > 18 << 20, "{used} bytes are used");
         rig.send(need);
         rig.send(&["PING"]);
         assert!(rig.receive().is_ok() && rig.receive().is_ok());
         assert_eq!((evicted(&mut rig), has_given_way(&mut rig)), (0, true), "{}", need[0]);
 
         rig.ok("CONFIG SET maxmemory 200mb");
-        assert_eq!((rig.ok("RXQUERY all COUNT"), has_given_way(&mut rig)), (json!(3000), false));
+        assert_eq!((rig.ok("RXQUERY all COUNT"), has_given_way(&mut rig)), (json!(2200), false));
     }
 }
 
@@ -219,6 +220,8 @@ fn without_the_index_the_answers_are_the_same() {
         "RXQUERY 'age < 2 ! n0' SORTBY age DESC SORTBY boss LIMIT 0 7 WITHVALUES",
         "RXQUERY 'age < 2 ! n0' SORTBY $key FACET age",
         "RXQUERY 'set(team) | rule(old) & out(boss).has(age, 5)' SORTBY $key",
+        "RXQUERY n3 GROUPBY boss SUM age LIMIT 0 5",
+        "RXSUGGEST bio 'all n1'",
         "RXQUERY g.V().has(age,3).in(boss).count()",
         "RXQUERY g.V().count()",
         "RXQUERY g.V().pageRank().order().by(PageRank.pageRank,desc).by(id).limit(2)",

@@ -7,8 +7,12 @@ mod access;
 mod options;
 #[path = "../oracle.rs"]
 mod oracle;
+#[path = "../ranking.rs"]
+mod ranking;
 #[path = "../search.rs"]
 mod search;
+#[path = "../tallies.rs"]
+mod tallies;
 
 fn rig() -> rx_tests::Rig {
     rx_tests::Rig::with_unreliable_index()

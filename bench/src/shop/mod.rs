@@ -1,0 +1,210 @@
+//! A shop's everyday searches beside RediSearch, in server time, and the same on ten times the keys.
+
+mod catalog;
+mod kinds;
+mod replies;
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use catalog::Catalog;
+use fastrand::Rng;
+use kinds::{Kind, Setting};
+use rx_cli::server::Setup;
+
+use crate::contest::{Contender, Entrants, PIPELINE, contest, print_figures};
+use crate::peers::{Peers, REDISEARCH};
+use crate::report::{Goal, Report};
+use crate::wire::{Wire, pack_line};
+use crate::{Cli, OURS};
+
+const PRODUCTS: usize = 200_000;
+/// The different queries of each kind.
+const QUERIES: usize = 128;
+/// A round repeats them until it takes about so long.
+const ROUND_SECONDS: f64 = 0.15;
+const SCHEMA: &str = "STOPWORDS 0 SCHEMA title TEXT NOSTEM body TEXT NOSTEM category TAG SORTABLE brand TAG SORTABLE \
+                      price NUMERIC SORTABLE created NUMERIC SORTABLE stock NUMERIC";
+
+/// The line with values for its `<names>`. One seed gives a name the same value in every line.
+fn filled(line: &str, catalog: &Catalog, seed: usize) -> Vec<u8> {
+    let mut parts = line.split('<');
+    let start = parts.next().unwrap_or_default().to_owned();
+    pack_line(&parts.fold(start, |text, part| {
+        let (name, rest) = part.split_once('>').expect("a name is closed");
+        let (name, number) = name.split_once(' ').map_or((name, 1), |(name, number)| (name, number.as_bytes()[0]));
+        // The two ends of a range are one draw.
+        let own = if name == "low" || name == "high" { 0 } else { name.bytes().map(u64::from).sum::<u64>() };
+        let rng = &mut Rng::with_seed((seed as u64) << 24 | own << 8 | u64::from(number));
+        text + &catalog.draw(name, rng) + rest
+    }))
+}
+
+/// One side's queries of a kind, each of which it has been asked once.
+struct Asked {
+    commands: Vec<Vec<u8>>,
+    answers: Vec<i64>,
+    /// The first query finds no column made for it.
+    first_ms: f64,
+}
+
+impl Asked {
+    fn new(wire: &mut Wire, line: &str, kind: &Kind, side: usize, catalog: &Catalog) -> Result<Self> {
+        let commands: Vec<_> = (0..QUERIES).map(|seed| filled(line, catalog, seed)).collect();
+        let (mut answers, mut seconds) = (Vec::new(), Vec::new());
+        for command in &commands {
+            let (started, reply) = (Instant::now(), wire.ask(command)?);
+            seconds.push(started.elapsed().as_secs_f64());
+            answers.push(kind.answer[side](&reply).with_context(|| format!("{line} gives {reply:?}"))?);
+        }
+        let repeats = ROUND_SECONDS / (2.0 * seconds[QUERIES / 2..].iter().sum::<f64>());
+        let commands = commands.iter().cycle().take(QUERIES * repeats.ceil() as usize).cloned().collect();
+        Ok(Self { commands, answers, first_ms: 1e3 * seconds[0] })
+    }
+
+    fn ours(wire: &mut Wire, kind: &Kind, catalog: &Catalog) -> Result<Self> {
+        Self::new(wire, &format!("RXQUERY {}", kind.ours), kind, 0, catalog)
+    }
+}
+
+/// A connection for the queries of this kind.
+fn client(server: &Wire, kind: &Kind) -> Result<Wire> {
+    let mut wire = server.another()?;
+    let login = ["ACL SETUSER clerk on nopass +@all ~shop:eu:* ~shop:us:* ~shop:jp:*", "AUTH clerk any"];
+    wire.feed(login.map(pack_line).into_iter().filter(|_| kind.setting == Setting::Restricted)).map(|()| wire)
+}
+
+struct Shop {
+    catalog: Catalog,
+    ours: Wire,
+    theirs: Wire,
+    /// For each kind of work, how many times as fast Mercator is.
+    leads: Vec<(&'static str, f64)>,
+}
+
+impl Shop {
+    fn ingest(&mut self, is_timed: bool) -> Result<()> {
+        let hsets: Vec<_> = self.catalog.hsets(1).collect();
+        let [flush, wait, create] = ["FLUSHALL", "RXINDEX WAIT", &format!("FT.CREATE ix {SCHEMA}")].map(pack_line);
+        if !is_timed {
+            self.ours.feed(hsets.iter().cloned().chain([wait]))?;
+            return self.theirs.feed([create].into_iter().chain(hsets));
+        }
+        let entrants: Entrants = vec![
+            Contender::new(OURS, &mut self.ours, hsets.clone()).before([flush.clone(), wait.clone()]).last(wait),
+            Contender::new(REDISEARCH, &mut self.theirs, hsets).before([flush, create]),
+        ];
+        contest("Ingest", PIPELINE, |_| 7, entrants).map(|rates| self.leads.push(("Ingest", rates.lead())))
+    }
+
+    /// Gives the milliseconds of Mercator's first query.
+    fn search(&mut self, kind: &Kind) -> Result<f64> {
+        if kind.setting == Setting::Prefixed {
+            self.theirs.ask(&pack_line(&format!("FT.CREATE eu PREFIX 1 shop:eu: {SCHEMA}")))?;
+            while self.theirs.call(&["FT.INFO", "eu"])?.member("percent_indexed").is_none_or(|done| done.text() != "1")
+            {
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }
+        }
+        let mut wire = client(&self.ours, kind)?;
+        let mut their_wires = kind.theirs.iter().map(|_| client(&self.theirs, kind)).collect::<Result<Vec<_>>>()?;
+        let ours = Asked::ours(&mut wire, kind, &self.catalog)?;
+        let mut entrants: Entrants = vec![Contender::new(OURS, &mut wire, ours.commands).answer(kind.answer[0])];
+        let names = [REDISEARCH, "The same in dialect 4"];
+        for ((line, wire), name) in kind.theirs.iter().zip(&mut their_wires).zip(names) {
+            let theirs = Asked::new(wire, line, kind, 1, &self.catalog)?;
+            ensure!(theirs.answers == ours.answers, "{line} gives {:?}, not {:?}", theirs.answers, ours.answers);
+            entrants.push(Contender::new(name, wire, theirs.commands).answer(kind.answer[1]));
+        }
+        let rates = contest(kind.name, PIPELINE, |index| ours.answers[index % QUERIES], entrants)?;
+        self.leads.push((kind.name, rates.lead()));
+        self.theirs.feed((kind.setting == Setting::Prefixed).then(|| pack_line("FT.DROPINDEX eu")))?;
+        Ok(ours.first_ms)
+    }
+
+    /// Each round writes other values than the last. With `queries`, one follows each write.
+    fn update(&mut self, name: &'static str, queries: Option<[&str; 2]>) -> Result<()> {
+        const WRITES: usize = 2000;
+        let writes = |offset: usize| {
+            let catalog = &self.catalog;
+            (0..WRITES).map(move |seed| filled(&format!("HSET <key> stock {}", (seed + offset) % 200), catalog, seed))
+        };
+        let commands = |side: usize| {
+            let query = |seed| queries.map(|queries| filled(queries[side], &self.catalog, seed));
+            writes(1).zip(0..).flat_map(|(write, seed)| [Some(write), query(seed)]).flatten().collect::<Vec<_>>()
+        };
+        let ([ours, theirs], wait) = ([0, 1].map(commands), pack_line("RXINDEX WAIT"));
+        let reset: Vec<_> = writes(0).collect();
+        let entrants: Entrants = vec![
+            Contender::new(OURS, &mut self.ours, ours)
+                .loading(WRITES)
+                .before(reset.iter().cloned().chain([wait.clone()]))
+                .last(wait),
+            Contender::new(REDISEARCH, &mut self.theirs, theirs).loading(WRITES).before(reset),
+        ];
+        self.leads.push((name, contest(name, PIPELINE, |_| 0, entrants)?.lead()));
+        let counts = [self.ours.ask(&pack_line("RXQUERY 'stock <= 9' COUNT"))?, {
+            self.theirs.ask(&pack_line("FT.SEARCH ix '@stock:[0 9]' LIMIT 0 0"))?
+        }];
+        ensure!(counts[0].integer() == counts[1].integer(), "after the writes the counts are {counts:?}");
+        Ok(())
+    }
+
+    /// With the columns that the searches have had made.
+    fn weigh(&mut self, peers: &Peers, report: &mut Report) -> Result<()> {
+        let mut bare = peers.start(Setup::default())?;
+        bare.feed(self.catalog.hsets(1))?;
+        let keys_alone = bare.memory()?;
+        let each = |wire: &mut Wire| wire.memory().map(|used| (used - keys_alone) / PRODUCTS as f64);
+        let figures = [(OURS, each(&mut self.ours)?), (REDISEARCH, each(&mut self.theirs)?)];
+        print_figures("Index bytes for a key", &figures);
+        report.hold("Shop: index memory, times RediSearch", figures[0].1 / figures[1].1, Goal::AtMost(1.0));
+        Ok(())
+    }
+
+    /// Each kind once more, beside a server on which nine other keys lie between any two of these.
+    fn grow(&mut self, kinds: &[Kind], peers: &Peers, report: &mut Report) -> Result<()> {
+        const NAMES: [&str; 2] = ["on 200,000 keys", "on 2,000,000 keys"];
+        let mut large = peers.mercator()?;
+        large.feed(self.catalog.hsets(10).chain([pack_line("RXINDEX WAIT")]))?;
+        let mut worst = [0f64; 2];
+        for kind in kinds {
+            let mut wires = [client(&self.ours, kind)?, client(&large, kind)?];
+            let (mut entrants, mut answers): (Entrants, Vec<Vec<i64>>) = Default::default();
+            for (wire, name) in wires.iter_mut().zip(NAMES) {
+                let asked = Asked::ours(wire, kind, &self.catalog)?;
+                let count = asked.commands.len();
+                entrants.push(Contender::new(name, wire, asked.commands).loading(count));
+                answers.push(asked.answers);
+            }
+            ensure!(answers[0] == answers[1] || kind.ours.starts_with("'*'"), "{} has other matches", kind.name);
+            let worst = &mut worst[usize::from(kind.setting == Setting::Sorted)];
+            *worst = worst.max(contest(kind.name, PIPELINE, |_| 0, entrants)?.lead());
+        }
+        report.hold("Shop, ten times the keys: time for the worst kind", worst[0], Goal::AtMost(2.0));
+        report.hold("Shop, ten times the keys: time for the first ten, at worst", worst[1], Goal::AtMost(1.0));
+        Ok(())
+    }
+}
+
+pub fn run(cli: &Cli, report: &mut Report) -> Result<()> {
+    let peers = cli.peers()?;
+    let is_chosen = |name: &str| cli.rows().is_none_or(|rows| rows.split(',').any(|part| name.contains(part)));
+    let catalog = Catalog::new(PRODUCTS);
+    let mut shop = Shop { catalog, ours: peers.mercator()?, theirs: peers.redisearch()?, leads: Vec::new() };
+    shop.ingest(is_chosen("Ingest"))?;
+    let kinds: Vec<Kind> = kinds::all().into_iter().filter(|kind| is_chosen(kind.name)).collect();
+    let firsts = kinds.iter().map(|kind| Ok((kind.name, shop.search(kind)?))).collect::<Result<Vec<_>>>()?;
+    print_figures("Mercator's first query of a kind, in ms", &firsts);
+    shop.weigh(&peers, report)?;
+    let counts = ["RXQUERY <word> COUNT", "FT.SEARCH ix <word> VERBATIM LIMIT 0 0"];
+    for (name, queries) in [("One field updated", None), ("A write and a query in turn", Some(counts))] {
+        is_chosen(name).then(|| shop.update(name, queries)).transpose()?;
+    }
+    for &(name, lead) in &shop.leads {
+        report.hold(format!("{name}, times RediSearch"), lead, Goal::AtLeast(if name == "Ingest" { 3.0 } else { 2.0 }));
+    }
+    let mean = (shop.leads.iter().map(|(_, lead)| lead.ln()).sum::<f64>() / shop.leads.len() as f64).exp();
+    report.hold("Shop: the geometric mean of those", mean, Goal::AtLeast(10.0));
+    is_chosen("Ten times the keys").then(|| shop.grow(&kinds, &peers, report)).unwrap_or(Ok(()))
+}

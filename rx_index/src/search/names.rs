@@ -1,0 +1,48 @@
+//! Conditions on a key's name: `$key`, `$bucket`, and what the caller may read.
+
+use rx_base::Result;
+use rx_model::access::Access;
+use rx_model::condition::{Field, Test};
+
+use super::Work;
+use super::set::Set;
+use crate::text::{Filter, KeyFilter, Keys};
+
+impl<'a> Work<'a> {
+    /// The filter for what the caller may read, unless that is all.
+    pub fn filter_of(self, access: &'a Access) -> Option<KeyFilter<'a>> {
+        let is_within = |share| self.index.slots.as_ref().is_some_and(|slots| slots.is_within(share));
+        let sees_all = access.permits_all() && access.share.as_deref().is_none_or(is_within);
+        (!sees_all).then_some(Filter::Readable(access))
+    }
+
+    /// The keys with these names.
+    pub fn named(self, names: impl Iterator<Item = impl AsRef<[u8]>>) -> Result<Set<'a>> {
+        let find = |name| self.meter.tick(10).map(|()| self.index.keys.find(AsRef::as_ref(&name)));
+        names.filter_map(|name| find(name).transpose()).collect::<Result<_>>().map(Set::of_unsorted)
+    }
+
+    /// The matches of a comparison that lists them by name.
+    pub fn listed(self, field: &Field, test: &Test) -> Option<Result<Set<'a>>> {
+        match (field, test) {
+            (Field::Key, Test::OneOf(choices)) if choices.are_texts() => Some(self.named(choices.texts.iter())),
+            _ => None,
+        }
+    }
+
+    /// The keys among `within`, or among all, that pass.
+    pub fn filtered(self, filter: &KeyFilter, within: Option<Keys>) -> Result<Set<'a>> {
+        if let Some(mask) = self.index.mask(filter) {
+            return self.narrow(Keys::Many(&mask.keys).into(), within);
+        }
+        let (keys, mut kept) = (within.unwrap_or(Keys::Many(&self.index.all)), Vec::new());
+        keys.in_blocks(|ids| {
+            self.meter.tick(4 * ids.len())?;
+            ids.iter().try_for_each(|&id| {
+                self.index.passes(filter, id, self.meter).map(|passes| kept.extend(passes.then_some(id)))
+            })
+        })?;
+        self.index.miss_mask(filter, keys.len(), self.meter);
+        Ok(kept.into())
+    }
+}

@@ -1,0 +1,178 @@
+//! The [columns](crate::columns) of the index: for each key, one thing about one of its fields, in 64 bits.
+
+use std::cell::Cell;
+
+use rx_base::Meter;
+use rx_base::pages::Pages;
+use rx_model::search::Rank;
+use rx_model::value::{Amount, Untyped};
+
+use super::{Index, next_to_fill};
+
+/// The cell of a key without a scalar value in the field.
+pub const MISSING: u64 = 0;
+/// That of a key whose values must be read, as a rule because it has several.
+pub const SEVERAL: u64 = 2;
+
+/// A field that fewer than one key in so many have would leave its columns nearly empty.
+const SPARSEST: u64 = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Column {
+    /// The id of the value, above two bits that are both set.
+    Value(u32),
+    /// The [coarse](Rank::coarse) rank of the value, folded or not.
+    Rank(u32, bool),
+    /// The value as an [`Amount`].
+    Amount(u32),
+    /// The number of words in the field.
+    Length(u32),
+    /// One of four parts of a Bloom filter of the pairs of terms that follow each other, in any field.
+    Pairs(u8),
+}
+
+/// The column that has a pair of terms, and the bits that it sets there.
+#[inline]
+pub fn pair_mark(first: u32, second: u32) -> (u8, u64) {
+    let hash = (u64::from(first) << 32 | u64::from(second)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let hash = (hash ^ hash >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93);
+    ((hash >> 62) as u8, 1 << (hash >> 56 & 63) | 1 << (hash >> 50 & 63) | 1 << (hash >> 44 & 63))
+}
+
+impl Column {
+    pub(super) fn field(self) -> Option<u32> {
+        match self {
+            Self::Value(field) | Self::Rank(field, _) | Self::Amount(field) | Self::Length(field) => Some(field),
+            Self::Pairs(_) => None,
+        }
+    }
+}
+
+/// Reads a column, or the keys themselves where it has not been made. What that has cost is noted in the end.
+pub struct Cells<'a> {
+    index: &'a Index,
+    column: Column,
+    pub kept: Option<&'a Pages<u64>>,
+    missed: Cell<u64>,
+    /// Whether the column is worth making, and there is memory for it.
+    pub may_come: bool,
+}
+
+impl Cells<'_> {
+    #[inline]
+    pub fn get(&self, key: u32) -> u64 {
+        match self.kept {
+            Some(cells) => cells[key as usize],
+            None => {
+                self.miss(1);
+                self.index.cell(self.column, key)
+            }
+        }
+    }
+
+    /// The units of work for one [`Self::get`], in eighths.
+    pub fn cost(&self) -> usize {
+        if self.kept.is_some() { 2 } else { 160 }
+    }
+
+    /// Notes that the column would have spared as much as the reading of so many keys.
+    pub fn miss(&self, keys: u64) {
+        self.missed.set(self.missed.get() + keys);
+    }
+}
+
+impl Drop for Cells<'_> {
+    fn drop(&mut self) {
+        if self.may_come && self.missed.get() > 0 {
+            self.index.columns.miss(self.column, self.missed.get(), self.index.price());
+        }
+    }
+}
+
+impl Index {
+    pub fn cells(&self, column: Column, meter: &Meter) -> Cells<'_> {
+        let (kept, bound) = (self.columns.find(|kept| *kept == column), self.keys.bound());
+        let is_full = |field: u32| SPARSEST * self.keys_with_field(field).len() >= u64::from(bound);
+        let has_room = || meter.has_room_to_keep(8 * size_of::<u64>() * bound as usize);
+        let may_come = kept.is_none() && column.field().is_none_or(is_full) && has_room();
+        Cells { index: self, column, kept, missed: Cell::new(0), may_come }
+    }
+
+    /// What queries must have missed before a column or a mask is made. It is less than making one costs, since that
+    /// holds up no query.
+    pub(super) fn price(&self) -> u64 {
+        u64::from(self.keys.bound()) / 16 + 64
+    }
+
+    /// Has the columns dropped if they take more memory than is left.
+    pub fn shed_unless_room(&self, meter: &Meter) {
+        let bytes = self.columns.kept.len() * size_of::<u64>() * self.keys.bound() as usize;
+        if bytes > 0 && !meter.has_room_to_keep(bytes) {
+            self.columns.shed();
+        }
+    }
+
+    pub(super) fn cell(&self, column: Column, key: u32) -> u64 {
+        let only = |field: u32, cell: &dyn Fn(u32) -> Option<u64>| {
+            let mut values = self.scalars(key, field);
+            match (values.next(), values.next()) {
+                (None, _) => MISSING,
+                (Some(only), None) => cell(only).unwrap_or(SEVERAL),
+                _ => SEVERAL,
+            }
+        };
+        let terms = |value: u32| self.texts().parts(value).terms;
+        match column {
+            Column::Value(field) => only(field, &|value| Some(u64::from(value) << 2 | 3)),
+            Column::Rank(field, is_folded) => only(field, &|value| Rank::of(self.text(value), is_folded).coarse()),
+            Column::Amount(field) => {
+                only(field, &|value| Some(Amount::read(Untyped(self.value(value).short_text()?))?.0))
+            }
+            Column::Length(field) => self.scalars(key, field).map(|value| terms(value).len() as u64).sum(),
+            Column::Pairs(part) => {
+                let pairs = self.values_of(key).flat_map(|value| terms(value).zip(terms(value).skip(1)));
+                let marks = pairs.map(|(first, second)| pair_mark(first, second));
+                marks.fold(0, |cell, (place, bits)| cell | if place == part { bits } else { 0 })
+            }
+        }
+    }
+
+    /// Follows a write to a key. `has_changed` says that of a field, and with none whether any pair of terms may have.
+    pub(super) fn update_columns(&mut self, key: u32, has_changed: impl Fn(Option<u32>) -> bool) {
+        for at in 0..self.columns.kept.len() {
+            let column = self.columns.kept[at].what;
+            if has_changed(column.field()) {
+                self.columns.kept[at].data[key as usize] = self.cell(column, key);
+            }
+        }
+    }
+
+    pub(super) fn resize_columns(&mut self) {
+        self.columns.kept.iter_mut().for_each(|kept| kept.data.resize(self.keys.bound() as usize));
+    }
+
+    /// Fills a few cells of each column that lacks some, and says whether there were any.
+    pub(super) fn fill_columns(&mut self) -> bool {
+        self.resize_columns();
+        let mut has_filled = false;
+        for at in 0..self.columns.kept.len() {
+            let Some(keys) = next_to_fill(&mut self.columns.kept[at].unfilled, self.keys.bound()) else { continue };
+            self.fetch(&keys.clone().collect::<Vec<_>>());
+            for key in keys {
+                self.columns.kept[at].data[key as usize] = self.cell(self.columns.kept[at].what, key);
+            }
+            has_filled = true;
+        }
+        has_filled
+    }
+
+    #[cfg(test)]
+    pub fn kept_columns(&self) -> usize {
+        self.columns.kept.len()
+    }
+
+    pub(super) fn has_right_cells(&self, key: u32) -> bool {
+        let mut whole = self.columns.kept.iter().filter(|kept| kept.unfilled.is_none());
+        whole.all(|kept| kept.data[key as usize] == self.cell(kept.what, key))
+    }
+}

@@ -1,0 +1,100 @@
+//! The terms of an index, found by their spelling, their beginning, their stem or their letters.
+
+use bstr::ByteSlice;
+use rx_base::names::Names;
+use rx_model::search::start_of;
+use rx_model::text::{Language, unmarked};
+use smallvec::SmallVec;
+
+use super::sorted::{Entry, Sorted, Span};
+use super::terms::Term;
+
+/// Which letters a word has, and which pairs of neighbours, in 56 bits. A scan of these rules out nearly every term that
+/// lacks an infix or is far from a fuzzy word, without reading it.
+#[derive(Clone, Copy, Default)]
+pub struct Signature(pub u64);
+
+impl Signature {
+    pub const LETTERS: u64 = ((1 << 26) - 1) << 8;
+    pub const PAIRS: u64 = !Self::LETTERS & !0xFF;
+
+    /// Also gives the number of characters.
+    pub fn of(text: &[u8]) -> (Self, usize) {
+        let (mut bits, mut length, mut previous) = (0u64, 0, None);
+        for letter in text.chars().map(u32::from) {
+            let pair =
+                previous.replace(letter).map(|previous| (previous << 11 ^ letter).wrapping_mul(0x9E37_79B1) >> 16);
+            bits |= 1 << (8 + letter % 26) | pair.map_or(0, |pair| 1 << (34 + pair % 30));
+            length += 1;
+        }
+        (Self(bits), length)
+    }
+}
+
+/// Terms lie in the order of signatures by their length, up to this. Numbers lie apart, as most keys bring some of their own.
+const LONGEST: usize = 100;
+
+fn group(length: usize, is_number: bool) -> u32 {
+    length.min(LONGEST) as u32 + if is_number { 128 } else { 0 }
+}
+
+fn signed(word: &[u8], id: u32) -> Entry {
+    let (Signature(bits), length) = Signature::of(unmarked(word));
+    Entry::new(group(length, word.iter().all(u8::is_ascii_digit)), bits, id)
+}
+
+#[derive(Clone, Default)]
+pub struct Dictionary {
+    pub terms: Names<Term>,
+    /// In the order of their bytes.
+    pub ordered: Sorted,
+    /// By their lengths, each with its [`Signature`] as its start.
+    pub signed: Sorted,
+    /// The terms of each stem. Terms stay as they were written, so that prefixes and phrases are exact.
+    pub stems: Names<SmallVec<[u32; 4]>>,
+    pub language: Option<Language>,
+}
+
+impl Dictionary {
+    /// Where the numbers or the other terms with so many characters lie among the signed ones.
+    pub fn of_lengths(&self, shortest: usize, longest: usize, are_numbers: bool) -> Span {
+        self.signed.groups(group(shortest, are_numbers), group(longest, are_numbers))
+    }
+
+    #[inline]
+    pub fn intern(&mut self, word: &[u8]) -> u32 {
+        let (id, is_new) = self.terms.intern(word);
+        if is_new {
+            self.list(word, id);
+        }
+        id
+    }
+
+    fn list(&mut self, word: &[u8], id: u32) {
+        self.ordered.insert(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word));
+        self.signed.insert(signed(word, id), |_| std::cmp::Ordering::Equal);
+        if let Some(language) = self.language {
+            let (stem, _) = self.stems.intern(&language.stem(word));
+            self.stems[stem].push(id);
+        }
+    }
+
+    pub fn remove(&mut self, id: u32) {
+        let word = self.terms.name(id);
+        self.ordered.remove(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word));
+        self.signed.remove(signed(word, id), |_| std::cmp::Ordering::Equal);
+        if let Some(stem) = self.language.and_then(|language| self.stems.find(&language.stem(word))) {
+            self.stems[stem].retain(|other| *other != id);
+            if self.stems[stem].is_empty() {
+                self.stems.remove(stem);
+            }
+        }
+        self.terms.remove(id);
+    }
+
+    pub fn is_listed(&self, id: u32) -> bool {
+        let word = self.terms.name(id);
+        self.ordered.contains(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word))
+            && self.signed.contains(signed(word, id), |_| std::cmp::Ordering::Equal)
+    }
+}
