@@ -74,6 +74,15 @@ impl Source {
         Ok(())
     }
 
+    /// Whether it can be read. After [`Self::apply`] it may have to [settle](Self::settle) first.
+    pub fn is_settled(&self) -> bool {
+        self.indexes.values().all(Index::is_settled)
+    }
+
+    pub fn settle(&mut self) {
+        self.indexes.values_mut().for_each(Index::settle);
+    }
+
     /// Whether queries have asked for work that only [`Self::tend`] can do, since it changes the index.
     pub fn needs_tending(&self) -> bool {
         self.indexes.values().any(Index::needs_tending)

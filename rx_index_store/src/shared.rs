@@ -50,8 +50,17 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// Only the store's thread can find the index unsettled, since that counts as a job that is [queued](Self::queued).
     pub fn snapshot(&self) -> Snapshot {
-        self.source.lock().clone()
+        let mut source = self.source.lock();
+        if !source.is_settled() {
+            self.alter(&mut source, |source| Ok(source.settle()));
+        }
+        source.clone()
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.source.lock().is_settled()
     }
 
     pub fn status(&self, backlog: &Backlog) -> StoreStatus {
@@ -96,8 +105,12 @@ impl Shared {
         if Arc::strong_count(&source) > 1 {
             self.superseded.lock().push(source.clone());
         }
+        self.alter(&mut source, change);
+    }
+
+    fn alter(&self, source: &mut Snapshot, change: impl FnOnce(&mut Source) -> Result<()>) {
         self.counting(|| {
-            if let Err(error) = guard(|| change(Arc::make_mut(&mut source))) {
+            if let Err(error) = guard(|| change(Arc::make_mut(source))) {
                 *source = Arc::new(Source::failed(&error));
             }
         });

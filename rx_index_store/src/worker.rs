@@ -21,6 +21,10 @@ use crate::shared::{Shared, Snapshot};
 const CHEAP: u64 = 50_000;
 /// How often the store's thread looks whether an old snapshot can be freed.
 const TIDYING: Duration = Duration::from_millis(20);
+/// How long it waits for more writes before it lets the index settle.
+const SETTLING: Duration = Duration::from_millis(2);
+/// The bytes of a small batch.
+const FEW_WRITES: usize = 4096;
 
 /// An index, and what is to be done with it.
 type Chore = (Arc<Shared>, Box<dyn FnOnce(&Arc<Shared>) + Send>);
@@ -33,14 +37,22 @@ pub struct Worker {
 
 fn work_off(chores: &Receiver<Chore>) {
     let mut untidy: Vec<Arc<Shared>> = Vec::new();
+    // The index that has yet to settle. Its last chore still counts as queued, so no other thread reads it.
+    let mut unsettled: Option<Arc<Shared>> = None;
+    let done = |shared: Arc<Shared>| _ = shared.queued.fetch_sub(1, Release);
     loop {
-        if let Ok((shared, chore)) = chores.recv_timeout(if untidy.is_empty() { Duration::MAX } else { TIDYING }) {
+        let patience = if untidy.is_empty() { Duration::MAX } else { TIDYING };
+        let next = chores.recv_timeout(if unsettled.is_some() { SETTLING } else { patience }).ok();
+        let is_other = |shared: &mut _| next.as_ref().is_none_or(|(next, _)| !Arc::ptr_eq(next, shared));
+        unsettled.take_if(is_other).inspect(|shared| drop(shared.snapshot())).map(done);
+        if let Some((shared, chore)) = next {
+            unsettled.take().map(done);
             // The panic hook logs a failure, and the chore's responder reports it.
             _ = guard(|| {
                 chore(&shared);
                 Ok(())
             });
-            shared.queued.fetch_sub(1, Release);
+            if shared.is_settled() { done(shared.clone()) } else { unsettled = Some(shared.clone()) }
             untidy.retain(|other| !Arc::ptr_eq(other, &shared));
             untidy.push(shared);
         }
@@ -79,6 +91,8 @@ impl Worker {
                     shared.replace(Source::default());
                 }
                 shared.apply(&batch, &backlog);
+                // A few writes on their own gain nothing by waiting for more, and the next question would lose by it.
+                (batch.len() < FEW_WRITES && shared.queued.load(Relaxed) == 1).then(|| shared.snapshot());
             }
             drop((batch, room));
         });
@@ -111,7 +125,10 @@ impl Worker {
 
     pub fn status_when_settled(&self, shared: &Arc<Shared>, responder: Responder) {
         let backlog = self.backlog.clone();
-        self.in_turn(shared, move |shared| responder.send(Ok(shared.status(&backlog))));
+        self.in_turn(shared, move |shared| {
+ drop(shared.snapshot());
+ responder.send(Ok(shared.status(&backlog)));
+});
     }
 
     /// Keeps a snapshot for the question with this ticket.

@@ -59,9 +59,9 @@ impl Catalog {
         format!("shop:{}:{number}", ["eu", "us", "us", "jp"][number % 4])
     }
 
-    /// The title and the body.
+    /// The title, still without its model number, and the body.
     fn texts(&self, rng: &mut Rng) -> [String; 2] {
-        [5, rng.usize(25..=65)]
+        [4, rng.usize(25..=65)]
             .map(|length| (0..length).map(|_| &self.words[self.ranks[0].draw(rng)][..]).collect::<Vec<_>>().join(" "))
     }
 
@@ -69,11 +69,12 @@ impl Catalog {
     /// has the same matches with them as without.
     fn hset(&self, number: usize, copy: u32) -> Vec<u8> {
         let rng = &mut Rng::with_seed(number as u64);
-        let alphabet = if copy == 0 { 'a' } else { ['ა', 'ա'][copy as usize % 2] };
+        let alphabet = if copy == 0 { 'a' } else { ['а', 'ա'][copy as usize % 2] };
         let [title, body] = self.texts(rng).map(|text| transliterated(&text, alphabet));
         let cents = copy * MOST_CENTS + rng.u32(..MOST_CENTS);
         let fields = [
-            ["title", &title],
+            // RediSearch finds phrases that run from the title into the body, but no query has this last word.
+            ["title", &format!("{title} x{}", rng.u32(..1000))],
             ["body", &body],
             ["category", &format!("c{}", self.ranks[1].draw(rng) + copy as usize * CATEGORIES)],
             ["brand", &format!("b{}", self.ranks[2].draw(rng) + copy as usize * BRANDS)],
@@ -108,7 +109,10 @@ impl Catalog {
             "common" => word(0..15, rng),
             "phrase" => {
                 let [_, body] = self.texts(&mut Rng::with_seed(product as u64));
-                body.split(' ').skip(rng.usize(..20)).take(2).collect::<Vec<_>>().join(" ")
+                let mut words: Vec<_> = body.split(' ').skip(rng.usize(..20)).collect();
+                // RediSearch takes a word twice over as that word.
+                words.dedup();
+                words[..2].join(" ")
             }
             "long" => self.long_word(rng).into(),
             "infix" => self.long_word(rng)[1..5].into(),

@@ -3,7 +3,7 @@
 //! A range has three ways to its keys, and takes the cheapest: the posting lists of its values, a scan of the field's
 //! column, or a look at the column for each candidate.
 
-use std::ops::Bound::{Included, Unbounded};
+use std::ops::Bound::Included;
 
 use rx_base::Result;
 use rx_model::binary::PLACEHOLDER;
@@ -11,7 +11,7 @@ use rx_model::condition::Test;
 use rx_model::document::Role;
 use rx_model::plain::any;
 use rx_model::search::Rank;
-use rx_model::value::{Interval, Untyped, time};
+use rx_model::value::{Untyped, time};
 use smallvec::SmallVec;
 
 use super::Work;
@@ -56,6 +56,8 @@ impl<'a> ComparisonPlan<'a> {
         };
         let (values, spans) = (&mut plan.values, &mut plan.spans);
         let numbers = |domain, interval| (domain, index.number_span(domain, field, interval));
+        let of_text = [Domain::Text, Domain::Prose].into_iter().take(1 + usize::from(index.fields[field].prose > 0));
+        let within = |interval| of_text.clone().map(move |domain| (domain, index.text_span(domain, field, interval)));
         match test {
             Test::Present => {}
             Test::Opaque => values.extend(index.find_value(field, Role::Opaque, PLACEHOLDER, &mut name)),
@@ -72,7 +74,7 @@ impl<'a> ComparisonPlan<'a> {
                     values.extend(alike.filter(|&value| choices.contains(Untyped(&index.text(value)))));
                 }
             }
-            Test::Texts(interval) => spans.push((Domain::Text, index.text_span(field, interval))),
+            Test::Texts(interval) => spans.extend(within(interval)),
             Test::Numbers(interval) => spans.push(numbers(Domain::Number, *interval)),
             Test::Times(times) | Test::Dated { times, .. } => {
                 spans.extend(time::numbers_within(*times).map(|interval| numbers(Domain::Number, interval)));
@@ -80,16 +82,13 @@ impl<'a> ComparisonPlan<'a> {
                 if let Test::Dated { texts, .. } = test
                     && index.fields[field].times < index.fields[field].values
                 {
-                    spans.push((Domain::Text, index.text_span(field, texts)));
+                    spans.extend(within(texts));
                 }
             }
-            Test::Like { ignore_case: true, .. } => {
-                spans.push((Domain::Text, index.text_span(field, &(Unbounded, Unbounded) as &Interval<&[u8]>)))
+            Test::Like { glob, ignore_case } => {
+                let prefix = if *ignore_case { Default::default() } else { glob.prefix() };
+                spans.extend(of_text.map(|domain| (domain, index.prefix_span(domain, field, &prefix))));
             }
-            Test::Like { glob, .. } => spans.push((
-                Domain::Text,
-                index.order(Domain::Text).with_prefix(field, &glob.prefix(), |id| index.text(id)),
-            )),
         }
         plan.measure(work);
         work.meter.tick(30 + plan.breadth / 256).map(|()| plan)
@@ -105,7 +104,7 @@ impl<'a> ComparisonPlan<'a> {
 
     fn is_range(&self) -> bool {
         !matches!(self.test, Test::Present | Test::Opaque | Test::OneOf(_))
-            && self.spans.iter().all(|(domain, _)| *domain != Domain::Text)
+            && self.spans.iter().all(|(domain, _)| !domain.is_text())
     }
 
     pub fn is_wide_range(&self) -> bool {
@@ -164,7 +163,7 @@ impl<'a> ComparisonPlan<'a> {
         for &(domain, span) in &self.spans {
             let mut values = index.order(domain).ids(span);
             match domain {
-                Domain::Text => values.try_for_each(|value| {
+                Domain::Text | Domain::Prose => values.try_for_each(|value| {
                     self.passes(work, value)
                         .map(|passes| passes.then(|| union.add(index.keys_with_value(value))))
                         .map(drop)

@@ -46,6 +46,7 @@ struct Contenders {
 
 pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
     let (work, page) = (Work { index, meter }, &search.page);
+    assert!(index.is_settled(), "the index lacks some writes");
     page.check_generation(index.generation)?;
     index.shed_unless_room(meter);
     let plan = Plan::new(work, &search.condition, &search.given)?.readable(work, &search.access);

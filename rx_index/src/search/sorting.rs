@@ -3,6 +3,7 @@
 //! Where they are many, it goes along the field's ordered values until the page is full. Otherwise it picks them by the
 //! field's column.
 
+use std::borrow::Cow;
 use std::ops::Bound::{Included, Unbounded};
 
 use bstr::BString;
@@ -129,7 +130,7 @@ impl<'a> Sorting<'a> {
                 } else if last.as_ref().is_none_or(|last| by.compare(last, &rank).is_ne()) {
                     if counted >= self.wanted {
                         break 'values;
-                    } else if self.from.is_none() && counted <= self.skip {
+                    } else if self.from.is_none() && counted <= self.skip && counts.prose == 0 {
                         (found.passed, _) = (counted as u64, found.keys.clear());
                     }
                 }
@@ -144,8 +145,27 @@ impl<'a> Sorting<'a> {
                 last = Some(rank);
             }
         }
+        let prose = self.prose_up_to(last.as_ref());
+        if index.order(Domain::Prose).count(prose) as u64 > patience {
+            return Ok(None);
+        } else if prose.0 < prose.1 {
+            let holders = index.order(Domain::Prose).ids(prose).map(|value| index.keys_with_value(value));
+            found.keys.extend(matching(Union::of(holders, work)?.finish(work)?.keys())?.keys().from(0));
+        }
         found.keys.sort_unstable();
+        found.keys.dedup();
         Ok(Some(found))
+    }
+
+    /// The values of prose, which a walk passes by, that may lie between its start and the rank at which it has ended.
+    fn prose_up_to(&self, last: Option<&Rank<Cow<[u8]>>>) -> Span {
+        let (from, last) = (self.from.cloned(), last.map(Rank::owned));
+        let text = |rank| if let Some(Rank::Text(text)) = rank { Included(text) } else { Unbounded };
+        match if self.falls { (last, from) } else { (from, last) } {
+            _ if self.work.index.fields[self.field].prose == 0 => Span::default(),
+            (_, Some(Rank::Number(_) | Rank::Time(_))) => Span::default(),
+            (low, high) => self.work.index.text_span(Domain::Prose, self.field, &(text(low), text(high))),
+        }
     }
 
     /// The field's values in the order of the page, from its start on, each with its domain.
@@ -165,13 +185,12 @@ impl<'a> Sorting<'a> {
         }
         let (index, field, falls) = (self.work.index, self.field, self.falls);
         match (from, domain) {
-            (Some(Rank::Text(text)), _) => index.text_span(field, &onwards(Some(text), falls)),
+            (Some(Rank::Text(text)), _) => index.text_span(domain, field, &onwards(Some(text), falls)),
             (Some(Rank::Number(start) | Rank::Time(start)), _) => {
                 index.number_span(domain, field, onwards(Some(*start), falls))
             }
             (_, Domain::Text) if index.fields[field].times >= index.fields[field].values => Default::default(),
-            (_, Domain::Text) => index.text_span(field, &onwards(None::<&[u8]>, falls)),
-            _ => index.number_span(domain, field, onwards(None, falls)),
+            _ => index.whole_span(domain, field),
         }
     }
 

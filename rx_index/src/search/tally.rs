@@ -11,7 +11,7 @@ use rx_model::value::Amount;
 use super::Work;
 use super::comparison::ComparisonPlan;
 use super::rows::Matches;
-use crate::text::{Cells, Column, Keys, MISSING, SEVERAL};
+use crate::text::{Cells, Column, Domain, Keys, MISSING, SEVERAL};
 
 /// Stands for the value of the one group of a tally that is by nothing.
 const ALL: u32 = u32::MAX;
@@ -64,8 +64,8 @@ fn has_few_values(Work { index, .. }: Work, field: u32, matches: Keys) -> bool {
 }
 
 fn by_lists(work @ Work { index, .. }: Work, field: u32, matches: Keys) -> Result<Vec<(u32, Total)>> {
-    let all = index.text_span(field, &(std::ops::Bound::<&[u8]>::Unbounded, std::ops::Bound::Unbounded));
-    let scalars = index.order(crate::text::Domain::Text).ids(all).filter(|&value| index.value(value).role.is_scalar());
+    let all = [Domain::Text, Domain::Prose].map(|domain| index.order(domain).ids(index.whole_span(domain, field)));
+    let scalars = all.into_iter().flatten().filter(|&value| index.value(value).role.is_scalar());
     let count =
         |value: u32| work.meter.tick(4).and_then(|()| work.narrow(index.keys_with_value(value).into(), Some(matches)));
     scalars.map(|value| Ok((value, counted(count(value)?.len())))).collect()

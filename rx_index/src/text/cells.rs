@@ -137,11 +137,15 @@ impl Index {
         }
     }
 
-    /// Follows a write to a key. `has_changed` says that of a field, and with none whether any pair of terms may have.
-    pub(super) fn update_columns(&mut self, key: u32, has_changed: impl Fn(Option<u32>) -> bool) {
+    /// Follows the last write, which was to this key.
+    pub(super) fn update_columns(&mut self, key: u32) {
         for at in 0..self.columns.kept.len() {
-            let column = self.columns.kept[at].what;
-            if has_changed(column.field()) {
+            let (column, fields) = (self.columns.kept[at].what, self.unposted.changed());
+            let has_changed = match column.field() {
+                Some(field) => fields.binary_search_by_key(&field, |changed| changed.field).is_ok(),
+                None => fields.iter().any(|changed| changed.words.iter().any(|words| *words > 1)),
+            };
+            if has_changed {
                 self.columns.kept[at].data[key as usize] = self.cell(column, key);
             }
         }

@@ -21,6 +21,7 @@ impl Index {
     /// What is wrong, if the index does not hold `actual` for the key.
     pub fn compare(&mut self, key: &[u8], actual: Option<Document<&BStr>>) -> Option<&'static str> {
         self.mark_seen(key);
+        self.settle();
         let (indexed, actual) = match (self.keys.find(key), actual) {
             (None, None) => return None,
             (None, Some(_)) => return Some("is missing from the index"),

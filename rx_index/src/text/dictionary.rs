@@ -6,6 +6,7 @@ use rx_model::search::start_of;
 use rx_model::text::{Language, unmarked};
 use smallvec::SmallVec;
 
+use super::recent::Recent;
 use super::sorted::{Entry, Sorted, Span};
 use super::terms::Term;
 
@@ -53,6 +54,7 @@ pub struct Dictionary {
     /// The terms of each stem. Terms stay as they were written, so that prefixes and phrases are exact.
     pub stems: Names<SmallVec<[u32; 4]>>,
     pub language: Option<Language>,
+    pub(super) recent: Recent,
 }
 
 impl Dictionary {
@@ -63,16 +65,20 @@ impl Dictionary {
 
     #[inline]
     pub fn intern(&mut self, word: &[u8]) -> u32 {
+        self.recent.find(word).unwrap_or_else(|| self.intern_rare(word))
+    }
+
+    #[inline(never)]
+    fn intern_rare(&mut self, word: &[u8]) -> u32 {
         let (id, is_new) = self.terms.intern(word);
-        if is_new {
-            self.list(word, id);
-        }
+        // Most new words, such as ids, never come again.
+        if is_new { self.list(word, id) } else { self.recent.note(word, id, self.terms.len()) }
         id
     }
 
     fn list(&mut self, word: &[u8], id: u32) {
         self.ordered.insert(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word));
-        self.signed.insert(signed(word, id), |_| std::cmp::Ordering::Equal);
+        self.signed.set_by_id(signed(word, id), true);
         if let Some(language) = self.language {
             let (stem, _) = self.stems.intern(&language.stem(word));
             self.stems[stem].push(id);
@@ -81,8 +87,9 @@ impl Dictionary {
 
     pub fn remove(&mut self, id: u32) {
         let word = self.terms.name(id);
+        self.recent.forget(word);
         self.ordered.remove(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word));
-        self.signed.remove(signed(word, id), |_| std::cmp::Ordering::Equal);
+        self.signed.set_by_id(signed(word, id), false);
         if let Some(stem) = self.language.and_then(|language| self.stems.find(&language.stem(word))) {
             self.stems[stem].retain(|other| *other != id);
             if self.stems[stem].is_empty() {
@@ -95,6 +102,6 @@ impl Dictionary {
     pub fn is_listed(&self, id: u32) -> bool {
         let word = self.terms.name(id);
         self.ordered.contains(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word))
-            && self.signed.contains(signed(word, id), |_| std::cmp::Ordering::Equal)
+            && self.signed.contains_by_id(signed(word, id))
     }
 }

@@ -26,6 +26,8 @@ pub struct Field {
     pub values: u32,
     /// The number of those that are numbers or ISO 8601, and so can be taken as times.
     pub times: u32,
+    /// The number of those that are prose.
+    pub prose: u32,
     /// The number of keys that have several scalar values in it.
     pub crowded: u32,
     /// The number of names that go on from this one.

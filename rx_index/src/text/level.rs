@@ -40,6 +40,8 @@ impl Run for Chunk {
         if entries.len() == entries.capacity() {
             entries.reserve_exact(roomy_capacity(entries.len() + 8, size_of::<Entry>()) - entries.len());
         }
+        // These loads overlap, where those of the search would wait for each other.
+        std::hint::black_box(entries.iter().step_by(5).fold(0, |all, entry| all ^ entry.id));
         entries.insert(entries.partition_point(is_before), entry);
     }
 

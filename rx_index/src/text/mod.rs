@@ -15,6 +15,7 @@ mod order;
 mod packed;
 mod posting;
 mod postings;
+mod recent;
 mod sorted;
 mod spelling;
 mod summary;
@@ -61,7 +62,7 @@ pub struct Index {
     pub fields: fields::Fields,
     values: Values,
     /// The values of each field, in each [`Domain`] that they belong to.
-    orders: [Sorted; 3],
+    orders: [Sorted; 4],
     pub dictionary: Dictionary,
     pub lists: Lists,
     columns: Shelf<Column, Pages<u64>>,
@@ -74,6 +75,7 @@ pub struct Index {
     pub generation: u64,
     /// The keys that a running check has not come across.
     unseen: RoaringBitmap,
+    unposted: posting::Occurrences,
     scratch: update::Scratch,
 }
 

@@ -17,6 +17,9 @@ pub enum Domain {
     Number,
     /// ISO 8601 text.
     Time,
+    /// Text that is [prose](super::values), which is costly to compare. So only its first bytes decide its place, and a
+    /// span may have more values than were asked for.
+    Prose,
 }
 
 #[derive(Clone, Copy)]
@@ -35,21 +38,25 @@ impl SortKey<'_> {
 }
 
 impl Domain {
-    pub const ALL: [Self; 3] = [Self::Text, Self::Number, Self::Time];
+    pub const ALL: [Self; 4] = [Self::Text, Self::Number, Self::Time, Self::Prose];
+
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Text | Self::Prose)
+    }
 
     /// What the value is in the domain of numbers or of times, if it has a place there.
     pub fn number(self, value: Value) -> Option<Number> {
         let text = Untyped(value.short_text().filter(|_| value.role.is_scalar())?);
         match self {
-            Self::Text => None,
+            Self::Text | Self::Prose => None,
             Self::Number => text.number(),
             Self::Time => text.iso_time(),
         }
     }
 
     pub fn has(self, value: Value) -> bool {
-        if self == Self::Text {
-            !matches!(value.role, Role::Branch | Role::Opaque)
+        if self.is_text() {
+            !matches!(value.role, Role::Branch | Role::Opaque) && value.is_prose == (self == Self::Prose)
         } else {
             self.number(value).is_some()
         }
@@ -57,7 +64,8 @@ impl Domain {
 
     fn compare(self, texts: Texts, id: u32, key: SortKey) -> Ordering {
         match key {
-            SortKey::Text(text) => texts.compare(id, text),
+            SortKey::Text(_) if self == Self::Prose => Ordering::Equal,
+            SortKey::Text(text) => texts.value(id).start.cmp(text),
             SortKey::Number(number) => self.number(texts.value(id)).cmp(&Some(number)),
         }
     }
@@ -66,7 +74,7 @@ impl Domain {
     pub(super) fn entry(self, texts: Texts, id: u32, text: &[u8]) -> Option<(Entry, impl Fn(u32) -> Ordering)> {
         let value = texts.value(id);
         let key = match self {
-            Self::Text => self.has(value).then_some(SortKey::Text(text))?,
+            Self::Text | Self::Prose => self.has(value).then_some(SortKey::Text(text))?,
             _ => SortKey::Number(self.number(value)?),
         };
         Some((Entry::new(value.field, key.start(), id), move |other| self.compare(texts, other, key)))
@@ -78,9 +86,24 @@ impl Index {
         &self.orders[domain as usize]
     }
 
-    pub fn text_span(&self, field: u32, (low, high): &Interval<impl AsRef<[u8]>>) -> Span {
-        let [low, high] = [low, high].map(|bound| bound.as_ref().map(|text| SortKey::Text(text.as_ref())));
-        self.span(Domain::Text, field, (low, high))
+    /// In one of the two domains of text.
+    pub fn text_span(&self, domain: Domain, field: u32, (low, high): &Interval<impl AsRef<[u8]>>) -> Span {
+        let [low, high] = [low, high].map(|bound| match bound {
+            Bound::Excluded(text) if domain == Domain::Prose => Bound::Included(SortKey::Text(text.as_ref())),
+            _ => bound.as_ref().map(|text| SortKey::Text(text.as_ref())),
+        });
+        self.span(domain, field, (low, high))
+    }
+
+    /// The same for the texts that begin with `prefix`.
+    pub fn prefix_span(&self, domain: Domain, field: u32, prefix: &[u8]) -> Span {
+        let text = |id| if domain == Domain::Prose { prefix } else { self.value(id).start };
+        self.order(domain).with_prefix(field, prefix, text)
+    }
+
+    /// All of a field's values in a domain.
+    pub fn whole_span(&self, domain: Domain, field: u32) -> Span {
+        self.order(domain).groups(field, field)
     }
 
     pub fn number_span(&self, domain: Domain, field: u32, (low, high): Interval<Number>) -> Span {

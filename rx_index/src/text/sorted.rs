@@ -59,6 +59,10 @@ fn before_entry(entry: Entry, compare: impl Fn(u32) -> Ordering) -> impl Fn(&Ent
     before(entry.head, move |other| other != entry.id && compare(other).then(other.cmp(&entry.id)).is_lt())
 }
 
+fn before_id(entry: Entry) -> impl Fn(&Entry) -> bool {
+    move |other| (other.head >> 56, other.id) < (entry.head >> 56, entry.id)
+}
+
 impl Sorted {
     /// The first entry that is not before `group` and `start`. Among ties, `is_before` decides by the id.
     pub fn seek(&self, group: u32, start: u64, is_before: impl Fn(u32) -> bool) -> Position {
@@ -86,6 +90,16 @@ impl Sorted {
 
     pub fn remove(&mut self, entry: Entry, compare: impl Fn(u32) -> Ordering) {
         self.0.take_out(entry, &before_entry(entry, compare));
+    }
+
+    /// For a set in which the entries of one of the first 254 groups lie by their ids, whatever their starts. New ids
+    /// rise, so the entries that change lie close together.
+    pub fn set_by_id(&mut self, entry: Entry, is_in: bool) {
+        if is_in { self.0.add(entry, &before_id(entry)) } else { self.0.take_out(entry, &before_id(entry)) }
+    }
+
+    pub fn contains_by_id(&self, entry: Entry) -> bool {
+        self.get(self.first_not(&before_id(entry))) == Some(entry)
     }
 
     pub fn len(&self) -> usize {

@@ -6,7 +6,7 @@ use rx_model::score::Lengths;
 use rx_model::text::Spellings;
 
 use super::fields::Trail;
-use super::posting::{Changed, NEW, OLD, Occurrences};
+use super::posting::{Changed, NEW, OLD};
 use super::spelling::Speller;
 use super::values::{Parts, Texts};
 use super::{Domain, Ids, Index, Summary, packed};
@@ -24,7 +24,8 @@ pub struct Scratch {
     values: Vec<u8>,
     /// Each value that the key has or had: its field, its id, and [`OLD`] or [`NEW`].
     held: Vec<(u32, u32, u8)>,
-    occurrences: Occurrences,
+    /// The fields that the key has no more.
+    lost_fields: Vec<u32>,
 }
 
 impl Index {
@@ -99,64 +100,62 @@ impl Index {
             } else {
                 order.remove(entry, compare)
             }
-            field.times = field.times.wrapping_add_signed(step * i32::from(domain != Domain::Text));
+            field.times = field.times.wrapping_add_signed(step * i32::from(!domain.is_text()));
+            field.prose = field.prose.wrapping_add_signed(step * i32::from(domain == Domain::Prose));
         }
     }
 
     /// Gives the key the values in `scratch` for those that it has.
     fn replace(&mut self, key: u32, kind: Kind, mut scratch: Scratch) {
-        let Scratch { values, held, occurrences, stored, name, .. } = &mut scratch;
+        let Scratch { values, held, lost_fields, stored, name, .. } = &mut scratch;
         if !self.unseen.is_empty() {
             self.unseen.remove(key);
         }
         let (before, is_new) = (self.summaries[key as usize], self.keys[key].is_empty());
+        self.unposted.begin_write();
         if self.keys[key] != values[..] {
             held.extend(self.values_of(key).map(|value| (self.value(value).field, value, OLD)));
             held.sort_unstable();
             self.keys[key] = ByteYarn::copy(values);
-            held.chunk_by(|a, b| a.0 == b.0).for_each(|field| self.post_field(key, field, occurrences));
+            held.chunk_by(|a, b| a.0 == b.0).for_each(|field| self.post_field(key, is_new, field, lost_fields));
         }
-        let lengths = occurrences.fields.iter().fold(before.lengths(), |lengths, Changed { words: [old, new], .. }| {
+        let lengths = self.unposted.changed().iter().fold(before.lengths(), |lengths, Changed { words: [old, new], .. }| {
             lengths.plus(Lengths::of_field(*new)).minus(Lengths::of_field(*old))
         });
         self.lengths = self.lengths.plus(lengths).minus(before.lengths());
         self.summaries[key as usize] = Summary::new(kind, lengths);
-        self.post_terms(key, is_new, occurrences);
-        let fields = &occurrences.fields;
-        self.update_columns(key, |field| match field {
-            Some(field) => fields.binary_search_by_key(&field, |changed| changed.field).is_ok(),
-            None => fields.iter().any(|changed| changed.words.iter().any(|words| *words > 1)),
-        });
-        for &field in &occurrences.lost_fields {
+        self.update_columns(key);
+        self.end_write();
+        for field in lost_fields.drain(..) {
             self.lists.remove(&mut self.fields[field].keys, key);
             self.fields.release(field);
         }
         self.update_masks(key, before.lengths());
         // What a large key has used is let go.
-        if 12 * held.capacity() + occurrences.bytes() + stored.capacity() + name.capacity() < 32 << 10 {
-            (values.clear(), held.clear(), occurrences.clear());
+        if 12 * held.capacity() + stored.capacity() + name.capacity() < 32 << 10 {
+            (values.clear(), held.clear());
             self.scratch = scratch;
         }
     }
 
     /// Posts the values of one field if they have changed, and notes the terms of its old and its new ones.
-    fn post_field(&mut self, key: u32, held: &[(u32, u32, u8)], occurrences: &mut Occurrences) {
+    fn post_field(&mut self, key: u32, is_new: bool, held: &[(u32, u32, u8)], lost_fields: &mut Vec<u32>) {
         let each_value = || held.chunk_by(|a, b| a.1 == b.1);
         let count = |same: &[(u32, u32, u8)]| [OLD, NEW].map(|age| same.iter().filter(|held| held.2 == age).count());
         if each_value().map(count).all(|[old, new]| old == new) {
             return;
         }
         let (field, mut scalars) = (held[0].0, [0; 2]);
-        occurrences.begin_field(field);
+        self.unposted.begin_field(key, is_new, field);
         for &(_, value, age) in held {
-            occurrences.add(self.texts().parts(value), age);
+            self.unposted.add(Texts { values: &self.values, terms: &self.dictionary.terms }.parts(value), age);
             scalars[usize::from(age)] += u32::from(self.value(value).role.is_scalar());
         }
         let counts = &mut self.fields[field];
         counts.crowded = counts.crowded + u32::from(scalars[1] > 1) - u32::from(scalars[0] > 1);
         match count(held) {
             [0, _] => self.lists.insert(&mut counts.keys, key),
-            [_, 0] => occurrences.lost_fields.push(field),
+            [_, 0] => lost_fields.push(field),
             _ => {}
         }
         for same in each_value() {

@@ -4,7 +4,6 @@
 //! start is kept as it is. The rest is [spelled out](super::spelling) from the terms when it is needed.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
 
 use bstr::ByteSlice;
 use rx_base::names::{Names, Naming};
@@ -124,13 +123,6 @@ impl<'a> Texts<'a> {
         spell_out(terms.map(|term| self.terms.name(term)), spelling, 4 * terms.0.len())
     }
 
-    /// How a value's text stands to another text.
-    #[inline]
-    pub fn compare(self, id: u32, other: &[u8]) -> Ordering {
-        let Value { is_prose, start, .. } = self.value(id);
-        if is_prose && other.starts_with(start) { self.prose(id)[..].cmp(other) } else { start.cmp(other) }
-    }
-
     /// Replaces `name` by that of such a value, and says whether it is prose.
     pub fn name(self, field: u32, role: Role, text: &[u8], name: &mut Vec<u8>) -> bool {
         let has_spaces = || text.find_iter(" ").nth(PROSE_SPACES - 1).is_some();
@@ -147,6 +139,6 @@ impl<'a> Texts<'a> {
     /// The value with this text, whose name has this hash.
     #[inline]
     pub fn find(self, hash: u64, name: &[u8], text: &[u8]) -> Option<u32> {
-        self.values.find_where(hash, |id| self.values.name(id) == name && self.compare(id, text).is_eq())
+        self.values.find_where(hash, |id| self.values.name(id) == name && *self.text(id) == *text)
     }
 }

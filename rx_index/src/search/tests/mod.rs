@@ -82,7 +82,9 @@ fn try_history(seed: u64, keys: usize, rounds: usize, queries: usize) {
     for round in 0..rounds {
         for _ in 0..keys {
             let key = format!("{}{}", pick(&mut rng, &["k:", "k:", "j:", ""]), rng.usize(..keys / 3));
-            if rng.u8(..10) < if round % 4 == 3 { 9 } else { 2 } {
+            // In the first round keys are only added, so that their words are gathered.
+            let key = if round == 0 { format!("{key}{}", model.len()) } else { key };
+            if rng.u8(..10) < [0, 2, 2, 9, 2, 2, 2][round] {
                 index.remove(key.as_bytes());
                 model.remove(&key);
             } else {
@@ -92,6 +94,7 @@ fn try_history(seed: u64, keys: usize, rounds: usize, queries: usize) {
                 model.insert(key, (document.kind, analysis));
             }
         }
+        index.settle();
         assert_eq!(problems(&index), [""; 0]);
         for query in 0..queries {
             answered += usize::from(try_query(&index, &model, language, &mut rng));
@@ -134,6 +137,7 @@ fn a_snapshot_answers_as_the_index_did_while_that_is_rewritten() {
                 index.put(key.as_bytes(), &document(&mut rng))
             }
         }
+        index.settle();
         snapshots.push((index.clone(), contents(&index)));
     }
     for (snapshot, expected) in snapshots {
@@ -149,6 +153,7 @@ fn the_audit_finds_a_lost_and_a_stray_posting() {
         document.push(b"f", format!("both {key}").as_bytes());
         index.put(key.as_bytes(), &document);
     }
+    index.settle();
     let (term, field) = (index.dictionary.terms.find(b"a").unwrap(), index.fields.find(b"f").unwrap());
     index.lists.insert(&mut index.dictionary.terms[term].listing(field, 0).keys, 1);
     assert_eq!(problems(&index), ["the index holds entries that no key accounts for"]);
@@ -167,6 +172,7 @@ fn frequencies_are_exact_through_rewrites() {
         words.chunks(rng.usize(1..9)).for_each(|part| document.push(b"$value", part.join(" ").as_bytes()));
         let key = rng.u32(..300).to_be_bytes();
         index.put(&key, &document);
+        index.settle();
         for word in &words {
             let Index { dictionary, lists, keys, .. } = &index;
             let listings = dictionary.terms[dictionary.terms.find(word.as_bytes()).unwrap()].listings().iter();
@@ -187,7 +193,7 @@ fn values_stay_in_order_however_many_fields_there_are() {
         index.put(key.as_bytes(), &document);
     }
     for field in [0, 253, 254, 255, 65_535, 65_536, 69_999] {
-        let span = index.text_span(field, &(std::ops::Bound::Excluded("a long value 0"), std::ops::Bound::Unbounded));
+        let span = index.text_span(crate::text::Domain::Text, field, &(std::ops::Bound::Excluded("a long value 0"), std::ops::Bound::Unbounded));
         let found: Vec<_> = index
             .order(crate::text::Domain::Text)
             .ids(span)
