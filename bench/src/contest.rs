@@ -130,9 +130,14 @@ impl Rates {
         Some(self.of(theirs)?[0] / self.of(ours)?[0])
     }
 
-    /// How many times as fast the first is as the fastest other one, in server time.
+    /// How many times as fast the first is as another, in server time.
+    pub fn lead_over(&self, other: &str) -> Option<f64> {
+        Some(self.of(other)?[1] / self.0[0].1[1])
+    }
+
+    /// The same against the fastest of the others.
     pub fn lead(&self) -> f64 {
-        self.0[1..].iter().map(|(_, [_, cpu])| cpu / self.0[0].1[1]).fold(f64::INFINITY, f64::min)
+        self.0[1..].iter().filter_map(|(name, _)| self.lead_over(name)).fold(f64::INFINITY, f64::min)
     }
 }
 

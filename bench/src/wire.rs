@@ -135,6 +135,20 @@ impl Wire {
         Ok(())
     }
 
+    /// Whether the server goes on working once it has answered the commands. If so, this waits until it rests.
+    pub fn is_busy_after(&mut self, commands: impl IntoIterator<Item = Vec<u8>>) -> Result<bool> {
+        self.feed(commands)?;
+        let mut was_busy = false;
+        loop {
+            let before = self.cpu_seconds()?;
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            if self.cpu_seconds()? - before < 0.005 {
+                return Ok(was_busy);
+            }
+            was_busy = true;
+        }
+    }
+
     pub fn info(&mut self, section: &str, field: &str) -> Result<f64> {
         let info = self.call(&["INFO", section])?.text();
         Ok(info

@@ -101,7 +101,7 @@ unsafe impl GlobalAlloc for Allocator {
         let size = rounded(layout.size());
         let keep = |shelves: &[Shelf; _]| {
             let Shelf { first, count } = &shelves[shelf_of(size)];
-            (count.get() < if size > TINY { 2 } else { 8 }).then(|| {
+            (count.get() < (2048 / size as u32).clamp(2, 48)).then(|| {
                 count.set(count.get() + 1);
                 unsafe { pointer.cast::<*mut u8>().write(first.replace(pointer)) }
             })

@@ -52,7 +52,11 @@ fn work_off(chores: &Receiver<Chore>) {
                 chore(&shared);
                 Ok(())
             });
-            if shared.is_settled() { done(shared.clone()) } else { unsettled = Some(shared.clone()) }
+            if shared.is_settled() {
+                done(shared.clone())
+            } else {
+                unsettled = Some(shared.clone())
+            }
             untidy.retain(|other| !Arc::ptr_eq(other, &shared));
             untidy.push(shared);
         }
@@ -126,9 +130,9 @@ impl Worker {
     pub fn status_when_settled(&self, shared: &Arc<Shared>, responder: Responder) {
         let backlog = self.backlog.clone();
         self.in_turn(shared, move |shared| {
- drop(shared.snapshot());
- responder.send(Ok(shared.status(&backlog)));
-});
+            drop(shared.snapshot());
+            responder.send(Ok(shared.status(&backlog)));
+        });
     }
 
     /// Keeps a snapshot for the question with this ticket.

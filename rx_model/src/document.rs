@@ -51,6 +51,7 @@ impl Document {
 
     pub fn push(&mut self, field: &[u8], value: &[u8]) {
         if !is_reserved(field) {
+            self.packed.reserve(field.len() + value.len() + 8);
             pack(&mut self.packed, field);
             pack(&mut self.packed, value);
         }

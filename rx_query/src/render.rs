@@ -8,11 +8,12 @@ use rx_gremlin::run::pipeline::{Flow, Traversal};
 use rx_gremlin::run::value::Value;
 use rx_host::Reply;
 use rx_model::condition::{Condition, Field};
-use rx_model::document::{Document, Kind, Role};
+use rx_model::document::{Document, Kind};
 use rx_model::layout::is_reserved;
 use rx_model::plain::Analysis;
 use rx_model::search::{Answer, Detail};
 use rx_model::value::Numeric;
+use smallvec::SmallVec;
 
 use crate::options::{Options, Token};
 use crate::passages::{highlight, snippet};
@@ -58,16 +59,21 @@ fn row(
     meter: &Meter,
 ) -> Result<Reply> {
     meter.hold(256 + 2 * document.size())?;
-    let mut row = vec![("key", Reply::bytes(&place.key))];
+    let mut row = SmallVec::<[_; 4]>::new();
+    row.push(("key", Reply::bytes(&place.key)));
     row.extend(options.with_scores.then_some(("score", Reply::Double(*score))));
     row.extend(options.with_values.then(|| ("value", whole(document))));
+    let is_plain = |name: &BString| stored_values(document, name).next().is_some();
     let analysis = match options.shown_fields().map(|name| name.len()).max() {
-        Some(longest) => Analysis::within_limits(document, longest, meter)?,
-        None => Analysis::default(),
+        Some(longest) if options.marks_words() || !options.shown_fields().all(is_plain) => {
+            Analysis::within_limits(document, longest, meter)?
+        }
+        _ => Analysis::default(),
     };
     if let Some(fields) = &options.fields {
-        meter.tick(fields.len() * analysis.0.len())?;
-        row.push(("fields", Reply::map(fields.iter().map(|name| (name, field(&analysis, &place.key, name))))));
+        meter.tick(fields.len() * (analysis.0.len() + document.size() / 16))?;
+        let value = |name| field(document, &analysis, &place.key, name);
+        row.push(("fields", Reply::map(fields.iter().map(|name| (name, value(name))))));
     }
     if !options.highlights.is_empty() {
         let ranges = options.highlights.iter().map(|name| Ok((name, highlight(&analysis, name, condition, meter)?)));
@@ -91,13 +97,18 @@ fn whole(document: &Document) -> Reply {
     }
 }
 
+/// Those of a field, and the terms of the 2i entries with that name.
+fn stored_values<'a>(document: &'a Document, name: &[u8]) -> impl Iterator<Item = &'a [u8]> {
+    document.pairs().filter(move |(field, _)| field.strip_prefix(b"^").unwrap_or(field) == name).map(|(_, value)| value)
+}
+
 /// A stored field as it is. A JSON path with several values gives an array.
-fn field(analysis: &Analysis, key: &[u8], name: &[u8]) -> Reply {
-    let texts = |is_wanted: fn(Role) -> bool| {
-        analysis.field(name).filter(|entry| is_wanted(entry.role)).map(|entry| &entry.text[..]).collect::<Vec<_>>()
-    };
-    let stored = Some(texts(Role::is_stored)).filter(|stored| !stored.is_empty());
-    match &stored.unwrap_or_else(|| texts(Role::is_scalar))[..] {
+fn field(document: &Document, analysis: &Analysis, key: &[u8], name: &[u8]) -> Reply {
+    let mut texts: SmallVec<[&[u8]; 2]> = stored_values(document, name).collect();
+    if texts.is_empty() {
+        texts.extend(analysis.field(name).filter(|entry| entry.role.is_scalar()).map(|entry| &entry.text[..]));
+    }
+    match &texts[..] {
         [] => Reply::optional(Field::from_option(name).of_key(key)),
         [only] => Reply::bytes(only),
         several => Reply::lines(several),

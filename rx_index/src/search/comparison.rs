@@ -168,10 +168,21 @@ impl<'a> ComparisonPlan<'a> {
                         .map(|passes| passes.then(|| union.add(index.keys_with_value(value))))
                         .map(drop)
                 })?,
-                _ => union.extend(values.map(|value| index.keys_with_value(value)), work)?,
+                _ => union.extend(index.keys_with_values(values), work)?,
             }
         }
         Ok(())
+    }
+
+    /// The number of matches, if no key has two of the values and adding up their lists is quicker than a scan.
+    pub fn count(&self, work @ Work { index, meter }: Work) -> Result<Option<u64>> {
+        match self.spans[..] {
+            [(domain, span)] if self.range_field(work).is_some() && LIST * (self.breadth as u64) < self.costs[1] => {
+                meter.tick(self.breadth * LIST as usize / 8)?;
+                Ok(Some(index.keys_with_values(index.order(domain).ids(span)).map(Keys::len).sum()))
+            }
+            _ => Ok(None),
+        }
     }
 
     pub fn run<'i>(&self, work: Work<'i>, within: Option<Keys>) -> Result<Set<'i>> {

@@ -55,10 +55,21 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
     }
     let (mut ranker, statistics) = Ranker::new(work, &plan, search)?;
     let is_page_all = page.needs_no_total && page.tallies.is_empty();
-    let mut contenders = if is_page_all { sorting::walk(work, page, &plan)? } else { None };
+    let mut contenders = match page.order.first() {
+        _ if !is_page_all || page.take == 0 => None,
+        // Every key that has one of the words matches, so the best few are found without the others.
+        Some(SortBy::Score) if plan.is_any_of_words() => {
+            let matching =
+                |keys: Option<Keys>| keys.map_or_else(|| plan.run(work, None), |keys| Ok(Set::from(keys).into_owned()));
+            ranker.contenders(plan.estimate, &matching, page)?
+        }
+        _ => sorting::walk(work, page, &plan)?,
+    };
     let matches = if contenders.is_some() { Set::default() } else { plan.run(work, None)? };
     contenders = match (contenders, page.order.first()) {
-        (None, Some(SortBy::Score)) if page.take > 0 => ranker.contenders(matches.keys(), page)?,
+        (None, Some(SortBy::Score)) if page.take > 0 => {
+            ranker.contenders(matches.len(), &|keys| work.narrow(matches.keys().into(), keys), page)?
+        }
         (None, Some(_)) if page.take > 0 => sorting::contenders(work, page, matches.keys(), !is_page_all)?,
         (known, _) => known,
     };
@@ -68,7 +79,12 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
         page.tallies.iter().map(|tally| tally::groups(&rows(matches.keys()), tally)).collect::<Result<_>>()?;
     let cut = match &contenders {
         Some(Contenders { keys, passed }) => {
-            index.fetch(&keys[..keys.len().min(32)]);
+            // Of many that tie, most are only compared by their names.
+            if keys.len() <= wanted(page).saturating_add(8) - *passed as usize {
+                index.fetch(&keys[..keys.len().min(32)])
+            } else {
+                index.keys.fetch(&keys[..keys.len().min(256)])
+            }
             cut_page(&rows(Keys::Few(keys)), page, *passed, meter)?
         }
         None => cut_page(&rows(matches.keys()), page, 0, meter)?,

@@ -33,7 +33,10 @@ impl<'a> Work<'a> {
     /// The keys among `within`, or among all, that pass.
     pub fn filtered(self, filter: &KeyFilter, within: Option<Keys>) -> Result<Set<'a>> {
         if let Some(mask) = self.index.mask(filter) {
-            return self.narrow(Keys::Many(&mask.keys).into(), within);
+            return match within {
+                Some(few @ Keys::Few(_)) => self.select(few, 1, mask.test()).map(Set::from),
+                _ => self.narrow(Keys::Many(&mask.keys).into(), within),
+            };
         }
         let (keys, mut kept) = (within.unwrap_or(Keys::Many(&self.index.all)), Vec::new());
         keys.in_blocks(|ids| {

@@ -156,6 +156,13 @@ impl<'a> Plan<'a> {
         }
     }
 
+    pub fn is_any_of_words(&self) -> bool {
+        match (&self.node, self.condition) {
+            (Node::Operator(operands), Condition::Or(_)) => operands.iter().all(Self::is_any_of_words),
+            (node, _) => matches!(node, Node::Words(_)),
+        }
+    }
+
     fn union(&self, work: Work<'a>) -> Result<Union<'a>> {
         let mut union = Union::default();
         self.unite(work, &mut union).map(|()| union)
@@ -173,6 +180,11 @@ impl<'a> Plan<'a> {
 
     /// The number of matches, where possible without making the set of them.
     pub fn count(&self, work: Work<'a>) -> Result<u64> {
+        if let Node::Comparison(plan) = &self.node
+            && let Some(count) = plan.count(work)?
+        {
+            return Ok(count);
+        }
         match &self.node {
             Node::Words(plan) => plan.count(work),
             _ if self.is_union() => self.union(work)?.count(work),

@@ -27,6 +27,8 @@ const BOUNDLESS: u64 = 1 << 62;
 /// So many good matches are scored first, at the least.
 const SEEDS: usize = 48;
 
+type Matching<'f, 'm> = &'f dyn Fn(Option<Keys>) -> Result<Set<'m>>;
+
 /// Keys in which one of the wanted words has occurrences.
 struct List<'a> {
     clause: usize,
@@ -174,8 +176,14 @@ impl<'p, 'a> Ranker<'p, 'a> {
         Ok(scores)
     }
 
-    /// None if all matches score the same.
-    pub fn contenders(&mut self, matches: Keys, page: &Page) -> Result<Option<Contenders>> {
+    /// None if all matches score the same. `matching` gives the matches among some keys or among all, which are about
+    /// `estimate`.
+    pub fn contenders<'m>(
+        &mut self,
+        estimate: u64,
+        matching: Matching<'_, 'm>,
+        page: &Page,
+    ) -> Result<Option<Contenders>> {
         if self.clauses.is_empty() {
             return Ok(None);
         }
@@ -191,45 +199,48 @@ impl<'p, 'a> Ranker<'p, 'a> {
             // The bits of numbers that are not negative sort as the numbers do.
             (wanted <= falling.len()).then(|| f64::from_bits(falling.select_nth_unstable(wanted - 1).1.0))
         };
-        let mut candidates = Set::from(matches);
-        if matches.len() > 8 * SEEDS.max(2 * wanted) as u64 {
-            let seeds = self.seeds(&lists, matches, SEEDS.max(2 * wanted))?;
-            if let Some(lowest) = lowest(&self.scores(&lists, &seeds)?).filter(|lowest| *lowest > 0.0) {
-                candidates = self.may_reach(lowest, &lists, matches)?;
-            }
+        let (count, mut needed) = (SEEDS.max(2 * wanted), None);
+        if estimate > 8 * count as u64 {
+            let seeds = self.seeds(&lists, matching, count)?;
+            let lowest = lowest(&self.scores(&lists, &seeds)?).filter(|lowest| *lowest > 0.0);
+            let may_reach = lowest.map(|lowest| self.may_reach(lowest, &lists));
+            needed =
+                may_reach.filter(|keys| keys.size() <= 4 * estimate).map(|keys| keys.finish(self.work)).transpose()?;
         }
+        let candidates = matching(needed.as_ref().map(Set::keys))?;
         self.work.meter.afford(48 * candidates.len() as usize)?;
         let mut keys = Vec::with_capacity(candidates.len() as usize);
         candidates.keys().in_blocks(|ids| self.work.meter.tick(1).map(|()| keys.extend_from_slice(ids)))?;
         let scores = self.scores(&lists, &keys)?;
         let on_page = lowest(&scores).unwrap_or(0.0)..=below;
         let scored: Vec<_> = keys.into_iter().zip(scores).filter(|(_, score)| on_page.contains(score)).collect();
-        drop((candidates, lists));
+        drop(needed);
+        drop(lists);
         self.scored = scored;
         Ok(Some(Contenders { keys: self.scored.iter().map(|(key, _)| *key).collect(), passed: 0 }))
     }
 
     /// About `count` matches from the lists that can add the most.
-    fn seeds(&self, lists: &[List], matches: Keys, count: usize) -> Result<Vec<u32>> {
+    fn seeds(&self, lists: &[List], matching: Matching, count: usize) -> Result<Vec<u32>> {
         let mut best: Vec<&List> = lists.iter().collect();
         best.sort_by_cached_key(|list| (Reverse(self.scorer.score(list.clause, list.most).to_bits()), list.keys.len()));
         let mut seeds = Vec::new();
         for list in best.into_iter().take(64) {
-            let lacking = (2 * count).saturating_sub(seeds.len());
-            self.work.meter.tick(2 * list.keys.len().min(16 * count as u64) as usize)?;
-            seeds.extend(list.keys.from(0).take(16 * count).filter(|&key| matches.contains(key)).take(lacking));
-            if seeds.len() >= count {
-                break;
+            // Most often all keys of a list match, and the first few are enough.
+            for tried in [0..2 * count, 2 * count..16 * count] {
+                let keys: Vec<u32> = list.keys.from(0).take(tried.end).skip(tried.start).collect();
+                self.work.meter.tick(keys.len())?;
+                seeds.extend(matching(Some(Keys::Few(&keys)))?.keys().from(0).take(2 * count - seeds.len()));
+                if seeds.len() >= count {
+                    return Ok(Set::of_unsorted(seeds).keys().from(0).collect());
+                }
             }
         }
-        seeds.extend(matches.from(0).take(count.saturating_sub(seeds.len())));
-        seeds.sort_unstable();
-        seeds.dedup();
-        Ok(seeds)
+        Ok(Set::of_unsorted(seeds).keys().from(0).collect())
     }
 
-    /// The matches that may score `lowest` or more.
-    fn may_reach<'m>(&self, lowest: f64, lists: &[List], matches: Keys<'m>) -> Result<Set<'m>> {
+    /// The keys that may score `lowest` or more.
+    fn may_reach<'l>(&self, lowest: f64, lists: &[List<'l>]) -> Union<'l> {
         let mut longest: Vec<&List> = lists.iter().collect();
         longest.sort_by_cached_key(|list| Reverse(list.keys.len()));
         let (mut presences, mut bound) = (SmallVec::<[u64; 8]>::from_elem(0, self.clauses.len()), 0.0);
@@ -244,10 +255,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
                 needed.add(list.keys);
             }
         }
-        if needed.size() > 4 * matches.len() {
-            return Ok(matches.into());
-        }
-        self.work.intersection(needed.finish(self.work)?.keys(), matches)
+        needed
     }
 }
 

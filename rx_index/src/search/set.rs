@@ -94,15 +94,14 @@ fn select(
     mut test: impl FnMut(u32) -> bool,
     mut after_block: impl FnMut(usize) -> Result<()>,
 ) -> Result<Vec<u32>> {
-    let mut kept = Vec::new();
+    let (mut kept, mut passed) = (Vec::new(), [0; Keys::BLOCK]);
     keys.in_blocks(|ids| {
-        let mut end = kept.len();
-        kept.resize(end + ids.len(), 0);
+        let mut count = 0;
         for &id in ids {
-            kept[end] = id;
-            end += usize::from(test(id));
+            passed[count % Keys::BLOCK] = id;
+            count += usize::from(test(id));
         }
-        kept.truncate(end);
+        kept.extend_from_slice(&passed[..count]);
         after_block(ids.len())
     })?;
     Ok(kept)

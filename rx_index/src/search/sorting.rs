@@ -9,6 +9,7 @@ use std::ops::Bound::{Included, Unbounded};
 use bstr::BString;
 use foldhash::HashSet;
 use rx_base::Result;
+use rx_base::seen::Seen;
 use rx_model::condition::Field;
 use rx_model::search::{Page, Rank, Rows, SortBy};
 
@@ -101,12 +102,19 @@ impl<'a> Sorting<'a> {
         let (mut values, mut batch, mut size) = (self.values(), Vec::new(), passed + passed / 4 + 2);
         let (mut found, mut seen) = (Contenders { keys: Vec::new(), passed: 0 }, HashSet::default());
         let (mut counted, mut last) = (0, None);
+        let keys_in_a_value = index.keys_with_field(field).len().div_ceil(counts.values.max(1).into()).max(1);
         'values: loop {
             let mut holders = Union::default();
             batch.clear();
-            while let Some((domain, value)) = (holders.size() < size).then(|| values.next()).flatten() {
-                holders.add(index.keys_with_value(value));
-                batch.push((domain, value));
+            while holders.size() < size {
+                let (known, lacking) = (batch.len(), (size - holders.size()).div_ceil(keys_in_a_value));
+                batch.extend(values.by_ref().take(lacking.min(32) as usize));
+                if batch.len() == known {
+                    break;
+                }
+                index
+                    .keys_with_values(batch[known..].iter().map(|(_, value)| *value))
+                    .for_each(|list| holders.add(list));
             }
             meter.tick(2 * batch.len())?;
             // The keys of one value all tie, and cost little for their number.
@@ -118,14 +126,17 @@ impl<'a> Sorting<'a> {
             }
             (patience, size) = (patience - cost, size + size / 2);
             let matches = matching(holders.finish(work)?.keys())?;
+            let mut marks = Seen::new(index.keys.bound());
+            matches.keys().in_blocks(|ids| meter.tick(marks.insert_all(ids.iter().copied()) as usize / 8))?;
             for &(domain, value) in batch.iter().take_while(|_| matches.len() > 0) {
                 let holders = index.keys_with_value(value);
-                if matches!(holders, Keys::Few(&[only]) if !matches.keys().contains(only)) {
+                if matches!(holders, Keys::Few(ids) if !ids.iter().any(|&id| marks.contains(id))) {
                     continue;
                 }
                 // The order of text also has the numbers and the times.
-                let (keys, rank) = (work.intersection(holders, matches.keys())?, Rank::of(index.text(value), false));
-                if keys.len() == 0 || !index.value(value).role.is_scalar() || domain_of(&rank) != Some(domain) {
+                let (keys, rank) =
+                    (work.select(holders, 1, |id| marks.contains(id))?, Rank::of(index.text(value), false));
+                if keys.is_empty() || !index.value(value).role.is_scalar() || domain_of(&rank) != Some(domain) {
                     continue;
                 } else if last.as_ref().is_none_or(|last| by.compare(last, &rank).is_ne()) {
                     if counted >= self.wanted {
@@ -134,8 +145,8 @@ impl<'a> Sorting<'a> {
                         (found.passed, _) = (counted as u64, found.keys.clear());
                     }
                 }
-                meter.tick(10 + keys.len() as usize / 4)?;
-                for key in keys.keys().from(0).filter(|&key| counts.crowded == 0 || seen.insert(key)) {
+                meter.tick(10 + keys.len() / 4)?;
+                for key in keys.into_iter().filter(|&key| counts.crowded == 0 || seen.insert(key)) {
                     meter.push(&mut found.keys, key)?;
                     counted += usize::from(match self.from {
                         Some(from) if counts.crowded > 0 => by.compare(&self.rank_of(key)?, from).is_gt(),

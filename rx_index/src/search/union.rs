@@ -73,8 +73,14 @@ impl<'a> Union<'a> {
     pub fn finish(mut self, work: Work) -> Result<Set<'a>> {
         match (&self.ids[..], &self.lists[..]) {
             ([], [only]) => return Ok((*only).into()),
-            (ids, []) if ids.len() <= 64 => return Ok(Set::of_unsorted(self.ids)),
+            (ids, []) if ids.len() <= 128 => return Ok(Set::of_unsorted(self.ids)),
             _ => {}
+        }
+        let longest = (0..self.lists.len()).max_by_key(|&at| self.lists[at].len());
+        if let Some(at) = longest.filter(|&at| 4 * self.lists[at].len() >= 3 * self.size && !is_dense(self.lists[at])) {
+            let longest = self.lists.swap_remove(at);
+            self.size -= longest.len();
+            return merged(work, longest, self.finish(work)?.keys()).map(Set::from);
         }
         // Once there is a dense list, the other bitmaps are quicker to join to it than to go through.
         let mut bitmaps = Vec::new();
@@ -98,4 +104,26 @@ impl<'a> Union<'a> {
         }
         Ok(all.into())
     }
+}
+
+/// The union of a long list and a much shorter one, for which it copies the runs between the keys of that.
+fn merged(work: Work, long: Keys, short: Keys) -> Result<Vec<u32>> {
+    work.meter.afford(4 * (long.len() + short.len()) as usize)?;
+    let (mut all, mut others) = (Vec::with_capacity((long.len() + short.len()) as usize), short.from(0).peekable());
+    long.in_blocks(|mut ids| {
+        let before = all.len();
+        while let Some(other) = others.next_if(|other| Some(other) <= ids.last()) {
+            let mut lower = 0;
+            while let Some(next) = ids[lower..].first_chunk::<16>().filter(|next| next[15] < other) {
+                lower += next.len();
+            }
+            lower += ids[lower..].iter().take(16).filter(|id| **id < other).count();
+            all.extend_from_slice(ids.split_off(..lower).unwrap_or_default());
+            all.extend((ids[0] != other).then_some(other));
+        }
+        all.extend_from_slice(ids);
+        work.meter.tick(1 + (all.len() - before) / 4)
+    })?;
+    all.extend(others);
+    Ok(all)
 }

@@ -32,11 +32,14 @@ pub enum Column {
 }
 
 /// The column that has a pair of terms, and the bits that it sets there.
+///
+/// Common words come early and so have low ids. Their pairs get more bits, since those have the most candidates to rule out.
 #[inline]
 pub fn pair_mark(first: u32, second: u32) -> (u8, u64) {
     let hash = (u64::from(first) << 32 | u64::from(second)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     let hash = (hash ^ hash >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93);
-    ((hash >> 62) as u8, 1 << (hash >> 56 & 63) | 1 << (hash >> 50 & 63) | 1 << (hash >> 44 & 63))
+    let count = 2 + u32::from(first | second < 4096) + 4 * u32::from(first | second < 512);
+    ((hash >> 62) as u8, (0..count).fold(0, |bits, at| bits | 1 << (hash >> (56 - 6 * at) & 63)))
 }
 
 impl Column {

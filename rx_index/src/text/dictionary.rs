@@ -1,12 +1,15 @@
 //! The terms of an index, found by their spelling, their beginning, their stem or their letters.
 
+use std::hint::black_box;
+
 use bstr::ByteSlice;
 use rx_base::names::Names;
 use rx_model::search::start_of;
 use rx_model::text::{Language, unmarked};
 use smallvec::SmallVec;
 
-use super::recent::Recent;
+use super::packed;
+use super::recent::{Recent, Short};
 use super::sorted::{Entry, Sorted, Span};
 use super::terms::Term;
 
@@ -44,6 +47,9 @@ fn signed(word: &[u8], id: u32) -> Entry {
     Entry::new(group(length, word.iter().all(u8::is_ascii_digit)), bits, id)
 }
 
+/// A short word, or the id of a long one.
+pub type Waiting = Result<Short, u32>;
+
 #[derive(Clone, Default)]
 pub struct Dictionary {
     pub terms: Names<Term>,
@@ -63,16 +69,30 @@ impl Dictionary {
         self.signed.groups(group(shortest, are_numbers), group(longest, are_numbers))
     }
 
+    /// The word as it waits for [`Self::intern_all`].
     #[inline]
-    pub fn intern(&mut self, word: &[u8]) -> u32 {
-        self.recent.find(word).unwrap_or_else(|| self.intern_rare(word))
+    pub fn waiting(&mut self, word: &[u8]) -> Waiting {
+        Short::of(word).ok_or_else(|| self.intern(word))
+    }
+
+    /// Appends the packed ids of the words, which it takes. Their lookups then wait for memory side by side.
+    pub fn intern_all(&mut self, words: &mut Vec<Waiting>, ids: &mut Vec<u8>) {
+        black_box(words.iter().flatten().fold(0, |all, &word| all ^ self.recent.fetch(word)));
+        for word in words.drain(..) {
+            let short = |word: Short| self.recent.find(word).unwrap_or_else(|| self.intern(&word.bytes()));
+            packed::push(ids, word.map_or_else(|id| id, short));
+        }
     }
 
     #[inline(never)]
-    fn intern_rare(&mut self, word: &[u8]) -> u32 {
+    pub fn intern(&mut self, word: &[u8]) -> u32 {
         let (id, is_new) = self.terms.intern(word);
         // Most new words, such as ids, never come again.
-        if is_new { self.list(word, id) } else { self.recent.note(word, id, self.terms.len()) }
+        if is_new {
+            self.list(word, id)
+        } else {
+            self.recent.note(word, id, self.terms.len())
+        }
         id
     }
 

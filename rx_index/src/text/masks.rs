@@ -8,6 +8,7 @@ use rx_model::condition::{Field, Test};
 use rx_model::document::Role;
 use rx_model::plain::any;
 use rx_model::score::Lengths;
+use triomphe::Arc;
 
 use super::{Index, next_to_fill};
 
@@ -26,6 +27,17 @@ pub struct Mask {
     pub keys: RoaringBitmap,
     /// Those of its keys.
     pub lengths: Lengths,
+    /// The keys once more, as plain bits.
+    bits: Arc<Vec<u64>>,
+}
+
+impl Mask {
+    /// Whether a key is in it.
+    #[inline]
+    pub fn test(&self) -> impl Fn(u32) -> bool {
+        let bits = &self.bits[..];
+        move |key| bits.get(key as usize / 64).unwrap_or(&0) >> (key % 64) & 1 == 1
+    }
 }
 
 impl Filter {
@@ -74,7 +86,11 @@ impl Index {
     fn update_mask(&mut self, at: usize, key: u32, before: Lengths, meter: &Meter) {
         let belongs =
             self.all.contains(key) && self.passes(&self.masks.kept[at].what.borrowed(), key, meter) == Ok(true);
-        let (Mask { keys, lengths }, own) = (&mut self.masks.kept[at].data, self.summaries[key as usize].lengths());
+        let (Mask { keys, lengths, bits }, own) =
+            (&mut self.masks.kept[at].data, self.summaries[key as usize].lengths());
+        let bits = Arc::make_mut(bits);
+        bits.resize(bits.len().max(key as usize / 64 + 1), 0);
+        bits[key as usize / 64] = bits[key as usize / 64] & !(1 << (key % 64)) | u64::from(belongs) << (key % 64);
         if if belongs { !keys.insert(key) } else { keys.remove(key) } {
             *lengths = lengths.minus(before);
         }
@@ -103,7 +119,8 @@ impl Index {
     pub(super) fn is_rightly_masked(&self, key: u32) -> bool {
         let mut whole = self.masks.kept.iter().filter(|kept| kept.unfilled.is_none());
         whole.all(|kept| {
-            self.passes(&kept.what.borrowed(), key, &Meter::unlimited()) == Ok(kept.data.keys.contains(key))
+            self.passes(&kept.what.borrowed(), key, &Meter::unlimited()) == Ok(kept.data.test()(key))
+                && kept.data.test()(key) == kept.data.keys.contains(key)
         })
     }
 }

@@ -44,6 +44,7 @@ use rx_model::document::{Document, Role};
 use rx_model::score::Lengths;
 use rx_model::search::Content;
 use rx_model::text::Language;
+use smallvec::SmallVec;
 pub use sorted::{Sorted, Span};
 use summary::Summary;
 pub use terms::Listing;
@@ -121,6 +122,17 @@ impl Index {
     #[inline]
     pub fn keys_with_value(&self, value: u32) -> Keys<'_> {
         self.lists.keys(&self.values[value])
+    }
+
+    /// The same for many values. Each list is two steps away through memory, which some dozens take side by side.
+    pub fn keys_with_values(&self, mut values: impl Iterator<Item = u32>) -> impl Iterator<Item = Keys<'_>> {
+        let some = move || {
+            let postings: SmallVec<[_; 32]> = values.by_ref().take(32).map(|value| &self.values[value]).collect();
+            black_box(postings.iter().filter(|postings| postings.is_empty()).count());
+            black_box(postings.iter().fold(0, |all, postings| all ^ self.lists.fetch_head(**postings)));
+            (!postings.is_empty()).then_some(postings)
+        };
+        std::iter::from_fn(some).flatten().map(|postings| self.lists.keys(postings))
     }
 
     pub fn keys_with_field(&self, field: u32) -> Keys<'_> {

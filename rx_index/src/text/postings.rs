@@ -40,6 +40,9 @@ pub enum Keys<'a> {
 }
 
 impl<'a> Keys<'a> {
+    /// The most that [`Self::in_blocks`] visits at once.
+    pub const BLOCK: usize = 512;
+
     #[inline]
     pub fn len(self) -> u64 {
         match self {
@@ -67,12 +70,11 @@ impl<'a> Keys<'a> {
     /// Visits them in order, some hundreds at a time. This is several times as quick as taking them one by one.
     #[inline]
     pub fn in_blocks(self, mut visit: impl FnMut(&[u32]) -> Result<()>) -> Result<()> {
-        const BLOCK: usize = 512;
         let bitmap = match self {
-            Self::Few(ids) => return ids.chunks(BLOCK).try_for_each(visit),
+            Self::Few(ids) => return ids.chunks(Keys::BLOCK).try_for_each(visit),
             Self::Many(bitmap) => bitmap,
         };
-        let (mut keys, mut buffer) = (bitmap.iter(), [0; BLOCK]);
+        let (mut keys, mut buffer) = (bitmap.iter(), [0; Keys::BLOCK]);
         while let block @ [_, ..] = keys.next_many(&mut buffer) {
             visit(block)?;
         }
@@ -115,6 +117,13 @@ impl Lists {
             Some(List::Listed(ids)) => Keys::Few(ids),
             Some(List::Bitmap(bitmap, _)) => Keys::Many(bitmap),
         }
+    }
+
+    /// Brings the head of a list into the processor's cache, with no branch that depends on it.
+    #[inline]
+    pub fn fetch_head(&self, postings: Postings) -> u32 {
+        let place = std::hint::select_unpredictable(postings.list().is_some(), postings.0 & !IS_LIST, 0);
+        (place < self.0.bound() && matches!(self.0[place], List::Inline(..))).into()
     }
 
     /// Brings the end of a list into the processor's cache.

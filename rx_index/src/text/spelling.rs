@@ -37,7 +37,7 @@ impl Speller {
     #[inline]
     pub fn word(&mut self, text: &[u8], range: std::ops::Range<usize>, term: &[u8]) {
         let (gap, word) = (&text[self.end..range.start], &text[range.clone()]);
-        let has_gap = gap != usual_gap(self.end == 0 || word.is_empty());
+        let has_gap = !gap.iter().eq(usual_gap(self.end == 0 || word.is_empty()));
         self.end = range.end;
         if word == term && !has_gap {
             return self.plain_words += 1;

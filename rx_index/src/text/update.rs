@@ -5,6 +5,7 @@ use rx_model::document::{Document, Kind, Role};
 use rx_model::score::Lengths;
 use rx_model::text::Spellings;
 
+use super::dictionary::Waiting;
 use super::fields::Trail;
 use super::posting::{Changed, NEW, OLD};
 use super::spelling::Speller;
@@ -20,6 +21,7 @@ pub struct Scratch {
     terms: [Vec<u8>; 2],
     spellings: Spellings,
     speller: Speller,
+    waiting: Vec<Waiting>,
     /// The packed ids of the key's new values.
     values: Vec<u8>,
     /// Each value that the key has or had: its field, its id, and [`OLD`] or [`NEW`].
@@ -65,7 +67,7 @@ impl Index {
     }
 
     fn intern_value(&mut self, field: u32, role: Role, text: &[u8], scratch: &mut Scratch) -> u32 {
-        let Scratch { name, stored, terms, spellings, speller, .. } = scratch;
+        let Scratch { name, stored, terms, spellings, speller, waiting, .. } = scratch;
         let is_prose = self.texts().name(field, role, text, name);
         let hash = self.values.hash(name);
         if let Some(id) = self.texts().find(hash, name, text) {
@@ -75,10 +77,16 @@ impl Index {
         speller.begin();
         if is_prose || role.has_words(text) {
             spellings.each(text, |word, range, is_joined| {
-                packed::push(&mut terms[usize::from(is_joined)], self.dictionary.intern(word));
-                (is_prose && !is_joined).then(|| speller.word(text, range, word));
+                if is_joined {
+                    packed::push(&mut terms[1], self.dictionary.intern(word));
+                    return true;
+                }
+                waiting.push(self.dictionary.waiting(word));
+                (waiting.len() == 64).then(|| self.dictionary.intern_all(waiting, &mut terms[0]));
+                is_prose.then(|| speller.word(text, range, word));
                 true
             });
+            self.dictionary.intern_all(waiting, &mut terms[0]);
         }
         is_prose.then(|| speller.word(text, text.len()..text.len(), b""));
         Parts { terms: Ids(&terms[0]), joined: Ids(&terms[1]), spelling: &speller.notes }.write(name, stored);
@@ -119,9 +127,10 @@ impl Index {
             self.keys[key] = ByteYarn::copy(values);
             held.chunk_by(|a, b| a.0 == b.0).for_each(|field| self.post_field(key, is_new, field, lost_fields));
         }
-        let lengths = self.unposted.changed().iter().fold(before.lengths(), |lengths, Changed { words: [old, new], .. }| {
-            lengths.plus(Lengths::of_field(*new)).minus(Lengths::of_field(*old))
-        });
+        let lengths =
+            self.unposted.changed().iter().fold(before.lengths(), |lengths, Changed { words: [old, new], .. }| {
+                lengths.plus(Lengths::of_field(*new)).minus(Lengths::of_field(*old))
+            });
         self.lengths = self.lengths.plus(lengths).minus(before.lengths());
         self.summaries[key as usize] = Summary::new(kind, lengths);
         self.update_columns(key);

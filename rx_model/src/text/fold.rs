@@ -102,7 +102,8 @@ mod tests {
     #[test]
     fn characters_fold_alone_as_they_do_together() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let ranges = ['\0'..'\u{800}', '\u{300}'..'\u{460}', '\u{3041}'..'\u{3100}', '\u{4e00}'..'\u{a000}', '가'..'힣'];
+        let ranges =
+            ['\0'..'\u{800}', '\u{300}'..'\u{460}', '\u{3041}'..'\u{3100}', '\u{4e00}'..'\u{a000}', '가'..'힣'];
         for _ in 0..100_000 {
             let word: String = [0; 3].map(|_| rng.usize(..5)).map(|at| rng.char(ranges[at].clone())).iter().collect();
             let (mut quickly, mut plainly) = (Vec::new(), Vec::new());

@@ -45,7 +45,31 @@ pub(super) fn classify(text: &[u8]) -> (Class, usize) {
 
 /// Folds the first word from `at` on into `folded`, and gives its place.
 #[inline]
-pub fn next_word(text: &[u8], mut at: usize, folded: &mut Vec<u8>) -> Option<Range<usize>> {
+pub fn next_word(text: &[u8], at: usize, folded: &mut Vec<u8>) -> Option<Range<usize>> {
+    let start = at + usize::from(text.get(at) == Some(&b' '));
+    let Some((bytes, length)) = text.get(start..).and_then(<[u8]>::first_chunk).and_then(short_ascii_word) else {
+        return any_next_word(text, at, folded);
+    };
+    folded.clear();
+    folded.extend_from_slice(&bytes);
+    folded.truncate(length);
+    Some(start..start + length)
+}
+
+/// The bytes in lower case and the length of the word that they begin with, if that is plain ASCII and ends within them.
+/// It tests all of them at once, in the top bit of each.
+#[inline]
+fn short_ascii_word(bytes: &[u8; 16]) -> Option<([u8; 16], usize)> {
+    let (all, each) = (u128::from_le_bytes(*bytes), |byte: u8| u128::from_le_bytes([byte; 16]));
+    let within = |bytes: u128, low: u8, high: u8| (bytes + each(0x80 - low)) & !(bytes + each(0x7F - high));
+    let (ascii, lower) = (all & each(0x7F), all | each(0x20));
+    let belongs = (within(lower & each(0x7F), b'a', b'z') | within(ascii, b'0', b'9')) & !all;
+    let length = (!belongs & each(0x80)).trailing_zeros() as usize / 8;
+    let ends = bytes.get(length).is_some_and(|next| next.is_ascii() && !matches!(next, b'#' | b'+'));
+    (ends && length > 0).then(|| (lower.to_le_bytes(), length))
+}
+
+fn any_next_word(text: &[u8], mut at: usize, folded: &mut Vec<u8>) -> Option<Range<usize>> {
     let class_at = |at: usize| match text[at] {
         byte if byte.is_ascii_alphanumeric() => (Class::Letter, 1),
         byte if byte.is_ascii() => (Class::Separator, 1),
@@ -179,6 +203,16 @@ mod tests {
             assert_eq!(split(text.as_bytes()), expected);
         }
         assert_eq!(split(b"caf\xe9\0x\r\ny"), r"caf \xE9 x y");
+    }
+
+    #[test]
+    fn short_words_are_those_that_the_general_way_finds() {
+        let (mut rng, mut folded) = (fastrand::Rng::with_seed(1), [Vec::new(), Vec::new()]);
+        for _ in 0..100_000 {
+            let text = [0; 18].map(|_| if rng.u8(..6) == 0 { rng.u8(..) } else { rng.alphanumeric() as u8 });
+            assert_eq!(super::next_word(&text, 0, &mut folded[0]), super::any_next_word(&text, 0, &mut folded[1]));
+            assert_eq!(folded[0], folded[1]);
+        }
     }
 
     #[test]

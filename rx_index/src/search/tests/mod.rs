@@ -193,7 +193,11 @@ fn values_stay_in_order_however_many_fields_there_are() {
         index.put(key.as_bytes(), &document);
     }
     for field in [0, 253, 254, 255, 65_535, 65_536, 69_999] {
-        let span = index.text_span(crate::text::Domain::Text, field, &(std::ops::Bound::Excluded("a long value 0"), std::ops::Bound::Unbounded));
+        let span = index.text_span(
+            crate::text::Domain::Text,
+            field,
+            &(std::ops::Bound::Excluded("a long value 0"), std::ops::Bound::Unbounded),
+        );
         let found: Vec<_> = index
             .order(crate::text::Domain::Text)
             .ids(span)
