@@ -13,6 +13,7 @@ mod rules;
 mod shop;
 mod stalls;
 mod text;
+mod traversals;
 mod wire;
 mod wordnet;
 mod writes;
@@ -27,7 +28,7 @@ const OURS: &str = "Mercator";
 
 #[derive(Parser)]
 struct Cli {
-    /// Run only this part: exact, writes, text, shop, relevance, graph, growth, modes, rules, declared or stalls.
+    /// Run only this part: exact, writes, text, shop, relevance, graph, traversals, growth, modes, rules, declared or stalls.
     /// `stalls:hub` and `shop:phrase` pick rows by a part of their names.
     #[arg(long)]
     only: Option<String>,
@@ -54,6 +55,11 @@ impl Cli {
     fn rows(&self) -> Option<&str> {
         Some(self.only.as_ref()?.split_once(':')?.1)
     }
+
+    /// Whether that has a part of this name, with commas between the parts.
+    fn has_row(&self, name: &str) -> bool {
+        self.rows().is_none_or(|rows| rows.split(',').any(|part| name.contains(part)))
+    }
 }
 
 type Part = (&'static str, fn(&Cli, &mut Report) -> Result<()>);
@@ -65,6 +71,7 @@ const PARTS: &[Part] = &[
     ("shop", shop::run),
     ("relevance", relevance::run),
     ("graph", graph::run),
+    ("traversals", traversals::run),
     ("growth", |_, report| growth::run(report)),
     ("modes", |_, _| modes::run()),
     ("rules", |_, _| rules::run()),

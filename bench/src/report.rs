@@ -44,6 +44,16 @@ impl Report {
         self.0.extend(figure.into().map(|figure| Target { work: work.into(), figure, goal }));
     }
 
+    /// The kinds of one sort of work, each with how many times as fast Mercator is as the peer, and their mean.
+    pub fn hold_all(&mut self, sort: &str, peer: &str, leads: &[(&str, f64)]) {
+        for &(kind, lead) in leads {
+            let least = if kind == "Ingest" { 3.0 } else { 2.0 };
+            self.hold(format!("{sort}: {kind}, times {peer}"), lead, Goal::AtLeast(least));
+        }
+        let mean = (leads.iter().map(|(_, lead)| lead.ln()).sum::<f64>() / leads.len() as f64).exp();
+        self.hold(format!("{sort}: the geometric mean of those"), mean, Goal::AtLeast(10.0));
+    }
+
     pub fn print(&self) {
         if !self.0.is_empty() {
             println!("\n| Work | Measured | Target | |\n|---|--:|--:|---|");

@@ -14,3 +14,5 @@ pub mod run;
 pub mod sets;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod twins;

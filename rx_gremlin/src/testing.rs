@@ -25,6 +25,10 @@ const BOUNDS: Bounds = Bounds { text_bytes: 1 << 20, nesting: 128, steps: 1024 }
 pub struct Memory {
     hashes: BTreeMap<BString, BTreeMap<BString, BString>>,
     structure: Structure,
+    /// That of the caller.
+    pub access: Access,
+    /// Whether runs have next to no room for notes.
+    pub is_cramped: bool,
 }
 
 impl Memory {
@@ -52,7 +56,7 @@ impl Memory {
 
     /// The same under a meter. A query that fails writes nothing.
     pub fn try_ask(&mut self, text: &str, meter: &Meter) -> Result<String> {
-        let (parameters, access, mut results) = (&Parameters::default(), Access::default(), Vec::new());
+        let (parameters, access, mut results) = (&Parameters::default(), self.access.clone(), Vec::new());
         let context = Context {
             catalog: self,
             bounds: BOUNDS,
@@ -88,6 +92,21 @@ impl Memory {
         Ok(bstr::join(", ", results).to_str_lossy().into_owned())
     }
 
+    /// HSET, HDEL or DEL, as a plain client would send it.
+    pub fn command(&mut self, command: &'static str, arguments: &[&str]) {
+        self.write(Write { command, arguments: arguments.iter().map(|&argument| argument.into()).collect() });
+    }
+
+    /// What RENAME does to a hub.
+    pub fn hand_over(&mut self, old: &str, new: &str) {
+        let is_free = self.structure.adjacency.nodes.find(new.as_bytes()).is_none();
+        let Some(fields) = self.hashes.get(old.as_bytes().as_bstr()).filter(|_| is_free).cloned() else { return };
+        self.structure.adjacency.hand_over(old.as_bytes(), new.as_bytes());
+        self.hashes.insert(new.into(), fields);
+        self.command("HSET", &[new]);
+        self.command("DEL", &[old]);
+    }
+
     /// Makes a write to a hash, and does for the adjacency what the feed would.
     fn write(&mut self, Write { command, arguments }: Write) {
         let (key, rest) = (&arguments[0], &arguments[1..]);
@@ -119,7 +138,14 @@ impl Memory {
 
 impl Graph for Memory {
     fn outline(&self) -> Outline<'_> {
-        Outline { structure: &self.structure, scope: &self.structure.settings.scope, is_whole: true, used: None }
+        Outline {
+            structure: &self.structure,
+            scope: &self.structure.settings.scope,
+            is_whole: true,
+            used: None,
+            room: if self.is_cramped { 2200 } else { u64::MAX },
+            is_current: true,
+        }
     }
 
     fn describe(&self, key: &[u8]) -> Option<(Kind, usize)> {

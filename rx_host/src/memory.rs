@@ -64,6 +64,11 @@ impl Host {
         self.maxmemory().map(|(limit, free)| (free / 3).max(limit / 128).max(LEAST_ROOM))
     }
 
+    /// For what only saves time: a third of what is free beyond a tenth of the limit.
+    pub fn spare_room(&self) -> u64 {
+        self.maxmemory().map_or(u64::MAX, |(limit, free)| free.saturating_sub(limit / 10) / 3)
+    }
+
     /// For memory that is free again before any other command runs. It evicts nothing, but the process must hold it.
     pub fn passing_room(&self) -> Option<u64> {
         self.maxmemory().map(|(limit, free)| free + (limit / 8).max(16 * LEAST_ROOM))

@@ -45,6 +45,13 @@ impl Database {
         successor
     }
 
+    /// The bytes that a run may add to the notes. Where that is nothing, this drops them.
+    pub fn room_for_notes(&self, host: &Host) -> u64 {
+        let room = if self.structure.settings.has_given_way { 0 } else { host.spare_room() };
+        (room == 0).then(|| self.structure.adjacency.notes.take());
+        room
+    }
+
     pub fn has_graph(&self) -> bool {
         !self.structure.adjacency.edges.is_empty() || !self.structure.links.is_empty()
     }

@@ -31,8 +31,9 @@ impl<'a> Live<'a> {
     /// The view must have caught up with the selected database.
     pub fn new(host: &'a Host, view: &'a View, task: Option<&'a Task>, meter: &'a Meter) -> Self {
         let (database, scope) = (&view.databases[&host.db()], &view.settings.scope);
-        let outline =
-            Outline { structure: &database.structure, scope, is_whole: view.is_whole, used: database.used.as_ref() };
+        let (structure, used, room) = (&database.structure, database.used.as_ref(), database.room_for_notes(host));
+        // A rule may run before the feed has published the writes of the rule before it.
+        let outline = Outline { structure, scope, is_whole: view.is_whole, used, room, is_current: task.is_some() };
         Self { host, outline, task, meter }
     }
 }

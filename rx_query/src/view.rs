@@ -74,6 +74,9 @@ pub fn on_event(host: &Host, event: Event) -> Result<()> {
         return Ok(());
     }
     let mut view = VIEW.write(host)?;
+    for database in view.databases.values().filter(|database| database.room_for_notes(host) > 0) {
+        database.structure.adjacency.notes.borrow_mut().tick();
+    }
     match host.time_to_warm() {
         Some(until) => {
             view.databases.iter_mut().try_for_each(|(&db, database)| host.visit(db, || database.warm(host, until)))

@@ -222,7 +222,6 @@ impl Shop {
 
 pub fn run(cli: &Cli, report: &mut Report) -> Result<()> {
     let peers = cli.peers()?;
-    let is_chosen = |name: &str| cli.rows().is_none_or(|rows| rows.split(',').any(|part| name.contains(part)));
     let catalog = Catalog::new(PRODUCTS);
     let mut shop = Shop {
         catalog,
@@ -231,20 +230,16 @@ pub fn run(cli: &Cli, report: &mut Report) -> Result<()> {
         stemming: peers.redisearch()?,
         leads: Vec::new(),
     };
-    shop.ingest(is_chosen("Ingest"), report)?;
-    let kinds: Vec<Kind> = kinds::all().into_iter().filter(|kind| is_chosen(kind.name)).collect();
+    shop.ingest(cli.has_row("Ingest"), report)?;
+    let kinds: Vec<Kind> = kinds::all().into_iter().filter(|kind| cli.has_row(kind.name)).collect();
     let firsts = kinds.iter().map(|kind| Ok((kind.name, shop.search(kind)?))).collect::<Result<Vec<_>>>()?;
     print_figures("Mercator's first query of a kind, in ms", &firsts);
     cli.rows().is_none().then(|| shop.weigh(&peers, report)).transpose()?;
-    is_chosen("growth").then(|| shop.grow(&kinds, &peers, report)).transpose()?;
+    cli.has_row("growth").then(|| shop.grow(&kinds, &peers, report)).transpose()?;
     let counts = ["RXQUERY <word> COUNT", "FT.SEARCH ix <word> VERBATIM LIMIT 0 0"];
     for (name, queries) in [("One field updated", None), ("A write and a query in turn", Some(counts))] {
-        is_chosen(name).then(|| shop.update(name, queries)).transpose()?;
+        cli.has_row(name).then(|| shop.update(name, queries)).transpose()?;
     }
-    for &(name, lead) in &shop.leads {
-        report.hold(format!("{name}, times RediSearch"), lead, Goal::AtLeast(if name == "Ingest" { 3.0 } else { 2.0 }));
-    }
-    let mean = (shop.leads.iter().map(|(_, lead)| lead.ln()).sum::<f64>() / shop.leads.len() as f64).exp();
-    report.hold("Shop: the geometric mean of those", mean, Goal::AtLeast(10.0));
+    report.hold_all("Shop", "RediSearch", &shop.leads);
     Ok(())
 }

@@ -1,10 +1,11 @@
 //! What the engine needs of the place where a graph is kept.
 //!
 //! A vertex is a hash, and so is an edge. Their properties are the hashes' fields, and are read one by one through a
-//! [`Graph`]. Who is linked to whom is kept beside them in a [`Structure`], which the engine reads directly.
+//! [`Graph`], and then [noted](notes). Who is linked to whom is kept beside them in a [`Structure`], which the engine reads directly.
 
 pub mod adjacency;
 mod edge_ids;
+pub mod notes;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -61,6 +62,10 @@ pub struct Outline<'a> {
     pub is_whole: bool,
     /// Where to note the nodes that a run starts at or leaves, if the server evicts by use.
     pub used: Option<&'a RefCell<RoaringBitmap>>,
+    /// The bytes that a run may add to the notes. With 0 it does not use them.
+    pub room: u64,
+    /// Whether the structure has heard of every write so far, so that the notes on properties hold.
+    pub is_current: bool,
 }
 
 /// Is given an element's field and value, and says whether to go on.

@@ -1,10 +1,11 @@
 //! What an argument means: a name, a literal, a token or a traversal.
 
 use rx_base::Result;
-use sjiboleth::{Argument, ArgumentKind};
+use sjiboleth::{Argument, ArgumentKind, Step};
 
-use super::compile::Compiler;
+use super::compile::{Compiler, is_bare};
 use super::literal::number;
+use super::steps::hop::sides_of;
 use crate::run::by::By;
 use crate::run::pipeline::Traversal;
 use crate::run::token::T;
@@ -161,7 +162,18 @@ impl Compiler<'_> {
         }
         match (token(argument, "Column", &[("keys", true), ("values", false)]), &argument.kind) {
             (Some(keys), _) => Ok(if keys { By::Keys } else { By::Values }),
-            (None, ArgumentKind::Chain(_)) => self.child(argument).map(By::Traversal),
+            (None, ArgumentKind::Chain(chain)) => match &chain.steps[..] {
+                [hop @ Step::Call(call), count]
+                    if is_bare(count, "count") && !chain.rooted && !self.program.setup.is_literal =>
+                {
+                    let leg = self.leg_of(hop, sides_of(hop, true).is_some())?;
+                    leg.map_or_else(
+                        || self.child(argument).map(By::Traversal),
+                        |leg| Ok(By::Degree(leg, call.name.clone())),
+                    )
+                }
+                _ => self.child(argument).map(By::Traversal),
+            },
             (None, _) => self.name(argument).map(By::Name),
         }
     }

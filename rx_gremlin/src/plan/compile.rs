@@ -102,12 +102,14 @@ pub fn is_call(step: &Step, names: &[&str]) -> bool {
     matches!(step, Step::Call(call) if names.iter().any(|name| call.name.eq_ignore_ascii_case(name)))
 }
 
+/// Whether it is this step without arguments.
+pub fn is_bare(step: &Step, name: &str) -> bool {
+    matches!(step, Step::Call(call) if call.arguments.is_empty()) && is_call(step, &[name])
+}
+
 /// The parts of `steps` between the infix `name()`s, if there are any.
 pub fn infix<'s>(steps: &'s [Step], name: &str) -> Option<Vec<&'s [Step]>> {
-    let parts: Vec<_> = steps
-        .split(|step| matches!(step, Step::Call(call) if call.arguments.is_empty()) && is_call(step, &[name]))
-        .collect();
-    (parts.len() > 1).then_some(parts)
+    steps.iter().any(|step| is_bare(step, name)).then(|| steps.split(|step| is_bare(step, name)).collect())
 }
 
 impl Compiler<'_> {
@@ -119,6 +121,11 @@ impl Compiler<'_> {
     pub fn count_step(&mut self) -> Result<()> {
         self.tally.steps += 1;
         self.context.bounds.check_steps(self.tally.steps)
+    }
+
+    /// Whether the query is still far from that limit.
+    pub fn has_steps_to_spare(&self) -> bool {
+        self.tally.steps < self.context.bounds.steps as usize / 4
     }
 
     /// Refuses, in a rule, what would give another answer each time.
@@ -153,7 +160,8 @@ impl Compiler<'_> {
     /// `rooted` is for the steps after `g.`.
     pub fn traversal(&mut self, steps: &[Step], rooted: bool) -> Result<Traversal> {
         let steps = if rooted { steps::source::configure(self, steps)? } else { steps };
-        let effects = self.tally.effects;
+        let rewritten = self.rewritten(steps, rooted);
+        let (steps, effects) = (rewritten.as_deref().unwrap_or(steps), self.tally.effects);
         let mut traversal = Traversal::default();
         let (source, body) = steps.split_at(usize::from(rooted));
         let connective = ["or", "and"]

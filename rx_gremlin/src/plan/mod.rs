@@ -5,6 +5,7 @@ pub mod compile;
 mod literal;
 mod predicate;
 pub mod query;
+mod rewrite;
 mod site;
 pub mod steps;
 mod superset;

@@ -102,7 +102,7 @@ impl Query {
             },
             &self.expr,
         )?;
-        program.moving = moving.into_inner();
+        (program.moving, program.effects) = (moving.into_inner(), tally.effects);
         program.is_fleeting = !program.moving.is_empty() || tally.draws.get() > 0;
         Ok((program, body))
     }

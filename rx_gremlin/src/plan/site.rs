@@ -78,6 +78,13 @@ impl<'t> Site<'_, '_, 't> {
         (scope.unwrap_or(false), &self.arguments()[usize::from(scope.is_some())..])
     }
 
+    /// Makes the next step, which must be there, a part of this one.
+    pub fn take_next(&mut self) -> &'t Step {
+        let step = self.rest.pop().expect("the caller has seen it");
+        self.taken.push(step);
+        step
+    }
+
     /// Takes the next step if it is one of `names`. An `as()` may stand in between, and stays.
     pub fn modulator(&mut self, names: &[&str]) -> Option<&'t Call> {
         let index = self

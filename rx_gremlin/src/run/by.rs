@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use rx_base::Result;
 
 use super::Run;
+use super::batch::Batch;
+use super::links::Leg;
 use super::pipeline::{Flow, Progress, Traversal};
+use super::properties::{Noted, Reading};
 use super::traverser::Traverser;
 use super::value::{Text, Token, Value};
 
@@ -18,9 +21,21 @@ pub enum By {
     Keys,
     Values,
     Traversal(Traversal),
+    /// A hop and a `count()`, with the name of the hop.
+    Degree(Leg, String),
 }
 
 impl By {
+    /// The column that has what it takes of each item, if there is one.
+    pub fn column<'a>(&'a self, run: &Run, batch: &Batch<'a>) -> Option<Noted<'a>> {
+        match self {
+            Self::Identity => batch.column(run, None),
+            Self::Name(name) => batch.column(run, Some(Reading::Property(name))),
+            Self::Token(Token::Label) => batch.column(run, Some(Reading::Label)),
+            _ => None,
+        }
+    }
+
     /// None where there is nothing to take, and the step then leaves the traverser out.
     pub fn of(&self, run: &Run, traverser: &Traverser) -> Result<Option<Value>> {
         match self {
@@ -46,6 +61,10 @@ impl By {
             (Self::Token(token), _) => token_of(run, *token, value).map(Some),
             (Self::Keys | Self::Values, _) => column(run, value, matches!(self, Self::Keys)).map(Some),
             (Self::Traversal(traversal), _) => traversal.first(run, &run.split(context, value.clone())),
+            (Self::Degree(Leg { sides, labels }, step), _) => {
+                let node = value.node().ok_or_else(|| value.unfit(step, "a vertex"))?;
+                Ok(Some(Value::long(run.graph.degree(node, &run.graph.way(sides, labels))? as i64)))
+            }
         }
     }
 }
@@ -115,6 +134,14 @@ impl GroupValue {
                     Ok(Flow::Stop)
                 })?;
                 Ok(first)
+            }
+            by @ By::Degree(..) => {
+                let mut sum = 0;
+                for member in members {
+                    let degree = by.of(run, member)?.and_then(|degree| degree.number()?.to_i64()).unwrap_or(0);
+                    super::crowd::add_bulk(&mut sum, member.bulk.saturating_mul(degree as u64))?;
+                }
+                Ok(Some(Value::long(sum as i64)))
             }
             // With nothing to reduce them, each member's value replaces the one before.
             By::Traversal(traversal) => {

@@ -2,19 +2,26 @@
 
 mod among;
 pub(crate) mod arithmetic;
+pub(crate) mod batch;
 pub(crate) mod by;
+pub(crate) mod closing;
 pub(crate) mod compare;
 pub mod crowd;
 pub(crate) mod formula;
 mod handovers;
+pub(crate) mod links;
 pub mod locate;
 mod output;
 pub mod pipeline;
 pub(crate) mod predicate;
 pub mod program;
+pub(crate) mod properties;
 pub(crate) mod reading;
-mod scan;
+pub(crate) mod rough;
+pub(crate) mod scan;
 pub(crate) mod side_effects;
+pub(crate) mod sieve;
+mod sight;
 pub(crate) mod token;
 pub mod traverser;
 pub mod value;
@@ -50,7 +57,11 @@ pub type KeySet = IndexSet<BString, RandomState>;
 #[derive(Default)]
 pub struct Setup {
     pub tracks_paths: bool,
+    /// Whether a step may read any label, and else those that some step reads.
     pub tracks_labels: bool,
+    pub read_labels: Vec<Text>,
+    /// `with('optimize', false)`: the steps run as they are written, on one traverser at a time, and read the keys.
+    pub is_literal: bool,
     pub sack: Option<Value>,
     /// How the sacks of equal traversers merge. Without it they stay apart.
     pub sack_merger: Option<Operator>,
@@ -58,6 +69,13 @@ pub struct Setup {
     /// `evaluationTimeout`, in milliseconds.
     pub timeout_ms: Option<u64>,
     pub side_effects: Vec<(Text, SideEffect)>,
+}
+
+impl Setup {
+    /// Whether a traverser must remember where it got this label.
+    pub fn tracks(&self, label: &Text) -> bool {
+        self.tracks_paths || self.tracks_labels || self.read_labels.contains(label)
+    }
 }
 
 /// All that the steps of one execution share.
@@ -81,13 +99,15 @@ pub struct Run<'a> {
     pub profile: RefCell<Vec<(u64, Duration)>>,
     /// What `redis(…)` has put off until the traversal has succeeded.
     pub commands: RefCell<Vec<(String, Vec<BString>)>>,
+    pub(crate) verdicts: sieve::Verdicts,
+    pub(crate) neighbourhoods: closing::Neighbourhoods,
 }
 
 impl<'a> Run<'a> {
     /// The run sees only the keys that `access` allows.
     pub fn new(graph: &'a dyn Graph, access: &'a Access, program: &'a Program, meter: &'a Meter) -> Self {
         Self {
-            graph: GraphView::new(graph, access, meter),
+            graph: GraphView::new(graph, access, meter, program.setup.is_literal),
             scope: graph.outline().scope,
             meter,
             program,
@@ -99,6 +119,8 @@ impl<'a> Run<'a> {
             passed_over: Cell::new(None),
             profile: RefCell::default(),
             commands: RefCell::default(),
+            verdicts: Default::default(),
+            neighbourhoods: Default::default(),
         }
     }
 
@@ -151,15 +173,16 @@ impl<'a> Run<'a> {
 
     pub fn label(&self, traverser: &mut Traverser, labels: &[Text]) {
         let setup = &self.program.setup;
+        if !labels.iter().any(|label| setup.tracks(label)) {
+            return;
+        }
         let (mut labels, mut before) = (labels.to_vec(), traverser.trail.take());
         if let Some(last) = before.take_if(|_| setup.tracks_paths) {
             labels.retain(|label| !last.labels.contains(label));
             labels.splice(..0, last.labels.iter().cloned());
             before.clone_from(&last.before);
         }
-        if setup.tracks_paths || setup.tracks_labels {
-            traverser.trail = Some(Rc::new(Trail { value: traverser.value.clone(), labels, before }));
-        }
+        traverser.trail = Some(Rc::new(Trail { value: traverser.value.clone(), labels, before }));
     }
 
     /// What a name stands for: an entry of the present map, a side effect, or the last object with that label.

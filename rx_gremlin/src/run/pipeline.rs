@@ -5,6 +5,8 @@ use std::any::Any;
 use rx_base::Result;
 
 use super::Run;
+use super::batch::Batch;
+use super::sieve::Sieve;
 use super::traverser::Traverser;
 use super::value::Value;
 
@@ -37,14 +39,46 @@ impl Memory {
     }
 }
 
+/// What a step can be given besides single traversers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Takes {
+    Traversers,
+    Batches,
+    /// Those, and a [mere number](Run::crowd_of) in the place of any traversers.
+    Number,
+}
+
 pub trait Step {
     /// A step must cope with traversers that come after it has said stop.
     fn push(&self, run: &Run, memory: &mut Memory, traverser: Traverser, next: &mut Next) -> Result<Flow>;
+
+    fn takes(&self, _: &Run) -> Takes {
+        Takes::Traversers
+    }
+
+    /// It has the same outcome as pushing each traverser would. It is called only for a step that takes batches.
+    fn push_batch(&self, run: &Run, memory: &mut Memory, batch: Batch, next: &mut Next) -> Result<Flow> {
+        one_by_one(self, run, memory, &batch, next)
+    }
+
+    fn as_sieve(&self) -> Option<&dyn Sieve> {
+        None
+    }
 
     /// No more traversers come for now. Inside `repeat` they come again in the next round.
     fn finish(&self, _: &Run, _: &mut Memory, _: &mut Next) -> Result<Flow> {
         Ok(Flow::More)
     }
+}
+
+pub fn one_by_one(
+    step: &(impl Step + ?Sized),
+    run: &Run,
+    memory: &mut Memory,
+    batch: &Batch,
+    next: &mut Next,
+) -> Result<Flow> {
+    each(batch.items.iter(), |item| step.push(run, memory, batch.traverser(run, item)?, next))
 }
 
 pub type Sink<'a> = &'a mut dyn FnMut(Traverser) -> Result<Flow>;
@@ -65,6 +99,24 @@ impl Next<'_> {
                 step.push(run, memory, traverser, &mut Next { steps, memories, sink: self.sink })
             }
             _ => (self.sink)(traverser),
+        }
+    }
+
+    /// A run that writes takes its traversers one by one, since each may change what the next one meets.
+    #[inline]
+    pub fn takes(&self, run: &Run) -> Takes {
+        let is_batched = !(run.program.writes || run.program.setup.is_literal);
+        self.steps.first().filter(|_| is_batched).map_or(Takes::Traversers, |step| step.takes(run))
+    }
+
+    pub fn push_batch(&mut self, run: &Run, batch: Batch) -> Result<Flow> {
+        match (self.takes(run), self.steps, &mut *self.memories) {
+            _ if batch.items.is_empty() => Ok(Flow::More),
+            (Takes::Batches | Takes::Number, [step, steps @ ..], [memory, memories @ ..]) => {
+                run.meter.tick(2 + batch.items.len() / 4)?;
+                step.push_batch(run, memory, batch, &mut Next { steps, memories, sink: self.sink })
+            }
+            _ => each(batch.items.iter(), |item| self.push(run, batch.traverser(run, item)?)),
         }
     }
 
@@ -182,6 +234,37 @@ pub fn stateless(push: impl Fn(&Run, Traverser, &mut Next) -> Result<Flow> + 'st
         }
     }
     Ok(Box::new(Stateless(push)))
+}
+
+/// Gives a step a way of its own with batches. That says none for a batch which the step is to take one by one.
+pub fn batched<State: Default + 'static>(
+    step: Built,
+    takes: Takes,
+    push_batch: impl Fn(&Run, &mut State, &mut Batch, &mut Next) -> Result<Option<Flow>> + 'static,
+) -> Built {
+    struct Batched<State, Push>(Box<dyn Step>, Takes, Push, std::marker::PhantomData<State>);
+    impl<State: Default + 'static, Push> Step for Batched<State, Push>
+    where
+        Push: Fn(&Run, &mut State, &mut Batch, &mut Next) -> Result<Option<Flow>>,
+    {
+        fn push(&self, run: &Run, memory: &mut Memory, traverser: Traverser, next: &mut Next) -> Result<Flow> {
+            self.0.push(run, memory, traverser, next)
+        }
+
+        fn takes(&self, _: &Run) -> Takes {
+            self.1
+        }
+
+        fn push_batch(&self, run: &Run, memory: &mut Memory, mut batch: Batch, next: &mut Next) -> Result<Flow> {
+            (self.2)(run, memory.get(), &mut batch, next)?
+                .map_or_else(|| one_by_one(self, run, memory, &batch, next), Ok)
+        }
+
+        fn finish(&self, run: &Run, memory: &mut Memory, next: &mut Next) -> Result<Flow> {
+            self.0.finish(run, memory, next)
+        }
+    }
+    Ok(Box::new(Batched(step?, takes, push_batch, std::marker::PhantomData)))
 }
 
 pub fn pass() -> Built {

@@ -135,7 +135,10 @@ impl Predicate {
             Self::Within(among) => {
                 let mut is_found = false;
                 for name in among.operands() {
-                    let in_bag = name.as_text().filter(|_| use_bags).and_then(|name| run.bag_contains(name, value));
+                    let in_bag = name
+                        .as_text()
+                        .filter(|_| use_bags && value.node().is_some())
+                        .and_then(|name| run.with_bag(name, |bag| bag.contains_key(value)));
                     is_found |= match in_bag {
                         Some(is_there) => is_there,
                         None => match resolve(name)? {

@@ -69,6 +69,8 @@ pub struct Program {
     /// arguments. They count even where they are left out.
     pub writes: bool,
     pub calls: Vec<(String, usize)>,
+    /// The number of its steps that write or have a side effect.
+    pub effects: usize,
     /// For RXEXPLAIN: the steps of a query that is one traversal.
     pub outline: Vec<String>,
 }

@@ -107,11 +107,8 @@ impl Run<'_> {
         change(&mut effect.store)
     }
 
-    /// Whether an aggregate holds an element, without spelling it out. None if the name is not that of one.
-    pub fn bag_contains(&self, name: &Text, element: &Value) -> Option<bool> {
-        match &self.side_effects.borrow().get(name)?.store {
-            Store::Bag(counts) if element.node().is_some() => Some(counts.contains_key(element)),
-            _ => None,
-        }
+    /// Lets `read` look at an aggregate without spelling it out. None if the name is not that of one.
+    pub fn with_bag<T>(&self, name: &Text, read: impl FnOnce(&Counts) -> T) -> Option<T> {
+        if let Store::Bag(counts) = &self.side_effects.borrow().get(name)?.store { Some(read(counts)) } else { None }
     }
 }

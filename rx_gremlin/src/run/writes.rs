@@ -54,7 +54,7 @@ impl GraphView<'_> {
     }
 
     fn create(&self, key: &[u8]) -> NodeId {
-        self.is_plain.set(false);
+        self.has_relinked.set(true);
         let node = self.stand_in(key);
         self.overlay.borrow_mut().exists.insert(node, true);
         node
@@ -148,7 +148,7 @@ impl GraphView<'_> {
 
     /// The edges with this label from the first node to the second, by the shorter of their two lists.
     pub fn edges_between(&self, ends: [NodeId; 2], label: &Text) -> Result<Vec<NodeId>> {
-        let labels = self.labels(std::slice::from_ref(label));
+        let labels = self.way(Side::BOTH, std::slice::from_ref(label));
         let [mut outgoing, mut incoming] =
             [Side::Out, Side::In].map(|side| self.unchecked_links(ends[side as usize], side, &labels));
         let mut found = [Vec::new(), Vec::new()];
@@ -201,7 +201,7 @@ impl GraphView<'_> {
     /// Drops an element with all edges that rest on it, dormant ones too.
     pub fn drop_element(&self, node: NodeId) -> Result<()> {
         self.check_stored(node)?;
-        self.is_plain.set(false);
+        self.has_relinked.set(true);
         self.drop_all(vec![node])
     }
 
@@ -212,7 +212,7 @@ impl GraphView<'_> {
     }
 
     fn drop_all(&self, mut open: Vec<NodeId>) -> Result<()> {
-        let all = self.labels(&[]);
+        let all = self.way(Side::BOTH, &[]);
         while let Some(node) = open.pop() {
             if !self.exists(node) || self.is_declared(node) {
                 continue;

@@ -2,6 +2,7 @@
 
 use bigdecimal::{BigDecimal, ToPrimitive, Zero};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::digits::Digits;
 use super::number::DOUBLE_DIGITS;
@@ -44,6 +45,33 @@ impl Amount {
         let whole = i64::try_from(digits.whole).ok().filter(|whole| is_exact && whole.unsigned_abs() < 1 << 55)?;
         let places = u64::try_from(-i64::from(digits.exponent)).ok().filter(|places| *places < 16)?;
         Some(Self((whole as u64) << 8 | places << 4 | u64::from(traits(&number, digits)) << 1 | 1))
+    }
+
+    /// Only for a term that [`Self::text`] gives back as it is, and that [`Self::approximate`] keeps in order.
+    pub fn of_plain(term: &[u8]) -> Option<Self> {
+        let is_plain = |amount: &Self| (amount.0 as i64 >> 8).unsigned_abs() < 1 << 53 && amount.text()[..] == *term;
+        term.last().is_some_and(u8::is_ascii_digit).then(|| Self::read(Untyped(term)))?.filter(is_plain)
+    }
+
+    pub fn text(self) -> SmallVec<[u8; 24]> {
+        let (whole, places) = (self.0 as i64 >> 8, usize::from(self.0 as u8 >> 4));
+        let (mut text, mut rest) = (SmallVec::new(), whole.unsigned_abs());
+        while rest > 0 || text.len() <= places {
+            text.extend((places > 0 && text.len() == places).then_some(b'.'));
+            text.push(b'0' + (rest % 10) as u8);
+            rest /= 10;
+        }
+        text.extend((whole < 0).then_some(b'-'));
+        text.reverse();
+        text
+    }
+
+    #[inline]
+    pub fn approximate(self) -> f64 {
+        match (self.0 as i64 >> 8, self.0 as u8 >> 4) {
+            (whole, 0) => whole as f64,
+            (whole, places) => whole as f64 / 10i64.pow(places.into()) as f64,
+        }
     }
 }
 
@@ -111,6 +139,16 @@ impl Sum {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_plain_numbers_are_kept_as_amounts() {
+        for text in ["0", "7", "-120", "9.50", "-0.05", "0.000", "1700000000000000"] {
+            assert_eq!(Amount::of_plain(text.as_bytes()).unwrap().approximate(), text.parse::<f64>().unwrap());
+        }
+        for text in ["", "007", "+1", "-0", "1.", ".5", "1e3", " 1", "9007199254740993", "x1"] {
+            assert!(Amount::of_plain(text.as_bytes()).is_none(), "{text}");
+        }
+    }
 
     #[test]
     fn a_sum_is_exact_and_keeps_the_type_of_its_terms() {

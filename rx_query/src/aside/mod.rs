@@ -92,9 +92,16 @@ pub async fn run(inquiry: &Inquiry<'_>, assignment: Assignment) -> Result<Outcom
     let (outcome, traces) = pool::run(task, &inquiry.caller, work, let_in).await?;
     // It is the task's claim that takes the query to the shard that has the slot.
     traces.claimed.into_iter().try_for_each(|slot| task.claim_slot(slot))?;
-    if let Some(used) = &VIEW.write(task)?.database(task).used {
+    let mut view = VIEW.write(task)?;
+    let database = view.database(task);
+    if let Some(used) = &database.used {
         *used.borrow_mut() |= traces.used;
     }
+    let adjacency = &mut database.structure.adjacency;
+    traces
+        .notes
+        .into_iter()
+        .for_each(|(notes, watch)| adjacency.notes.get_mut().adopt(notes, watch, &adjacency.vertices));
     outcome
 }
 
@@ -114,7 +121,10 @@ fn work(assignment: &Assignment, reader: &Reader, meter: &Meter, traces: &mut Tr
         let outcome =
             request.evaluate(&mut Run::new(&snapshot, access, &compiled.program, &meter), &compiled, probed, &changed);
         *traces = snapshot.into_traces();
+        // After a failure, the reader has given nothing for keys that are there.
+        let notes = traces.notes.take();
         if reader.is_consistent()? {
+            traces.notes = notes;
             return outcome;
         }
         meter.check_time()?;

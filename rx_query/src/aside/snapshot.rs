@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bstr::{BString, ByteSlice};
 use roaring::RoaringBitmap;
 use rx_base::{Error, Result};
+use rx_gremlin::graph::notes::{Notes, Watch};
 use rx_gremlin::graph::{Graph, Outline, Structure, Visitor};
 use rx_model::cluster::Membership;
 use rx_model::document::Kind;
@@ -25,6 +26,8 @@ pub struct Traces {
     pub claimed: Option<Slot>,
     /// The nodes that it has started at or left.
     pub used: RoaringBitmap,
+    /// What it has filled in, and what has been written meanwhile.
+    pub notes: Option<(Notes, Watch)>,
 }
 
 pub struct Snapshot<'a> {
@@ -32,6 +35,8 @@ pub struct Snapshot<'a> {
     structure: Structure,
     membership: Arc<Membership>,
     now: i64,
+    room: u64,
+    watch: Watch,
     claimed: Cell<Option<Slot>>,
     used: Option<RefCell<RoaringBitmap>>,
 }
@@ -44,8 +49,11 @@ impl<'a> Snapshot<'a> {
             let view = VIEW.read(host)?;
             let database = &view.databases[&host.db()];
             reader.keep_after(4 * u64::from(database.structure.adjacency.nodes.bound()) + 1000);
+            let room = database.room_for_notes(host);
             Ok(Self {
                 reader,
+                room,
+                watch: database.structure.adjacency.notes.borrow_mut().watch(),
                 structure: database.structure.clone(),
                 membership: host.membership(),
                 now: host.now(),
@@ -56,14 +64,23 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn into_traces(self) -> Traces {
-        Traces { claimed: self.claimed.get(), used: self.used.unwrap_or_default().into_inner() }
+        let notes = self.structure.adjacency.notes.take();
+        let notes = (notes.has_grown).then_some((notes, self.watch));
+        Traces { claimed: self.claimed.get(), used: self.used.unwrap_or_default().into_inner(), notes }
     }
 }
 
 impl Graph for Snapshot<'_> {
     fn outline(&self) -> Outline<'_> {
         let structure = &self.structure;
-        Outline { structure, scope: &structure.settings.scope, is_whole: true, used: self.used.as_ref() }
+        Outline {
+            structure,
+            scope: &structure.settings.scope,
+            is_whole: true,
+            used: self.used.as_ref(),
+            room: self.room,
+            is_current: true,
+        }
     }
 
     fn describe(&self, key: &[u8]) -> Option<(Kind, usize)> {

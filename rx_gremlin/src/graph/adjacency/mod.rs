@@ -8,6 +8,8 @@
 
 mod renaming;
 
+use std::cell::RefCell;
+
 use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
 use roaring::RoaringBitmap;
@@ -17,10 +19,13 @@ use rx_model::layout::Ends;
 use smallvec::SmallVec;
 
 use super::edge_ids::EdgeIds;
+pub use super::notes::NodeId;
+use super::notes::Notes;
 
 pub use renaming::swap_bits;
 
-pub type NodeId = u32;
+/// When a node with more links than this goes, all sights are dropped, and not its neighbours one by one.
+const MOST_FORGOTTEN: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Side {
@@ -30,6 +35,10 @@ pub enum Side {
 
 impl Side {
     pub const BOTH: &[Self] = &[Self::Out, Self::In];
+
+    pub fn alone(self) -> &'static [Self] {
+        &Self::BOTH[self as usize..][..1]
+    }
 
     pub fn opposite(self) -> Self {
         [Self::In, Self::Out][self as usize]
@@ -114,11 +123,12 @@ pub struct Adjacency {
     pub strangers: Vec<NodeId>,
     /// While rules follow this database: the ends of the edges that have come or gone.
     pub moved_ends: Option<HashSet<BString>>,
+    pub notes: RefCell<Notes>,
 }
 
 impl Adjacency {
     /// Whether every edge joins two vertices that exist.
-    pub fn is_plain(&self) -> bool {
+    pub fn has_only_plain_edges(&self) -> bool {
         self.absent.is_empty() && self.nested_ends == 0
     }
 
@@ -184,14 +194,33 @@ impl Adjacency {
         if is_new || (!self.absent.is_empty() && self.absent.remove(node)) {
             self.nodes[node].0.iter_mut().for_each(|linked| linked.shape = Shape::Vertex);
             if is_listed { &mut self.vertices } else { &mut self.guests }.insert(node);
+            self.forget_sights_at(node);
         }
+        self.notes.get_mut().forget(node, is_listed);
         Some(node)
+    }
+
+    /// The node has come or gone, which bears on its edges and on their other ends.
+    fn forget_sights_at(&mut self, node: NodeId) {
+        let notes = &mut *self.notes.borrow_mut();
+        if notes.sights.is_empty() {
+            return;
+        } else if self.degree(node) > MOST_FORGOTTEN {
+            return notes.sights.clear();
+        }
+        notes.forget_sight(node);
+        self.all_links(node).flat_map(|link| [link.other, link.edge]).for_each(|node| notes.forget_sight(node));
+    }
+
+    fn degree(&self, node: NodeId) -> usize {
+        self.nodes[node].groups().iter().map(|group| group.links.len()).sum()
     }
 
     /// Says whether the edge is new.
     pub fn add_edge(&mut self, key: &[u8], ends: Ends<&bstr::BStr>, is_declared: bool) -> bool {
         if let Some(known) = self.nodes.find(key) {
             if self.ends(known) == Some(ends) {
+                self.notes.get_mut().forget(known, false);
                 return false;
             }
             self.remove(known);
@@ -204,6 +233,7 @@ impl Adjacency {
         self.absent.remove(node);
         self.edges.insert(node);
         self.list_id(node, true);
+        self.notes.get_mut().forget(node, false);
         true
     }
 
@@ -232,6 +262,7 @@ impl Adjacency {
             let end = edge.ends[side as usize];
             self.nested_ends += usize::from(layout::edge_id(self.nodes.name(end)).is_some());
             self.note_moved(end);
+            self.notes.get_mut().forget_sight(end);
             let groups = &mut self.nodes[end].linked().groups;
             let index = find_group(groups, side, edge.label).unwrap_or_else(|index| {
                 let mut grown = std::mem::take(groups).into_vec();
@@ -246,6 +277,7 @@ impl Adjacency {
             group.links.len() as u32 - 1
         });
         self.nodes[node].linked().shape = Shape::Edge(Edge { places, ..edge });
+        self.forget_sights_at(node);
     }
 
     /// The hash is gone. The node stays for as long as edges end at it.
@@ -264,6 +296,8 @@ impl Adjacency {
         self.guests.remove(node);
         self.edges.remove(node);
         self.absent.insert(node);
+        self.notes.get_mut().forget(node, false);
+        self.forget_sights_at(node);
         edge.into_iter().flat_map(|edge| edge.ends).chain([node]).for_each(|node| self.forget_if_unused(node));
     }
 
@@ -272,6 +306,8 @@ impl Adjacency {
             self.absent.remove(node);
             self.guests.remove(node);
             self.nodes.remove(node);
+            self.notes.get_mut().forget(node, false);
+            self.notes.get_mut().forget_sight(node);
         }
     }
 

@@ -20,10 +20,6 @@ impl Adjacency {
         edges.filter(|&edge| self.edge(edge).is_some_and(|edge| edge.is_declared))
     }
 
-    fn degree(&self, node: NodeId) -> usize {
-        self.nodes[node].groups().iter().map(|group| group.links.len()).sum()
-    }
-
     /// The number of [`Self::stored_edges`].
     pub fn stored_degree(&self, node: NodeId) -> usize {
         self.degree(node) - self.declared_edges(node).count()
@@ -51,6 +47,9 @@ impl Adjacency {
         } else {
             self.move_ends(self.stored_edges(from).map(|edge| (edge, from)).collect(), trade);
         }
+        let notes = self.notes.get_mut();
+        notes.sights.clear();
+        trade.into_iter().for_each(|node| notes.forget(node, self.vertices.contains(node)));
         self.moved_ends.iter_mut().for_each(|moved| moved.extend([old, new].map(Into::into)));
         trade.into_iter().for_each(|node| self.forget_if_unused(node));
         trades.then_some(trade)
@@ -79,5 +78,6 @@ impl Adjacency {
         self.nodes.swap_names(edge, spare);
         self.nodes.remove(spare);
         self.list_id(edge, true);
+        self.notes.get_mut().forget(edge, false);
     }
 }

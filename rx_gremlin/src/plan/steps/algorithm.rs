@@ -7,54 +7,77 @@ use rx_base::Result;
 use sjiboleth::{Argument, ArgumentKind, Step};
 
 use super::Table;
-use crate::graph::adjacency::{NodeId, Side};
+use crate::graph::adjacency::{Link, NodeId, Side};
 use crate::plan::arguments::{COMPONENT, PAGE_RANK, token};
 use crate::plan::site::Site;
 use crate::run::Run;
+use crate::run::links::{Leg, Way};
 use crate::run::locate::Scan;
-use crate::run::pipeline::{Built, Flow, Traversal, each, stateful};
+use crate::run::pipeline::{Built, Flow, Traversal, stateful};
 use crate::run::value::{Text, Value};
 
 pub const STEPS: Table = &[("connectedComponent", components), ("pageRank", page_rank)];
 
 /// The edges that an algorithm follows from a vertex.
 pub enum Edges {
-    Labelled(&'static [Side], Vec<Text>),
+    Labelled(Leg),
     Traversal(Traversal),
 }
 
 impl Edges {
     pub fn new(site: &mut Site, argument: &Argument) -> Result<Self> {
         if let Some(sides) = super::hop::sides(argument) {
-            return Ok(Self::Labelled(sides, Vec::new()));
+            return Ok(Self::all(sides));
         }
         if let ArgumentKind::Chain(chain) = &argument.kind
-            && let [Step::Call(call)] = &chain.steps[..]
-            && let Some((_, sides)) = [("outE", &Side::BOTH[..1]), ("inE", &Side::BOTH[1..]), ("bothE", Side::BOTH)]
-                .into_iter()
-                .find(|(name, _)| call.name.eq_ignore_ascii_case(name))
+            && let [step @ Step::Call(call)] = &chain.steps[..]
+            && let Some(sides) = super::hop::sides_of(step, true)
         {
-            return Ok(Self::Labelled(sides, site.names(&call.arguments)?));
+            return Ok(Self::Labelled(Leg { sides, labels: site.names(&call.arguments)? }));
         }
         site.child(argument).map(Self::Traversal)
     }
 
-    /// Visits each edge with its other end.
-    pub fn of(&self, run: &Run, node: NodeId, mut visit: impl FnMut(NodeId, NodeId) -> Result<()>) -> Result<()> {
-        let mut visit = |edge, other| run.meter.tick(2).and_then(|()| visit(edge, other)).map(|()| Flow::More);
+    pub fn all(sides: &'static [Side]) -> Self {
+        Self::Labelled(Leg { sides, labels: Vec::new() })
+    }
+
+    /// Readies them for one run.
+    pub fn in_run<'r>(&'r self, run: &'r Run<'r>) -> Following<'r> {
         match self {
-            Self::Labelled(sides, labels) => {
-                let labels = run.graph.labels(labels);
-                each(*sides, |&side| {
-                    run.graph.links(node, side, &labels, |edge, other| visit(edge, other.node().unwrap_or_default()))
+            Self::Labelled(leg) => Following::Way(run, run.graph.way(leg.sides, &leg.labels)),
+            Self::Traversal(traversal) => Following::Traversal(run, traversal),
+        }
+    }
+}
+
+pub enum Following<'r> {
+    Way(&'r Run<'r>, Way<'r>),
+    Traversal(&'r Run<'r>, &'r Traversal),
+}
+
+impl Following<'_> {
+    /// None for a traversal.
+    pub fn reversed(&self) -> Option<Self> {
+        if let Self::Way(run, way) = self { Some(Self::Way(run, way.reversed())) } else { None }
+    }
+
+    /// Visits the node's edges with their other ends, in runs.
+    #[inline]
+    pub fn of(&self, node: NodeId, mut visit: impl FnMut(&[Link]) -> Result<()>) -> Result<()> {
+        let (Self::Way(run, _) | Self::Traversal(run, _)) = self;
+        let mut visit =
+            |links: &[Link]| run.meter.tick(2 + links.len()).and_then(|()| visit(links)).map(|()| Flow::More);
+        match self {
+            Self::Way(_, way) => run.graph.link_lists(node, way, |links, _| visit(links)),
+            Self::Traversal(_, traversal) => {
+                traversal.run(run, run.traverser(run.graph.element(node)), &mut |result| {
+                    let edge = result.value.node().and_then(|edge| Some((edge, run.graph.ends(edge)?)));
+                    let (edge, [from, to]) =
+                        edge.ok_or_else(|| result.value.unfit("with", "a traversal that yields edges"))?;
+                    visit(&[Link { edge, other: if from == node { to } else { from } }])
                 })
             }
-            Self::Traversal(traversal) => traversal.run(run, run.traverser(run.graph.element(node)), &mut |result| {
-                let edge = result.value.node().and_then(|edge| Some((edge, run.graph.ends(edge)?)));
-                let (edge, [from, to]) =
-                    edge.ok_or_else(|| result.value.unfit("with", "a traversal that yields edges"))?;
-                visit(edge, if from == node { to } else { from })
-            }),
         }
         .map(drop)
     }
@@ -85,22 +108,42 @@ pub fn options<'t>(
     site.modulators(&["with"]).into_iter().map(|call| option(site, call)).collect()
 }
 
-/// The places of an edge's ends among the vertices.
-type Pair = (u32, u32);
-
 /// All vertices, and the edges between them.
-fn whole_graph(run: &Run, edges: &Edges) -> Result<(Vec<NodeId>, Vec<Pair>)> {
-    let (mut vertices, mut pairs) = (Vec::new(), Vec::new());
-    run.locate(|| Scan::ALL_VERTICES)?;
-    run.graph.vertices(None, |node| run.meter.push(&mut vertices, node).map(|()| Flow::More))?;
-    run.meter.hold(64 * vertices.len())?;
-    let places: HashMap<NodeId, u32> = vertices.iter().copied().zip(0..).collect();
-    for (&node, from) in vertices.iter().zip(0..) {
-        edges.of(run, node, |_, other| {
-            places.get(&other).map_or(Ok(()), |&to| run.meter.push(&mut pairs, (from, to)))
-        })?;
+struct Whole {
+    vertices: Vec<NodeId>,
+    /// The places among the vertices at which the edges end, vertex after vertex.
+    targets: Vec<u32>,
+    /// For each vertex, the number of its edges.
+    degrees: Vec<u32>,
+}
+
+impl Whole {
+    fn new(run: &Run, edges: &Edges) -> Result<Self> {
+        let (mut vertices, mut targets, mut degrees, edges) = (Vec::new(), Vec::new(), Vec::new(), edges.in_run(run));
+        run.locate(|| Scan::ALL_VERTICES)?;
+        run.graph.vertices(None, |node| run.meter.push(&mut vertices, node).map(|()| Flow::More))?;
+        let bound = vertices.iter().max().map_or(0, |&last| last as usize + 1);
+        run.meter.hold(64 * vertices.len() + 4 * bound)?;
+        let mut places = vec![u32::MAX; bound];
+        vertices.iter().zip(0..).for_each(|(&node, place)| places[node as usize] = place);
+        for &node in &vertices {
+            let before = targets.len();
+            edges.of(node, |links| {
+                run.meter.hold(8 * links.len())?;
+                targets.extend(
+                    links.iter().filter_map(|link| places.get(link.other as usize)).filter(|place| **place != u32::MAX),
+                );
+                Ok(())
+            })?;
+            degrees.push((targets.len() - before) as u32);
+        }
+        Ok(Self { vertices, targets, degrees })
     }
-    Ok((vertices, pairs))
+
+    /// For each vertex, the places of those that it has edges to.
+    fn lists(&self) -> impl Iterator<Item = &[u32]> {
+        self.degrees.iter().scan(&self.targets[..], |rest, &degree| rest.split_off(..degree as usize))
+    }
 }
 
 fn annotating(name: Text, compute: impl Fn(&Run) -> Result<HashMap<NodeId, Value>> + 'static) -> Built {
@@ -121,7 +164,7 @@ fn annotating(name: Text, compute: impl Fn(&Run) -> Result<HashMap<NodeId, Value
 /// A component is named by the least id in it.
 fn components(site: &mut Site) -> Built {
     site.exactly::<0>()?;
-    let (mut edges, mut name) = (Edges::Labelled(&Side::BOTH[..1], Vec::new()), Text::from(COMPONENT));
+    let (mut edges, mut name) = (Edges::all(Side::Out.alone()), Text::from(COMPONENT));
     for option in options(site, "ConnectedComponent", &["edges", "propertyName"])? {
         match option {
             (0, Some(value)) => edges = Edges::new(site, value)?,
@@ -130,10 +173,10 @@ fn components(site: &mut Site) -> Built {
         }
     }
     annotating(name, move |run| {
-        let (vertices, pairs) = whole_graph(run, &edges)?;
-        let mut sets = UnionFind::<u32>::new(vertices.len());
-        pairs.into_iter().for_each(|(from, to)| _ = sets.union(from, to));
-        let roots = sets.into_labeling();
+        let whole = Whole::new(run, &edges)?;
+        let mut sets = UnionFind::<u32>::new(whole.vertices.len());
+        whole.lists().zip(0..).for_each(|(targets, from)| targets.iter().for_each(|&to| _ = sets.union(from, to)));
+        let (vertices, roots) = (whole.vertices, sets.into_labeling());
         let mut least: HashMap<u32, Text> = HashMap::default();
         for (&node, &root) in vertices.iter().zip(&roots) {
             let id = run.graph.id(node);
@@ -151,7 +194,7 @@ fn page_rank(site: &mut Site) -> Built {
         Some(Some(alpha)) if (0.0..=1.0).contains(&alpha) => alpha,
         Some(_) => return Err(site.refuse("takes a damping factor from 0 to 1")),
     };
-    let (mut edges, mut name, mut rounds) = (Edges::Labelled(&Side::BOTH[..1], Vec::new()), Text::from(PAGE_RANK), 20);
+    let (mut edges, mut name, mut rounds) = (Edges::all(Side::Out.alone()), Text::from(PAGE_RANK), 20);
     for option in options(site, "PageRank", &["edges", "propertyName", "times"])? {
         match option {
             (0, Some(value)) => edges = Edges::new(site, value)?,
@@ -161,24 +204,24 @@ fn page_rank(site: &mut Site) -> Built {
         }
     }
     annotating(name, move |run| {
-        let (vertices, pairs) = whole_graph(run, &edges)?;
-        let count = vertices.len() as f64;
-        let (mut degrees, mut ranks) = (vec![0.0; vertices.len()], vec![1.0 / count; vertices.len()]);
-        pairs.iter().for_each(|&(from, _)| degrees[from as usize] += 1.0);
+        let whole = Whole::new(run, &edges)?;
+        let (vertices, count) = (&whole.vertices, whole.vertices.len() as f64);
+        let mut ranks = vec![1.0 / count; vertices.len()];
         for _ in 0..rounds {
-            run.meter.tick(pairs.len() + vertices.len())?;
+            run.meter.tick((whole.targets.len() + vertices.len()) / 4)?;
             let stranded: f64 =
-                ranks.iter().zip(&degrees).filter(|(_, degree)| **degree == 0.0).map(|(rank, _)| rank).sum();
+                ranks.iter().zip(&whole.degrees).filter(|(_, degree)| **degree == 0).map(|(rank, _)| rank).sum();
             let mut next = vec![(1.0 - damping + damping * stranded) / count; vertices.len()];
-            pairs
-                .iter()
-                .for_each(|&(from, to)| next[to as usize] += damping * ranks[from as usize] / degrees[from as usize]);
+            for (targets, rank) in whole.lists().zip(&ranks) {
+                let share = damping * rank / targets.len() as f64;
+                targets.iter().for_each(|&to| next[to as usize] += share);
+            }
             if std::mem::replace(&mut ranks, next).iter().zip(&ranks).map(|(old, new)| (old - new).abs()).sum::<f64>()
                 < CLOSE_ENOUGH
             {
                 break;
             }
         }
-        Ok(vertices.into_iter().zip(ranks.into_iter().map(Value::double)).collect())
+        Ok(vertices.iter().copied().zip(ranks.into_iter().map(Value::double)).collect())
     })
 }

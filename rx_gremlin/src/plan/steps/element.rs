@@ -6,11 +6,14 @@ use rx_base::Result;
 
 use super::Table;
 use crate::graph::adjacency::NodeId;
+use crate::graph::notes::Cell;
 use crate::plan::arguments::{is_null, token};
 use crate::plan::site::Site;
 use crate::run::Run;
+use crate::run::batch::Kind;
 use crate::run::by::token_of;
-use crate::run::pipeline::{Built, flat_map, map, map_value};
+use crate::run::pipeline::{Built, Takes, batched, flat_map, map, map_value};
+use crate::run::properties::Reading;
 use crate::run::value::{Map, Property, Text, Token, Value};
 
 pub const STEPS: Table = &[
@@ -28,7 +31,25 @@ pub const STEPS: Table = &[
 
 fn accessor(site: &mut Site, token: Token) -> Built {
     site.exactly::<0>()?;
-    map_value(move |run, value| token_of(run, token, value))
+    let step = map_value(move |run, value| token_of(run, token, value));
+    if token == Token::Label { from_column(step, None) } else { step }
+}
+
+/// Lets a batch go on as the values of a property, or without a name as the labels, where their column has them all.
+fn from_column(step: Built, name: Option<Text>) -> Built {
+    batched(step, Takes::Batches, move |run, (): &mut (), batch, next| {
+        let reading = name.as_deref().map_or(Reading::Label, Reading::Property);
+        let Some(noted) = batch.column(run, Some(reading)).filter(|_| !run.program.setup.tracks_paths) else {
+            return Ok(None);
+        };
+        let cells = batch.cells(run, noted)?;
+        if !cells.iter().all(|cell| cell.is_kept()) {
+            return Ok(None);
+        } else if cells.contains(&Cell::MISSING) {
+            batch.retain(|_, at, _| Ok(cells[at] != Cell::MISSING))?;
+        }
+        next.push_batch(run, batch.turned(Kind::Values(noted))).map(Some)
+    })
 }
 
 fn owner(site: &mut Site) -> Built {
@@ -71,10 +92,13 @@ fn property(owner: &Value, (name, value): (Text, Value)) -> Value {
 
 fn properties(site: &mut Site) -> Built {
     let (selection, only_values) = (Selection::new(site, site.arguments())?, site.is("values"));
-    flat_map(move |run, traverser| {
+    let only_name =
+        selection.names.as_deref().and_then(|names| if let [only] = names { Some(only.clone()) } else { None });
+    let step = flat_map(move |run, traverser| {
         let found = selection.read(run, &traverser.value)?.into_iter();
         Ok(found.map(|pair| if only_values { pair.1 } else { property(&traverser.value, pair) }).collect())
-    })
+    });
+    if only_values && only_name.is_some() { from_column(step, only_name) } else { step }
 }
 
 fn tokens(run: &Run, element: &Value, [id, label]: [bool; 2]) -> Result<Map> {

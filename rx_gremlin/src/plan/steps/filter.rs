@@ -1,5 +1,6 @@
 //! Steps that let a traverser pass or not.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
@@ -8,9 +9,14 @@ use rx_model::plain::any;
 
 use super::Table;
 use crate::graph::adjacency::NodeId;
+use crate::graph::notes::Cell;
 use crate::plan::site::Site;
+use crate::run::Run;
+use crate::run::batch::{Batch, Item};
 use crate::run::by::By;
-use crate::run::pipeline::{Built, Flow, Traversal, filter, map_value, pass, stateful};
+use crate::run::pipeline::{Built, Flow, Takes, Traversal, batched, filter, map_value, pass, stateful};
+use crate::run::predicate::Predicate;
+use crate::run::sieve::{Sieve, address, sieve, sift_column, sift_out, subtract};
 use crate::run::traverser::Traverser;
 use crate::run::value::Value;
 
@@ -31,54 +37,137 @@ pub const STEPS: Table = &[
 fn traversal_filter(site: &mut Site, wanted: bool) -> Built {
     let [argument] = site.exactly()?;
     let traversal = site.child(argument)?;
-    filter(move |run, traverser| Ok(traversal.yields(run, traverser)? == wanted))
+    if wanted { sieve(traversal) } else { sieve(Not(traversal)) }
+}
+
+struct Not(Traversal);
+
+impl Sieve for Not {
+    fn passes(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
+        self.0.passes(run, traverser).map(|passes| !passes)
+    }
+
+    fn sifts(&self, run: &Run) -> bool {
+        self.0.sifts(run)
+    }
+
+    fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
+        sift_out(&self.0, run, batch)
+    }
+}
+
+struct Connective {
+    parts: Vec<Traversal>,
+    is_or: bool,
 }
 
 pub fn connective(parts: Vec<Traversal>, is_or: bool) -> Built {
-    filter(move |run, traverser| Ok(any(&parts, |part| Ok(part.yields(run, traverser)? == is_or))? == is_or))
+    sieve(Connective { parts, is_or })
+}
+
+impl Sieve for Connective {
+    fn passes(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
+        Ok(any(&self.parts, |part| Ok(part.yields(run, traverser)? == self.is_or))? == self.is_or)
+    }
+
+    fn sifts(&self, run: &Run) -> bool {
+        self.parts.iter().all(|part| part.sifts(run))
+    }
+
+    fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
+        if !self.is_or {
+            return self.parts.iter().try_for_each(|part| part.sift(run, batch));
+        }
+        let mut failing = batch.items.clone();
+        self.parts.iter().try_for_each(|part| sift_out(part, run, &mut Batch { items: &mut failing, ..*batch }))?;
+        subtract(batch, &failing)
+    }
 }
 
 fn is(site: &mut Site) -> Built {
     let [argument] = site.exactly()?;
-    let predicate = site.test(argument)?;
-    filter(move |run, traverser| predicate.holds(run, &traverser.value))
+    sieve(site.test(argument)?)
+}
+
+impl Sieve for Predicate {
+    fn passes(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
+        self.holds(run, &traverser.value)
+    }
+
+    fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
+        let test = |batch: &Batch, item: &Item| self.holds(run, &batch.value(run, item)?);
+        match batch.column(run, None) {
+            Some(noted) => sift_column(run, batch, (noted, address(self)), Some(self), test),
+            None => batch.retain(|batch, _, item| test(batch, item)),
+        }
+    }
 }
 
 #[derive(Default)]
 struct Seen {
     nodes: HashSet<NodeId>,
     others: HashSet<Value>,
+    /// Some of those, by their columns and their cells.
+    cells: HashSet<(u64, Cell)>,
+}
+
+impl Seen {
+    fn is_new(&mut self, value: Option<Value>) -> bool {
+        match value {
+            None => false,
+            Some(Value::Vertex(node) | Value::Edge(node)) => self.nodes.insert(node),
+            Some(other) => self.others.insert(other),
+        }
+    }
 }
 
 /// Lets the first traverser pass for each value that `key` gives.
-fn distinct_by(key: impl Fn(&crate::run::Run, &Traverser) -> Result<Option<Value>> + 'static) -> Built {
+fn distinct_by(key: impl Fn(&Run, &Traverser) -> Result<Option<Value>> + 'static) -> Built {
     stateful(
-        move |run, seen: &mut Seen, traverser, next| {
-            let is_new = match key(run, &traverser)? {
-                None => false,
-                Some(Value::Vertex(node) | Value::Edge(node)) => seen.nodes.insert(node),
-                Some(other) => seen.others.insert(other),
-            };
-            if is_new { next.push(run, Traverser { bulk: 1, ..traverser }) } else { Ok(Flow::More) }
+        move |run, seen: &mut Seen, traverser, next| match seen.is_new(key(run, &traverser)?) {
+            true => next.push(run, Traverser { bulk: 1, ..traverser }),
+            false => Ok(Flow::More),
         },
         |_, _, _| Ok(Flow::More),
     )
 }
 
-pub fn distinct() -> Built {
-    distinct_by(|_, traverser| Ok(Some(traverser.value.clone())))
+pub fn distinct(by: By) -> Built {
+    let by = Rc::new(by);
+    let of_batch = by.clone();
+    batched(
+        distinct_by(move |run, traverser| by.of(run, traverser)),
+        Takes::Batches,
+        move |run, seen: &mut Seen, batch, next| {
+            match (of_batch.column(run, batch), &*of_batch) {
+                (Some(noted), by) => {
+                    let cells = batch.cells(run, noted)?;
+                    batch.retain(|batch, at, item| {
+                        let may_be_new = !cells[at].is_kept() || seen.cells.insert((noted.place(), cells[at]));
+                        Ok(may_be_new && seen.is_new(by.of(run, &batch.traverser(run, item)?)?))
+                    })?;
+                }
+                (None, By::Identity) => {
+                    seen.nodes.reserve(4 * batch.items.len());
+                    batch.retain(|_, _, item| Ok(seen.nodes.insert(item.node)))?
+                }
+                _ => return Ok(None),
+            }
+            batch.items.iter_mut().for_each(|item| item.bulk = 1);
+            next.push_batch(run, batch.turned(batch.kind)).map(Some)
+        },
+    )
 }
 
 fn dedup(site: &mut Site) -> Built {
     let (is_local, labels) = site.scope();
     let (labels, [by]) = (site.names(labels)?, site.bys()?);
-    site.program.setup.tracks_labels |= !labels.is_empty();
+    site.program.setup.read_labels.extend(labels.iter().cloned());
     match by {
         _ if is_local => {
             map_value(|run, value| Value::set(value.unfolded(run.meter)?.into_iter().collect(), run.meter))
         }
-        By::Identity if labels.is_empty() => distinct(),
-        by if labels.is_empty() => distinct_by(move |run, traverser| by.of(run, traverser)),
+        by if labels.is_empty() => distinct(by),
         by => distinct_by(move |run, traverser| {
             let parts: Option<Vec<Value>> = labels
                 .iter()

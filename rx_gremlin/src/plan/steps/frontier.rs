@@ -1,99 +1,129 @@
-//! Hops that end in `dedup()`. Only the first traverser to reach a vertex can come out, so each hop leaves a vertex once.
-//! The order of the results is the same, and a `limit` after them still ends the work.
+//! Hops with the `dedup()` behind them. Only the first traverser to reach a vertex can come out, so each hop leaves a
+//! vertex once. The order of the results is the same, and a `limit` after them still ends the work.
 
 use rx_base::Result;
 use rx_base::seen::Seen;
 use smallvec::SmallVec;
 
-use crate::graph::adjacency::{Link, NodeId, Side};
+use crate::graph::adjacency::NodeId;
 use crate::run::Run;
-use crate::run::pipeline::{Built, Flow, Next, each, stateful};
+use crate::run::batch::{Batch, Gatherer, Item, Kind};
+use crate::run::links::{Leg, Way};
+use crate::run::pipeline::{Built, Flow, Memory, Next, Step, Takes, each, one_by_one};
 use crate::run::traverser::Traverser;
-use crate::run::value::Text;
-use crate::run::view::Labels;
+use crate::run::value::Value;
 
 /// Each takes a bit for every vertex and edge.
 pub const MOST_HOPS: usize = 8;
 
-#[derive(Clone)]
-pub struct Leg {
-    pub sides: &'static [Side],
-    pub labels: Vec<Text>,
+struct Frontier {
+    name: String,
+    legs: Vec<Leg>,
 }
 
-#[derive(Default)]
-struct Reached {
-    /// For each leg, where it has led.
-    seen: SmallVec<[Seen; 3]>,
-    count: u64,
+/// For each leg, where it has led.
+type Reached = SmallVec<[Seen; 3]>;
+
+pub fn build(name: String, legs: Vec<Leg>) -> Built {
+    Ok(Box::new(Frontier { name, legs }))
 }
 
-type Legs<'a> = [(&'static [Side], Labels<'a>)];
+impl Step for Frontier {
+    fn push(&self, run: &Run, memory: &mut Memory, traverser: Traverser, next: &mut Next) -> Result<Flow> {
+        let node = traverser.value.node().ok_or_else(|| traverser.value.unfit(&self.name, "a vertex"))?;
+        self.leave(run, memory.get(), &traverser, vec![node], next)
+    }
 
-/// With `is_counted`, the step stands for the `dedup()` too, and passes on only the number of its results.
-pub fn build(name: String, legs: Vec<Leg>, is_counted: bool) -> Built {
-    stateful(
-        move |run, Reached { seen, count }, traverser, next| {
-            let node = traverser.value.node().ok_or_else(|| traverser.value.unfit(&name, "a vertex"))?;
-            while seen.len() < legs.len() {
-                let bound = run.graph.base.nodes.bound();
-                run.meter.afford(Seen::bytes(bound)).map(|()| seen.push(Seen::new(bound)))?;
+    fn takes(&self, run: &Run) -> Takes {
+        if run.program.setup.tracks_paths { Takes::Traversers } else { Takes::Batches }
+    }
+
+    fn push_batch(&self, run: &Run, memory: &mut Memory, batch: Batch, next: &mut Next) -> Result<Flow> {
+        match batch.kind {
+            Kind::Values(_) => one_by_one(self, run, memory, &batch, next),
+            _ => self.leave(run, memory.get(), batch.parent, batch.items.iter().map(|item| item.node).collect(), next),
+        }
+    }
+}
+
+impl Frontier {
+    fn leave(
+        &self,
+        run: &Run,
+        seen: &mut Reached,
+        parent: &Traverser,
+        nodes: Vec<NodeId>,
+        next: &mut Next,
+    ) -> Result<Flow> {
+        while seen.len() < self.legs.len() {
+            let bound = run.graph.base.nodes.bound();
+            run.meter.afford(Seen::bytes(bound)).map(|()| seen.push(Seen::new(bound)))?;
+        }
+        let ways: SmallVec<[_; 3]> = self.legs.iter().map(|leg| run.graph.way(leg.sides, &leg.labels)).collect();
+        match next.takes(run) {
+            Takes::Number => count(run, &ways, seen, nodes).and_then(|count| next.push(run, run.crowd_of(count))),
+            Takes::Batches if !run.program.setup.tracks_paths => {
+                let mut gatherer = Gatherer::new(parent, Kind::Vertices);
+                let flow = each(nodes, |node| gather(run, &ways, seen, node, (parent, &mut gatherer), next))?;
+                gatherer.finish(run, next, flow)
             }
-            let legs: SmallVec<[_; 3]> = legs.iter().map(|leg| (leg.sides, run.graph.labels(&leg.labels))).collect();
-            match is_counted {
-                true => count_from(run, &legs, seen, node).map(|new| (*count += new, Flow::More).1),
-                false => walk(run, &legs, seen, (node, &traverser), next),
-            }
-        },
-        |run, reached: &mut Reached, next| match std::mem::take(reached).count {
-            0 => Ok(Flow::More),
-            count => next.push(run, run.crowd_of(count)),
-        },
-    )
+            _ => each(nodes, |node| walk(run, &ways, seen, (node, &parent.single()), next)),
+        }
+    }
 }
 
 fn walk(
     run: &Run,
-    legs: &Legs,
+    ways: &[Way],
     seen: &mut [Seen],
     (node, traverser): (NodeId, &Traverser),
     next: &mut Next,
 ) -> Result<Flow> {
-    let ([(sides, labels), legs @ ..], [reached, seen @ ..]) = (legs, seen) else {
-        return next.push(run, traverser.clone());
-    };
-    each(*sides, |&side| {
-        run.graph.links(node, side, labels, |edge, other| {
-            run.meter.tick(1)?;
-            // A write further on could give a vertex new edges after it has been left.
-            let Some(node) = other.node().filter(|&node| reached.insert(node) || run.program.writes) else {
-                return Ok(Flow::More);
-            };
-            walk(run, legs, seen, (node, &Traverser { via: Some(edge), ..run.split(traverser, other) }), next)
+    let ([way, ways @ ..], [reached, seen @ ..]) = (ways, seen) else { return next.push(run, traverser.clone()) };
+    run.graph.links(node, way, |edge, other| {
+        run.meter.tick(1)?;
+        // A write further on could give a vertex new edges after it has been left.
+        let goes_on = |&node: &NodeId| reached.insert(node) || (run.program.writes && !ways.is_empty());
+        let Some(node) = other.node().filter(goes_on) else { return Ok(Flow::More) };
+        walk(run, ways, seen, (node, &Traverser { via: Some(edge), ..run.split(traverser, other) }), next)
+    })
+}
+
+/// The same where the results go on in batches.
+fn gather(
+    run: &Run,
+    ways: &[Way],
+    seen: &mut [Seen],
+    node: NodeId,
+    (parent, gatherer): (&Traverser, &mut Gatherer),
+    next: &mut Next,
+) -> Result<Flow> {
+    let ([way, ways @ ..], [reached, seen @ ..]) = (ways, seen) else { return Ok(Flow::More) };
+    run.graph.link_lists(node, way, |links, are_vertices| {
+        run.meter.tick(2 + links.len() / 4)?;
+        each(links.iter().filter(|link| reached.insert(link.other)), |link| match (ways, are_vertices) {
+            ([_, ..], _) => gather(run, ways, seen, link.other, (parent, gatherer), next),
+            (_, true) => gatherer.add(run, next, Item::across(link, 1)),
+            _ if gatherer.flush(run, next)? == Flow::Stop => Ok(Flow::Stop),
+            _ => next
+                .push(run, Traverser { via: Some(link.edge), bulk: 1, ..run.split(parent, Value::Edge(link.other)) }),
         })
     })
 }
 
-/// Breadth first, since no order is needed.
-fn count_from(run: &Run, legs: &Legs, seen: &mut [Seen], start: NodeId) -> Result<u64> {
-    let (mut frontier, mut count) = (vec![start], 0);
-    for (at, ((sides, labels), reached)) in legs.iter().zip(seen).enumerate() {
-        let is_last = at + 1 == legs.len();
+/// Breadth first, since no order is needed. The run does not write, so every node is below the bound.
+fn count(run: &Run, ways: &[Way], seen: &mut [Seen], mut frontier: Vec<NodeId>) -> Result<u64> {
+    let mut count = 0;
+    for (at, (way, reached)) in ways.iter().zip(seen).enumerate() {
         for node in std::mem::take(&mut frontier) {
-            for &side in *sides {
-                run.graph.link_lists(node, side, labels, |links: &[Link]| {
-                    let others = links.iter().map(|link| link.other);
-                    // A vertex that this run has added is beyond the bound, and its link comes alone.
-                    if is_last && links.len() > 1 {
-                        count += reached.insert_all(others);
-                    } else if is_last {
-                        count += others.filter(|&other| reached.insert(other)).count() as u64;
-                    } else {
-                        frontier.extend(others.filter(|&other| reached.insert(other)));
-                    }
-                    run.meter.tick(2 + links.len() / 4)
-                })?;
-            }
+            run.graph.link_lists(node, way, |links, _| {
+                let others = links.iter().map(|link| link.other);
+                match at + 1 == ways.len() {
+                    true => count += reached.insert_all(others),
+                    false => frontier.extend(others.filter(|&other| reached.insert(other))),
+                }
+                run.meter.tick(2 + links.len() / 4).map(|()| Flow::More)
+            })?;
         }
     }
     Ok(count)

@@ -11,10 +11,14 @@ use crate::plan::arguments::{is_null, token};
 use crate::plan::compile::{Compiler, is_call};
 use crate::plan::site::Site;
 use crate::run::Run;
+use crate::run::batch::{Batch, Item};
 use crate::run::by::token_of;
-use crate::run::pipeline::{Built, filter};
+use crate::run::pipeline::Built;
 use crate::run::predicate::Predicate;
+use crate::run::properties::Reading;
+use crate::run::sieve::{Sieve, address, sieve, sift_column};
 use crate::run::token::T;
+use crate::run::traverser::Traverser;
 use crate::run::value::{Text, Token, Value};
 
 pub const STEPS: Table = &[
@@ -51,12 +55,55 @@ enum Check {
     Never,
 }
 
+pub fn is_has(step: &Step) -> bool {
+    STEPS.iter().any(|(name, _)| is_call(step, &[name]))
+}
+
+/// Those of one step, all of which must pass.
+pub struct Checks(Vec<Check>);
+
 fn build(site: &mut Site) -> Built {
-    let checks = site.compiler.checks(site.call)?;
-    filter(move |run, traverser| Ok(!any(&checks, |check| Ok(!check.passes(run, &traverser.value)?))?))
+    sieve(Checks(site.compiler.checks(site.call)?))
+}
+
+impl Sieve for Checks {
+    fn passes(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
+        Ok(!any(&self.0, |check| Ok(!check.passes(run, &traverser.value)?))?)
+    }
+
+    fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
+        for check in &self.0 {
+            let test = |batch: &Batch, item: &Item| check.passes(run, &batch.value(run, item)?);
+            let predicate = if let Check::Property(_, predicate) = check { predicate.as_ref() } else { None };
+            match check.reading().and_then(|reading| batch.column(run, Some(reading))) {
+                Some(noted) => sift_column(run, batch, (noted, address(check)), predicate, test)?,
+                None => batch.retain(|batch, _, item| test(batch, item))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Checks {
+    /// Those of the step if it looks at nothing but the label.
+    pub fn of_label(compiler: &mut Compiler, step: &Step) -> Result<Option<Self>> {
+        let Step::Call(call) = step else { return Ok(None) };
+        let checks = is_call(step, &["has", "hasLabel"]).then(|| compiler.checks(call)).transpose()?;
+        Ok(checks.filter(|checks| matches!(checks[..], [Check::Token(Token::Label, _)])).map(Self))
+    }
 }
 
 impl Check {
+    /// All that it reads of an element, if that is one thing.
+    fn reading(&self) -> Option<Reading<'_>> {
+        match self {
+            Self::Token(Token::Label, _) => Some(Reading::Label),
+            Self::Property(name, _) | Self::Lacks(name) => Some(Reading::Property(name)),
+            Self::Comparison(name, _) if !name.contains(&b'.') => Some(Reading::Property(name)),
+            _ => None,
+        }
+    }
+
     fn passes(&self, run: &Run, value: &Value) -> Result<bool> {
         let node = || match value {
             Value::Property(_) => Ok(None),
@@ -171,7 +218,7 @@ impl Compiler<'_> {
         let mut conditions = Vec::new();
         for step in steps {
             match step {
-                Step::Call(call) if STEPS.iter().any(|(name, _)| call.name.eq_ignore_ascii_case(name)) => {
+                Step::Call(call) if is_has(step) => {
                     conditions.extend(self.checks(call)?.iter().filter_map(Check::superset));
                 }
                 Step::Group(_, expr) if super::group::is_filter(expr) => {

@@ -193,15 +193,15 @@ fn edges(run: &Run, wanted: &Content, ends: [Option<Option<NodeId>>; 2]) -> Resu
         });
         if fits { consider(run, wanted, edge, &mut found) } else { run.meter.tick(1).map(|()| Flow::More) }
     };
-    let labels = run.graph.labels(wanted.label.as_slice());
+    let way = run.graph.way(Side::Out.alone(), wanted.label.as_slice());
     match (&wanted.id, ends) {
         (_, [Some(None), _] | [_, Some(None)]) => Ok(Flow::More),
         (Some(id), _) => {
             run.locate(|| Scan::EdgesNamed(id[..].into()))?;
             crate::run::pipeline::each(run.graph.edges_named(id)?, visit)
         }
-        (None, [Some(Some(from)), _]) => run.graph.links(from, Side::Out, &labels, |edge, _| visit(edge)),
-        (None, [_, Some(Some(to))]) => run.graph.links(to, Side::In, &labels, |edge, _| visit(edge)),
+        (None, [Some(Some(from)), _]) => run.graph.links(from, &way, |edge, _| visit(edge)),
+        (None, [_, Some(Some(to))]) => run.graph.links(to, &way.reversed(), |edge, _| visit(edge)),
         (None, [None, None]) => run.locate(|| Scan::Edges { filters: None }).and_then(|()| run.graph.edges(visit)),
     }
     .map(|_| found)

@@ -12,11 +12,13 @@ mod element;
 pub mod filter;
 mod frontier;
 pub mod group;
-mod has;
-mod hop;
+pub mod has;
+pub mod hop;
 mod list;
 mod map;
+mod matching;
 mod merge;
+mod merging;
 mod order;
 mod path;
 mod pattern;
@@ -49,6 +51,7 @@ pub fn all() -> impl Iterator<Item = &'static (&'static str, Builder)> {
         map::STEPS,
         path::STEPS,
         pattern::STEPS,
+        matching::STEPS,
         order::STEPS,
         reduce::STEPS,
         side_effect::STEPS,
@@ -112,7 +115,7 @@ fn terminal(site: &mut Site) -> Built {
     match site.arguments() {
         [count] if site.is("next") => range::between(0, site.integer(count)?.max(0) as u64),
         [] if site.is("next") => range::between(0, 1),
-        [] if site.is("toSet") => filter::distinct(),
+        [] if site.is("toSet") => filter::distinct(Default::default()),
         [] if site.is("iterate") => crate::run::pipeline::filter(|_, _| Ok(false)),
         [] => crate::run::pipeline::pass(),
         _ => Err(site.misused()),

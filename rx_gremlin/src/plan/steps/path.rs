@@ -8,8 +8,9 @@ use super::Table;
 use crate::plan::arguments::token;
 use crate::plan::site::Site;
 use crate::run::Run;
+use crate::run::batch::Batch;
 use crate::run::by::{Ring, column};
-use crate::run::pipeline::{Built, filter, map, map_value, stateless};
+use crate::run::pipeline::{Built, Flow, Memory, Next, Step, Takes, filter, map, map_value};
 use crate::run::traverser::Traverser;
 use crate::run::value::{Map, Path, Text, Value};
 
@@ -26,10 +27,24 @@ fn label(site: &mut Site) -> Built {
     if labels.is_empty() {
         return Err(site.misused());
     }
-    stateless(move |run, mut traverser, next| {
-        run.label(&mut traverser, &labels);
+    Ok(Box::new(Labelling(labels)))
+}
+
+struct Labelling(Vec<Text>);
+
+impl Step for Labelling {
+    fn push(&self, run: &Run, _: &mut Memory, mut traverser: Traverser, next: &mut Next) -> Result<Flow> {
+        run.label(&mut traverser, &self.0);
         next.push(run, traverser)
-    })
+    }
+
+    fn takes(&self, run: &Run) -> Takes {
+        if self.0.iter().any(|label| run.program.setup.tracks(label)) { Takes::Traversers } else { Takes::Batches }
+    }
+
+    fn push_batch(&self, run: &Run, _: &mut Memory, batch: Batch, next: &mut Next) -> Result<Flow> {
+        next.push_batch(run, batch)
+    }
 }
 
 /// Which of the objects with one label is meant.
@@ -64,7 +79,6 @@ fn select(site: &mut Site) -> Built {
     {
         return map_value(move |run, value| column(run, value, keys));
     }
-    site.program.setup.tracks_labels = true;
     let pops = [("first", Pop::First), ("last", Pop::Last), ("all", Pop::All), ("mixed", Pop::Mixed)];
     let pop = if let [first, _, ..] = site.arguments() { token(first, "Pop", &pops) } else { None };
     let (arguments, pop, ring) =
@@ -72,6 +86,7 @@ fn select(site: &mut Site) -> Built {
     if let [only] = arguments
         && let ArgumentKind::Chain(_) = only.kind
     {
+        site.program.setup.tracks_labels = true;
         let traversal = site.child(only)?;
         return map(move |run, traverser| {
             let found = match (traversal.first(run, traverser)?, traverser.value.as_map()) {
@@ -88,6 +103,7 @@ fn select(site: &mut Site) -> Built {
     if names.is_empty() {
         return Err(site.misused());
     }
+    site.program.setup.read_labels.extend(names.iter().cloned());
     map(move |run, traverser| {
         let Some(found) =
             names.iter().map(|name| selected(run, traverser, pop, name)).collect::<Result<Option<Vec<_>>>>()?

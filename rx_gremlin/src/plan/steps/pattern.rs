@@ -1,4 +1,4 @@
-//! `where` and `match`: traversals whose first and last `as()` refer to labels.
+//! `where`, and the patterns that it shares with `match`: traversals whose first and last `as()` refer to labels.
 
 use rx_base::{Error, Result};
 use rx_model::plain::any;
@@ -8,20 +8,26 @@ use super::Table;
 use crate::plan::compile::{Compiler, infix, is_call};
 use crate::plan::site::Site;
 use crate::run::Run;
-use crate::run::by::Ring;
-use crate::run::pipeline::{Built, Flow, Sink, Traversal, each, filter, stateless};
+use crate::run::batch::{Batch, Item};
+use crate::run::by::{By, Ring};
+use crate::run::links::Leg;
+use crate::run::pipeline::{Built, Flow, Traversal};
 use crate::run::predicate::Predicate;
+use crate::run::side_effects::Counts;
+use crate::run::sieve::{Sieve, address, sieve, sift_one_by_one, sift_out};
 use crate::run::traverser::Traverser;
-use crate::run::value::{Map, Text, Value};
+use crate::run::value::{Text, Value};
 
-pub const STEPS: Table = &[("where", condition), ("match", matching)];
+pub const STEPS: Table = &[("where", condition)];
 
-enum Pattern {
+pub enum Pattern {
     /// `as(start).body.as(end)`
     Walk {
         start: Option<Text>,
         body: Traversal,
         end: Option<Text>,
+        /// The body, if that is one plain hop.
+        leg: Option<Leg>,
     },
     /// `where(start, predicate)`
     Compare {
@@ -37,7 +43,7 @@ enum Pattern {
 }
 
 impl Compiler<'_> {
-    fn pattern_of(&mut self, argument: &Argument) -> Result<Pattern> {
+    pub(super) fn pattern_of(&mut self, argument: &Argument) -> Result<Pattern> {
         match &argument.kind {
             ArgumentKind::Chain(chain) if !chain.rooted => self.pattern(&chain.steps),
             _ => Err(self.error(argument.at, "expected a traversal or a predicate")),
@@ -75,12 +81,10 @@ impl Compiler<'_> {
         let start = label(steps.first())?;
         let steps = &steps[usize::from(start.is_some())..];
         let end = label(steps.last())?;
-        self.program.setup.tracks_labels |= start.is_some() || end.is_some();
-        Ok(Pattern::Walk {
-            start,
-            body: self.traversal(&steps[..steps.len() - usize::from(end.is_some())], false)?,
-            end,
-        })
+        self.program.setup.read_labels.extend(start.iter().chain(&end).cloned());
+        let steps = &steps[..steps.len() - usize::from(end.is_some())];
+        let leg = if let ([only], Some(_)) = (steps, &end) { self.leg_of(only, false)? } else { None };
+        Ok(Pattern::Walk { start, body: self.traversal(steps, false)?, end, leg })
     }
 
     fn where_pattern(&mut self, call: &Call, ring: Ring) -> Result<Pattern> {
@@ -91,7 +95,7 @@ impl Compiler<'_> {
         };
         match self.predicate(last)? {
             Some(predicate) => {
-                self.program.setup.tracks_labels = true;
+                self.program.setup.read_labels.extend(start.iter().cloned().chain(predicate.names()));
                 Ok(Pattern::Compare { start, predicate, ring })
             }
             None if start.is_none() && ring.0.is_empty() => self.pattern_of(last),
@@ -101,13 +105,13 @@ impl Compiler<'_> {
 }
 
 impl Pattern {
-    fn holds(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
+    pub fn holds(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
         match self {
             Self::Where(inner) => inner.holds(run, traverser),
             Self::Not(inner) => Ok(!inner.holds(run, traverser)?),
             Self::And(parts) => Ok(!any(parts, |part| Ok(!part.holds(run, traverser)?))?),
             Self::Or(parts) => any(parts, |part| part.holds(run, traverser)),
-            Self::Walk { start, body, end } => {
+            Self::Walk { start, body, end, .. } => {
                 let [start, end] =
                     [start, end].map(|label| label.as_ref().map(|label| run.required(traverser, label)).transpose());
                 let (input, end) =
@@ -134,7 +138,7 @@ impl Pattern {
     }
 
     /// The labels that it reads, and those that it can give a value.
-    fn labels(&self, binds: bool, needed: &mut Vec<Text>, bound: &mut Vec<Text>) {
+    pub fn labels(&self, binds: bool, needed: &mut Vec<Text>, bound: &mut Vec<Text>) {
         match self {
             Self::Walk { start, end, .. } => {
                 needed.extend(start.clone());
@@ -150,118 +154,103 @@ impl Pattern {
 fn condition(site: &mut Site) -> Built {
     let ring = site.ring()?;
     let pattern = site.compiler.where_pattern(site.call, ring)?;
-    filter(move |run, traverser| pattern.holds(run, traverser))
+    sieve(Where { pattern, effects: site.tally.effects })
 }
 
-/// A pattern of `match`, with the labels that must have values before it can run.
-struct Clause {
+struct Where {
     pattern: Pattern,
-    needs: Vec<Text>,
-    binds: Vec<Text>,
+    /// The steps before it that have a side effect. A later one could change what a name stands for within a batch.
+    effects: usize,
 }
 
-impl Clause {
-    fn new(pattern: Pattern) -> Self {
-        let (mut needs, mut binds) = (Vec::new(), Vec::new());
-        pattern.labels(true, &mut needs, &mut binds);
-        if !matches!(pattern, Pattern::Walk { .. }) {
-            needs.retain(|label| !binds.contains(label));
-        }
-        Self { pattern, needs, binds }
+impl Sieve for Where {
+    fn passes(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
+        self.pattern.holds(run, traverser)
+    }
+
+    fn sifts(&self, run: &Run) -> bool {
+        self.effects == run.program.effects && self.pattern.sifts(run)
+    }
+
+    fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
+        self.pattern.sift(run, batch)
     }
 }
 
-fn is_bound(run: &Run, traverser: &Traverser, label: &Text) -> bool {
-    traverser.labelled(label).next().is_some() || run.side_effects.borrow().contains_key(label)
+/// The one name that the predicate asks to be, or to be among, and whether it asks for that or for the opposite.
+fn sole_name(predicate: &Predicate) -> Option<(&Text, bool)> {
+    match predicate {
+        Predicate::Equal(name) => Some((name.as_text()?, true)),
+        Predicate::Within(among) if among.operands().count() == 1 => Some((among.operands().next()?.as_text()?, true)),
+        Predicate::Not(inner) => sole_name(inner).map(|(name, is_wanted)| (name, !is_wanted)),
+        _ => None,
+    }
 }
 
-/// Finds every way to satisfy all of `open`, trying first whatever is ready and can only rule out.
-fn solve(run: &Run, open: &[&Pattern], traverser: Traverser, found: Sink) -> Result<Flow> {
-    let readiness = |pattern: &&Pattern| {
-        let (mut needs, mut binds) = (Vec::new(), Vec::new());
-        pattern.labels(true, &mut needs, &mut binds);
-        let is_walk = matches!(pattern, Pattern::Walk { .. });
-        let is_ready =
-            needs.iter().all(|label| is_bound(run, &traverser, label) || (!is_walk && binds.contains(label)));
-        is_ready.then(|| binds.iter().filter(|label| !is_bound(run, &traverser, label)).count())
-    };
-    run.meter.tick(20 * open.len())?;
-    let Some((_, chosen)) =
-        open.iter().enumerate().filter_map(|(index, pattern)| Some((readiness(pattern)?, index))).min()
-    else {
-        return if open.is_empty() {
-            found(traverser)
-        } else {
-            Err(Error::invalid("the patterns of match() cannot be solved: one starts at a label that none binds"))
-        };
-    };
-    let mut rest = open.to_vec();
-    match rest.remove(chosen) {
-        Pattern::And(parts) => solve(run, &parts.iter().chain(rest).collect::<Vec<_>>(), traverser, found),
-        Pattern::Or(parts) => each(parts, |part| {
-            solve(run, &[part].into_iter().chain(rest.iter().copied()).collect::<Vec<_>>(), traverser.clone(), found)
-        }),
-        Pattern::Walk { start: Some(start), body, end } => {
-            let known = end.as_ref().and_then(|end| traverser.labelled(end).next());
-            body.run(run, run.split(&traverser.single(), run.required(&traverser, start)?), &mut |result| {
-                if known.is_some_and(|known| *known != result.value) {
-                    return Ok(Flow::More);
+fn asks_equality(predicate: &Predicate) -> bool {
+    if let Predicate::Not(inner) = predicate { asks_equality(inner) } else { matches!(predicate, Predicate::Equal(_)) }
+}
+
+impl Sieve for Pattern {
+    fn passes(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
+        self.holds(run, traverser)
+    }
+
+    fn sifts(&self, run: &Run) -> bool {
+        match self {
+            Self::Walk { start: None, end: None, body, .. } => body.sifts(run),
+            Self::Walk { start: None, leg, .. } => leg.is_some(),
+            Self::Compare { start: None, ring, .. } => ring.0.iter().all(|by| !matches!(by, By::Traversal(_))),
+            Self::Where(inner) | Self::Not(inner) => inner.sifts(run),
+            _ => false,
+        }
+    }
+
+    fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
+        // The items share their labels.
+        let (parent, has_elements) = (run.split(batch.parent, Value::Null), batch.has_elements());
+        let element =
+            |name| Ok::<_, Error>(run.scoped(&parent, name)?.filter(|_| has_elements).and_then(|value| value.node()));
+        match self {
+            Self::Where(inner) => return inner.sift(run, batch),
+            Self::Not(inner) => return sift_out(&**inner, run, batch),
+            Self::Walk { end: None, body, .. } => return body.sift(run, batch),
+            Self::Walk { end: Some(end), leg: Some(leg), .. } => {
+                if let Some(target) = element(end)? {
+                    return run.closing(leg, target, |closing| {
+                        batch.retain(|_, _, item| Ok(closing.from(item.node)?.is_some()))
+                    });
                 }
-                let mut extended = run.adopt(&traverser, result)?;
-                end.iter()
-                    .filter(|_| known.is_none())
-                    .for_each(|end| run.label(&mut extended, std::slice::from_ref(end)));
-                solve(run, &rest, extended, found)
-            })
+            }
+            Self::Compare { predicate, ring, .. } if ring.0.is_empty() && has_elements => {
+                if let Some((name, is_wanted)) = sole_name(predicate) {
+                    let in_bag = |bag: &Counts| {
+                        batch.retain(|batch, _, item| Ok(bag.contains_key(&batch.value(run, item)?) == is_wanted))
+                    };
+                    if let Some(sifted) = (!asks_equality(predicate)).then(|| run.with_bag(name, in_bag)).flatten() {
+                        return sifted;
+                    } else if let Some(target) = element(name)? {
+                        return batch.retain(|_, _, item| Ok((item.node == target) == is_wanted));
+                    }
+                }
+            }
+            Self::Compare { predicate, ring, .. } => {
+                let names = predicate.names();
+                if let ([name], Some(own), Some(other)) =
+                    (&names[..], ring.at(0).column(run, batch), ring.at(1).column(run, batch))
+                    && let Some(cell) = element(name)?
+                        .map(|node| run.graph.cell(other, node))
+                        .transpose()?
+                        .filter(|cell| cell.is_kept())
+                {
+                    let (cells, test) = (batch.cells(run, own)?, |batch: &Batch, item: &Item| {
+                        self.holds(run, &batch.traverser(run, item)?)
+                    });
+                    return run.verdicts.sift(batch, (&cells, [address(self), cell.0]), |_| None, test);
+                }
+            }
+            _ => {}
         }
-        test if test.holds(run, &traverser)? => solve(run, &rest, traverser, found),
-        _ => Ok(Flow::More),
+        sift_one_by_one(self, run, batch)
     }
-}
-
-fn matching(site: &mut Site) -> Built {
-    site.program.setup.tracks_labels = true;
-    let clauses = site
-        .arguments()
-        .iter()
-        .map(|argument| site.pattern_of(argument).map(Clause::new))
-        .collect::<Result<Vec<_>>>()?;
-    if clauses.is_empty() || clauses.iter().any(|clause| matches!(clause.pattern, Pattern::Walk { start: None, .. })) {
-        return Err(site.refuse("needs patterns that begin with as()"));
-    }
-    let is_test = |clause: &&Clause| matches!(clause.pattern, Pattern::Where(_) | Pattern::Not(_));
-    let walks = || clauses.iter().filter(|clause| !is_test(clause));
-    let labels: Vec<Text> = walks().flat_map(|clause| clause.needs.iter().chain(&clause.binds)).cloned().collect();
-    let starts: Vec<Text> =
-        walks().chain(clauses.iter().filter(is_test)).flat_map(|clause| clause.needs.clone()).collect();
-    // The incoming value stands for the label from which the others can be reached.
-    let reached_from = |start: &Text| {
-        let mut reached = vec![start];
-        for _ in &clauses {
-            let more = clauses
-                .iter()
-                .filter(|clause| clause.needs.iter().all(|label| reached.contains(&label)))
-                .flat_map(|clause| &clause.binds);
-            reached.extend(more.filter(|label| !reached.contains(label)).collect::<Vec<_>>());
-        }
-        labels.iter().filter(|label| reached.contains(label)).count()
-    };
-    if clauses.len() > site.max_depth.min(32) {
-        return Err(site.refuse("takes at most 32 patterns"));
-    }
-    let first = starts.iter().rev().max_by_key(|start| reached_from(start)).cloned();
-    stateless(move |run, mut traverser, next| {
-        if let Some(first) =
-            first.as_ref().filter(|_| !starts.iter().any(|start| traverser.labelled(start).next().is_some()))
-        {
-            run.label(&mut traverser, std::slice::from_ref(first));
-        }
-        solve(run, &clauses.iter().map(|clause| &clause.pattern).collect::<Vec<_>>(), traverser, &mut |solved| {
-            let bindings: Map = labels
-                .iter()
-                .filter_map(|label| Some((Value::Text(label.clone()), solved.labelled(label).next()?.clone())))
-                .collect();
-            next.push(run, run.split(&solved, Value::map(bindings, run.meter)?))
-        })
-    })
 }

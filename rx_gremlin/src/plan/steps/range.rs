@@ -1,8 +1,10 @@
 //! Steps that keep some of the traversers, or of a collection's items, by their place or by chance.
 
 use rx_base::Result;
+use sjiboleth::Step;
 
 use super::Table;
+use crate::plan::compile::{Compiler, is_call};
 use crate::plan::site::Site;
 use crate::run::Run;
 use crate::run::by::By;
@@ -33,8 +35,7 @@ fn range(site: &mut Site) -> Built {
         return Err(site.refuse(&format!("cannot take the range from {low} to {high}")));
     }
     // Whether anything or how much comes out does not depend on the order.
-    let only_counts =
-        site.rest.last().is_none_or(|next| crate::plan::compile::is_call(next, &["count"])) && !site.is_rooted;
+    let only_counts = site.rest.last().is_none_or(|next| is_call(next, &["count"])) && !site.is_rooted;
     require_order(site, is_local || only_counts)?;
     let (low, high) = (low.max(0) as u64, high as u64);
     if is_local {
@@ -42,6 +43,14 @@ fn range(site: &mut Site) -> Built {
     } else {
         between(low, high)
     }
+}
+
+/// How many traversers at most the step can use, if it is a `limit` or a `range`.
+pub fn most_wanted(compiler: &Compiler, step: &Step) -> Option<usize> {
+    let Step::Call(call) = step else { return None };
+    let is_global = (is_call(step, &["limit"]) && call.arguments.len() == 1)
+        || (is_call(step, &["range"]) && call.arguments.len() == 2);
+    compiler.integer(call.arguments.last().filter(|_| is_global)?).ok()?.try_into().ok()
 }
 
 pub fn between(low: u64, high: u64) -> Built {

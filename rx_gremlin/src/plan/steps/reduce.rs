@@ -1,14 +1,15 @@
 //! Steps that fold all traversers, or a collection's items, into one value.
 
 use rx_base::{Error, Result};
-use rx_model::value::{Numeric, Sum, Untyped};
+use rx_model::value::{Amount, Numeric, Sum, Untyped};
 
 use super::Table;
 use crate::plan::site::Site;
 use crate::run::Run;
 use crate::run::arithmetic::{Operator, convert, overflow};
+use crate::run::batch::Batch;
 use crate::run::crowd::add_bulk;
-use crate::run::pipeline::{Built, map, map_value, reduce};
+use crate::run::pipeline::{Built, Flow, Takes, batched, map, map_value, reduce};
 use crate::run::value::Value;
 
 pub const STEPS: Table = &[
@@ -23,10 +24,16 @@ pub const STEPS: Table = &[
 fn count(site: &mut Site) -> Built {
     match site.scope() {
         (true, []) => map_value(|run, value| Ok(Value::long(value.unfolded(run.meter)?.len() as i64))),
-        (false, []) => reduce(
-            |_, count: &mut u64, traverser| add_bulk(count, traverser.bulk),
-            |_, count| Ok(Some(Value::long(count as i64))),
-        ),
+        (false, []) => {
+            let step = reduce(
+                |_, count: &mut u64, traverser| add_bulk(count, traverser.bulk),
+                |_, count| Ok(Some(Value::long(count as i64))),
+            );
+            batched(step, Takes::Number, |_, count: &mut u64, batch, _| {
+                add_bulk(count, batch.items.iter().fold(0, |sum, item| item.bulk.saturating_add(sum)))
+                    .map(|()| Some(Flow::More))
+            })
+        }
         _ => Err(site.misused()),
     }
 }
@@ -89,6 +96,28 @@ impl Summary {
         add_bulk(&mut self.count, bulk)
     }
 
+    /// Plain numbers are taken from their cells.
+    fn add_batch(&mut self, run: &Run, operator: Operator, is_mean: bool, batch: &Batch) -> Result<Option<Flow>> {
+        let Some(noted) = batch.column(run, None) else { return Ok(None) };
+        // For the least and the most: a number that has been taken in. One that is worse changes nothing.
+        let mut taken = f64::NAN;
+        for (item, cell) in batch.items.iter().zip(batch.cells(run, noted)?) {
+            match (cell.amount(), operator) {
+                (Some(amount), Operator::Sum) if item.bulk == 1 => {
+                    self.untyped.get_or_insert_default().add_amount(amount);
+                    add_bulk(&mut self.count, 1)?;
+                }
+                (Some(amount), Operator::Min) if amount.approximate() > taken => {}
+                (Some(amount), Operator::Max) if amount.approximate() < taken => {}
+                (amount, _) => {
+                    taken = amount.map_or(f64::NAN, Amount::approximate);
+                    self.add(run, operator, is_mean, batch.value(run, item)?, item.bulk)?;
+                }
+            }
+        }
+        Ok(Some(Flow::More))
+    }
+
     fn result(self, is_mean: bool) -> Result<Option<Value>> {
         let untyped = self.untyped.map(|sum| sum.total().ok_or_else(overflow)).transpose()?;
         let sum = match (self.total, untyped) {
@@ -123,12 +152,17 @@ fn summary(site: &mut Site, operator: Operator, is_mean: bool) -> Built {
                 .try_for_each(|item| summary.add(run, operator, is_mean, item, 1))?;
             summary.result(is_mean)
         }),
-        (false, []) => reduce(
-            move |run, summary: &mut Summary, traverser| {
-                summary.add(run, operator, is_mean, traverser.value, traverser.bulk)
-            },
-            move |_, summary| summary.result(is_mean),
-        ),
+        (false, []) => {
+            let step = reduce(
+                move |run, summary: &mut Summary, traverser| {
+                    summary.add(run, operator, is_mean, traverser.value, traverser.bulk)
+                },
+                move |_, summary| summary.result(is_mean),
+            );
+            batched(step, Takes::Batches, move |run, summary: &mut Summary, batch, _| {
+                summary.add_batch(run, operator, is_mean, batch)
+            })
+        }
         _ => Err(site.misused()),
     }
 }

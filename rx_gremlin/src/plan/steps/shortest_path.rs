@@ -11,21 +11,28 @@ use sjiboleth::{ArgumentKind, Step};
 use smallvec::SmallVec;
 
 use super::Table;
-use super::algorithm::{Edges, options};
+use super::algorithm::{Edges, Following, options};
+use super::has::is_has;
 use crate::graph::adjacency::{Link, NodeId, Side};
 use crate::plan::compile::is_call;
 use crate::plan::site::Site;
 use crate::run::Run;
 use crate::run::by::By;
 use crate::run::pipeline::{Built, Flow, Traversal, each, stateless};
+use crate::run::properties::Reading;
 use crate::run::value::{Path, Text, Value};
 
 pub const STEPS: Table = &[("shortestPath", build)];
+
+/// Sums of the same lengths in another order may differ by this factor.
+const ROUNDING: f64 = 1.0 + 1e-9;
 
 struct Search {
     target: Traversal,
     /// The ids that `target` asks for, if that is all that it does.
     target_ids: Option<Vec<Text>>,
+    /// Or else the probe for the vertices that it may ask for.
+    probe: Option<usize>,
     edges: Edges,
     /// Without it, each edge counts 1.
     distance: Option<By>,
@@ -40,10 +47,11 @@ type Found<'a> = &'a mut dyn FnMut(Vec<NodeId>) -> Result<Flow>;
 
 fn build(site: &mut Site) -> Built {
     site.exactly::<0>()?;
-    let edges = Edges::Labelled(Side::BOTH, Vec::new());
+    let edges = Edges::all(Side::BOTH);
     let mut search = Search {
         target: Traversal::default(),
         target_ids: None,
+        probe: None,
         edges,
         distance: None,
         max_distance: f64::INFINITY,
@@ -53,13 +61,17 @@ fn build(site: &mut Site) -> Built {
         match option {
             (0, Some(value)) => {
                 search.target = site.child(value)?;
-                search.target_ids = match &value.kind {
-                    ArgumentKind::Chain(chain) => match &chain.steps[..] {
-                        [step @ Step::Call(call)] if is_call(step, &["hasId"]) => site.ids(&call.arguments).ok(),
-                        _ => None,
-                    },
-                    _ => None,
-                };
+                let ArgumentKind::Chain(chain) = &value.kind else { continue };
+                match &chain.steps[..] {
+                    [step @ Step::Call(call)] if is_call(step, &["hasId"]) => {
+                        search.target_ids = site.ids(&call.arguments).ok()
+                    }
+                    steps if steps.iter().all(is_has) && !site.context.is_cluster && !site.program.setup.is_literal => {
+                        let superset = site.superset(steps)?;
+                        search.probe = site.probe(superset);
+                    }
+                    _ => {}
+                }
             }
             (1, Some(value)) => search.edges = Edges::new(site, value)?,
             (2, Some(value)) => search.distance = Some(site.by(value)?),
@@ -87,22 +99,107 @@ fn build(site: &mut Site) -> Built {
                 ),
             )
         };
-        match (search.target_ids.as_deref(), &search.edges, &search.distance) {
-            (Some([id]), Edges::Labelled(sides, labels), None) => {
-                let backward = Edges::Labelled(
-                    if let [only] = sides { &Side::BOTH[only.opposite() as usize..][..1] } else { Side::BOTH },
-                    labels.clone(),
-                );
-                run.graph.vertex(id)?.map_or(Ok(Flow::More), |target| {
-                    search.search_both_ends(run, [origin, target], &backward, &mut emit)
+        let (edges, targets) = (search.edges.in_run(run), search.targets(run)?);
+        match (targets.as_deref(), edges.reversed().filter(|_| !run.program.setup.is_literal)) {
+            (Some(&[target]), Some(backward)) if search.distance.is_none() => {
+                search.search_both_ends(run, [origin, target], [&edges, &backward], &mut emit)
+            }
+            (Some(&[target]), Some(backward)) => {
+                let guide = Guide::new(run, &search, [origin, target], [&edges, &backward])?;
+                guide.map_or(Ok(Flow::More), |guide| {
+                    search.search_outward(run, origin, (1, Some(&guide)), &edges, &mut emit)
                 })
             }
-            _ => search.search_outward(run, origin, &mut emit),
+            (targets, _) => {
+                search.search_outward(run, origin, (targets.map_or(usize::MAX, <[_]>::len), None), &edges, &mut emit)
+            }
         }
     })
 }
 
+/// What a search from both ends has found out about the distances to one target. It finds one path sooner than a search
+/// outward does, which with this can keep to the vertices that may be on one that ties.
+struct Guide {
+    /// From the origin, with room for rounding.
+    distance: f64,
+    /// From the vertices nearest to the target. Any other is at least as far as `radius`.
+    to_target: HashMap<NodeId, f64>,
+    radius: f64,
+}
+
+impl Guide {
+    /// None if there is no path.
+    fn new(run: &Run, search: &Search, ends: [NodeId; 2], edges: [&Following; 2]) -> Result<Option<Self>> {
+        let mut reached = ends.map(|end| HashMap::from_iter([(end, 0.0)]));
+        let mut queues = ends.map(|end| BinaryHeap::from([Reverse((0f64.to_bits(), end))]));
+        let (mut best, mut work, mut lengths) =
+            (if ends[0] == ends[1] { 0.0 } else { f64::INFINITY }, [0; 2], Vec::new());
+        loop {
+            let radii =
+                queues.each_ref().map(|queue| queue.peek().map_or(f64::INFINITY, |next| f64::from_bits(next.0.0)));
+            if radii[0] + radii[1] >= best || radii[0] + radii[1] > search.max_distance * ROUNDING {
+                let [_, to_target] = reached;
+                return Ok(best.is_finite().then_some(Self { distance: best * ROUNDING, to_target, radius: radii[1] }));
+            }
+            let side = usize::from(work[1] < work[0]);
+            let [near, far] = reached.get_disjoint_mut([side, 1 - side]).expect("there are two sides");
+            let Some(Reverse((_, node))) = queues[side].pop().filter(|next| near[&next.0.1] == radii[side]) else {
+                continue;
+            };
+            edges[side].of(node, |links| {
+                search.lengths(run, links, &mut lengths)?;
+                work[side] += links.len() + 4;
+                for (link, length) in links.iter().zip(&lengths) {
+                    let farther = radii[side] + length;
+                    // The rest of a way through a vertex that the other side has not left is at least its radius.
+                    if farther + radii[1 - side] > best * ROUNDING && !far.contains_key(&link.other) || length.is_nan()
+                    {
+                        continue;
+                    }
+                    let known = near.entry(link.other).or_insert(f64::INFINITY);
+                    if farther < *known {
+                        *known = farther;
+                        queues[side].push(Reverse((farther.to_bits(), link.other)));
+                        best = far.get(&link.other).map_or(best, |rest| best.min(farther + rest));
+                    }
+                }
+                Ok(())
+            })?;
+        }
+    }
+
+    /// Whether a shortest path may pass a vertex that is this far from the origin.
+    #[inline]
+    fn allows(&self, node: NodeId, distance: f64) -> bool {
+        distance + self.radius <= self.distance
+            || self.to_target.get(&node).is_some_and(|rest| distance + rest <= self.distance)
+    }
+}
+
 impl Search {
+    /// The vertices that the paths are to end at, if those are known beforehand.
+    fn targets(&self, run: &Run) -> Result<Option<Vec<NodeId>>> {
+        if let Some(ids) = &self.target_ids {
+            return ids.iter().filter_map(|id| run.graph.vertex(id).transpose()).collect::<Result<_>>().map(Some);
+        }
+        // The index knows only the vertices in scope, and nothing of the run's own writes.
+        let is_whole = run.graph.base.guests.is_empty()
+            && !run.graph.base.has_nested_ends()
+            && run.graph.structure.settings.scope.is_all()
+            && !run.program.writes;
+        let Some(candidates) = run.probed(self.probe).filter(|few| is_whole && few.len() <= 64) else {
+            return Ok(None);
+        };
+        let mut targets = Vec::new();
+        for node in candidates {
+            targets.extend(
+                (run.graph.is_visible(node)? && self.target.yields(run, &run.traverser(Value::Vertex(node)))?)
+                    .then_some(node),
+            );
+        }
+        Ok(Some(targets))
+    }
+
     /// Notes that `node` can be reached over `back` at `distance`, and says whether that is nearer than it was.
     fn relax(&self, reached: &mut Reached, node: NodeId, distance: f64, back: Link) -> bool {
         let (known, links) = reached.entry(node).or_insert((f64::INFINITY, SmallVec::new()));
@@ -123,12 +220,19 @@ impl Search {
         is_nearer
     }
 
-    /// Dijkstra's algorithm.
-    fn search_outward(&self, run: &Run, origin: NodeId, found: Found) -> Result<Flow> {
+    /// Dijkstra's algorithm. It ends once it has met so many targets.
+    fn search_outward(
+        &self,
+        run: &Run,
+        origin: NodeId,
+        (mut targets_left, guide): (usize, Option<&Guide>),
+        edges: &Following,
+        found: Found,
+    ) -> Result<Flow> {
         let mut reached = Reached::from_iter([(origin, (0.0, SmallVec::new()))]);
         // The bits of numbers that are not negative sort as the numbers do.
         let mut queue = BinaryHeap::from([Reverse((0f64.to_bits(), origin))]);
-        let mut targets_left = self.target_ids.as_ref().map_or(usize::MAX, Vec::len);
+        let mut lengths = Vec::new();
         while let Some(&Reverse((bits, _))) = queue.peek().filter(|_| targets_left > 0) {
             // Edges of length 0 can add ways to a node until all nodes at its distance have been seen.
             let (distance, mut settled) = (f64::from_bits(bits), Vec::new());
@@ -139,16 +243,16 @@ impl Search {
                     continue;
                 }
                 settled.push(node);
-                self.edges.of(run, node, |edge, other| {
-                    let Some(farther) = self
-                        .length(run, edge)?
-                        .map(|length| distance + length)
-                        .filter(|farther| *farther <= self.max_distance)
-                    else {
-                        return Ok(());
-                    };
-                    if other != origin && self.relax(&mut reached, other, farther, Link { other: node, edge }) {
-                        queue.push(Reverse((farther.to_bits(), other)));
+                edges.of(node, |links| {
+                    self.lengths(run, links, &mut lengths)?;
+                    for (&Link { other, edge }, length) in links.iter().zip(&lengths) {
+                        let farther = distance + length;
+                        let is_open = farther <= self.max_distance
+                            && other != origin
+                            && guide.is_none_or(|guide| guide.allows(other, farther));
+                        if is_open && self.relax(&mut reached, other, farther, Link { other: node, edge }) {
+                            queue.push(Reverse((farther.to_bits(), other)));
+                        }
                     }
                     Ok(())
                 })?;
@@ -167,18 +271,31 @@ impl Search {
         Ok(Flow::More)
     }
 
-    /// None for an edge that has no length, which is not followed.
-    fn length(&self, run: &Run, edge: NodeId) -> Result<Option<f64>> {
-        let Some(by) = &self.distance else { return Ok(Some(1.0)) };
-        match by.of(run, &run.traverser(Value::Edge(edge)))?.map(|length| length.real()) {
-            None => Ok(None),
-            Some(Some(length)) if length >= 0.0 => Ok(Some(length)),
-            Some(_) => Err(Error::invalid("shortestPath() needs distances that are numbers from 0 up")),
+    /// Replaces `lengths` by those of the edges. One that has none, and is not followed, gets NaN.
+    fn lengths(&self, run: &Run, links: &[Link], lengths: &mut Vec<f64>) -> Result<()> {
+        lengths.clear();
+        let Some(by) = &self.distance else { return Ok(lengths.resize(links.len(), 1.0)) };
+        let mut cells = Vec::with_capacity(links.len());
+        if let By::Name(name) = by
+            && let Some(noted) = run.graph.noted(Reading::Property(name))
+        {
+            run.graph.cells(noted, links.iter().map(|link| link.edge), &mut cells)?;
         }
+        for (at, link) in links.iter().enumerate() {
+            let noted = cells.get(at).and_then(|cell| cell.amount()).map(|amount| Some(Some(amount.approximate())));
+            let read =
+                || by.of(run, &run.traverser(Value::Edge(link.edge))).map(|length| length.map(|length| length.real()));
+            lengths.push(match noted.map_or_else(read, Ok)? {
+                None => f64::NAN,
+                Some(Some(length)) if length >= 0.0 => length,
+                Some(_) => return Err(Error::invalid("shortestPath() needs distances that are numbers from 0 up")),
+            });
+        }
+        Ok(())
     }
 
     /// Breadth first from whichever end has the smaller frontier, until the two meet.
-    fn search_both_ends(&self, run: &Run, ends: [NodeId; 2], backward: &Edges, found: Found) -> Result<Flow> {
+    fn search_both_ends(&self, run: &Run, ends: [NodeId; 2], edges: [&Following; 2], found: Found) -> Result<Flow> {
         let mut reached = ends.map(|end| Reached::from_iter([(end, (0.0, SmallVec::new()))]));
         let (mut frontiers, mut depths) = (ends.map(|end| vec![end]), [0.0; 2]);
         let mut meetings = Vec::from_iter((ends[0] == ends[1]).then_some(ends[0]));
@@ -190,13 +307,15 @@ impl Search {
             depths[side] += 1.0;
             let [near, far] = reached.get_disjoint_mut([side, 1 - side]).expect("there are two sides");
             for node in std::mem::take(&mut frontiers[side]) {
-                [&self.edges, backward][side].of(run, node, |edge, other| {
-                    // Once the two have met, only other meeting places matter.
-                    let meets = far.contains_key(&other);
-                    if (meets || meetings.is_empty())
-                        && self.relax(near, other, depths[side], Link { other: node, edge })
-                    {
-                        if meets { &mut meetings } else { &mut frontiers[side] }.push(other);
+                edges[side].of(node, |links| {
+                    for &Link { other, edge } in links {
+                        // Once the two have met, only other meeting places matter.
+                        let meets = far.contains_key(&other);
+                        if (meets || meetings.is_empty())
+                            && self.relax(near, other, depths[side], Link { other: node, edge })
+                        {
+                            if meets { &mut meetings } else { &mut frontiers[side] }.push(other);
+                        }
                     }
                     Ok(())
                 })?;

@@ -2,14 +2,17 @@
 
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use rx_base::{Error, Result, shown};
 
 use super::Table;
+use crate::graph::notes::Cell;
 use crate::plan::site::Site;
 use crate::run::Run;
 use crate::run::arithmetic::Operator;
 use crate::run::by::GroupValue;
-use crate::run::pipeline::{Built, barrier, filter, reduce};
+use crate::run::crowd::add_bulk;
+use crate::run::pipeline::{Built, Flow, Takes, barrier, batched, filter, reduce};
 use crate::run::side_effects::{Counts, SideEffect, Store, count};
 use crate::run::traverser::Traverser;
 use crate::run::value::{Text, Value};
@@ -86,17 +89,48 @@ fn group(site: &mut Site) -> Built {
     )
 }
 
+/// The counts so far, and the places among them of what the cells of columns stand for.
+#[derive(Default)]
+struct Counting {
+    counts: Counts,
+    places: HashMap<(u64, Cell), Option<u32>>,
+}
+
 fn group_count(site: &mut Site) -> Built {
     let [key] = site.bys()?;
-    gatherer(
-        site,
-        Store::Counts(Counts::default()),
-        move |run, traverser| key.of(run, traverser),
-        |_, store, key, traverser| match store {
+    if !site.arguments().is_empty() {
+        let add = |_: &Run, store: &mut Store, key, traverser: &Traverser| match store {
             Store::Counts(counts) => count(counts, key, traverser.bulk),
             _ => Err(mismatch()),
+        };
+        return gatherer(site, Store::Counts(Counts::default()), move |run, traverser| key.of(run, traverser), add);
+    }
+    let key = Rc::new(key);
+    let of_batch = key.clone();
+    let step = reduce(
+        move |run, state: &mut Counting, traverser| {
+            key.of(run, &traverser)?.map_or(Ok(()), |key| count(&mut state.counts, key, traverser.bulk))
         },
-    )
+        |run, state| Store::Counts(state.counts).value(run).map(Some),
+    );
+    batched(step, Takes::Batches, move |run, Counting { counts, places }, batch, _| {
+        let Some(noted) = of_batch.column(run, batch) else { return Ok(None) };
+        for (item, cell) in batch.items.iter().zip(batch.cells(run, noted)?) {
+            let place = match places.get(&(noted.place(), cell)) {
+                Some(&place) => place,
+                None => {
+                    let place = of_batch.of(run, &batch.traverser(run, item)?)?.map(|key| {
+                        let entry = counts.entry(key);
+                        (entry.index() as u32, entry.or_default()).0
+                    });
+                    cell.is_kept().then(|| places.insert((noted.place(), cell), place));
+                    place
+                }
+            };
+            place.map_or(Ok(()), |place| add_bulk(&mut counts[place as usize], item.bulk))?;
+        }
+        Ok(Some(Flow::More))
+    })
 }
 
 fn tree(site: &mut Site) -> Built {

@@ -4,14 +4,21 @@ use rx_base::Result;
 use rx_model::condition::Condition;
 use sjiboleth::{Argument, Step};
 
-use super::{Table, group, has};
+use super::has::{Checks, is_has};
+use super::{Table, group};
+use crate::graph::adjacency::NodeId;
 use crate::plan::arguments::token;
 use crate::plan::compile::{Compiler, is_call};
 use crate::plan::site::Site;
+use crate::run::Run;
 use crate::run::arithmetic::Operator;
+use crate::run::batch::{Gatherer, Item, Kind};
 use crate::run::locate::Scan;
-use crate::run::pipeline::{Built, Flow, each, stateful, stateless};
+use crate::run::pipeline::{Built, Flow, Next, Takes, each, stateful, stateless};
+use crate::run::scan::Labelled;
 use crate::run::side_effects::{SideEffect, Store};
+use crate::run::sieve::Sieve;
+use crate::run::traverser::Traverser;
 use crate::run::value::Value;
 use crate::sets::route::superset;
 
@@ -62,6 +69,9 @@ pub fn configure<'s>(compiler: &mut Compiler, mut steps: &'s [Step]) -> Result<&
             ("", [name, value]) if is_timeout(compiler, name) => {
                 compiler.program.setup.timeout_ms = timeout(compiler, value)?
             }
+            ("", [name, value]) if *compiler.name(name)? == *b"optimize" => {
+                compiler.program.setup.is_literal = compiler.value(value)?.truth() == Some(false)
+            }
             ("computer" | "", _) => {}
             ("strategies", _) => return Err(compiler.error(call.at, "withStrategies() is not supported")),
             _ => return Err(compiler.error(call.at, format!("unknown or misused option {}()", call.name))),
@@ -85,46 +95,86 @@ fn vertices(site: &mut Site) -> Built {
     site.program.reach.jumps |= !site.is_source;
     if let Some(ids) = wanted_ids(site)? {
         return stateless(move |run, traverser, next| {
-            each(&ids, |id| {
-                run.graph
-                    .vertex(id)?
-                    .map_or(Ok(Flow::More), |node| next.push(run, run.split(&traverser, Value::Vertex(node))))
+            scan(run, &traverser, Kind::Vertices, ids.len() > 1, next, |emit| {
+                each(&ids, |id| run.graph.vertex(id)?.map_or(Ok(Flow::More), &mut *emit))
             })
         });
     }
     let following: Vec<&Step> = site.rest.iter().rev().take(site.max_depth).copied().collect();
     let superset = site.superset(following)?;
     let probe = site.probe(superset);
-    site.note =
-        Some(probe.map_or("scans all vertices".into(), |probe| format!("starts from index lookup #{}", probe + 1)));
     // Vertices of a scan share their neighbours from the first hop on.
     *site.hops = 1;
-    let (is_counted, filters) = (is_counted(site), leading_filters(site)?);
+    let filters = leading_filters(site)?;
+    let next_step = site.rest.last().copied().filter(|_| probe.is_none() && !site.program.setup.is_literal);
+    let label = next_step.map(|step| Checks::of_label(site, step)).transpose()?.flatten();
+    site.note = site.tally.explains.then(|| match probe {
+        Some(probe) => format!("starts from index lookup #{}", probe + 1),
+        None if label.is_some() => "scans the vertices of the label".into(),
+        None => "scans all vertices".into(),
+    });
+    label.is_some().then(|| site.take_next());
     stateless(move |run, traverser, next| {
         run.locate(|| Scan::Vertices { probe, filters })?;
-        if let Some(count) = run.graph.count(false).filter(|_| is_counted) {
-            return next.push(run, run.crowd_of(count));
+        let has_label = |node| {
+            label.as_ref().map_or(Ok(true), |label| {
+                label.passes(run, &Traverser { value: Value::Vertex(node), ..Traverser::default() })
+            })
+        };
+        let labelled =
+            (label.is_some() && !run.program.writes).then(|| run.graph.labelled(has_label)).transpose()?.flatten();
+        let count = || match (&label, &labelled) {
+            (None, _) => run.graph.count(false).filter(|_| probe.is_none()),
+            (_, labelled) => run.graph.count_among(labelled.as_ref()?),
+        };
+        if let Some(count) = (next.takes(run) == Takes::Number).then(count).flatten() {
+            return next.push(run, run.crowd_of(count).times(traverser.bulk)?);
         }
-        run.graph.vertices(run.probed(probe), |node| next.push(run, run.split(&traverser, Value::Vertex(node))))
+        let of_label = labelled.as_ref().map(Labelled::all);
+        scan(run, &traverser, Kind::Vertices, true, next, |emit| match (&label, of_label.as_deref()) {
+            (Some(_), None) => {
+                run.graph.vertices(None, |node| if has_label(node)? { emit(node) } else { Ok(Flow::More) })
+            }
+            (_, of_label) => run.graph.vertices(of_label.or(run.probed(probe)), emit),
+        })
     })
+}
+
+/// Moves the traverser on to each element that `find` comes up with. If those `may_be_many`, they go on in batches.
+#[inline]
+fn scan(
+    run: &Run,
+    traverser: &Traverser,
+    kind: Kind,
+    may_be_many: bool,
+    next: &mut Next,
+    find: impl FnOnce(&mut dyn FnMut(NodeId) -> Result<Flow>) -> Result<Flow>,
+) -> Result<Flow> {
+    if !may_be_many || next.takes(run) == Takes::Traversers {
+        let element = if let Kind::Edges = kind { Value::Edge } else { Value::Vertex };
+        return find(&mut |node| next.push(run, run.split(traverser, element(node))));
+    }
+    let mut gatherer = Gatherer::new(traverser, kind);
+    let flow = find(&mut |node| gatherer.add(run, next, Item::at(node, traverser.bulk)))?;
+    gatherer.finish(run, next, flow)
 }
 
 fn edges(site: &mut Site) -> Built {
     site.program.reach.jumps |= !site.is_source;
-    let (ids, is_counted) = (wanted_ids(site)?, is_counted(site));
-    let filters = leading_filters(site)?;
+    let (ids, filters) = (wanted_ids(site)?, leading_filters(site)?);
     stateless(move |run, traverser, next| {
-        if let Some(count) = run.graph.count(true).filter(|_| is_counted && ids.is_none()) {
-            return next.push(run, run.crowd_of(count));
+        if let Some(count) =
+            (ids.is_none() && next.takes(run) == Takes::Number).then(|| run.graph.count(true)).flatten()
+        {
+            return next.push(run, run.crowd_of(count).times(traverser.bulk)?);
         }
-        let mut emit = |node| next.push(run, run.split(&traverser, Value::Edge(node)));
-        match &ids {
+        scan(run, &traverser, Kind::Edges, ids.is_none(), next, |emit| match &ids {
             Some(ids) => each(ids, |id| {
                 run.locate(|| Scan::EdgesNamed(id[..].into()))?;
-                each(run.graph.edges_named(id)?, &mut emit)
+                each(run.graph.edges_named(id)?, &mut *emit)
             }),
             None => run.locate(|| Scan::Edges { filters }).and_then(|()| run.graph.edges(emit)),
-        }
+        })
     })
 }
 
@@ -157,7 +207,7 @@ fn leading_filters(site: &mut Site) -> Result<Option<usize>> {
                 && !group::has_traversal(expr)
                 && site.superset_of_group(expr).is_ok_and(|plain| plain.is_some())
         }
-        _ => has::STEPS.iter().any(|(name, _)| is_call(step, &[name])) || is_call(step, &["as"]),
+        _ => is_has(step) || is_call(step, &["as"]),
     };
     let steps: Vec<Step> = following.iter().take_while(is_filter).map(|&step| step.clone()).collect();
     let filters = site.traversal(&steps, false)?;
@@ -165,23 +215,17 @@ fn leading_filters(site: &mut Site) -> Result<Option<usize>> {
     Ok(Some(site.program.filters.len() - 1))
 }
 
-fn is_counted(site: &Site) -> bool {
-    site.is_source
-        && matches!(site.rest.last(), Some(step @ Step::Call(call)) if is_call(step, &["count"]) && call.arguments.is_empty())
-}
-
 fn inject(site: &mut Site) -> Built {
     let values = site.arguments().iter().map(|argument| site.value(argument)).collect::<Result<Vec<_>>>()?;
     // As in TinkerPop, what is handed to a traversal that begins with inject() comes out first.
     let goes_first = !site.is_first;
-    let emit =
-        std::rc::Rc::new(move |run: &crate::run::Run, is_done: &mut bool, next: &mut crate::run::pipeline::Next| {
-            if std::mem::replace(is_done, true) {
-                Ok(Flow::More)
-            } else {
-                next.push_all(run, values.iter().map(|value| run.traverser(value.clone())))
-            }
-        });
+    let emit = std::rc::Rc::new(move |run: &Run, is_done: &mut bool, next: &mut Next| {
+        if std::mem::replace(is_done, true) {
+            Ok(Flow::More)
+        } else {
+            next.push_all(run, values.iter().map(|value| run.traverser(value.clone())))
+        }
+    });
     let emit_last = emit.clone();
     stateful(
         move |run, is_done: &mut bool, traverser, next| match goes_first && emit(run, is_done, next)? == Flow::Stop {

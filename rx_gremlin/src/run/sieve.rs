@@ -1,0 +1,135 @@
+//! Filters that can test a whole batch.
+
+use std::cell::RefCell;
+
+use rx_base::Result;
+
+use super::Run;
+use super::batch::{Batch, Item};
+use super::pipeline::{Built, Flow, Memory, Next, Step, Takes, Traversal};
+use super::predicate::Predicate;
+use super::properties::Noted;
+use super::traverser::Traverser;
+use crate::graph::notes::Cell;
+
+/// It has no effect, and testing an item that a limit turns out not to need costs little.
+pub trait Sieve {
+    fn passes(&self, run: &Run, traverser: &Traverser) -> Result<bool>;
+
+    /// Whether it has a quicker way for batches in this run.
+    fn sifts(&self, _: &Run) -> bool {
+        true
+    }
+
+    /// Takes the items that do not pass out of the batch.
+    fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()>;
+}
+
+pub fn sift_one_by_one(sieve: &(impl Sieve + ?Sized), run: &Run, batch: &mut Batch) -> Result<()> {
+    batch.retain(|batch, _, item| sieve.passes(run, &batch.traverser(run, item)?))
+}
+
+pub fn sieve(sieve: impl Sieve + 'static) -> Built {
+    struct Sifting<S>(S);
+    impl<S: Sieve> Step for Sifting<S> {
+        fn push(&self, run: &Run, _: &mut Memory, traverser: Traverser, next: &mut Next) -> Result<Flow> {
+            if self.0.passes(run, &traverser)? { next.push(run, traverser) } else { Ok(Flow::More) }
+        }
+
+        fn takes(&self, run: &Run) -> Takes {
+            if self.0.sifts(run) { Takes::Batches } else { Takes::Traversers }
+        }
+
+        fn push_batch(&self, run: &Run, _: &mut Memory, mut batch: Batch, next: &mut Next) -> Result<Flow> {
+            self.0.sift(run, &mut batch).and_then(|()| next.push_batch(run, batch))
+        }
+
+        fn as_sieve(&self) -> Option<&dyn Sieve> {
+            Some(&self.0)
+        }
+    }
+    Ok(Box::new(Sifting(sieve)))
+}
+
+/// As a filter, a traversal lets pass what it yields anything for.
+impl Sieve for Traversal {
+    fn passes(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
+        self.yields(run, traverser)
+    }
+
+    fn sifts(&self, run: &Run) -> bool {
+        self.steps.iter().all(|step| step.as_sieve().is_some_and(|sieve| sieve.sifts(run)))
+    }
+
+    fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
+        self.steps.iter().filter_map(|step| step.as_sieve()).try_for_each(|sieve| sieve.sift(run, batch))
+    }
+}
+
+/// Takes out the items that pass.
+pub fn sift_out(sieve: &(impl Sieve + ?Sized), run: &Run, batch: &mut Batch) -> Result<()> {
+    let mut passing = batch.items.clone();
+    sieve.sift(run, &mut Batch { items: &mut passing, ..*batch })?;
+    subtract(batch, &passing)
+}
+
+/// Takes out `some` of the items, which are in their order.
+pub fn subtract(batch: &mut Batch, some: &[Item]) -> Result<()> {
+    let mut some = some.iter().peekable();
+    batch.retain(|_, _, item| Ok(some.next_if_eq(&item).is_none()))
+}
+
+/// Tells one test from all others of a run.
+pub fn address<T>(test: &T) -> u64 {
+    std::ptr::from_ref(test).addr() as u64
+}
+
+/// What tests have said of cells in this run, as far as there is room. Many elements have the same few values.
+#[derive(Default)]
+pub struct Verdicts(RefCell<Vec<([u64; 2], Cell, bool)>>);
+
+impl Verdicts {
+    const BITS: u32 = 8;
+
+    /// Keeps the items that pass `test`, which must depend on nothing but their `cells` where those are kept. `question`
+    /// tells it from all other tests of the run. `at_once` may know better.
+    #[inline]
+    pub fn sift(
+        &self,
+        batch: &mut Batch,
+        (cells, question): (&[Cell], [u64; 2]),
+        at_once: impl Fn(Cell) -> Option<bool>,
+        test: impl Fn(&Batch, &Item) -> Result<bool>,
+    ) -> Result<()> {
+        let mut verdicts = self.0.take();
+        verdicts.resize(1 << Self::BITS, Default::default());
+        let sifted = batch.retain(|batch, at, item| {
+            let cell = cells[at];
+            if let Some(passes) = at_once(cell) {
+                return Ok(passes);
+            }
+            let place =
+                (cell.0 ^ question[0] ^ question[1] << 17).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - Self::BITS);
+            let verdict = &mut verdicts[place as usize];
+            if (verdict.0, verdict.1) != (question, cell) || !cell.is_kept() {
+                *verdict = (question, cell, test(batch, item)?);
+            }
+            Ok(verdict.2)
+        });
+        self.0.replace(verdicts);
+        sifted
+    }
+}
+
+/// Keeps the items whose values in a column pass `test`, which is the `predicate` if there is one.
+pub fn sift_column(
+    run: &Run,
+    batch: &mut Batch,
+    (noted, question): (Noted, u64),
+    predicate: Option<&Predicate>,
+    test: impl Fn(&Batch, &Item) -> Result<bool>,
+) -> Result<()> {
+    let (cells, rough) = (batch.cells(run, noted)?, predicate.and_then(Predicate::rough));
+    let at_once = |cell: Cell| rough.as_ref()?.holds(cell.amount()?.approximate());
+    run.verdicts.sift(batch, (&cells, [question, noted.place()]), at_once, test)
+}

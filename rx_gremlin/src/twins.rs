@@ -1,0 +1,184 @@
+//! Random traversals on random graphs, as they are planned against as they are written.
+
+use fastrand::Rng;
+use rx_base::Meter;
+use rx_model::access::{Access, Kinds};
+use rx_model::layout::edge_key;
+
+use crate::testing::Memory;
+
+const VERTICES: usize = 40;
+const NUMBERS: &[&str] = &["1", "2", "2", "3", "3.0", "2.50", "-1", "0", "007", "1e1", "9007199254740993", "x", ""];
+const TEXTS: &[&str] = &["a", "a", "b", "c", "1", "true", "2024-01-01", "[1, \"a\"]"];
+
+fn pick(rng: &mut Rng, items: &[&'static str]) -> &'static str {
+    items[rng.usize(..items.len())]
+}
+
+/// Some are forbidden to a caller with key patterns, and the low ones have more edges.
+fn vertex(rng: &mut Rng) -> String {
+    let number = rng.usize(..VERTICES).min(rng.usize(..2 * VERTICES));
+    format!("{}:{number}", if number % 9 == 8 { "secret" } else { "v" })
+}
+
+fn edge(number: usize) -> String {
+    String::from_utf8(edge_key(b"v", format!("e{number}").as_bytes()).into()).unwrap()
+}
+
+/// `hides` lets it make dormant edges, and edges at edges.
+fn write(graph: &mut Memory, rng: &mut Rng, hides: bool) {
+    let (key, other, link) = (vertex(rng), vertex(rng), edge(rng.usize(..5 * VERTICES)));
+    let label = pick(rng, &["p", "p", "p", "q"]);
+    match rng.u8(..if hides { 40 } else { 36 }) {
+        0..6 => graph.command("HSET", &[&key, "n", pick(rng, NUMBERS), "w", pick(rng, &NUMBERS[..6])]),
+        6..9 => graph.command("HSET", &[&key, "t", &pick(rng, TEXTS).repeat(if rng.u8(..20) == 0 { 200 } else { 1 })]),
+        9..12 => graph.command("HSET", &[&key, pick(rng, &["^label", "type"]), pick(rng, &["m", "m", "k", "m::k"])]),
+        12 => graph.command("HDEL", &[&key, pick(rng, &["n", "t", "^label"])]),
+        13 => drop(graph.ask(&format!("g.V('{key}').property('n', {})", pick(rng, &["2L", "'2'", "2.5f", "[2, 3]"])))),
+        14 => graph.command("DEL", &[&link]),
+        15..36 => {
+            [&key, &other].into_iter().filter(|_| !hides).for_each(|end| graph.command("HSET", &[end, "z", "1"]));
+            let (weight, number) = (pick(rng, &["1", "2", "3", "0.5", "0", "1.50"]), pick(rng, NUMBERS));
+            graph.command("HSET", &[&link, "^from", &key, "^label", label, "^to", &other, "w", weight, "n", number]);
+        }
+        36 | 37 => graph.command("DEL", &[&key]),
+        38 => graph.hand_over(&key, &format!("v:{}", rng.usize(..2 * VERTICES))),
+        _ => graph.command("HSET", &[&link, "^from", &key, "^label", label, "^to", &edge(rng.usize(..5 * VERTICES))]),
+    }
+}
+
+/// The text with a random choice for each `%` and its letter.
+fn filled(text: &str, rng: &mut Rng) -> String {
+    let mut parts = text.split('%');
+    let start = parts.next().unwrap().to_owned();
+    parts.fold(start, |text, part| {
+        let choices: &[&str] = match part.as_bytes()[0] {
+            b'v' => return text + "'" + &vertex(rng) + "'" + &part[1..],
+            b'l' => &["", "'p'", "'p'", "'q'", "'p', 'q'"],
+            b'h' => &["out(%l)", "out(%l)", "in(%l)", "both(%l)"],
+            b'k' => &["'n'", "'n'", "'t'", "'w'"],
+            b'n' => &["2", "2.5", "3", "0", "'2'", "9007199254740992", "true"],
+            b'p' => {
+                &["%n", "'a'", "gt(%n)", "lte(%n)", "neq(%n)", "between(1, 3)", "lt(1).or(gt(2))", "within(1, 'b')"]
+            }
+            b'f' => &[
+                "has(%k, %p)",
+                "has(%k, %p)",
+                "has(%k)",
+                "hasNot(%k)",
+                "hasLabel('m')",
+                "hasLabel(neq('k'))",
+                "lt(n, 3)",
+            ],
+            b'b' => &["%k", "%k", "label", "outE(%l).count()"],
+            b'd' => &["asc", "desc"],
+            b'm' => MOVES,
+            _ => unreachable!("{part}"),
+        };
+        text + &filled(pick(rng, choices), rng) + &part[1..]
+    })
+}
+
+const STARTS: &[&str] = &[
+    "V(%v)",
+    "V(%v, %v, %v)",
+    "V()",
+    "V().%f",
+    "V().hasLabel('m')",
+    "E().%f.inV()",
+    "V(%v).match(as('x').%h.as('y'), as('y').%h.as('z'), as('z').%h.as('x')).select('y')",
+    "V().%f.match(as('x').%h.%f.as('y'), as('x').%h.as('z'), as('z').%f, as('y').%h.as('z')).select(values).unfold()",
+];
+
+const MOVES: &[&str] = &[
+    "%h",
+    "%h",
+    "%h",
+    "%f",
+    "%f",
+    "%h.%f.dedup()",
+    "dedup()",
+    "outE(%l).%f.inV()",
+    "outE(%l).inV()",
+    "bothE(%l).%f.otherV()",
+    "repeat(%h).times(2)",
+    "times(1).repeat(%h.%f)",
+    "repeat(%h).emit().times(2)",
+    "local(%h.%f)",
+    "where(%f)",
+    "not(%f.%f)",
+    "or(%f, %f)",
+    "and(%f, not(%f))",
+    "where(%h.%f)",
+    "where(neq('a'))",
+    "%h.where(eq('a'))",
+    "where(%h.as('a'))",
+    "not(where(%h.as('a')))",
+    "where(eq('a')).by(%k)",
+    "where(gt('a')).by(%k).by(%k)",
+    "aggregate('s').%h.where(without('s'))",
+    "as('b').%h.select('b')",
+    "order().by(%b, %d).by(id).limit(3)",
+];
+
+/// None of them shows the order in which the traversers have come.
+const ENDS: &[&str] = &[
+    "count()",
+    "%h.count()",
+    "%h.dedup().count()",
+    "id()",
+    "path().by(id)",
+    "simplePath().count()",
+    "values(%k)",
+    "values('w').sum()",
+    "values('w').is(%p).count()",
+    "values('w').max().asNumber(GType.DOUBLE)",
+    "values('w').min().asNumber(GType.DOUBLE)",
+    "outE().values('w').mean()",
+    "label().dedup()",
+    "dedup().by(%b).count()",
+    "groupCount().by(%b).unfold()",
+    "group().by(%b).by(count()).unfold()",
+    "group().by(label).by(out().count()).unfold()",
+    "values(%k).groupCount().unfold()",
+    "order().by('w', %d).limit(2).values('w').asNumber(GType.DOUBLE)",
+    "order().by(out().count(), %d).range(1, 3).local(out().count())",
+    "dedup().shortestPath().with(ShortestPath.target, hasId(%v)).with(ShortestPath.distance, 'w').with(ShortestPath.edges, OUT)",
+    "dedup().shortestPath().with(ShortestPath.target, hasId(%v)).with(ShortestPath.maxDistance, 3)",
+];
+
+/// None for an error.
+fn results(graph: &mut Memory, query: &str) -> Option<Vec<String>> {
+    let printed = graph.try_ask(query, &Meter::unlimited()).ok()?;
+    let mut results: Vec<String> = printed.split(", ").map(String::from).collect();
+    results.sort();
+    Some(results)
+}
+
+#[test]
+fn a_planned_traversal_gives_what_a_literal_one_does() {
+    let (mut asked, mut answered) = (0, 0);
+    for seed in 0..std::env::var("MODEL_SEEDS").map_or(8, |seeds| seeds.parse().unwrap()) {
+        let (mut rng, mut graph, hides) = (Rng::with_seed(seed), Memory::default(), seed % 4 > 0);
+        graph.is_cramped = seed % 8 == 7;
+        (0..7 * VERTICES).for_each(|_| write(&mut graph, &mut rng, hides));
+        for _ in 0..600 {
+            graph.access = Access::default();
+            (0..rng.usize(..3)).for_each(|_| write(&mut graph, &mut rng, hides));
+            if hides && rng.u8(..3) == 0 {
+                graph.access = Access::from_rules(b"~v:*", 0, |_| Ok(Kinds::ALL)).unwrap();
+            }
+            let steps =
+                format!("{}.as('a'){}.{}", pick(&mut rng, STARTS), ".%m".repeat(rng.usize(..4)), pick(&mut rng, ENDS));
+            let steps = filled(&steps, &mut rng);
+            let literal = results(&mut graph, &format!("g.with('optimize', false).{steps}"));
+            // An error may lie on a way that the plan has no need to go.
+            if literal.is_some() {
+                assert_eq!(results(&mut graph, &format!("g.{steps}")), literal, "seed {seed}: {steps}");
+            }
+            (asked, answered) =
+                (asked + 1, answered + usize::from(literal.is_some_and(|all| all != [""] && all != ["0"])));
+        }
+    }
+    assert!(3 * answered > asked, "only {answered} of {asked} traversals have results");
+}
