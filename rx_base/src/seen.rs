@@ -49,16 +49,29 @@ impl Seen {
     /// Gives the number of ids that are new. They must be below the bound. No branch depends on them.
     #[inline]
     pub fn insert_all(&mut self, ids: impl Iterator<Item = u32>) -> u64 {
-        let (words, touched, mut used, mut new) = (&mut self.words[..], &mut self.touched[..], self.used, 0);
-        for id in ids {
+        let mut new = 0;
+        self.insert_each(ids, |id| *id, |_, is_new| new += u64::from(is_new));
+        new
+    }
+
+    /// The same for the ids of some items. `visit` is told of each whether it is new.
+    #[inline]
+    pub fn insert_each<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        id: impl Fn(&T) -> u32,
+        mut visit: impl FnMut(T, bool),
+    ) {
+        let (words, touched, mut used) = (&mut self.words[..], &mut self.touched[..], self.used);
+        for item in items {
+            let id = id(&item);
             let (at, word) = (id / 64, words[id as usize / 64]);
             words[at as usize] = word | 1 << (id % 64);
             touched[used] = at;
             used += usize::from(word == 0);
-            new += !word >> (id % 64) & 1;
+            visit(item, word >> (id % 64) & 1 == 0);
         }
         self.used = used;
-        new
     }
 
     /// `id` must be below the bound.

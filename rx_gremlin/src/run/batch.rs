@@ -14,7 +14,7 @@ use crate::graph::adjacency::{Link, NodeId};
 use crate::graph::notes::Cell;
 
 /// The most items of a batch. The first batches of a step are smaller, so that a limit still ends the work early.
-const LARGEST: usize = 160;
+pub const LARGEST: usize = 160;
 const SMALLEST: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +41,28 @@ impl Item {
     }
 }
 
+/// A bit for each item of a batch.
+#[derive(Default)]
+pub struct Passing([u64; LARGEST.div_ceil(64)]);
+
+impl Passing {
+    /// The bit must have been clear.
+    #[inline]
+    pub fn set(&mut self, at: usize, passes: bool) {
+        self.0[at / 64] |= u64::from(passes) << (at % 64);
+    }
+
+    #[inline]
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        let rest = |bits: u64| Some(bits).filter(|bits| *bits != 0);
+        let of_word = move |(at, &word): (usize, &u64)| {
+            std::iter::successors(rest(word), move |bits| rest(bits & (bits - 1)))
+                .map(move |bits| 64 * at + bits.trailing_zeros() as usize)
+        };
+        self.0.iter().enumerate().flat_map(of_word)
+    }
+}
+
 /// What the items of a batch stand for.
 #[derive(Clone, Copy)]
 pub enum Kind<'a> {
@@ -54,7 +76,7 @@ pub struct Batch<'a> {
     /// The traverser that they have all moved on from.
     pub parent: &'a Traverser,
     pub kind: Kind<'a>,
-    /// A step may change them.
+    /// At most [`LARGEST`]. A step may change them.
     pub items: &'a mut Vec<Item>,
 }
 
@@ -101,6 +123,15 @@ impl<'a> Batch<'a> {
         run.graph.cells(noted, self.items.iter().map(|item| item.node), &mut cells).map(|()| cells)
     }
 
+    #[inline]
+    pub fn keep(&mut self, passing: &Passing) {
+        if passing.0.iter().map(|word| word.count_ones() as usize).sum::<usize>() < self.items.len() {
+            let items = &mut self.items[..];
+            let kept = passing.places().fold(0, |kept, at| (items[kept] = items[at], kept + 1).1);
+            self.items.truncate(kept);
+        }
+    }
+
     /// Keeps the items that pass. `test` also gets the place that each had. No branch depends on the outcome.
     #[inline]
     pub fn retain(&mut self, mut test: impl FnMut(&Self, usize, &Item) -> Result<bool>) -> Result<()> {
@@ -126,18 +157,18 @@ pub struct Gatherer<'a> {
 
 impl<'a> Gatherer<'a> {
     pub fn new(parent: &'a Traverser, kind: Kind<'a>) -> Self {
-        Self { parent, kind, items: Vec::new(), enough: SMALLEST }
+        Self { parent, kind, items: Vec::with_capacity(LARGEST), enough: SMALLEST }
     }
 
     #[inline]
     pub fn add(&mut self, run: &Run, next: &mut Next, item: Item) -> Result<Flow> {
-        self.extend(run, next, &[item], |item| *item)
+        self.items.push(item);
+        if self.items.len() == self.enough { self.flush(run, next) } else { Ok(Flow::More) }
     }
 
     #[inline]
     pub fn extend<T>(&mut self, run: &Run, next: &mut Next, mut all: &[T], item: impl Fn(&T) -> Item) -> Result<Flow> {
         while !all.is_empty() {
-            self.items.reserve_exact(self.enough - self.items.len());
             let some = all.split_off(..all.len().min(self.enough - self.items.len())).unwrap_or_default();
             self.items.extend(some.iter().map(&item));
             if self.items.len() == self.enough && self.flush(run, next)? == Flow::Stop {

@@ -11,6 +11,7 @@ pub(crate) mod formula;
 mod handovers;
 pub(crate) mod links;
 pub mod locate;
+pub(crate) mod node_set;
 mod output;
 pub mod pipeline;
 pub(crate) mod predicate;
@@ -107,7 +108,7 @@ impl<'a> Run<'a> {
     /// The run sees only the keys that `access` allows.
     pub fn new(graph: &'a dyn Graph, access: &'a Access, program: &'a Program, meter: &'a Meter) -> Self {
         Self {
-            graph: GraphView::new(graph, access, meter, program.setup.is_literal),
+            graph: GraphView::new(graph, access, meter, program),
             scope: graph.outline().scope,
             meter,
             program,

@@ -135,10 +135,9 @@ impl Predicate {
             Self::Within(among) => {
                 let mut is_found = false;
                 for name in among.operands() {
-                    let in_bag = name
-                        .as_text()
-                        .filter(|_| use_bags && value.node().is_some())
-                        .and_then(|name| run.with_bag(name, |bag| bag.contains_key(value)));
+                    let asked = name.as_text().zip(value.node()).filter(|_| use_bags);
+                    let in_bag =
+                        asked.and_then(|(name, node)| run.with_elements_of(name, |nodes| nodes.contains(node)));
                     is_found |= match in_bag {
                         Some(is_there) => is_there,
                         None => match resolve(name)? {

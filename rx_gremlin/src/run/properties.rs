@@ -1,10 +1,14 @@
 //! Reading properties and labels: from the run's own writes, from the notes, or from the keys.
 
+use std::cell::Ref;
+
 use bstr::ByteSlice;
+use foldhash::HashMap;
 use rx_base::Result;
 use rx_model::layout::{BETWEEN_LABELS, LABEL, is_reserved};
 use rx_model::stored::Typed;
 
+use super::reading::may_read_as_more;
 use super::value::{Text, Value};
 use super::view::GraphView;
 use crate::graph::adjacency::{NodeId, Shape};
@@ -32,9 +36,7 @@ impl GraphView<'_> {
     pub fn noted<'r>(&self, reading: Reading<'r>) -> Option<Noted<'r>> {
         let name = match reading {
             _ if !self.has_columns || !self.overlay.borrow().transaction.is_empty() => return None,
-            Reading::Property(name)
-                if is_reserved(name) || self.computed.borrow().iter().any(|(known, _)| **known == *name) =>
-            {
+            Reading::Property(name) if is_reserved(name) || self.computed(name).is_some() => {
                 return None;
             }
             Reading::Property(name) => name,
@@ -78,7 +80,10 @@ impl GraphView<'_> {
     /// Reads a node whose cell is unknown. The feed is silent about a hash that the adjacency does not have.
     #[cold]
     fn note(&self, Noted(reading, at): Noted, node: NodeId) -> Result<(Cell, Option<Typed>)> {
-        let value = self.read(reading, node)?;
+        let value = match self.read(reading, node)? {
+            Some(Typed::Untyped(text)) if !may_read_as_more(&text) => Some(Typed::Text(text)),
+            value => value,
+        };
         if node >= self.base.nodes.bound() {
             return Ok((Cell::UNKEPT, value));
         }
@@ -102,6 +107,11 @@ impl GraphView<'_> {
             Reading::Property(name) => self.overlay.borrow().transaction.property(&self.keys, &self.key(node), name),
             Reading::Label => Some(Typed::Text(self.read_label(node)[..].into())),
         })
+    }
+
+    /// The cell that a string has in a column so far.
+    pub fn cell_of_string(&self, noted: Noted, text: &[u8]) -> Cell {
+        self.base.notes.borrow().columns[noted.1].string(text)
     }
 
     /// What a cell that is kept stands for.
@@ -141,11 +151,17 @@ impl GraphView<'_> {
         if let Some(Ok(Some(Value::Text(label)))) = noted { label } else { self.read_label(node) }
     }
 
+    /// The values that an algorithm has given to the vertices under this name.
+    pub fn computed(&self, name: &[u8]) -> Option<Ref<'_, HashMap<NodeId, Value>>> {
+        Ref::filter_map(self.computed.borrow(), |all| {
+            all.iter().rfind(|(known, _)| **known == *name).map(|(_, values)| values)
+        })
+        .ok()
+    }
+
     pub fn property(&self, node: NodeId, name: &[u8]) -> Result<Option<Value>> {
-        if let Some((_, values)) = self.computed.borrow().iter().rfind(|(known, _)| **known == *name) {
-            return Ok(values.get(&node).cloned());
-        }
-        self.value(Reading::Property(name), node)
+        self.computed(name)
+            .map_or_else(|| self.value(Reading::Property(name), node), |values| Ok(values.get(&node).cloned()))
     }
 
     /// The properties with these names, or all if there are no names.

@@ -19,14 +19,18 @@ pub fn id_number(id: &[u8]) -> Option<i64> {
     Numeric::canonical(id)?.to_i64()
 }
 
+/// Whether text without a recorded type may be anything but a string.
+pub fn may_read_as_more(text: &[u8]) -> bool {
+    let may_be_uuid = text.len() == 36 && text[8] == b'-';
+    matches!(text.trim_ascii_start(), [b'0'..=b'9' | b'+' | b'-' | b'.' | b'[' | b'{', ..])
+        || may_be_uuid
+        || Untyped(text).boolean().is_some()
+}
+
 impl Value {
     /// Text without a recorded type. Most of it can only be a string, and becomes one at once.
     pub fn untyped(text: &[u8]) -> Self {
-        let may_be_uuid = text.len() == 36 && text[8] == b'-';
-        let may_be_more = matches!(text.trim_ascii_start(), [b'0'..=b'9' | b'+' | b'-' | b'.' | b'[' | b'{', ..])
-            || may_be_uuid
-            || Untyped(text).boolean().is_some();
-        if may_be_more { Self::Untyped(text.into()) } else { Self::text(text) }
+        if may_read_as_more(text) { Self::Untyped(text.into()) } else { Self::text(text) }
     }
 
     pub fn as_untyped(&self) -> Option<Untyped<'_>> {

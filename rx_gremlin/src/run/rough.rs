@@ -1,4 +1,5 @@
-//! What a predicate says of a plain number, as far as doubles can tell. That is everywhere but at its operands.
+//! What a predicate says of a cell at a glance: of a string by its id, and of a plain number as far as doubles can tell,
+//! which is everywhere but at its operands.
 
 use std::cmp::Ordering;
 
@@ -6,7 +7,7 @@ use rx_model::value::{Comparand, Number};
 use smallvec::SmallVec;
 
 use super::predicate::Predicate;
-use super::value::Value;
+use super::value::{Text, Value};
 
 /// A predicate with more operands is not worth it.
 const MOST_POINTS: usize = 8;
@@ -47,6 +48,18 @@ impl Predicate {
             Self::Not(inner) => inner.holds_above(low, visit).map(|holds| !holds),
             Self::And(parts) => parts.iter().try_fold(true, |all, part| Some(all & part.holds_above(low, visit)?)),
             Self::Or(parts) => parts.iter().try_fold(false, |any, part| Some(any | part.holds_above(low, visit)?)),
+            _ => None,
+        }
+    }
+
+    /// The texts that it asks a string to be among, and whether it asks for that or for the opposite.
+    pub fn strings(&self) -> Option<(SmallVec<[&Text; 2]>, bool)> {
+        match self {
+            Self::Equal(operand) => Some(([operand.as_text()?].into_iter().collect(), true)),
+            Self::Within(among) if among.operands().nth(MOST_POINTS).is_none() => {
+                Some((among.operands().map(Value::as_text).collect::<Option<_>>()?, true))
+            }
+            Self::Not(inner) => inner.strings().map(|(texts, is_wanted)| (texts, !is_wanted)),
             _ => None,
         }
     }

@@ -8,6 +8,7 @@ use roaring::{MultiOps, RoaringBitmap};
 use rx_base::{Error, Result};
 use triomphe::Arc;
 
+use super::batch::LARGEST;
 use super::pipeline::{Flow, each};
 use super::properties::Reading;
 use super::view::GraphView;
@@ -15,6 +16,9 @@ use crate::graph::adjacency::NodeId;
 
 /// When the index has given way, a scan reads the name of every key in one piece. A client's does that for no more.
 const MOST_KEYS_READ: u64 = 100_000;
+
+/// Is given some elements of a scan at a time.
+pub type Runs<'a> = &'a mut dyn FnMut(&[NodeId]) -> Result<Flow>;
 
 impl GraphView<'_> {
     /// An edge is in scope if its subject is.
@@ -60,21 +64,59 @@ impl GraphView<'_> {
         candidates: Option<&RoaringBitmap>,
         mut visit: impl FnMut(NodeId) -> Result<Flow>,
     ) -> Result<Flow> {
+        self.vertices_in_runs(candidates, &mut |nodes| each(nodes, |&node| visit(node)))
+    }
+
+    /// The same, some at a time.
+    pub fn vertices_in_runs(&self, candidates: Option<&RoaringBitmap>, visit: Runs) -> Result<Flow> {
         let read = (candidates.is_none() && self.structure.settings.has_given_way)
             .then(|| self.read_vertices())
             .transpose()?;
         let stored = candidates.or(read.as_ref()).unwrap_or(&self.base.vertices);
         let written = self.overlay.borrow().vertices.clone() - stored;
-        let all = stored.iter().chain(written.into_iter().filter(|&node| self.is_in_scope(node)));
-        each(all, |node| if self.is_scanned(node)? { visit(node) } else { Ok(Flow::More) })
+        let written = written.into_iter().filter(|&node| self.is_in_scope(node)).collect();
+        each([stored, &written], |nodes| self.scan(nodes, self.sees_listed() && candidates.is_none(), |_| true, visit))
     }
 
     pub fn edges(&self, mut visit: impl FnMut(NodeId) -> Result<Flow>) -> Result<Flow> {
+        self.edges_in_runs(&mut |nodes| each(nodes, |&node| visit(node)))
+    }
+
+    pub fn edges_in_runs(&self, visit: Runs) -> Result<Flow> {
         let written = self.overlay.borrow().edges.keys().collect::<RoaringBitmap>() - &self.base.edges;
-        each(self.base.edges.iter().chain(written), |node| match self.is_scanned(node)? && self.is_in_scope(node) {
-            true => visit(node),
-            false => self.meter.tick(1).map(|()| Flow::More),
+        let is_all = self.structure.settings.scope.is_all();
+        each([&self.base.edges, &written], |nodes| {
+            self.scan(nodes, false, |node| is_all || self.is_in_scope(node), visit)
         })
+    }
+
+    /// Visits those of the nodes that the run sees and that are wanted. `are_seen` says that it sees all, for now.
+    #[inline]
+    fn scan(
+        &self,
+        nodes: &RoaringBitmap,
+        are_seen: bool,
+        is_wanted: impl Fn(NodeId) -> bool,
+        visit: Runs,
+    ) -> Result<Flow> {
+        let (mut nodes, mut buffer) = (nodes.iter(), [0; LARGEST]);
+        // A visit may drop the elements that are still to come.
+        let at_once = if self.may_write { 1 } else { LARGEST };
+        loop {
+            let (count, mut kept) = (nodes.next_many(&mut buffer[..at_once]).len(), 0);
+            if count == 0 {
+                return Ok(Flow::More);
+            }
+            self.meter.tick(1 + count / 4)?;
+            let are_seen = (are_seen || self.sees_all) && !self.has_relinked.get() && !self.is_confined.get();
+            for at in 0..count {
+                buffer[kept] = buffer[at];
+                kept += usize::from((are_seen || self.is_scanned(buffer[at])?) && is_wanted(buffer[at]));
+            }
+            if visit(&buffer[..kept])? == Flow::Stop {
+                return Ok(Flow::Stop);
+            }
+        }
     }
 
     /// The number of vertices or of edges, where that is known without a scan.

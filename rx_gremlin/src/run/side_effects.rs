@@ -1,5 +1,6 @@
 //! Named collections that steps fill and later steps read.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use foldhash::fast::RandomState;
@@ -10,6 +11,7 @@ use super::Run;
 use super::arithmetic::Operator;
 use super::by::GroupValue;
 use super::crowd::add_bulk;
+use super::node_set::NodeSet;
 use super::traverser::Traverser;
 use super::value::{Map, Set, Text, Value};
 
@@ -36,11 +38,13 @@ pub struct SideEffect {
     pub store: Store,
     /// The store as a value, until it changes.
     shown: Option<Value>,
+    /// The elements among so many of the first values of a bag, which only grows.
+    elements: Option<Rc<RefCell<(NodeSet, usize)>>>,
 }
 
 impl SideEffect {
     pub fn new(store: Store) -> Self {
-        Self { store, shown: None }
+        Self { store, shown: None, elements: None }
     }
 }
 
@@ -107,8 +111,17 @@ impl Run<'_> {
         change(&mut effect.store)
     }
 
-    /// Lets `read` look at an aggregate without spelling it out. None if the name is not that of one.
-    pub fn with_bag<T>(&self, name: &Text, read: impl FnOnce(&Counts) -> T) -> Option<T> {
-        if let Store::Bag(counts) = &self.side_effects.borrow().get(name)?.store { Some(read(counts)) } else { None }
+    /// Lets `read` look at the elements in an aggregate. None if the name is not that of one.
+    pub fn with_elements_of<T>(&self, name: &Text, read: impl FnOnce(&NodeSet) -> T) -> Option<T> {
+        let mut effects = self.side_effects.borrow_mut();
+        let SideEffect { store: Store::Bag(counts), elements, .. } = effects.get_mut(name)? else { return None };
+        let mut elements = elements.get_or_insert_default().borrow_mut();
+        let (nodes, known) = &mut *elements;
+        nodes.expect(counts.len() - *known, self.graph.base.nodes.bound());
+        counts[std::mem::replace(known, counts.len())..]
+            .keys()
+            .filter_map(Value::node)
+            .for_each(|node| _ = nodes.insert(node));
+        Some(read(nodes))
     }
 }

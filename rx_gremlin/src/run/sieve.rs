@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 
 use rx_base::Result;
+use smallvec::SmallVec;
 
 use super::Run;
-use super::batch::{Batch, Item};
+use super::batch::{Batch, Item, Passing};
 use super::pipeline::{Built, Flow, Memory, Next, Step, Takes, Traversal};
 use super::predicate::Predicate;
 use super::properties::Noted;
@@ -101,23 +102,27 @@ impl Verdicts {
         at_once: impl Fn(Cell) -> Option<bool>,
         test: impl Fn(&Batch, &Item) -> Result<bool>,
     ) -> Result<()> {
+        // Most often a glance tells all, and this loop has no branch that depends on a cell.
+        let (mut passing, mut open) = (Passing::default(), Passing::default());
+        for (at, &cell) in cells.iter().enumerate() {
+            let verdict = at_once(cell);
+            passing.set(at, verdict == Some(true));
+            open.set(at, verdict.is_none());
+        }
         let mut verdicts = self.0.take();
-        verdicts.resize(1 << Self::BITS, Default::default());
-        let sifted = batch.retain(|batch, at, item| {
-            let cell = cells[at];
-            if let Some(passes) = at_once(cell) {
-                return Ok(passes);
-            }
-            let place =
-                (cell.0 ^ question[0] ^ question[1] << 17).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - Self::BITS);
+        for at in open.places() {
+            verdicts.resize(1 << Self::BITS, Default::default());
+            let place = (cells[at].0 ^ question[0] ^ question[1] << 17).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+                >> (64 - Self::BITS);
             let verdict = &mut verdicts[place as usize];
-            if (verdict.0, verdict.1) != (question, cell) || !cell.is_kept() {
-                *verdict = (question, cell, test(batch, item)?);
+            if (verdict.0, verdict.1) != (question, cells[at]) || !cells[at].is_kept() {
+                *verdict = (question, cells[at], test(batch, &batch.items[at])?);
             }
-            Ok(verdict.2)
-        });
+            passing.set(at, verdict.2);
+        }
         self.0.replace(verdicts);
-        sifted
+        batch.keep(&passing);
+        Ok(())
     }
 }
 
@@ -129,7 +134,22 @@ pub fn sift_column(
     predicate: Option<&Predicate>,
     test: impl Fn(&Batch, &Item) -> Result<bool>,
 ) -> Result<()> {
-    let (cells, rough) = (batch.cells(run, noted)?, predicate.and_then(Predicate::rough));
-    let at_once = |cell: Cell| rough.as_ref()?.holds(cell.amount()?.approximate());
-    run.verdicts.sift(batch, (&cells, [question, noted.place()]), at_once, test)
+    let (cells, question) = (batch.cells(run, noted)?, [question, noted.place()]);
+    let strings = predicate.filter(|_| cells.iter().any(|cell| cell.is_string())).and_then(Predicate::strings);
+    match (strings, predicate.and_then(Predicate::rough)) {
+        (Some((texts, is_wanted)), _) => {
+            let wanted: SmallVec<[Cell; 2]> = texts.iter().map(|text| run.graph.cell_of_string(noted, text)).collect();
+            let is_among = |cell: Cell| wanted.iter().fold(false, |is_among, wanted| is_among | (*wanted == cell));
+            run.verdicts.sift(
+                batch,
+                (&cells, question),
+                |cell| cell.is_string().then(|| is_among(cell) == is_wanted),
+                test,
+            )
+        }
+        (_, Some(rough)) => {
+            run.verdicts.sift(batch, (&cells, question), |cell| rough.holds(cell.amount()?.approximate()), test)
+        }
+        _ => run.verdicts.sift(batch, (&cells, question), |_| None, test),
+    }
 }

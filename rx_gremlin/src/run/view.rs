@@ -15,6 +15,7 @@ use rx_model::cluster::cross_slot;
 use rx_model::layout::{self, Slot, is_reserved};
 use rx_model::stored::Keys;
 
+use super::program::Program;
 use super::value::{Text, Value};
 use super::writes::Overlay;
 use crate::graph::adjacency::{Adjacency, NodeId, Shape};
@@ -29,6 +30,8 @@ pub struct GraphView<'a> {
     pub access: &'a Access,
     pub meter: &'a Meter,
     pub(crate) overlay: RefCell<Overlay>,
+    /// Whether the program has steps that write to the graph.
+    pub(crate) may_write: bool,
     /// Whether the run has added or dropped an element.
     pub(crate) has_relinked: Cell<bool>,
     /// Whether the adjacency has no link that the caller must not follow, or that does not end at a vertex.
@@ -51,8 +54,8 @@ pub struct GraphView<'a> {
 }
 
 impl<'a> GraphView<'a> {
-    /// A run that `is_literal` does without the notes.
-    pub fn new(keys: &'a dyn Graph, access: &'a Access, meter: &'a Meter, is_literal: bool) -> Self {
+    pub fn new(keys: &'a dyn Graph, access: &'a Access, meter: &'a Meter, program: &Program) -> Self {
+        let is_literal = program.setup.is_literal;
         let Outline { structure, is_whole, used, room, is_current, .. } = keys.outline();
         let (base, has_notes) = (&structure.adjacency, room > 0 && is_whole && !is_literal);
         let sees_all = base.has_only_plain_edges() && access.is_all() && !is_literal;
@@ -66,6 +69,7 @@ impl<'a> GraphView<'a> {
             access,
             meter,
             overlay: RefCell::default(),
+            may_write: program.writes,
             has_relinked: Cell::new(false),
             sees_all,
             sight: (has_notes && !sees_all).then(|| notes.sight(access)),

@@ -50,10 +50,11 @@ impl<'a> Snapshot<'a> {
             let database = &view.databases[&host.db()];
             reader.keep_after(4 * u64::from(database.structure.adjacency.nodes.bound()) + 1000);
             let room = database.room_for_notes(host);
+            let watch = database.structure.adjacency.notes.borrow_mut().watch();
             Ok(Self {
                 reader,
                 room,
-                watch: database.structure.adjacency.notes.borrow_mut().watch(),
+                watch,
                 structure: database.structure.clone(),
                 membership: host.membership(),
                 now: host.now(),

@@ -4,6 +4,7 @@ use bstr::{BString, ByteSlice};
 use rx_base::names::Names;
 use rx_model::stored::Typed;
 use rx_model::value::Amount;
+use smallvec::SmallVec;
 
 use super::NodeId;
 use super::sparse::Sparse;
@@ -12,7 +13,7 @@ use super::sparse::Sparse;
 const LONGEST_TEXT: usize = 128;
 
 /// Within one column and one run, equal cells that are [kept](Self::is_kept) stand for the same value. A plain number
-/// is its own cell, which is odd. Any other value has the id of its text above three bits.
+/// is its own cell, which is odd. Any other value has the id of its text above four bits.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Cell(pub u64);
 
@@ -22,6 +23,7 @@ impl Cell {
     pub const UNKEPT: Self = Self(2);
     pub const MISSING: Self = Self(4);
     const TEXT: u64 = 6;
+    const STRING: u64 = 8 | Self::TEXT;
 
     /// Whether it tells the value, or that there is none.
     #[inline]
@@ -34,9 +36,15 @@ impl Cell {
         (self.0 & 1 == 1).then_some(Amount(self.0))
     }
 
+    /// Whether it is a string that reads as nothing else. Two such values are equal only if their cells are.
+    #[inline]
+    pub fn is_string(self) -> bool {
+        self.0 & 15 == Self::STRING
+    }
+
     #[inline]
     fn text(self) -> Option<u32> {
-        (self.0 & 7 == Self::TEXT).then_some((self.0 >> 3) as u32)
+        (self.0 & 7 == Self::TEXT).then_some((self.0 >> 4) as u32)
     }
 }
 
@@ -66,6 +74,13 @@ impl Column {
         self.texts.name(cell.text()?).split_once_str(":")
     }
 
+    /// The cell of a string, or one that no node has.
+    pub fn string(&self, text: &[u8]) -> Cell {
+        let spelling: SmallVec<[u8; 64]> =
+            b"string:".iter().chain(text.iter().take(LONGEST_TEXT + 1)).copied().collect();
+        self.texts.find(&spelling).map_or(Cell::UNKNOWN, |id| Cell(u64::from(id) << 4 | Cell::STRING))
+    }
+
     /// What a cell that is kept stands for.
     pub fn value(&self, cell: Cell) -> Option<Typed> {
         match (cell.amount(), self.spelling(cell)) {
@@ -82,7 +97,7 @@ impl Column {
             let left = room.checked_sub(64 + text.len() as u64).filter(|_| text.len() <= LONGEST_TEXT)?;
             let (id, is_new) = self.texts.intern(&[name.as_bytes(), b":", text].concat());
             (self.texts[id], *room) = (self.texts[id] + 1, if is_new { left } else { *room });
-            Some(Cell(u64::from(id) << 3 | Cell::TEXT))
+            Some(Cell(u64::from(id) << 4 | if name == "string" { Cell::STRING } else { Cell::TEXT }))
         };
         let cell = match value {
             None => Some(Cell::MISSING),

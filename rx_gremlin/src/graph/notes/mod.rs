@@ -14,7 +14,7 @@ pub use labels::LabelSets;
 use roaring::RoaringBitmap;
 use rx_model::access::Access;
 use rx_model::layout::LABEL;
-use sparse::Sparse;
+pub use sparse::Sparse;
 
 pub type NodeId = u32;
 

@@ -8,12 +8,12 @@ use rx_base::{Error, Result};
 use rx_model::plain::any;
 
 use super::Table;
-use crate::graph::adjacency::NodeId;
 use crate::graph::notes::Cell;
 use crate::plan::site::Site;
 use crate::run::Run;
 use crate::run::batch::{Batch, Item};
 use crate::run::by::By;
+use crate::run::node_set::NodeSet;
 use crate::run::pipeline::{Built, Flow, Takes, Traversal, batched, filter, map_value, pass, stateful};
 use crate::run::predicate::Predicate;
 use crate::run::sieve::{Sieve, address, sieve, sift_column, sift_out, subtract};
@@ -105,7 +105,7 @@ impl Sieve for Predicate {
 
 #[derive(Default)]
 struct Seen {
-    nodes: HashSet<NodeId>,
+    nodes: NodeSet,
     others: HashSet<Value>,
     /// Some of those, by their columns and their cells.
     cells: HashSet<(u64, Cell)>,
@@ -148,7 +148,7 @@ pub fn distinct(by: By) -> Built {
                     })?;
                 }
                 (None, By::Identity) => {
-                    seen.nodes.reserve(4 * batch.items.len());
+                    seen.nodes.expect(batch.items.len(), run.graph.base.nodes.bound());
                     batch.retain(|_, _, item| Ok(seen.nodes.insert(item.node)))?
                 }
                 _ => return Ok(None),

@@ -5,7 +5,7 @@ use rx_base::Result;
 use rx_base::seen::Seen;
 use smallvec::SmallVec;
 
-use crate::graph::adjacency::NodeId;
+use crate::graph::adjacency::{Link, NodeId};
 use crate::run::Run;
 use crate::run::batch::{Batch, Gatherer, Item, Kind};
 use crate::run::links::{Leg, Way};
@@ -101,9 +101,20 @@ fn gather(
     let ([way, ways @ ..], [reached, seen @ ..]) = (ways, seen) else { return Ok(Flow::More) };
     run.graph.link_lists(node, way, |links, are_vertices| {
         run.meter.tick(2 + links.len() / 4)?;
-        each(links.iter().filter(|link| reached.insert(link.other)), |link| match (ways, are_vertices) {
-            ([_, ..], _) => gather(run, ways, seen, link.other, (parent, gatherer), next),
-            (_, true) => gatherer.add(run, next, Item::across(link, 1)),
+        if ways.is_empty() && are_vertices {
+            return each(links.chunks(64), |links| {
+                // No branch depends on whether a vertex is new.
+                let (mut fresh, mut count) = ([Link { other: 0, edge: 0 }; 64], 0);
+                reached.insert_each(
+                    links,
+                    |link| link.other,
+                    |link, is_new| (fresh[count % 64], count) = (*link, count + usize::from(is_new)),
+                );
+                gatherer.extend(run, next, &fresh[..count], |link| Item::across(link, 1))
+            });
+        }
+        each(links.iter().filter(|link| reached.insert(link.other)), |link| match ways {
+            [_, ..] => gather(run, ways, seen, link.other, (parent, gatherer), next),
             _ if gatherer.flush(run, next)? == Flow::Stop => Ok(Flow::Stop),
             _ => next
                 .push(run, Traverser { via: Some(link.edge), bulk: 1, ..run.split(parent, Value::Edge(link.other)) }),

@@ -74,7 +74,11 @@ impl Sieve for Checks {
     fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
         for check in &self.0 {
             let test = |batch: &Batch, item: &Item| check.passes(run, &batch.value(run, item)?);
-            let predicate = if let Check::Property(_, predicate) = check { predicate.as_ref() } else { None };
+            let predicate = if let Check::Property(_, Some(predicate)) | Check::Token(_, predicate) = check {
+                Some(predicate)
+            } else {
+                None
+            };
             match check.reading().and_then(|reading| batch.column(run, Some(reading))) {
                 Some(noted) => sift_column(run, batch, (noted, address(check)), predicate, test)?,
                 None => batch.retain(|batch, _, item| test(batch, item))?,

@@ -214,17 +214,16 @@ impl Hopping {
         };
         let mut reached = Vec::with_capacity(items.len());
         run.closing(&self.leg, target, |closing| {
-            for item in items {
-                let Some((edge, count)) = closing.from(item.node)? else { continue };
-                reached.push(Item { node: target, via: edge, far: Item::NONE, bulk: item.bulk });
-                (count > 1)
-                    .then(|| run.spell_out(&mut reached, Item { via: edge, ..Item::at(target, item.bulk) }, count - 1))
-                    .transpose()?;
-            }
-            Ok(())
+            items.iter().try_for_each(|item| {
+                closing.from(item.node).map(|edges| reached.extend(edges.map(|edges| (edges, item.bulk))))
+            })
         })?;
-        let kind = if run.graph.ends(target).is_some() { Kind::Edges } else { Kind::Vertices };
-        next.push_batch(run, Batch { parent, kind, items: &mut reached })
+        let mut gatherer =
+            Gatherer::new(parent, if run.graph.ends(target).is_some() { Kind::Edges } else { Kind::Vertices });
+        let flow = each(reached, |((via, count), bulk)| {
+            each(0..count, |_| gatherer.add(run, next, Item { via, ..Item::at(target, bulk) }))
+        })?;
+        gatherer.finish(run, next, flow)
     }
 }
 

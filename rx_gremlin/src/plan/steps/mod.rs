@@ -8,6 +8,7 @@ mod algorithm;
 mod branch;
 mod call;
 mod convert;
+mod corridor;
 mod element;
 pub mod filter;
 mod frontier;

@@ -169,6 +169,13 @@ impl First {
                 .collect::<Result<_>>()
                 .map(Some);
         }
+        if let (By::Name(name), true) = (by, batch.has_elements())
+            && let Some(values) = run.graph.computed(name)
+        {
+            let number =
+                |node| if let Some(Value::Number(number)) = values.get(node) { number.to_f64() } else { f64::NAN };
+            return Ok(Some(batch.items.iter().map(|item| number(&item.node)).collect()));
+        }
         let cells = by.column(run, batch).map(|noted| batch.cells(run, noted)).transpose()?;
         Ok(cells
             .map(|cells| cells.into_iter().map(|cell| cell.amount().map_or(f64::NAN, Amount::approximate)).collect()))

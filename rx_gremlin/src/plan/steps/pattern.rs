@@ -5,15 +5,16 @@ use rx_model::plain::any;
 use sjiboleth::{Argument, ArgumentKind, Call, Step};
 
 use super::Table;
+use crate::graph::notes::Cell;
 use crate::plan::compile::{Compiler, infix, is_call};
 use crate::plan::site::Site;
 use crate::run::Run;
 use crate::run::batch::{Batch, Item};
 use crate::run::by::{By, Ring};
 use crate::run::links::Leg;
+use crate::run::node_set::NodeSet;
 use crate::run::pipeline::{Built, Flow, Traversal};
 use crate::run::predicate::Predicate;
-use crate::run::side_effects::Counts;
 use crate::run::sieve::{Sieve, address, sieve, sift_one_by_one, sift_out};
 use crate::run::traverser::Traverser;
 use crate::run::value::{Text, Value};
@@ -224,10 +225,11 @@ impl Sieve for Pattern {
             }
             Self::Compare { predicate, ring, .. } if ring.0.is_empty() && has_elements => {
                 if let Some((name, is_wanted)) = sole_name(predicate) {
-                    let in_bag = |bag: &Counts| {
-                        batch.retain(|batch, _, item| Ok(bag.contains_key(&batch.value(run, item)?) == is_wanted))
-                    };
-                    if let Some(sifted) = (!asks_equality(predicate)).then(|| run.with_bag(name, in_bag)).flatten() {
+                    let in_bag =
+                        |nodes: &NodeSet| batch.retain(|_, _, item| Ok(nodes.contains(item.node) == is_wanted));
+                    if let Some(sifted) =
+                        (!asks_equality(predicate)).then(|| run.with_elements_of(name, in_bag)).flatten()
+                    {
                         return sifted;
                     } else if let Some(target) = element(name)? {
                         return batch.retain(|_, _, item| Ok((item.node == target) == is_wanted));
@@ -246,7 +248,11 @@ impl Sieve for Pattern {
                     let (cells, test) = (batch.cells(run, own)?, |batch: &Batch, item: &Item| {
                         self.holds(run, &batch.traverser(run, item)?)
                     });
-                    return run.verdicts.sift(batch, (&cells, [address(self), cell.0]), |_| None, test);
+                    let is_comparable = own.place() == other.place() && cell.is_string() && asks_equality(predicate);
+                    let is_wanted = sole_name(predicate).filter(|_| is_comparable).map(|(_, is_wanted)| is_wanted);
+                    let at_once =
+                        |own: Cell| is_wanted.filter(|_| own.is_string()).map(|is_wanted| (own == cell) == is_wanted);
+                    return run.verdicts.sift(batch, (&cells, [address(self), cell.0]), at_once, test);
                 }
             }
             _ => {}

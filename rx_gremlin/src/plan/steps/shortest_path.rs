@@ -5,13 +5,15 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rx_base::{Error, Result};
+use rx_model::value::Amount;
 use sjiboleth::{ArgumentKind, Step};
 use smallvec::SmallVec;
 
 use super::Table;
 use super::algorithm::{Edges, Following, options};
+use super::corridor::corridor;
 use super::has::is_has;
 use crate::graph::adjacency::{Link, NodeId, Side};
 use crate::plan::compile::is_call;
@@ -23,9 +25,6 @@ use crate::run::properties::Reading;
 use crate::run::value::{Path, Text, Value};
 
 pub const STEPS: Table = &[("shortestPath", build)];
-
-/// Sums of the same lengths in another order may differ by this factor.
-const ROUNDING: f64 = 1.0 + 1e-9;
 
 struct Search {
     target: Traversal,
@@ -105,75 +104,15 @@ fn build(site: &mut Site) -> Built {
                 search.search_both_ends(run, [origin, target], [&edges, &backward], &mut emit)
             }
             (Some(&[target]), Some(backward)) => {
-                let guide = Guide::new(run, &search, [origin, target], [&edges, &backward])?;
-                guide.map_or(Ok(Flow::More), |guide| {
-                    search.search_outward(run, origin, (1, Some(&guide)), &edges, &mut emit)
-                })
+                let lengths = |links: &[Link], lengths: &mut _| search.lengths(run, links, lengths);
+                let within = corridor(run, [origin, target], [&edges, &backward], search.max_distance, &lengths)?;
+                search.search_outward(run, origin, (1, Some(&within)), &edges, &mut emit)
             }
             (targets, _) => {
                 search.search_outward(run, origin, (targets.map_or(usize::MAX, <[_]>::len), None), &edges, &mut emit)
             }
         }
     })
-}
-
-/// What a search from both ends has found out about the distances to one target. It finds one path sooner than a search
-/// outward does, which with this can keep to the vertices that may be on one that ties.
-struct Guide {
-    /// From the origin, with room for rounding.
-    distance: f64,
-    /// From the vertices nearest to the target. Any other is at least as far as `radius`.
-    to_target: HashMap<NodeId, f64>,
-    radius: f64,
-}
-
-impl Guide {
-    /// None if there is no path.
-    fn new(run: &Run, search: &Search, ends: [NodeId; 2], edges: [&Following; 2]) -> Result<Option<Self>> {
-        let mut reached = ends.map(|end| HashMap::from_iter([(end, 0.0)]));
-        let mut queues = ends.map(|end| BinaryHeap::from([Reverse((0f64.to_bits(), end))]));
-        let (mut best, mut work, mut lengths) =
-            (if ends[0] == ends[1] { 0.0 } else { f64::INFINITY }, [0; 2], Vec::new());
-        loop {
-            let radii =
-                queues.each_ref().map(|queue| queue.peek().map_or(f64::INFINITY, |next| f64::from_bits(next.0.0)));
-            if radii[0] + radii[1] >= best || radii[0] + radii[1] > search.max_distance * ROUNDING {
-                let [_, to_target] = reached;
-                return Ok(best.is_finite().then_some(Self { distance: best * ROUNDING, to_target, radius: radii[1] }));
-            }
-            let side = usize::from(work[1] < work[0]);
-            let [near, far] = reached.get_disjoint_mut([side, 1 - side]).expect("there are two sides");
-            let Some(Reverse((_, node))) = queues[side].pop().filter(|next| near[&next.0.1] == radii[side]) else {
-                continue;
-            };
-            edges[side].of(node, |links| {
-                search.lengths(run, links, &mut lengths)?;
-                work[side] += links.len() + 4;
-                for (link, length) in links.iter().zip(&lengths) {
-                    let farther = radii[side] + length;
-                    // The rest of a way through a vertex that the other side has not left is at least its radius.
-                    if farther + radii[1 - side] > best * ROUNDING && !far.contains_key(&link.other) || length.is_nan()
-                    {
-                        continue;
-                    }
-                    let known = near.entry(link.other).or_insert(f64::INFINITY);
-                    if farther < *known {
-                        *known = farther;
-                        queues[side].push(Reverse((farther.to_bits(), link.other)));
-                        best = far.get(&link.other).map_or(best, |rest| best.min(farther + rest));
-                    }
-                }
-                Ok(())
-            })?;
-        }
-    }
-
-    /// Whether a shortest path may pass a vertex that is this far from the origin.
-    #[inline]
-    fn allows(&self, node: NodeId, distance: f64) -> bool {
-        distance + self.radius <= self.distance
-            || self.to_target.get(&node).is_some_and(|rest| distance + rest <= self.distance)
-    }
 }
 
 impl Search {
@@ -220,12 +159,12 @@ impl Search {
         is_nearer
     }
 
-    /// Dijkstra's algorithm. It ends once it has met so many targets.
+    /// Dijkstra's algorithm. It ends once it has met so many targets, and keeps `within` some vertices.
     fn search_outward(
         &self,
         run: &Run,
         origin: NodeId,
-        (mut targets_left, guide): (usize, Option<&Guide>),
+        (mut targets_left, within): (usize, Option<&HashSet<NodeId>>),
         edges: &Following,
         found: Found,
     ) -> Result<Flow> {
@@ -249,7 +188,7 @@ impl Search {
                         let farther = distance + length;
                         let is_open = farther <= self.max_distance
                             && other != origin
-                            && guide.is_none_or(|guide| guide.allows(other, farther));
+                            && within.is_none_or(|within| within.contains(&other));
                         if is_open && self.relax(&mut reached, other, farther, Link { other: node, edge }) {
                             queue.push(Reverse((farther.to_bits(), other)));
                         }
@@ -275,21 +214,20 @@ impl Search {
     fn lengths(&self, run: &Run, links: &[Link], lengths: &mut Vec<f64>) -> Result<()> {
         lengths.clear();
         let Some(by) = &self.distance else { return Ok(lengths.resize(links.len(), 1.0)) };
-        let mut cells = Vec::with_capacity(links.len());
+        let mut cells = Vec::with_capacity(links.len().next_multiple_of(64));
         if let By::Name(name) = by
             && let Some(noted) = run.graph.noted(Reading::Property(name))
         {
             run.graph.cells(noted, links.iter().map(|link| link.edge), &mut cells)?;
         }
-        for (at, link) in links.iter().enumerate() {
-            let noted = cells.get(at).and_then(|cell| cell.amount()).map(|amount| Some(Some(amount.approximate())));
-            let read =
-                || by.of(run, &run.traverser(Value::Edge(link.edge))).map(|length| length.map(|length| length.real()));
-            lengths.push(match noted.map_or_else(read, Ok)? {
+        lengths.extend(cells.iter().map(|cell| cell.amount().map_or(-1.0, Amount::approximate)));
+        lengths.resize(links.len(), -1.0);
+        for (link, length) in links.iter().zip(lengths).filter(|(_, length)| **length < 0.0) {
+            *length = match by.of(run, &run.traverser(Value::Edge(link.edge)))?.map(|length| length.real()) {
                 None => f64::NAN,
                 Some(Some(length)) if length >= 0.0 => length,
                 Some(_) => return Err(Error::invalid("shortestPath() needs distances that are numbers from 0 up")),
-            });
+            };
         }
         Ok(())
     }

@@ -89,11 +89,12 @@ fn group(site: &mut Site) -> Built {
     )
 }
 
-/// The counts so far, and the places among them of what the cells of columns stand for.
+/// The counts so far, and the places among them of what the cells of one column stand for.
 #[derive(Default)]
 struct Counting {
     counts: Counts,
-    places: HashMap<(u64, Cell), Option<u32>>,
+    column: u64,
+    places: HashMap<Cell, Option<u32>>,
 }
 
 fn group_count(site: &mut Site) -> Built {
@@ -113,17 +114,28 @@ fn group_count(site: &mut Site) -> Built {
         },
         |run, state| Store::Counts(state.counts).value(run).map(Some),
     );
-    batched(step, Takes::Batches, move |run, Counting { counts, places }, batch, _| {
+    batched(step, Takes::Batches, move |run, Counting { counts, column, places }, batch, _| {
         let Some(noted) = of_batch.column(run, batch) else { return Ok(None) };
+        if std::mem::replace(column, noted.place()) != noted.place() {
+            places.clear();
+        }
+        if counts.is_empty() {
+            (counts.reserve(4 * batch.items.len()), places.reserve(4 * batch.items.len()));
+        }
         for (item, cell) in batch.items.iter().zip(batch.cells(run, noted)?) {
-            let place = match places.get(&(noted.place(), cell)) {
+            let place = match places.get(&cell) {
                 Some(&place) => place,
                 None => {
-                    let place = of_batch.of(run, &batch.traverser(run, item)?)?.map(|key| {
+                    let key = if cell.is_kept() {
+                        run.graph.value_in(noted, cell)?
+                    } else {
+                        of_batch.of(run, &batch.traverser(run, item)?)?
+                    };
+                    let place = key.map(|key| {
                         let entry = counts.entry(key);
                         (entry.index() as u32, entry.or_default()).0
                     });
-                    cell.is_kept().then(|| places.insert((noted.place(), cell), place));
+                    cell.is_kept().then(|| places.insert(cell, place));
                     place
                 }
             };

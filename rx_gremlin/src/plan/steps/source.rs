@@ -6,7 +6,6 @@ use sjiboleth::{Argument, Step};
 
 use super::has::{Checks, is_has};
 use super::{Table, group};
-use crate::graph::adjacency::NodeId;
 use crate::plan::arguments::token;
 use crate::plan::compile::{Compiler, is_call};
 use crate::plan::site::Site;
@@ -15,7 +14,7 @@ use crate::run::arithmetic::Operator;
 use crate::run::batch::{Gatherer, Item, Kind};
 use crate::run::locate::Scan;
 use crate::run::pipeline::{Built, Flow, Next, Takes, each, stateful, stateless};
-use crate::run::scan::Labelled;
+use crate::run::scan::{Labelled, Runs};
 use crate::run::side_effects::{SideEffect, Store};
 use crate::run::sieve::Sieve;
 use crate::run::traverser::Traverser;
@@ -96,7 +95,7 @@ fn vertices(site: &mut Site) -> Built {
     if let Some(ids) = wanted_ids(site)? {
         return stateless(move |run, traverser, next| {
             scan(run, &traverser, Kind::Vertices, ids.len() > 1, next, |emit| {
-                each(&ids, |id| run.graph.vertex(id)?.map_or(Ok(Flow::More), &mut *emit))
+                each(&ids, |id| run.graph.vertex(id)?.map_or(Ok(Flow::More), |node| emit(&[node])))
             })
         });
     }
@@ -133,9 +132,9 @@ fn vertices(site: &mut Site) -> Built {
         let of_label = labelled.as_ref().map(Labelled::all);
         scan(run, &traverser, Kind::Vertices, true, next, |emit| match (&label, of_label.as_deref()) {
             (Some(_), None) => {
-                run.graph.vertices(None, |node| if has_label(node)? { emit(node) } else { Ok(Flow::More) })
+                run.graph.vertices(None, |node| if has_label(node)? { emit(&[node]) } else { Ok(Flow::More) })
             }
-            (_, of_label) => run.graph.vertices(of_label.or(run.probed(probe)), emit),
+            (_, of_label) => run.graph.vertices_in_runs(of_label.or(run.probed(probe)), emit),
         })
     })
 }
@@ -148,14 +147,14 @@ fn scan(
     kind: Kind,
     may_be_many: bool,
     next: &mut Next,
-    find: impl FnOnce(&mut dyn FnMut(NodeId) -> Result<Flow>) -> Result<Flow>,
+    find: impl FnOnce(Runs) -> Result<Flow>,
 ) -> Result<Flow> {
     if !may_be_many || next.takes(run) == Takes::Traversers {
         let element = if let Kind::Edges = kind { Value::Edge } else { Value::Vertex };
-        return find(&mut |node| next.push(run, run.split(traverser, element(node))));
+        return find(&mut |nodes| each(nodes, |&node| next.push(run, run.split(traverser, element(node)))));
     }
     let mut gatherer = Gatherer::new(traverser, kind);
-    let flow = find(&mut |node| gatherer.add(run, next, Item::at(node, traverser.bulk)))?;
+    let flow = find(&mut |nodes| gatherer.extend(run, next, nodes, |&node| Item::at(node, traverser.bulk)))?;
     gatherer.finish(run, next, flow)
 }
 
@@ -171,9 +170,9 @@ fn edges(site: &mut Site) -> Built {
         scan(run, &traverser, Kind::Edges, ids.is_none(), next, |emit| match &ids {
             Some(ids) => each(ids, |id| {
                 run.locate(|| Scan::EdgesNamed(id[..].into()))?;
-                each(run.graph.edges_named(id)?, &mut *emit)
+                emit(&run.graph.edges_named(id)?)
             }),
-            None => run.locate(|| Scan::Edges { filters }).and_then(|()| run.graph.edges(emit)),
+            None => run.locate(|| Scan::Edges { filters }).and_then(|()| run.graph.edges_in_runs(emit)),
         })
     })
 }
