@@ -2,7 +2,7 @@
 //!
 //! Each folder uses only those before it.
 //!
-//! - [`graph`] has the trait, and the adjacency: who is linked to whom, as integers.
+//! - [`graph`] has the trait, the adjacency, which says who is linked to whom, and the notes that runs keep on its nodes.
 //! - [`run`] is one execution. Steps push traversers on to each other, so a `limit` stops all that comes before it.
 //!   Writes are gathered, and are the caller's to make once the run has succeeded.
 //! - [`sets`] tests keys against a set query, for what the index cannot answer.

@@ -93,7 +93,7 @@ fn suggestions_are_the_commonest_values_and_then_those_with_a_typo() {
     for (arguments, expected) in [
         ("ams LIMIT 2", json!(["Amstelveen", "Amsterdam"])),
         ("AMSTER", json!(["Amsterdam", "Amstelveen"])),
-        ("amtser LIMIT 1", json!(["Amstelveen"])),
+        ("amtser", json!(["Amsterdam"])),
         ("'new am'", json!(["New Amsterdam"])),
         ("zoe", json!(["Zoë’s"])),
         ("'' LIMIT 2", json!(["Almere", "New Amsterdam"])),

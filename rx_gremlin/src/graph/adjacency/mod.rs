@@ -1,7 +1,7 @@
 //! The graph of one database, as integers: who is linked to whom, by label and in both directions.
 //!
 //! Vertices and edges are nodes with ids from one range, since an edge's end may be another edge. Properties and
-//! vertex labels are not here. They are read from the hashes.
+//! vertex labels are not here. They are read from the hashes, and every change here has the [notes](super::notes) on them forgotten.
 //!
 //! The hashes that the index holds are *listed*, and scans range over them. Any other hash is here only while it is the
 //! end of an edge, as a *guest*, so that the keys outside the scope cost nothing.

@@ -57,7 +57,7 @@ const QUESTIONS: &[&str] = &[
     "RXQUERY * SUM age",
     "RXQUERY 'total > 0' GROUPBY out(by).values(blocked) SUM total",
     "RXSUGGEST bio re LIMIT 3",
-    "RXSUGGEST bio gerne",
+    "RXSUGGEST bio geren",
     "RXQUERY 'blue ! set(muted)' SORTBY $key",
     "RXQUERY 'rank_int = 3' SORTBY $key WITHVALUES",
     "RXQUERY 'rule(young) | rule(hold)' SORTBY $key",
