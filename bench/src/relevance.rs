@@ -49,7 +49,10 @@ fn ndcg(keys: &[Reply], gains: &HashMap<String, f64>) -> f64 {
 }
 
 pub fn run(cli: &Cli, report: &mut Report) -> Result<()> {
-    let Some(folder) = &cli.cranfield else { return Ok(println!("| Left out, for want of CRANFIELD | | | | | |")) };
+    let Some(folder) = &cli.cranfield else {
+        println!("| Left out, for want of CRANFIELD | | | | | |");
+        return Ok(());
+    };
     let (peers, gains) = (cli.peers()?, gains(&folder.join("cranqrel"))?);
     let (mut ours, mut theirs) =
         (peers.start(Setup::mercator()?.option("rx_indexer.language", "english"))?, peers.redisearch()?);

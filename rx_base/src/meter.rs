@@ -162,15 +162,18 @@ impl Meter {
         if work < self.next_check.get() { Ok(()) } else { self.check() }
     }
 
+    /// After a failure each tick checks again, so the work ends even if a caller has had to pass that over.
     #[cold]
     pub fn check(&self) -> Result<()> {
-        self.next_check.set(self.work.get().saturating_add(CHECK_INTERVAL));
+        self.next_check.set(0);
         let is_overdue = self.moves_at.get().is_some_and(|time| self.has_given_up.get() || Instant::now() > time);
         if is_overdue || self.work.get() > self.allowance.get() {
             return Err(Error::Costly);
         }
         self.stops.iter().try_for_each(Stop::check)?;
-        self.check_time().and_then(|()| self.afford(0))
+        self.check_time().and_then(|()| self.afford(0))?;
+        self.next_check.set(self.work.get().saturating_add(CHECK_INTERVAL));
+        Ok(())
     }
 
     pub fn check_time(&self) -> Result<()> {

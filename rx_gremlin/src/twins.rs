@@ -104,6 +104,14 @@ const MOVES: &[&str] = &[
     "repeat(%h).times(2)",
     "times(1).repeat(%h.%f)",
     "repeat(%h).emit().times(2)",
+    "emit(%f).repeat(%h.dedup()).times(3)",
+    "until(%f).repeat(%h.dedup()).emit()",
+    "repeat(outE().%f.inV()).emit(not(%h)).times(2)",
+    "not(%h)",
+    "where(%h.count().is(gt(2)))",
+    "hasId(%v, %v, %v)",
+    "(n > 1 & t != a)",
+    "barrier()",
     "local(%h.%f)",
     "where(%f)",
     "not(%f.%f)",
@@ -136,6 +144,8 @@ const ENDS: &[&str] = &[
     "values('w').min().asNumber(GType.DOUBLE)",
     "outE().values('w').mean()",
     "label().dedup()",
+    "groupCount().unfold()",
+    "group().by(%b).by(values('w').count()).unfold()",
     "dedup().by(%b).count()",
     "groupCount().by(%b).unfold()",
     "group().by(%b).by(count()).unfold()",
@@ -181,4 +191,19 @@ fn a_planned_traversal_gives_what_a_literal_one_does() {
         }
     }
     assert!(3 * answered > asked, "only {answered} of {asked} traversals have results");
+}
+
+#[test]
+fn no_rewrite_changes_what_sacks_bulks_writes_and_side_effects_see() {
+    for steps in [
+        "withSack(1, sum).V('ann').repeat(both()).times(3).sack().sum()",
+        "withBulk(false).V('ann').repeat(both()).times(3).count()",
+        "V().property('seen', 1).repeat(out()).times(1).has('seen').count()",
+        "V().property('seen', 1).both().has('seen').dedup().id()",
+        "V().match(as(values).out().as(b), as(values).out().as(c)).count()",
+        "V().match(as('a').out().as('b')).select('b').values('name').aggregate('b')",
+    ] {
+        let ask = |start: &str| Memory::sample().ask(&format!("{start}.{steps}"));
+        assert_eq!(ask("g"), ask("g.with('optimize', false)"), "{steps}");
+    }
 }

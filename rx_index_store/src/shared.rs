@@ -54,9 +54,17 @@ impl Shared {
     pub fn snapshot(&self) -> Snapshot {
         let mut source = self.source.lock();
         if !source.is_settled() {
-            self.alter(&mut source, |source| Ok(source.settle()));
+            self.alter(&mut source, |source| {
+                source.settle();
+                Ok(())
+            });
         }
         source.clone()
+    }
+
+    /// On the store's thread.
+    pub fn settle(&self) {
+        drop(self.snapshot());
     }
 
     pub fn is_settled(&self) -> bool {

@@ -44,9 +44,12 @@ fn work_off(chores: &Receiver<Chore>) {
         let patience = if untidy.is_empty() { Duration::MAX } else { TIDYING };
         let next = chores.recv_timeout(if unsettled.is_some() { SETTLING } else { patience }).ok();
         let is_other = |shared: &mut _| next.as_ref().is_none_or(|(next, _)| !Arc::ptr_eq(next, shared));
-        unsettled.take_if(is_other).inspect(|shared| drop(shared.snapshot())).map(done);
+        if let Some(shared) = unsettled.take_if(is_other) {
+            shared.settle();
+            done(shared);
+        }
         if let Some((shared, chore)) = next {
-            unsettled.take().map(done);
+            unsettled.take().into_iter().for_each(done);
             // The panic hook logs a failure, and the chore's responder reports it.
             _ = guard(|| {
                 chore(&shared);
@@ -96,7 +99,9 @@ impl Worker {
                 }
                 shared.apply(&batch, &backlog);
                 // A few writes on their own gain nothing by waiting for more, and the next question would lose by it.
-                (batch.len() < FEW_WRITES && shared.queued.load(Relaxed) == 1).then(|| shared.snapshot());
+                if batch.len() < FEW_WRITES && shared.queued.load(Relaxed) == 1 {
+                    shared.settle();
+                }
             }
             drop((batch, room));
         });
@@ -130,7 +135,7 @@ impl Worker {
     pub fn status_when_settled(&self, shared: &Arc<Shared>, responder: Responder) {
         let backlog = self.backlog.clone();
         self.in_turn(shared, move |shared| {
-            drop(shared.snapshot());
+            shared.settle();
             responder.send(Ok(shared.status(&backlog)));
         });
     }

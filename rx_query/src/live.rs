@@ -78,6 +78,10 @@ impl Graph for Live<'_> {
         is_member(self.host, set, member)
     }
 
+    fn has_entries(&self) -> bool {
+        entries::are_in_use()
+    }
+
     fn entries(&self, key: &[u8]) -> Vec<(BString, BString)> {
         entries::are_in_use().then(|| entries::of(self.host, key, usize::MAX)).flatten().unwrap_or_default()
     }

@@ -65,7 +65,7 @@ impl Typed {
     /// The values without a typo, and if there is room those with one behind them. `search` gives the reply of a search
     /// with or without typos, which is a list of values.
     pub async fn complete(&self, mut search: impl AsyncFnMut(bool) -> Result<Reply>) -> Result<Reply> {
-        let mut values: indexmap::IndexSet<BString> = search(false).await?.into_strings().into_iter().collect();
+        let mut values: indexmap::IndexSet<BString> = search(false).await?.into_strings().collect();
         if (values.len() as u64) < self.count && self.patterns(true) != self.patterns(false) {
             values.extend(search(true).await?.into_strings());
         }

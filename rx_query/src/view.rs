@@ -183,7 +183,7 @@ impl rx_module::View for View {
     fn figures(&self) -> Figures {
         let mut counts = [0; 4];
         for Database { structure: Structure { adjacency, too_large, .. }, .. } in self.databases.values() {
-            let dormant = adjacency.dormant_edges();
+            let dormant: roaring::RoaringBitmap = adjacency.dormant_edges().collect();
             let stored =
                 dormant.iter().filter(|&edge| adjacency.edge(edge).is_some_and(|edge| !edge.is_declared)).count();
             let more = [

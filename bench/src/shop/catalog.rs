@@ -17,7 +17,11 @@ struct Skewed(Vec<f64>);
 
 impl Skewed {
     fn new(ranks: usize) -> Self {
-        Self((0..ranks).scan(0.0, |sum, rank| Some(*sum += 1.0 / (rank + 2) as f64).map(|()| *sum)).collect())
+        let add = |sum: &mut f64, rank: usize| {
+            *sum += 1.0 / (rank + 2) as f64;
+            Some(*sum)
+        };
+        Self((0..ranks).scan(0.0, add).collect())
     }
 
     fn draw(&self, rng: &mut Rng) -> usize {

@@ -99,7 +99,8 @@ impl<'a> Race<'a> {
             {
                 let started = Instant::now();
                 replies.push(wire.ask(&command)?);
-                (seconds[side].push(started.elapsed().as_secs_f64()), asked[side].push(command));
+                seconds[side].push(started.elapsed().as_secs_f64());
+                asked[side].push(command);
             }
             let [ours, theirs] = [replies[0].items(), falkor::rows(&replies[1])].map(|rows| answer(rows, shape));
             ensure!(
@@ -126,7 +127,8 @@ pub fn run(cli: &Cli, report: &mut Report) -> Result<()> {
         let (mut race, mut leads, mut firsts) = (Race::new(graph, &peers, report)?, Vec::new(), Vec::new());
         for kind in KINDS {
             let (lead, first) = race.run(kind)?;
-            (leads.push((kind.0, lead)), firsts.push((kind.0, first)));
+            leads.push((kind.0, lead));
+            firsts.push((kind.0, first));
         }
         print_figures("Mercator's first query of a kind, in ms", &firsts);
         report.hold_all(graph.name, "FalkorDB", &leads);

@@ -88,6 +88,11 @@ pub trait Graph {
     /// Whether a set or a sorted set has this member.
     fn is_member(&self, set: &[u8], member: &[u8]) -> bool;
 
+    /// Whether any key may have 2i entries.
+    fn has_entries(&self) -> bool {
+        false
+    }
+
     /// The name and term of each of the key's 2i entries.
     fn entries(&self, _key: &[u8]) -> Vec<(BString, BString)> {
         Vec::new()

@@ -11,6 +11,7 @@ use sjiboleth::{At, Call, Step};
 use super::query::Context;
 use super::site::Site;
 use super::steps::{self, Builder};
+use super::traits::Traits;
 use crate::run::pipeline::{Built, Traversal};
 use crate::run::program::{Hop, Program};
 
@@ -55,6 +56,7 @@ pub struct Tally {
     /// Whether the answer is to be kept true, as a rule's is.
     pub is_standing: bool,
     pub ignores_connectives: bool,
+    pub(super) traits: Traits,
 }
 
 impl Tally {

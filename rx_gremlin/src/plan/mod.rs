@@ -9,3 +9,5 @@ mod rewrite;
 mod site;
 pub mod steps;
 mod superset;
+mod traits;
+mod walks;

@@ -13,12 +13,14 @@ use sjiboleth::{Expr, Step};
 
 use crate::plan::compile::{Compiler, Purpose, Tally, infix, is_call};
 use crate::plan::steps::group;
+use crate::plan::traits::Traits;
 use crate::run::program::{Given, Program};
 
 /// A query that has been parsed.
 pub struct Query {
     pub text: BString,
     pub expr: Expr,
+    traits: Traits,
 }
 
 /// The names that a query can refer to, apart from keys.
@@ -77,7 +79,7 @@ impl Query {
                 false => error,
             }
         })?;
-        Ok(Self { text: text.into(), expr })
+        Ok(Self { text: text.into(), traits: Traits::of(&expr), expr })
     }
 
     /// `build` makes the body that the caller will run, such as a traversal or a condition.
@@ -90,6 +92,7 @@ impl Query {
         let moving = RefCell::default();
         let mut program = Program { now, fields: Some(Vec::new()), ..Program::default() };
         let mut tally = Tally::new(rule, explains);
+        tally.traits = self.traits;
         let lowering = Lowering { text: &self.text, parameters, language, now, moving: &moving, meter };
         let body = build(
             &mut Compiler {
@@ -222,6 +225,7 @@ impl Compiler<'_> {
         let query = Query::parse(text.into(), bounds)?;
         self.tally.nesting += query.expr.depth();
         at_most(bounds.nesting, self.tally.nesting, "the nesting of rules in rules", "rx_query.max-nesting")?;
+        self.tally.traits.take_in(&query.expr);
         self.tally.open_rules.push(name.clone());
         self.program.rules.push((name, query.text.clone()));
         let (writes, calls) = (self.program.writes, self.program.calls.clone());
@@ -254,6 +258,7 @@ impl Compiler<'_> {
             }
         };
         let (lowering, changed_keys) = (Lowering { text: &query.text, ..self.lowering }, self.program.changes_keys());
+        self.tally.traits.take_in(&query.expr);
         let (context, purpose, max_depth) = (self.context, self.purpose, self.max_depth);
         let traversal = Compiler { lowering, context, purpose, max_depth, program: self.program, tally: self.tally }
             .traversal(steps, false)?;

@@ -1,7 +1,6 @@
 //! Brings the spellings of a traversal to the one that the steps run best. Each rewrite keeps the results, though not
 //! always their order where the traversal asks for none.
 
-use bstr::ByteSlice;
 use sjiboleth::{Argument, ArgumentKind, At, Call, Step, Traversal};
 
 use super::compile::{Compiler, is_bare, is_call};
@@ -12,17 +11,17 @@ use super::steps::hop::sides_of;
 const MOST_UNROLLED: usize = 12;
 
 /// A rewrite of the steps from some place on: how many of them it replaces, and by what.
-type Replacement = Option<(usize, Vec<Step>)>;
+pub type Replacement = Option<(usize, Vec<Step>)>;
 
-fn call(at: At, name: &str, arguments: Vec<Argument>) -> Step {
+pub fn call(at: At, name: &str, arguments: Vec<Argument>) -> Step {
     Step::Call(Call { at, name: name.into(), arguments })
 }
 
-fn arguments(step: &Step) -> &[Argument] {
+pub fn arguments(step: &Step) -> &[Argument] {
     if let Step::Call(call) = step { &call.arguments } else { &[] }
 }
 
-fn chain(argument: &Argument) -> Option<&[Step]> {
+pub fn chain(argument: &Argument) -> Option<&[Step]> {
     if let ArgumentKind::Chain(Traversal { rooted: false, steps }) = &argument.kind { Some(steps) } else { None }
 }
 
@@ -32,16 +31,16 @@ fn child<'s>(step: &'s Step, names: &[&str]) -> Option<&'s [Step]> {
 }
 
 /// `lt(1)` is a predicate, and only `lt(age, 1)` a step.
-fn is_filter(step: &Step) -> bool {
+pub fn is_filter(step: &Step) -> bool {
     is_has(step) && (arguments(step).len() == 2 || is_call(step, &["has", "hasLabel", "hasId", "hasNot"]))
 }
 
-fn is_hop(step: &Step) -> bool {
+pub fn is_hop(step: &Step) -> bool {
     sides_of(step, false).is_some()
 }
 
 /// Whether the step takes each element to elements, whatever came before.
-fn is_move(step: &Step) -> bool {
+pub fn is_move(step: &Step) -> bool {
     is_hop(step) || is_filter(step) || sides_of(step, true).is_some() || is_call(step, &["inV", "outV"])
 }
 
@@ -67,8 +66,8 @@ impl Compiler<'_> {
                 .unrolled(before, rest)
                 .or_else(|| self.inlined(rest))
                 .or_else(|| self.plain_hop(rest))
-                .or_else(|| self.walk_of_match(before, rest, rooted))
-                .or_else(|| deduplicated_first(before, rest))
+                .or_else(|| self.walk_of_match(before, rest).filter(|_| rooted && self.may_reorder()))
+                .or_else(|| deduplicated_first(before, rest).filter(|_| self.may_reorder()))
                 .or_else(|| counted_groups(rest));
             match replacement.filter(|(count, _)| !begins_with_modulator(&rest[*count..])) {
                 Some((count, by)) => {
@@ -79,11 +78,10 @@ impl Compiler<'_> {
         }
     }
 
-    /// Whether some step of the query may look at the elements that a traverser has passed. A step that has yet to be
-    /// compiled may, so this goes by the text.
-    fn may_read_paths(&self) -> bool {
-        let text = self.lowering.text.to_ascii_lowercase();
-        ["path", "tree"].iter().any(|name| text.contains_str(name))
+    /// Whether it makes no difference when traversers get to a step, and which of them merge on the way.
+    fn may_reorder(&self) -> bool {
+        let setup = &self.program.setup;
+        !(self.tally.traits.has_effects || setup.forbids_bulk || setup.sack_merger.is_some())
     }
 
     /// `repeat(a).times(2)` is `a.a`.
@@ -97,7 +95,8 @@ impl Compiler<'_> {
         let is_alone = !before.iter().any(|step| is_call(step, &["emit", "until", "times", "repeat"]));
         let is_simple = body.iter().all(|step| is_move(step) || is_bare(step, "simplePath"));
         let is_short = (1..=MOST_UNROLLED).contains(&count.saturating_mul(body.len()));
-        (is_alone && is_simple && is_short).then(|| (2, std::iter::repeat_n(body, count).flatten().cloned().collect()))
+        (is_alone && is_simple && is_short && self.may_reorder())
+            .then(|| (2, std::iter::repeat_n(body, count).flatten().cloned().collect()))
     }
 
     /// `where(has(a))` and `and(has(a), has(b))` are their filters, and `local(out())` is its hop.
@@ -110,8 +109,8 @@ impl Compiler<'_> {
                 .filter(|parts| !parts.is_empty())
                 .map(|parts| (1, parts.concat()));
         }
-        let body =
-            child(step, &["local", "flatMap"]).filter(|body| body.iter().all(is_move) && !self.may_read_paths())?;
+        let body = child(step, &["local", "flatMap"])
+            .filter(|body| body.iter().all(is_move) && self.may_reorder() && !self.tally.traits.reads_paths)?;
         Some((1, body.to_vec()))
     }
 
@@ -126,88 +125,7 @@ impl Compiler<'_> {
             ("bothE", "otherV", "both"),
         ];
         let (.., hop) = pairs.into_iter().find(|(first, second, _)| is_call(onto, &[first]) && is_bare(off, second))?;
-        (!self.may_read_paths()).then(|| (2, vec![call(*at, hop, arguments(onto).to_vec())]))
-    }
-
-    /// A `match` of plain walks is one walk that goes back to its labels.
-    fn walk_of_match(&self, before: &[Step], steps: &[Step], rooted: bool) -> Replacement {
-        let Step::Call(Call { at, arguments: patterns, .. }) = &steps[0] else { return None };
-        // No label and no side effect may be there yet, and the traversers must be elements.
-        let is_fresh = rooted && is_call(before.first()?, &["V", "E"]) && before[1..].iter().all(is_move);
-        let has_names = self.tally.effects > 0 || !self.program.setup.side_effects.is_empty();
-        if !is_call(&steps[0], &["match"]) || !is_fresh || has_names || patterns.len() > 8 || self.may_read_paths() {
-            return None;
-        }
-        let mut open = patterns.iter().map(Walk::of).collect::<Option<Vec<_>>>()?;
-        let is_same = |a: &Argument, b: &Argument| self.name(a).ok() == self.name(b).ok();
-        let (mut bound, mut here) = (vec![open.first()?.start], open[0].start);
-        let mut walk = vec![call(*at, "as", vec![here.clone()])];
-        while !open.is_empty() {
-            let is_bound = |label: &Argument| bound.iter().any(|known| is_same(known, label));
-            // What can only rule out comes first.
-            let ready = open.iter().enumerate().filter(|(_, walk)| is_bound(walk.start));
-            let (next, _) =
-                ready.min_by_key(|(_, walk)| (!walk.end.is_none_or(is_bound), !is_same(walk.start, here)))?;
-            let Walk { start, body, end } = open.remove(next);
-            walk.extend((!is_same(start, here)).then(|| call(*at, "select", vec![start.clone()])));
-            walk.extend_from_slice(body);
-            here = end.unwrap_or(start);
-            match end {
-                Some(end) if is_bound(end) => {
-                    let equal = Traversal {
-                        rooted: false,
-                        steps: vec![call(*at, "eq", vec![quoted(end, &self.name(end).ok()?)])],
-                    };
-                    walk.push(call(*at, "where", vec![Argument { at: *at, kind: ArgumentKind::Chain(equal) }]));
-                }
-                Some(end) => (walk.push(call(*at, "as", vec![end.clone()])), bound.push(end)).0,
-                None => {}
-            }
-        }
-        // The map has the labels in the order of the patterns.
-        let mut labels: Vec<Argument> = Vec::new();
-        for label in patterns.iter().filter_map(Walk::of).flat_map(|walk| [Some(walk.start), walk.end]).flatten() {
-            labels.extend(
-                (!labels.iter().any(|known| is_same(known, label)))
-                    .then(|| quoted(label, &self.name(label).unwrap_or_default())),
-            );
-        }
-        let names_labels = |step: &Step| {
-            !arguments(step).is_empty()
-                && arguments(step).iter().all(|name| {
-                    labels.iter().any(|known| is_same(known, name) && matches!(name.kind, ArgumentKind::Quoted(_)))
-                })
-        };
-        let needs_no_map = steps
-            .get(1)
-            .is_some_and(|next| is_bare(next, "count") || (is_call(next, &["select"]) && names_labels(next)));
-        let has_map = labels.len() > 1;
-        walk.extend((!needs_no_map).then(|| call(*at, "select", labels)));
-        (needs_no_map || has_map).then_some((1, walk))
-    }
-}
-
-fn quoted(like: &Argument, name: &[u8]) -> Argument {
-    Argument { at: like.at, kind: ArgumentKind::Quoted(name.into()) }
-}
-
-/// `as(start).body.as(end)`, or without the end a body that only filters.
-struct Walk<'s> {
-    start: &'s Argument,
-    body: &'s [Step],
-    end: Option<&'s Argument>,
-}
-
-impl<'s> Walk<'s> {
-    fn of(pattern: &'s Argument) -> Option<Self> {
-        let label = |step: &'s Step| {
-            if let ([only], true) = (arguments(step), is_call(step, &["as"])) { Some(only) } else { None }
-        };
-        let (first, rest) = chain(pattern)?.split_first()?;
-        let end = rest.last().and_then(label);
-        let body = &rest[..rest.len() - usize::from(end.is_some())];
-        let is_plain = body.iter().all(if end.is_some() { is_move } else { is_filter });
-        Some(Self { start: label(first)?, body, end }).filter(|_| is_plain)
+        (!self.tally.traits.reads_paths).then(|| (2, vec![call(*at, hop, arguments(onto).to_vec())]))
     }
 }
 

@@ -10,12 +10,12 @@ use super::pipeline::{Flow, Next};
 use super::properties::{Noted, Reading};
 use super::traverser::Traverser;
 use super::value::Value;
-use crate::graph::adjacency::{Link, NodeId};
+use crate::graph::adjacency::{Link, NodeId, Side};
 use crate::graph::notes::Cell;
 
 /// The most items of a batch. The first batches of a step are smaller, so that a limit still ends the work early.
 pub const LARGEST: usize = 160;
-const SMALLEST: usize = 40;
+const SMALLEST: usize = 96;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Item {
@@ -24,6 +24,8 @@ pub struct Item {
     pub via: NodeId,
     /// On an edge, the vertex at the end that it was not reached from, or [`Self::NONE`].
     pub far: NodeId,
+    /// Which end that is, if it is known.
+    pub far_side: Option<Side>,
     pub bulk: u64,
 }
 
@@ -31,13 +33,21 @@ impl Item {
     pub const NONE: NodeId = NodeId::MAX;
 
     pub fn at(node: NodeId, bulk: u64) -> Self {
-        Self { node, via: Self::NONE, far: Self::NONE, bulk }
+        Self { node, via: Self::NONE, far: Self::NONE, far_side: None, bulk }
+    }
+
+    /// For a traverser on an element.
+    pub fn of(traverser: &Traverser) -> Self {
+        Self {
+            via: traverser.via.unwrap_or(Self::NONE),
+            ..Self::at(traverser.value.node().unwrap_or_default(), traverser.bulk)
+        }
     }
 
     /// At the other end of the link.
     #[inline]
     pub fn across(link: &Link, bulk: u64) -> Self {
-        Self { node: link.other, via: link.edge, far: Self::NONE, bulk }
+        Self { node: link.other, via: link.edge, far: Self::NONE, far_side: None, bulk }
     }
 }
 
@@ -127,7 +137,10 @@ impl<'a> Batch<'a> {
     pub fn keep(&mut self, passing: &Passing) {
         if passing.0.iter().map(|word| word.count_ones() as usize).sum::<usize>() < self.items.len() {
             let items = &mut self.items[..];
-            let kept = passing.places().fold(0, |kept, at| (items[kept] = items[at], kept + 1).1);
+            let kept = passing.places().fold(0, |kept, at| {
+                items[kept] = items[at];
+                kept + 1
+            });
             self.items.truncate(kept);
         }
     }

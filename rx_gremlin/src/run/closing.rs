@@ -10,7 +10,8 @@ use rx_base::Result;
 
 use super::Run;
 use super::links::{Leg, Way};
-use super::pipeline::Flow;
+use super::node_set::NodeSet;
+use super::pipeline::{Flow, each};
 use super::sieve::address;
 use crate::graph::adjacency::NodeId;
 
@@ -23,6 +24,9 @@ struct Neighbourhood {
     /// How many more links may be looked through before the table is made.
     patience: u64,
     table: HashMap<NodeId, Edges>,
+    /// The same nodes, which are quicker to test here.
+    members: NodeSet,
+    has_parallel: bool,
     is_made: bool,
 }
 
@@ -57,13 +61,29 @@ impl Closing<'_> {
         if self.known.is_made { Ok(self.known.table.get(&node).copied()) } else { self.search(node) }
     }
 
+    /// The number of those.
+    #[inline]
+    pub fn count(&mut self, node: NodeId) -> Result<u64> {
+        if self.known.is_made && !self.known.has_parallel {
+            return Ok(self.known.members.contains(node).into());
+        }
+        Ok(self.from(node)?.map_or(0, |(_, count)| count))
+    }
+
     fn search(&mut self, node: NodeId) -> Result<Option<Edges>> {
         let (Run { graph, meter, .. }, Self { way, target, known, .. }) = (self.run, &mut *self);
         let Some(left) = known.patience.checked_sub(4 + graph.stored_degree(node, way)) else {
-            known.table.clear();
+            (known.table, known.members, known.has_parallel) = Default::default();
             graph.link_lists(*target, &way.reversed(), |links, _| {
-                links.iter().for_each(|link| known.table.entry(link.other).or_insert((link.edge, 0)).1 += 1);
-                meter.tick(links.len()).map(|()| Flow::More)
+                each(links.chunks(1024), |links| {
+                    known.table.reserve(links.len());
+                    known.members.expect(links.len(), graph.base.nodes.bound());
+                    for link in links {
+                        known.table.entry(link.other).or_insert((link.edge, 0)).1 += 1;
+                        known.has_parallel |= !known.members.insert(link.other);
+                    }
+                    meter.tick(links.len()).map(|()| Flow::More)
+                })
             })?;
             known.is_made = true;
             return self.from(node);

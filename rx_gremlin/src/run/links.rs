@@ -140,12 +140,12 @@ impl<'a> GraphView<'a> {
                             "the edge {} joins keys",
                             rx_base::shown(self.key(link.edge))
                         )));
-                    } else if self.ends(link.other).is_some() && self.is_visible(link.edge)? {
-                        if visit(&std::mem::take(&mut plain), true)? == Flow::Stop
-                            || visit(&[*link], false)? == Flow::Stop
-                        {
-                            return Ok(Flow::Stop);
-                        }
+                    } else if self.ends(link.other).is_some()
+                        && self.is_visible(link.edge)?
+                        && (visit(&std::mem::take(&mut plain), true)? == Flow::Stop
+                            || visit(&[*link], false)? == Flow::Stop)
+                    {
+                        return Ok(Flow::Stop);
                     }
                 }
                 visit(&plain, true)

@@ -125,9 +125,9 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The vertices that may meet a probe, if the index was asked.
+    /// The vertices that may meet a probe, if the index was asked. It knows nothing of what algorithms compute.
     pub fn probed(&self, probe: Option<usize>) -> Option<&RoaringBitmap> {
-        self.candidates.get(probe?)?.as_ref()
+        self.candidates.get(probe?)?.as_ref().filter(|_| self.graph.computed.borrow().is_empty())
     }
 
     /// The traverser that sets a `g.` traversal going.

@@ -5,7 +5,8 @@ use std::any::Any;
 use rx_base::Result;
 
 use super::Run;
-use super::batch::Batch;
+use super::batch::{Batch, Gatherer, Item, Kind};
+use super::links::Leg;
 use super::sieve::Sieve;
 use super::traverser::Traverser;
 use super::value::Value;
@@ -65,6 +66,11 @@ pub trait Step {
         None
     }
 
+    /// If it is a hop and nothing else.
+    fn as_leg(&self) -> Option<&Leg> {
+        None
+    }
+
     /// No more traversers come for now. Inside `repeat` they come again in the next round.
     fn finish(&self, _: &Run, _: &mut Memory, _: &mut Next) -> Result<Flow> {
         Ok(Flow::More)
@@ -120,8 +126,34 @@ impl Next<'_> {
         }
     }
 
+    /// Any number of them, in batches.
+    pub fn push_items(&mut self, run: &Run, parent: &Traverser, kind: Kind, items: &[Item]) -> Result<Flow> {
+        let mut gatherer = Gatherer::new(parent, kind);
+        let flow = gatherer.extend(run, self, items, |item| *item)?;
+        gatherer.finish(run, self, flow)
+    }
+
+    /// Those that differ only in their elements go on in batches.
     pub fn push_all(&mut self, run: &Run, traversers: impl IntoIterator<Item = Traverser>) -> Result<Flow> {
-        each(traversers, |traverser| self.push(run, traverser))
+        let mut traversers = traversers.into_iter().peekable();
+        let is_batched =
+            traversers.size_hint().0 > 1 && !run.program.setup.tracks_paths && self.takes(run) != Takes::Traversers;
+        while let Some(first) = traversers.next() {
+            let is_alike = |other: &Traverser| is_batched && first.is_alike(other);
+            let flow = if traversers.peek().is_some_and(is_alike) {
+                let mut gatherer =
+                    Gatherer::new(&first, if let Value::Edge(_) = first.value { Kind::Edges } else { Kind::Vertices });
+                let alike = std::iter::from_fn(|| traversers.next_if(is_alike).map(|other| Item::of(&other)));
+                let flow = each([Item::of(&first)].into_iter().chain(alike), |item| gatherer.add(run, self, item))?;
+                gatherer.finish(run, self, flow)?
+            } else {
+                self.push(run, first)?
+            };
+            if flow == Flow::Stop {
+                return Ok(flow);
+            }
+        }
+        Ok(Flow::More)
     }
 }
 
@@ -138,10 +170,18 @@ pub struct Traversal {
 #[derive(Default)]
 pub struct Progress(smallvec::SmallVec<[Memory; 4]>);
 
+impl Progress {
+    /// That of the last step, once the traversal has been fed.
+    pub fn last<T: Default + 'static>(&mut self) -> &mut T {
+        self.0.last_mut().expect("the traversal has a step").get()
+    }
+}
+
 impl Traversal {
-    pub fn push(&self, run: &Run, progress: &mut Progress, traverser: Traverser, sink: Sink) -> Result<Flow> {
+    /// The way into its first step.
+    pub fn feed<'a>(&'a self, progress: &'a mut Progress, sink: Sink<'a>) -> Next<'a> {
         progress.0.resize_with(self.steps.len(), Memory::default);
-        Next { steps: &self.steps, memories: &mut progress.0, sink }.push(run, traverser)
+        Next { steps: &self.steps, memories: &mut progress.0, sink }
     }
 
     pub fn finish(&self, run: &Run, progress: &mut Progress, sink: Sink) -> Result<()> {
@@ -168,7 +208,7 @@ impl Traversal {
             }
             Ok(flow)
         };
-        each(inputs, |input| self.push(run, progress, input, &mut until_stopped))?;
+        self.feed(progress, &mut until_stopped).push_all(run, inputs)?;
         self.finish(run, progress, &mut until_stopped)?;
         Ok(flow)
     }

@@ -49,6 +49,8 @@ pub struct Program {
     pub givens: Vec<(Given, BString)>,
     /// Conditions whose matches the index is asked for before the run, to spare it a scan.
     pub probes: Vec<Condition>,
+    /// Those of them that a scan of columns does as well as, when they have many matches.
+    pub optional_probes: Vec<usize>,
     /// In a cluster, the filters that follow each scan, which tell where it finds anything.
     pub filters: Vec<Traversal>,
     /// Those that give the groups or the figures of its matches.

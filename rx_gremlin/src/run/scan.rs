@@ -17,6 +17,9 @@ use crate::graph::adjacency::NodeId;
 /// When the index has given way, a scan reads the name of every key in one piece. A client's does that for no more.
 const MOST_KEYS_READ: u64 = 100_000;
 
+/// With so many dormant edges, the others are counted one by one.
+const MOST_DORMANT: usize = 256;
+
 /// Is given some elements of a scan at a time.
 pub type Runs<'a> = &'a mut dyn FnMut(&[NodeId]) -> Result<Flow>;
 
@@ -122,10 +125,13 @@ impl GraphView<'_> {
     /// The number of vertices or of edges, where that is known without a scan.
     pub fn count(&self, edges: bool) -> Option<u64> {
         let settings = &self.structure.settings;
-        let live_edges = || self.base.edges.len() - self.base.dormant_edges().len();
+        let dormant =
+            || Some(self.base.dormant_edges().take(MOST_DORMANT).count()).filter(|count| *count < MOST_DORMANT);
+        let live_edges =
+            || self.meter.tick(MOST_DORMANT).ok().and_then(|()| Some(self.base.edges.len() - dormant()? as u64));
         match edges {
             _ if !self.sees_listed() => None,
-            true => (settings.scope.is_all() || self.base.guests.is_empty() && self.sees_all).then(live_edges),
+            true => (settings.scope.is_all() || self.base.guests.is_empty() && self.sees_all).then(live_edges)?,
             false => (!settings.has_given_way).then(|| self.base.vertices.len()),
         }
     }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use rx_base::Result;
+use rx_model::plain::any;
 use smallvec::SmallVec;
 
 use super::Run;
@@ -11,6 +12,7 @@ use super::pipeline::{Built, Flow, Memory, Next, Step, Takes, Traversal};
 use super::predicate::Predicate;
 use super::properties::Noted;
 use super::traverser::Traverser;
+use super::value::Value;
 use crate::graph::notes::Cell;
 
 /// It has no effect, and testing an item that a limit turns out not to need costs little.
@@ -58,12 +60,34 @@ impl Sieve for Traversal {
         self.yields(run, traverser)
     }
 
+    /// Behind its sieves it may have one hop, and then a `count()` with sieves of its own.
     fn sifts(&self, run: &Run) -> bool {
-        self.steps.iter().all(|step| step.as_sieve().is_some_and(|sieve| sieve.sifts(run)))
+        let is_sieve = |step: &dyn Step| step.as_sieve().is_some_and(|sieve| sieve.sifts(run));
+        let mut rest = self.steps.iter().map(|step| &**step).skip_while(|&step| is_sieve(step));
+        rest.next().is_none_or(|hop| hop.as_leg().is_some())
+            && rest.next().is_none_or(|count| count.takes(run) == Takes::Number)
+            && rest.all(is_sieve)
     }
 
     fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
-        self.steps.iter().filter_map(|step| step.as_sieve()).try_for_each(|sieve| sieve.sift(run, batch))
+        let mut rest = &self.steps[..];
+        while let Some(sieve) = rest.first().and_then(|first| first.as_sieve()) {
+            sieve.sift(run, batch)?;
+            rest = &rest[1..];
+        }
+        let Some((leg, counted)) = rest.split_first().and_then(|(hop, counted)| Some((hop.as_leg()?, counted))) else {
+            return Ok(());
+        };
+        if !batch.has_elements() {
+            return sift_one_by_one(self, run, batch);
+        }
+        let way = run.graph.way(leg.sides, &leg.labels);
+        batch.retain(|_, _, item| {
+            let degree = run.graph.degree(item.node, &way)?;
+            let [_, tests @ ..] = counted else { return Ok(degree > 0) };
+            let count = run.traverser(Value::long(degree as i64));
+            Ok(!any(tests.iter().filter_map(|test| test.as_sieve()), |test| Ok(!test.passes(run, &count)?))?)
+        })
     }
 }
 

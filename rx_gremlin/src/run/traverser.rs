@@ -74,6 +74,13 @@ impl Traverser {
         self.history().filter(move |trail| trail.labels.iter().any(|known| **known == *label)).map(|trail| &trail.value)
     }
 
+    /// Whether both are on vertices or both on edges, and share all that they remember.
+    pub fn is_alike(&self, other: &Self) -> bool {
+        matches!((&self.value, &other.value), (Value::Vertex(_), Value::Vertex(_)) | (Value::Edge(_), Value::Edge(_)))
+            && self.trail.as_ref().map(Rc::as_ptr) == other.trail.as_ref().map(Rc::as_ptr)
+            && self.carried.as_ref().map(Rc::as_ptr) == other.carried.as_ref().map(Rc::as_ptr)
+    }
+
     pub fn is_start(&self) -> bool {
         self.carried.as_ref().is_some_and(|carried| carried.is_start)
     }

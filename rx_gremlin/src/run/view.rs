@@ -60,7 +60,7 @@ impl<'a> GraphView<'a> {
         let (base, has_notes) = (&structure.adjacency, room > 0 && is_whole && !is_literal);
         let sees_all = base.has_only_plain_edges() && access.is_all() && !is_literal;
         let mut notes = base.notes.borrow_mut();
-        (notes.room, notes.has_grown) = (room, false);
+        notes.begin_run(room, base.nodes.bound());
         Self {
             keys,
             structure,

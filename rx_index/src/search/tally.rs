@@ -33,7 +33,10 @@ pub fn groups(rows: &Matches, tally: &Tally) -> Result<Vec<Group>> {
         }
         (Grouping::Ranges(_), ..) => return tally.of(rows, meter),
         (_, Some(field), None) if has_few_values(work, field, matches) => by_lists(work, field, matches)?,
-        (_, _, None) => by_columns(work, by, matches, 0, |_, total| Ok(total.count += 1))?,
+        (_, _, None) => by_columns(work, by, matches, 0, |_, total| {
+            total.count += 1;
+            Ok(())
+        })?,
         (_, _, Some((figure, field))) => {
             let is_sum = matches!(figure, Figure::Sum | Figure::Mean);
             let cells = work.cells(if is_sum { Column::Amount(field) } else { Column::Rank(field, false) });

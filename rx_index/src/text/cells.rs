@@ -96,7 +96,8 @@ impl Index {
     pub fn cells(&self, column: Column, meter: &Meter) -> Cells<'_> {
         let (kept, bound) = (self.columns.find(|kept| *kept == column), self.keys.bound());
         let is_full = |field: u32| SPARSEST * self.keys_with_field(field).len() >= u64::from(bound);
-        let has_room = || meter.has_room_to_keep(8 * size_of::<u64>() * bound as usize);
+        // For several, so that the next query does not have it dropped again.
+        let has_room = || meter.has_room_to_keep(size_of::<[u64; 8]>() * bound as usize);
         let may_come = kept.is_none() && column.field().is_none_or(is_full) && has_room();
         Cells { index: self, column, kept, missed: Cell::new(0), may_come }
     }

@@ -114,7 +114,8 @@ impl Index {
         }
         // Only small buffers are kept.
         if unposted.all.capacity() + 3 * unposted.fields.capacity() < 2048 {
-            (unposted.all.clear(), unposted.fields.clear());
+            unposted.all.clear();
+            unposted.fields.clear();
             self.unposted = Occurrences { write: 0, has_old: false, ..unposted };
         }
     }

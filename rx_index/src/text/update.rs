@@ -142,7 +142,8 @@ impl Index {
         self.update_masks(key, before.lengths());
         // What a large key has used is let go.
         if 12 * held.capacity() + stored.capacity() + name.capacity() < 32 << 10 {
-            (values.clear(), held.clear());
+            values.clear();
+            held.clear();
             self.scratch = scratch;
         }
     }

@@ -107,7 +107,8 @@ mod tests {
         for _ in 0..100_000 {
             let word: String = [0; 3].map(|_| rng.usize(..5)).map(|at| rng.char(ranges[at].clone())).iter().collect();
             let (mut quickly, mut plainly) = (Vec::new(), Vec::new());
-            (fold_word(word.as_bytes(), &mut quickly), fold_together(&word, &mut plainly));
+            fold_word(word.as_bytes(), &mut quickly);
+            fold_together(&word, &mut plainly);
             assert_eq!(quickly, plainly, "{word:?}");
         }
     }

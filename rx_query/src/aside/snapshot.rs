@@ -107,6 +107,10 @@ impl Graph for Snapshot<'_> {
         self.reader.read(set, &Read::Member(member.as_bstr())).length > 0
     }
 
+    fn has_entries(&self) -> bool {
+        entries::are_in_use()
+    }
+
     fn entries(&self, key: &[u8]) -> Vec<(BString, BString)> {
         if !entries::are_in_use() {
             return Vec::new();

@@ -91,6 +91,9 @@ impl Declared {
         }
         for (owner, place) in concerned {
             let label = structure.links.keys()[place].clone();
+            if owner != key {
+                structure.adjacency.doubt_edges_of(owner);
+            }
             self.refresh(host, structure, owner, label);
         }
     }
@@ -103,6 +106,7 @@ impl Declared {
             let is_listed =
                 |link: &LinkDefinition| !settings.has_given_way && settings.scope.covers_all_under(&link.from);
             let scan = (!definitions.iter().all(is_listed)).then(Cursor::default);
+            adjacency.notes.get_mut().forget_sights();
             links.insert(label.into(), definitions);
             links.retain(|_, definitions| !definitions.is_empty());
             self.backfills.insert(label.into(), Backfill { nodes: 0..adjacency.nodes.bound(), scan });

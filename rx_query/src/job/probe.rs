@@ -9,7 +9,7 @@ use rx_host::Reply;
 use rx_model::condition::Condition;
 use rx_model::layout::is_reserved;
 use rx_model::protocol::Question;
-use rx_model::search::Page;
+use rx_model::search::{Answer, Page};
 
 use super::sweep::Sweep;
 use super::{JOURNAL_BYTES, Job};
@@ -59,8 +59,8 @@ impl Job<'_> {
     /// Asks the store for the candidates, if there is one to ask. Also gives the keys that have been written meanwhile.
     pub(super) async fn probe(&self, compiled: &Compiled, has_store: bool) -> Result<(Box<Probed>, Vec<BString>)> {
         let inquiry = &self.inquiry;
-        let ask = |condition: &Condition, ranking| {
-            let search = || inquiry.search(condition.clone(), Vec::new(), Page { ranking, ..Page::all_keys() });
+        let ask = |condition: &Condition, ranking, take| {
+            let search = || inquiry.search(condition.clone(), Vec::new(), Page { ranking, take, ..Page::default() });
             has_store.then(|| Ticket::new(inquiry.task, false).ask(Question::Search(search())))
         };
         // The store scores its own matches, and the statistics are only for those beside them.
@@ -68,12 +68,17 @@ impl Job<'_> {
             compiled.needs_statistics() && (!compiled.ends_in_store() || self.has_keys_beside_store(compiled)?);
         let nothing = Condition::NOTHING;
         let last = candidates_of(compiled).or(wants_statistics.then_some(&nothing));
-        let mut questions: Vec<_> = compiled.program.probes.iter().map(|probe| ask(probe, None)).collect();
-        questions.extend(last.map(|condition| ask(condition, compiled.page.ranking.clone())));
+        let Program { probes, optional_probes, .. } = &compiled.program;
+        let most = if optional_probes.is_empty() { u64::MAX } else { self.most_worth_probing()? };
+        let take = |at| if optional_probes.contains(&at) { most } else { u64::MAX };
+        let mut questions: Vec<_> = probes.iter().enumerate().map(|(at, probe)| ask(probe, None, take(at))).collect();
+        questions.extend(last.map(|condition| ask(condition, compiled.page.ranking.clone(), u64::MAX)));
         let (mut probed, mut changed) = (Box::<Probed>::default(), Vec::new());
         let journal = questions.iter().any(Option::is_some).then(|| inquiry.open_journal(JOURNAL_BYTES)).transpose()?;
         for question in questions {
-            probed.answers.push(if let Some(question) = question { Some(question.answer().await?) } else { None });
+            let answer: Option<Answer> =
+                if let Some(question) = question { Some(question.answer().await?) } else { None };
+            probed.answers.push(answer.filter(|answer| answer.total <= answer.keys.len() as u64));
         }
         probed.candidates = last.and_then(|_| probed.answers.pop()?);
         if inquiry.task.is_resumed() {
@@ -83,6 +88,19 @@ impl Job<'_> {
             }
         }
         Ok((probed, changed))
+    }
+
+    /// With more matches than this, a scan of columns is quicker than finding each match by its name. The first scan reads
+    /// every key, though, and in a large graph that must not take much longer than reading the matches would.
+    fn most_worth_probing(&self) -> Result<u64> {
+        const SMALL_GRAPH: u64 = 200_000;
+        let task = self.inquiry.task;
+        let vertices = VIEW.read(task)?.databases[&task.db()].structure.adjacency.vertices.len();
+        Ok(if task.spare_room() < 16 * vertices {
+            u64::MAX
+        } else {
+            (vertices / if vertices < SMALL_GRAPH { 16 } else { 2 }).max(256)
+        })
     }
 
     /// After a wait, the graph must again have every write so far, and a query that writes must be allowed to.

@@ -154,7 +154,7 @@ fn a_restart_or_a_failover_in_the_middle_ends_the_same_way() {
     and_pause(&mut rig, commands);
     eventually("the replica has the handovers", || replica.ok("KEYS ^former:*") != json!([]));
     rig.wait_for(&mut replica);
-    rig.ok("SAVE");
+    eventually("the save for the replica is over", || rig.run("SAVE").is_ok());
     rig.restart(&mercator());
     model.assert_is(&rig.ok(ALL_EDGES), "after the restart");
     model.assert_is_stored(&mut rig);

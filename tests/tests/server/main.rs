@@ -16,6 +16,7 @@ mod links;
 mod manual;
 mod model;
 mod modules;
+mod notes;
 mod options;
 mod oracle;
 mod pool;

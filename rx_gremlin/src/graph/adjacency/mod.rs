@@ -166,12 +166,23 @@ impl Adjacency {
     }
 
     /// The edges that lack an end, or rest on one that does.
-    pub fn dormant_edges(&self) -> RoaringBitmap {
-        let (mut dormant, mut open) = (RoaringBitmap::new(), self.absent.iter().collect::<Vec<_>>());
-        while let Some(node) = open.pop() {
-            open.extend(self.all_links(node).map(|link| link.edge).filter(|&edge| dormant.insert(edge)));
-        }
-        dormant
+    pub fn dormant_edges(&self) -> impl Iterator<Item = NodeId> {
+        let (mut absent, mut dormant, mut open) = (self.absent.iter(), RoaringBitmap::new(), Vec::new());
+        std::iter::from_fn(move || {
+            loop {
+                if open.is_empty() {
+                    open.push(self.all_links(absent.next()?));
+                }
+                match open.last_mut()?.next() {
+                    None => drop(open.pop()),
+                    Some(Link { edge, .. }) if dormant.insert(edge) => {
+                        open.push(self.all_links(edge));
+                        return Some(edge);
+                    }
+                    Some(_) => {}
+                }
+            }
+        })
     }
 
     pub fn is_absent(&self, node: NodeId) -> bool {
@@ -206,10 +217,18 @@ impl Adjacency {
         if notes.sights.is_empty() {
             return;
         } else if self.degree(node) > MOST_FORGOTTEN {
-            return notes.sights.clear();
+            return notes.forget_sights();
         }
         notes.forget_sight(node);
         self.all_links(node).flat_map(|link| [link.other, link.edge]).for_each(|node| notes.forget_sight(node));
+    }
+
+    /// A set that the owner's declared edges come from has been written, and may now be of a type that a caller may not read.
+    pub fn doubt_edges_of(&mut self, owner: &[u8]) {
+        if let Some(node) = self.nodes.find(owner) {
+            self.notes.get_mut().forget(node, self.vertices.contains(node));
+            self.forget_sights_at(node);
+        }
     }
 
     fn degree(&self, node: NodeId) -> usize {

@@ -48,7 +48,7 @@ impl Adjacency {
             self.move_ends(self.stored_edges(from).map(|edge| (edge, from)).collect(), trade);
         }
         let notes = self.notes.get_mut();
-        notes.sights.clear();
+        notes.forget_sights();
         trade.into_iter().for_each(|node| notes.forget(node, self.vertices.contains(node)));
         self.moved_ends.iter_mut().for_each(|moved| moved.extend([old, new].map(Into::into)));
         trade.into_iter().for_each(|node| self.forget_if_unused(node));

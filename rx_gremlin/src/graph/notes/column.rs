@@ -11,6 +11,8 @@ use super::sparse::Sparse;
 
 /// A longer text is read from its key each time.
 const LONGEST_TEXT: usize = 128;
+/// What a text takes besides its bytes.
+const TEXT_BYTES: u64 = 48;
 
 /// Within one column and one run, equal cells that are [kept](Self::is_kept) stand for the same value. A plain number
 /// is its own cell, which is odd. Any other value has the id of its text above four bits.
@@ -54,6 +56,8 @@ pub struct Column {
     cells: Sparse<Cell>,
     /// Each is the name of a type if it has one, a colon and a text. It has the number of its cells.
     texts: Names<u32>,
+    /// About the memory that it takes.
+    pub bytes: u64,
     /// The [age](super::Notes::age) at which a run last asked for it.
     pub last_used: u64,
 }
@@ -92,9 +96,12 @@ impl Column {
 
     /// Notes the value of a node whose cell is unknown. It stays so if there is no `room`.
     pub fn set(&mut self, node: NodeId, value: Option<&Typed>, room: &mut u64) -> Cell {
+        let had = *room;
         let Some(place) = self.cells.place(node, room) else { return Cell::UNKEPT };
         let mut spelled = |name: &str, text: &[u8]| {
-            let left = room.checked_sub(64 + text.len() as u64).filter(|_| text.len() <= LONGEST_TEXT)?;
+            let left = room
+                .checked_sub(TEXT_BYTES + (name.len() + text.len()) as u64)
+                .filter(|_| text.len() <= LONGEST_TEXT)?;
             let (id, is_new) = self.texts.intern(&[name.as_bytes(), b":", text].concat());
             (self.texts[id], *room) = (self.texts[id] + 1, if is_new { left } else { *room });
             Some(Cell(u64::from(id) << 4 | if name == "string" { Cell::STRING } else { Cell::TEXT }))
@@ -108,6 +115,7 @@ impl Column {
             Some(typed) => spelled(typed.type_name(), &typed.text()),
         };
         *place = cell.unwrap_or(Cell::UNKEPT);
+        self.bytes += had - *room;
         *place
     }
 
@@ -117,7 +125,10 @@ impl Column {
         let cell = self.cells.take(node);
         if let Some(id) = cell.text() {
             self.texts[id] -= 1;
-            (self.texts[id] == 0).then(|| self.texts.remove(id));
+            if self.texts[id] == 0 {
+                self.bytes -= TEXT_BYTES + self.texts.name(id).len() as u64 - 1;
+                self.texts.remove(id);
+            }
         }
         cell
     }

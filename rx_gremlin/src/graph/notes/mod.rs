@@ -19,6 +19,8 @@ pub use sparse::Sparse;
 pub type NodeId = u32;
 
 const MOST_COLUMNS: usize = 64;
+/// The bytes that all columns may take: so many, and so many more for each node.
+const BUDGET: [u64; 2] = [16 << 20, 96];
 const MOST_SIGHTS: usize = 32;
 /// What no run has used for so many [ticks](Notes::tick) goes, and when there is no room for another, so many.
 const IDLE: [u64; 2] = [36_000, 100];
@@ -59,17 +61,31 @@ pub struct Notes {
     pub room: u64,
     /// Whether it has added anything.
     pub has_grown: bool,
+    /// Whether a run has found no room for a column since the last tick.
+    is_full: bool,
     /// The ticks so far.
     age: u64,
     watches: Vec<Weak<Mutex<RoaringBitmap>>>,
 }
 
 impl Notes {
+    /// A run begins that may add `room` bytes, on a graph of so many `nodes`.
+    pub fn begin_run(&mut self, room: u64, nodes: u32) {
+        let taken: u64 = self.columns.iter().map(|column| column.bytes).sum();
+        let left = (BUDGET[0] + BUDGET[1] * u64::from(nodes)).saturating_sub(taken);
+        (self.room, self.has_grown) = (room.min(left), false);
+        self.is_full |= left < BUDGET[0] / 16;
+    }
+
     /// The place of a property's column, unless there are too many.
     pub fn column(&mut self, name: &[u8]) -> Option<usize> {
-        let known = self.columns.iter().position(|column| column.name == name);
-        let has_room = self.columns.len() < MOST_COLUMNS;
-        let at = known.or_else(|| has_room.then(|| (self.columns.len(), self.columns.push(Column::new(name))).0))?;
+        let at = self.columns.iter().position(|column| column.name == name).unwrap_or(self.columns.len());
+        if at == MOST_COLUMNS {
+            self.is_full = true;
+            return None;
+        } else if at == self.columns.len() {
+            self.columns.push(Column::new(name));
+        }
         self.columns[at].last_used = self.age;
         Some(at)
     }
@@ -78,7 +94,9 @@ impl Notes {
     pub fn sight(&mut self, access: &Access) -> usize {
         let at = self.sights.iter().position(|sight| sight.access == *access).unwrap_or_else(|| {
             let oldest = (0..self.sights.len()).min_by_key(|&at| self.sights[at].last_used);
-            oldest.filter(|_| self.sights.len() == MOST_SIGHTS).map(|at| self.sights.swap_remove(at));
+            if let (Some(at), MOST_SIGHTS) = (oldest, self.sights.len()) {
+                self.sights.swap_remove(at);
+            }
             self.sights.push(Sight { access: access.clone(), bits: Sparse::default(), last_used: 0 });
             self.sights.len() - 1
         });
@@ -89,7 +107,7 @@ impl Notes {
     /// Comes about ten times a second, and drops what has not been used for long.
     pub fn tick(&mut self) {
         self.age += 1;
-        let since = self.age.saturating_sub(IDLE[usize::from(self.columns.len() == MOST_COLUMNS)]);
+        let since = self.age.saturating_sub(IDLE[usize::from(std::mem::take(&mut self.is_full))]);
         self.columns.retain(|column| column.last_used >= since);
         self.sights.retain(|sight| sight.last_used + IDLE[0] >= self.age);
         self.label_sets.take_if(|_| self.columns.iter().all(|column| column.name != LABEL));
@@ -114,6 +132,12 @@ impl Notes {
     #[inline]
     pub fn forget_sight(&mut self, node: NodeId) {
         self.sights.iter_mut().for_each(|sight| _ = sight.bits.take(node));
+    }
+
+    /// Something has changed that may bear on any node. A snapshot's notes are then of no use either.
+    pub fn forget_sights(&mut self) {
+        self.sights.clear();
+        self.watches.clear();
     }
 
     /// Is called when a snapshot is taken, whose notes are to be [adopted](Self::adopt).

@@ -13,7 +13,7 @@ use crate::plan::site::Site;
 use crate::run::Run;
 use crate::run::links::{Leg, Way};
 use crate::run::locate::Scan;
-use crate::run::pipeline::{Built, Flow, Traversal, stateful};
+use crate::run::pipeline::{Built, Flow, Traversal, each, stateful};
 use crate::run::value::{Text, Value};
 
 pub const STEPS: Table = &[("connectedComponent", components), ("pageRank", page_rank)];
@@ -66,8 +66,11 @@ impl Following<'_> {
     #[inline]
     pub fn of(&self, node: NodeId, mut visit: impl FnMut(&[Link]) -> Result<()>) -> Result<()> {
         let (Self::Way(run, _) | Self::Traversal(run, _)) = self;
-        let mut visit =
-            |links: &[Link]| run.meter.tick(2 + links.len()).and_then(|()| visit(links)).map(|()| Flow::More);
+        let mut visit = |links: &[Link]| {
+            each(links.chunks(1024), |links| {
+                run.meter.tick(2 + links.len()).and_then(|()| visit(links)).map(|()| Flow::More)
+            })
+        };
         match self {
             Self::Way(_, way) => run.graph.link_lists(node, way, |links, _| visit(links)),
             Self::Traversal(_, traversal) => {

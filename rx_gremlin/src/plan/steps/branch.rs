@@ -62,7 +62,7 @@ fn branches(branches: Vec<Traversal>, pick: impl Fn(&Run, &Traverser) -> Result<
             picked.iter().for_each(|&index| state.fed[index] = true);
             state.drive(run, next, |progress, sink| {
                 picked.into_iter().try_for_each(|index| {
-                    branches[index].push(run, &mut progress[index], traverser.clone(), sink).map(drop)
+                    branches[index].feed(&mut progress[index], sink).push(run, traverser.clone()).map(drop)
                 })
             })
         },

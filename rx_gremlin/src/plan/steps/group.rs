@@ -3,13 +3,17 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use rx_base::Result;
+use rx_model::condition::{Condition, Field};
 use sjiboleth::Expr;
 
 use super::hop::grouped_end;
 use crate::plan::compile::Compiler;
 use crate::plan::site::Site;
 use crate::run::Run;
-use crate::run::pipeline::{Built, Flow, Progress, Traversal, barrier, filter};
+use crate::run::batch::{Batch, Item, Kind};
+use crate::run::pipeline::{Built, Flow, Progress, Traversal, barrier};
+use crate::run::properties::Reading;
+use crate::run::sieve::{Sieve, address, sieve, sift_column};
 use crate::run::traverser::Traverser;
 use crate::run::value::Value;
 
@@ -33,14 +37,7 @@ pub fn has_traversal(expr: &Expr) -> bool {
 pub fn build(site: &mut Site, expr: &Expr) -> Built {
     site.program.reach.needs_graph |= !is_filter(expr);
     if is_filter(expr) {
-        let condition = site.condition(expr)?;
-        return filter(move |run, traverser| {
-            let node = traverser
-                .value
-                .node()
-                .ok_or_else(|| traverser.value.unfit("a group with words or comparisons", "an element"))?;
-            run.holds(&condition, &run.graph.key(node))
-        });
+        return sieve(Filter(site.condition(expr)?));
     }
     let combination = Combination::compile(site, expr)?;
     let keeps_edges = site.rest.iter().any(|step| grouped_end(step).is_some());
@@ -48,6 +45,53 @@ pub fn build(site: &mut Site, expr: &Expr) -> Built {
         let reached = combination.reach(run, &incoming, keeps_edges)?;
         Ok(reached.into_values().flatten().map(|traverser| Traverser { bulk: 1, ..traverser }).collect())
     })
+}
+
+struct Filter(Condition);
+
+impl Filter {
+    fn parts(&self) -> &[Condition] {
+        if let Condition::And(parts) = &self.0 { parts } else { std::slice::from_ref(&self.0) }
+    }
+}
+
+/// The field, if the condition does nothing but compare one that is no JSON path.
+fn sole_field(condition: &Condition) -> Option<&[u8]> {
+    match condition {
+        Condition::Compare(Field::Named(name), _) => Some(&name[..]).filter(|name| !name.contains(&b'.')),
+        Condition::All | Condition::Words(_) | Condition::Given(_) | Condition::Compare(..) => None,
+        _ => condition.operands().iter().map(sole_field).reduce(|a, b| a.filter(|_| a == b))?,
+    }
+}
+
+fn meets(run: &Run, condition: &Condition, value: &Value) -> Result<bool> {
+    let node = value.node().ok_or_else(|| value.unfit("a group with words or comparisons", "an element"))?;
+    run.holds(condition, &run.graph.key(node))
+}
+
+impl Sieve for Filter {
+    fn passes(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
+        meets(run, &self.0, &traverser.value)
+    }
+
+    /// A comparison also asks whether the key is in scope, and sees its 2i entries.
+    fn sifts(&self, run: &Run) -> bool {
+        run.scope.is_all()
+            && !run.graph.keys.has_entries()
+            && self.parts().iter().all(|part| sole_field(part).is_some())
+    }
+
+    fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
+        for part in self.parts() {
+            let test = |batch: &Batch, item: &Item| meets(run, part, &batch.value(run, item)?);
+            let field = sole_field(part).filter(|_| matches!(batch.kind, Kind::Vertices));
+            match field.and_then(|name| batch.column(run, Some(Reading::Property(name)))) {
+                Some(noted) => sift_column(run, batch, (noted, address(part)), None, test)?,
+                None => batch.retain(|batch, _, item| test(batch, item))?,
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The values of a set, each with the traversers that reached it.

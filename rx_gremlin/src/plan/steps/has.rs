@@ -5,13 +5,14 @@ use rx_model::condition::{Condition, Field, Test};
 use rx_model::document::{Document, Kind, stored_fields};
 use rx_model::plain::{Analysis, Held, any};
 use sjiboleth::{Argument, ArgumentKind, Call, Comparator, Operand, Step};
+use smallvec::SmallVec;
 
 use super::Table;
 use crate::plan::arguments::{is_null, token};
 use crate::plan::compile::{Compiler, is_call};
 use crate::plan::site::Site;
 use crate::run::Run;
-use crate::run::batch::{Batch, Item};
+use crate::run::batch::{Batch, Item, Kind as Elements};
 use crate::run::by::token_of;
 use crate::run::pipeline::Built;
 use crate::run::predicate::Predicate;
@@ -79,6 +80,13 @@ impl Sieve for Checks {
             } else {
                 None
             };
+            let ids =
+                predicate.filter(|_| matches!((check, batch.kind), (Check::Token(Token::Id, _), Elements::Vertices)));
+            if let Some((ids, is_wanted)) = ids.and_then(Predicate::strings) {
+                let nodes: SmallVec<[_; 4]> = ids.iter().filter_map(|id| run.graph.node(id)).collect();
+                batch.retain(|_, _, item| Ok(nodes.contains(&item.node) == is_wanted))?;
+                continue;
+            }
             match check.reading().and_then(|reading| batch.column(run, Some(reading))) {
                 Some(noted) => sift_column(run, batch, (noted, address(check)), predicate, test)?,
                 None => batch.retain(|batch, _, item| test(batch, item))?,

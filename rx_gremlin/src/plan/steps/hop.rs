@@ -150,6 +150,10 @@ impl pipeline::Step for Hopping {
         self.leave(run, &traverser, &[Item::at(node, traverser.bulk)], next)
     }
 
+    fn as_leg(&self) -> Option<&Leg> {
+        self.target.is_none().then_some(&self.leg)
+    }
+
     fn takes(&self, run: &Run) -> Takes {
         // Each traverser would have a path of its own.
         if run.program.setup.tracks_paths { Takes::Traversers } else { Takes::Batches }
@@ -184,12 +188,17 @@ impl Hopping {
             })?;
             return next.push(run, run.crowd_of(count));
         }
+        let far_side = if let [only] = way.sides { Some(only.opposite()) } else { None };
         let mut gatherer = Gatherer::new(parent, if self.onto_edges { Kind::Edges } else { Kind::Vertices });
         let flow = each(items, |&item @ Item { node, bulk, .. }| {
             run.graph.link_lists(node, &way, |links, are_vertices| match (self.onto_edges, are_vertices) {
-                (true, true) => {
-                    gatherer.extend(run, next, links, |link| Item { node: link.edge, via: node, far: link.other, bulk })
-                }
+                (true, true) => gatherer.extend(run, next, links, |link| Item {
+                    node: link.edge,
+                    via: node,
+                    far: link.other,
+                    far_side,
+                    bulk,
+                }),
                 (false, true) => gatherer.extend(run, next, links, |link| Item::across(link, bulk)),
                 _ if gatherer.flush(run, next)? == Flow::Stop => Ok(Flow::Stop),
                 _ => next.push_all(run, links.iter().map(|link| moved(&item, link.edge, Value::Edge(link.other)))),
@@ -212,6 +221,15 @@ impl Hopping {
                 })
             });
         };
+        if next.takes(run) == Takes::Number {
+            let mut count = 0;
+            run.closing(&self.leg, target, |closing| {
+                items
+                    .iter()
+                    .try_for_each(|item| add_bulk(&mut count, item.bulk.saturating_mul(closing.count(item.node)?)))
+            })?;
+            return next.push(run, run.crowd_of(count));
+        }
         let mut reached = Vec::with_capacity(items.len());
         run.closing(&self.leg, target, |closing| {
             items.iter().try_for_each(|item| {
@@ -240,6 +258,7 @@ fn off_edges(step: Built, sides: Option<&'static [Side]>) -> Built {
         for item in batch.items.iter() {
             let end = match sides {
                 None => Some(item.far),
+                Some(sides) if item.far_side == Some(sides[0]) => Some(item.far),
                 Some(sides) => run.graph.ends(item.node).map(|ends| ends[sides[0] as usize]),
             };
             let is_vertex = |&end: &NodeId| {

@@ -5,19 +5,44 @@ use rx_base::Result;
 
 use crate::graph::adjacency::NodeId;
 use crate::run::Run;
-use crate::run::batch::{Gatherer, Item, Kind};
+use crate::run::batch::{Item, Kind};
 use crate::run::crowd::{Crowd, add_bulk};
-use crate::run::pipeline::{Built, Flow, Next, Takes, batched, each, stateful};
+use crate::run::pipeline::{Built, Flow, Next, Takes, batched, stateful};
 use crate::run::traverser::Traverser;
 use crate::run::value::Value;
 
 const FIRST_HELD: usize = 256;
 
+/// Items, one for each node.
+#[derive(Default)]
+pub struct Merged {
+    items: Vec<Item>,
+    places: HashMap<NodeId, u32>,
+}
+
+impl Merged {
+    #[inline]
+    pub fn add(&mut self, run: &Run, items: &[Item]) -> Result<()> {
+        self.places.reserve(if self.places.is_empty() { 4 * items.len() } else { 0 });
+        items.iter().try_for_each(|item| {
+            let place = *self.places.entry(item.node).or_insert(self.items.len() as u32);
+            match self.items.get_mut(place as usize) {
+                Some(known) => add_bulk(&mut known.bulk, item.bulk),
+                None => run.meter.push(&mut self.items, *item),
+            }
+        })
+    }
+
+    pub fn take(&mut self) -> Vec<Item> {
+        self.places.clear();
+        std::mem::take(&mut self.items)
+    }
+}
+
 #[derive(Default)]
 struct Held {
-    /// The traversers that are nothing but a vertex, and the place of each vertex among them.
-    vertices: Vec<Item>,
-    places: HashMap<NodeId, u32>,
+    /// The traversers that are nothing but a vertex.
+    vertices: Merged,
     others: Crowd,
     rounds: u32,
 }
@@ -29,17 +54,8 @@ fn must_stay_apart(run: &Run, traverser: &Traverser) -> bool {
 }
 
 impl Held {
-    #[inline]
-    fn add_vertex(&mut self, run: &Run, item: Item) -> Result<()> {
-        let place = *self.places.entry(item.node).or_insert(self.vertices.len() as u32);
-        match self.vertices.get_mut(place as usize) {
-            Some(known) => add_bulk(&mut known.bulk, item.bulk),
-            None => run.meter.push(&mut self.vertices, item),
-        }
-    }
-
     fn release_if_full(&mut self, run: &Run, next: &mut Next) -> Result<Flow> {
-        if self.vertices.len() + self.others.len() < FIRST_HELD << (4 * self.rounds).min(12) {
+        if self.vertices.items.len() + self.others.len() < FIRST_HELD << (4 * self.rounds).min(12) {
             return Ok(Flow::More);
         }
         self.rounds += 1;
@@ -47,13 +63,10 @@ impl Held {
     }
 
     fn release(&mut self, run: &Run, next: &mut Next) -> Result<Flow> {
-        let parent = Traverser::default();
-        let mut gatherer = Gatherer::new(&parent, Kind::Vertices);
-        let flow = gatherer.extend(run, next, &std::mem::take(&mut self.vertices), |item| *item)?;
-        self.places.clear();
-        let flow = gatherer.finish(run, next, flow)?;
-        each(self.others.take().take_while(|_| flow == Flow::More), |other| next.push(run, other))
-            .map(|last| if flow == Flow::Stop { flow } else { last })
+        match next.push_items(run, &Traverser::default(), Kind::Vertices, &self.vertices.take())? {
+            Flow::More => next.push_all(run, self.others.take()),
+            Flow::Stop => Ok((self.others = Crowd::default(), Flow::Stop).1),
+        }
     }
 }
 
@@ -63,7 +76,7 @@ pub fn build() -> Built {
             match traverser {
                 _ if must_stay_apart(run, &traverser) => return next.push(run, traverser),
                 Traverser { value: Value::Vertex(node), bulk, carried: None, .. } => {
-                    held.add_vertex(run, Item::at(node, bulk))?
+                    held.vertices.add(run, &[Item::at(node, bulk)])?
                 }
                 _ => held.others.add(run, traverser)?,
             }
@@ -77,8 +90,7 @@ pub fn build() -> Built {
         } else if !matches!(batch.kind, Kind::Vertices) || !batch.parent.loops().is_empty() {
             return Ok(None);
         }
-        held.places.reserve(2 * batch.items.len());
-        batch.items.iter().try_for_each(|&item| held.add_vertex(run, item))?;
+        held.vertices.add(run, batch.items)?;
         held.release_if_full(run, next).map(Some)
     })
 }

@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 use rx_base::{Error, Result, shown};
 use sjiboleth::ArgumentKind;
+use smallvec::SmallVec;
 
 use super::Table;
 use crate::plan::arguments::token;
@@ -10,8 +11,9 @@ use crate::plan::site::Site;
 use crate::run::Run;
 use crate::run::batch::Batch;
 use crate::run::by::{Ring, column};
-use crate::run::pipeline::{Built, Flow, Memory, Next, Step, Takes, filter, map, map_value};
-use crate::run::traverser::Traverser;
+use crate::run::pipeline::{Built, Flow, Memory, Next, Step, Takes, map, map_value};
+use crate::run::sieve::{Sieve, sieve, sift_one_by_one};
+use crate::run::traverser::{Trail, Traverser};
 use crate::run::value::{Map, Path, Text, Value};
 
 pub const STEPS: Table = &[
@@ -169,10 +171,43 @@ fn path(site: &mut Site) -> Built {
 }
 
 fn cycles(site: &mut Site, wanted: bool) -> Built {
-    let view = View::new(site)?;
-    filter(move |run, traverser| {
-        Ok(view
-            .of(run, traverser)?
-            .is_some_and(|path| (path.objects.iter().collect::<HashSet<_>>().len() < path.objects.len()) == wanted))
-    })
+    sieve(Cycles { view: View::new(site)?, wanted })
+}
+
+struct Cycles {
+    view: View,
+    wanted: bool,
+}
+
+impl Cycles {
+    /// Whether the path that has led to the traverser has an object twice, if it is short and is wanted as it is.
+    fn at_a_glance(&self, traverser: &Traverser) -> Option<bool> {
+        let is_plain = self.view.ring.0.is_empty() && self.view.ends == [None, None];
+        let repeats =
+            |(at, trail): (usize, &Trail)| traverser.history().take(at).any(|later| later.value == trail.value);
+        let is_light = || traverser.history().zip(0..).all(|(trail, at)| at < 16 && trail.value.node().is_some());
+        (is_plain && is_light()).then(|| traverser.history().enumerate().any(repeats))
+    }
+}
+
+impl Sieve for Cycles {
+    fn passes(&self, run: &Run, traverser: &Traverser) -> Result<bool> {
+        let has_cycle = |path: Path| path.objects.iter().collect::<HashSet<_>>().len() < path.objects.len();
+        let has_cycle = self
+            .at_a_glance(traverser)
+            .map_or_else(|| self.view.of(run, traverser).map(|path| path.map(has_cycle)), |has| Ok(Some(has)));
+        Ok(has_cycle? == Some(self.wanted))
+    }
+
+    fn sifts(&self, _: &Run) -> bool {
+        self.view.ring.0.is_empty()
+    }
+
+    fn sift(&self, run: &Run, batch: &mut Batch) -> Result<()> {
+        let Some(has_cycle) = self.at_a_glance(batch.parent).filter(|_| batch.has_elements()) else {
+            return sift_one_by_one(self, run, batch);
+        };
+        let passed: SmallVec<[_; 16]> = batch.parent.history().filter_map(|trail| trail.value.node()).collect();
+        batch.retain(|_, _, item| Ok((has_cycle | passed.contains(&item.node)) == self.wanted))
+    }
 }

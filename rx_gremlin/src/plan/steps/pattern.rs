@@ -218,9 +218,8 @@ impl Sieve for Pattern {
             Self::Walk { end: None, body, .. } => return body.sift(run, batch),
             Self::Walk { end: Some(end), leg: Some(leg), .. } => {
                 if let Some(target) = element(end)? {
-                    return run.closing(leg, target, |closing| {
-                        batch.retain(|_, _, item| Ok(closing.from(item.node)?.is_some()))
-                    });
+                    return run
+                        .closing(leg, target, |closing| batch.retain(|_, _, item| Ok(closing.count(item.node)? > 0)));
                 }
             }
             Self::Compare { predicate, ring, .. } if ring.0.is_empty() && has_elements => {

@@ -4,17 +4,21 @@
 use std::rc::Rc;
 
 use rx_base::Result;
-use sjiboleth::{ArgumentKind, Call};
+use sjiboleth::{ArgumentKind, Call, Step};
 
 use super::Table;
-use crate::plan::compile::is_call;
+use super::merging::Merged;
+use crate::plan::compile::{is_bare, is_call};
+use crate::plan::rewrite::{is_filter, is_hop, is_move};
 use crate::plan::site::Site;
 use crate::run::Run;
+use crate::run::batch::{Batch, Item, Kind, LARGEST};
 use crate::run::crowd::Crowd;
-use crate::run::pipeline::{Built, Flow, Next, Progress, Traversal, each, stateful};
+use crate::run::pipeline::{Built, Flow, Next, Progress, Takes, Traversal, batched, each, stateful};
 use crate::run::predicate::Predicate;
+use crate::run::sieve::{Sieve, subtract};
 use crate::run::traverser::{Carried, Traverser};
-use crate::run::value::Text;
+use crate::run::value::{Text, Value};
 
 pub const STEPS: Table = &[("repeat", build), ("until", build), ("times", build), ("emit", build)];
 
@@ -34,6 +38,27 @@ struct Repeat {
     body: Option<Traversal>,
     until: Placed,
     emit: Placed,
+    /// The body once more with a last step that gathers its results, if it only moves and filters elements.
+    gathering: Option<Traversal>,
+}
+
+/// What a round has reached: vertices, and edges.
+type Reached = [Merged; 2];
+
+const KINDS: [Kind; 2] = [Kind::Vertices, Kind::Edges];
+
+fn gathering() -> Built {
+    let step = stateful(
+        |run, reached: &mut Reached, traverser, _| {
+            reached[usize::from(matches!(traverser.value, Value::Edge(_)))]
+                .add(run, &[Item::of(&traverser)])
+                .map(|()| Flow::More)
+        },
+        |_, _, _| Ok(Flow::More),
+    );
+    batched(step, Takes::Batches, |run, reached: &mut Reached, batch, _| {
+        reached[usize::from(matches!(batch.kind, Kind::Edges))].add(run, batch.items).map(|()| Some(Flow::More))
+    })
 }
 
 #[derive(Default)]
@@ -61,6 +86,8 @@ fn build(site: &mut Site) -> Built {
     let Some(body) = repeat.body.take() else { return Err(site.refuse("has no repeat() to apply to")) };
     // A body that sees its traversers one by one can start on the first of them, so that a later limit ends early.
     let first_batch = if body.has_barrier || body.has_effect { usize::MAX } else { 4096 };
+    // In a child it may be fed again, and a `dedup` in its body would have to remember the earlier lots.
+    repeat.gathering.take_if(|_| body.has_barrier && !site.is_rooted);
     let shared = Rc::new((repeat, body));
     let to_finish = shared.clone();
     stateful(
@@ -96,6 +123,15 @@ impl Repeat {
                 let hops = site.program.reach.depth;
                 self.name = name.first().map(|name| site.name(name)).transpose()?;
                 self.body = Some(site.child(body)?);
+                let is_plain = |step| is_hop(step) || is_filter(step) || is_bare(step, "dedup");
+                let is_edge_hop = |steps: &[Step]| {
+                    steps.iter().all(is_move) && steps.last().is_some_and(|last| is_call(last, &["inV", "outV"]))
+                };
+                if matches!(&body.kind, ArgumentKind::Chain(chain) if chain.steps.len() < 8 && (chain.steps.iter().all(is_plain) || is_edge_hop(&chain.steps)))
+                    && site.has_steps_to_spare()
+                {
+                    self.gathering.insert(site.child(body)?).steps.push(gathering()?);
+                }
                 if site.program.reach.depth > hops {
                     site.program.reach.depth = usize::MAX;
                 }
@@ -105,9 +141,70 @@ impl Repeat {
         Ok(())
     }
 
+    /// Whether the traversers differ only in their vertices, and nothing can ask for their rounds or their paths.
+    fn runs_on_items(&self, run: &Run, entering: &[Traverser]) -> bool {
+        let setup = &run.program.setup;
+        let is_simple = |(test, _): &(Test, bool)| match test {
+            Test::Always | Test::Times(_) => true,
+            Test::Yields(traversal) => traversal.sifts(run),
+            Test::Is(_) => false,
+        };
+        !(setup.is_literal
+            || setup.tracks_paths
+            || setup.forbids_bulk
+            || setup.sack.is_some()
+            || run.program.effects > 0
+            || run.program.writes)
+            && entering.first().is_some_and(|first| matches!(first.value, Value::Vertex(_)) && first.carried.is_none())
+            && entering.iter().all(|other| entering[0].is_alike(other))
+            && self.until.iter().chain(&self.emit).all(is_simple)
+    }
+
+    fn run_on_items(&self, run: &Run, body: &Traversal, entering: &[Traverser], next: &mut Next) -> Result<Flow> {
+        let (parent, mut progress) = (&entering[0], Progress::default());
+        let mut reached = [entering.iter().map(Item::of).collect(), Vec::new()];
+        for round in 0.. {
+            for (kind, items) in KINDS.into_iter().zip(&reached) {
+                let flow = each(items.chunks(LARGEST), |items| {
+                    let passing = |placed: &Placed, items: &[Item]| match placed {
+                        Some((test, is_before)) if round > 0 || *is_before => {
+                            test.sifted(run, Batch { parent, kind, items: &mut items.to_vec() }, round)
+                        }
+                        _ => Ok(Vec::new()),
+                    };
+                    let (leaving, mut staying) = (passing(&self.until, items)?, items.to_vec());
+                    subtract(&mut Batch { parent, kind, items: &mut staying }, &leaving)?;
+                    let emitted = passing(&self.emit, if self.emits_first() { items } else { &staying })?;
+                    body.feed(&mut progress, &mut |_| Ok(Flow::More)).push_items(run, parent, kind, &staying)?;
+                    each([leaving, emitted], |mut items| {
+                        next.push_batch(run, Batch { parent, kind, items: &mut items })
+                    })
+                })?;
+                if flow == Flow::Stop {
+                    return Ok(flow);
+                }
+            }
+            body.finish(run, &mut progress, &mut |_| Ok(Flow::More))?;
+            reached = progress.last::<Reached>().each_mut().map(Merged::take);
+            if reached.iter().all(Vec::is_empty) {
+                break;
+            }
+            run.meter.tick(20)?;
+        }
+        Ok(Flow::More)
+    }
+
+    /// An emit() after the repeat applies even where an until() before it is about to end the loop.
+    fn emits_first(&self) -> bool {
+        matches!((&self.emit, &self.until), (Some((_, false)), Some((_, true))))
+    }
+
     fn run(&self, run: &Run, body: &Traversal, state: &mut State, next: &mut Next) -> Result<Flow> {
         state.batches += 1;
         let entering = std::mem::take(&mut state.waiting);
+        if let Some(gathering) = self.gathering.as_ref().filter(|_| self.runs_on_items(run, &entering)) {
+            return self.run_on_items(run, gathering, &entering, next);
+        }
         // Traversers that arrive together are in the same round of every outer repeat.
         let Some(outer) = entering.first().map(|first| Carried { loops: first.loops().into(), ..Carried::default() })
         else {
@@ -134,10 +231,8 @@ impl Repeat {
                 Some((test, is_before)) if round > 0 || *is_before => test.passes(run, &traverser, round),
                 _ => Ok(false),
             };
-            // An emit() after the repeat applies even where an until() before it is about to end the loop.
-            let emits_first = matches!((&self.emit, &self.until), (Some((_, false)), Some((_, true))));
             let leaves = passes(&self.until)?;
-            let copies = usize::from(leaves) + usize::from((!leaves || emits_first) && passes(&self.emit)?);
+            let copies = usize::from(leaves) + usize::from((!leaves || self.emits_first()) && passes(&self.emit)?);
             if copies > 0
                 && next.push_all(run, std::iter::repeat_n(with(&Rc::new(outer.clone()), &traverser), copies))?
                     == Flow::Stop
@@ -167,6 +262,16 @@ impl Repeat {
 }
 
 impl Test {
+    /// The items that pass.
+    fn sifted(&self, run: &Run, mut batch: Batch, round: u64) -> Result<Vec<Item>> {
+        match self {
+            Self::Yields(traversal) => traversal.sift(run, &mut batch)?,
+            _ if self.passes(run, batch.parent, round)? => {}
+            _ => batch.items.clear(),
+        }
+        Ok(std::mem::take(batch.items))
+    }
+
     fn passes(&self, run: &Run, traverser: &Traverser, round: u64) -> Result<bool> {
         match self {
             Self::Always => Ok(true),

@@ -213,7 +213,10 @@ impl Search {
     /// Replaces `lengths` by those of the edges. One that has none, and is not followed, gets NaN.
     fn lengths(&self, run: &Run, links: &[Link], lengths: &mut Vec<f64>) -> Result<()> {
         lengths.clear();
-        let Some(by) = &self.distance else { return Ok(lengths.resize(links.len(), 1.0)) };
+        let Some(by) = &self.distance else {
+            lengths.resize(links.len(), 1.0);
+            return Ok(());
+        };
         let mut cells = Vec::with_capacity(links.len().next_multiple_of(64));
         if let By::Name(name) = by
             && let Some(noted) = run.graph.noted(Reading::Property(name))

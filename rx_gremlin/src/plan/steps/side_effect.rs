@@ -10,9 +10,10 @@ use crate::graph::notes::Cell;
 use crate::plan::site::Site;
 use crate::run::Run;
 use crate::run::arithmetic::Operator;
-use crate::run::by::GroupValue;
+use crate::run::by::{By, GroupValue};
 use crate::run::crowd::add_bulk;
 use crate::run::pipeline::{Built, Flow, Takes, barrier, batched, filter, reduce};
+use crate::run::properties::Noted;
 use crate::run::side_effects::{Counts, SideEffect, Store, count};
 use crate::run::traverser::Traverser;
 use crate::run::value::{Text, Value};
@@ -93,7 +94,7 @@ fn group(site: &mut Site) -> Built {
 #[derive(Default)]
 struct Counting {
     counts: Counts,
-    column: u64,
+    column: Option<u64>,
     places: HashMap<Cell, Option<u32>>,
 }
 
@@ -115,21 +116,27 @@ fn group_count(site: &mut Site) -> Built {
         |run, state| Store::Counts(state.counts).value(run).map(Some),
     );
     batched(step, Takes::Batches, move |run, Counting { counts, column, places }, batch, _| {
-        let Some(noted) = of_batch.column(run, batch) else { return Ok(None) };
-        if std::mem::replace(column, noted.place()) != noted.place() {
+        // An element stands for itself, as if in a column of its own.
+        let (noted, is_identity) = (of_batch.column(run, batch), matches!(*of_batch, By::Identity));
+        let cells = match noted {
+            Some(noted) => batch.cells(run, noted)?,
+            None if is_identity => batch.items.iter().map(|item| Cell(u64::from(item.node) << 1 | 1)).collect(),
+            None => return Ok(None),
+        };
+        if std::mem::replace(column, noted.map(Noted::place)) != *column {
             places.clear();
         }
         if counts.is_empty() {
-            (counts.reserve(4 * batch.items.len()), places.reserve(4 * batch.items.len()));
+            counts.reserve(4 * batch.items.len());
+            places.reserve(4 * batch.items.len());
         }
-        for (item, cell) in batch.items.iter().zip(batch.cells(run, noted)?) {
+        for (item, cell) in batch.items.iter().zip(cells) {
             let place = match places.get(&cell) {
                 Some(&place) => place,
                 None => {
-                    let key = if cell.is_kept() {
-                        run.graph.value_in(noted, cell)?
-                    } else {
-                        of_batch.of(run, &batch.traverser(run, item)?)?
+                    let key = match noted.filter(|_| cell.is_kept()) {
+                        Some(noted) => run.graph.value_in(noted, cell)?,
+                        None => of_batch.of(run, &batch.traverser(run, item)?)?,
                     };
                     let place = key.map(|key| {
                         let entry = counts.entry(key);

@@ -100,8 +100,10 @@ fn vertices(site: &mut Site) -> Built {
         });
     }
     let following: Vec<&Step> = site.rest.iter().rev().take(site.max_depth).copied().collect();
+    let is_optional = !site.context.is_cluster && following.iter().all(|step| matches!(step, Step::Call(_)));
     let superset = site.superset(following)?;
     let probe = site.probe(superset);
+    site.program.optional_probes.extend(probe.filter(|_| is_optional));
     // Vertices of a scan share their neighbours from the first hop on.
     *site.hops = 1;
     let filters = leading_filters(site)?;

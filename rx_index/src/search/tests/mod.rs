@@ -77,7 +77,7 @@ fn try_query(index: &Index, model: &Model, language: Option<Language>, rng: &mut
 }
 
 fn try_history(seed: u64, keys: usize, rounds: usize, queries: usize) {
-    let (mut rng, language) = (Rng::with_seed(seed), Language::named(b"english").filter(|_| seed % 2 == 0));
+    let (mut rng, language) = (Rng::with_seed(seed), Language::named(b"english").filter(|_| seed.is_multiple_of(2)));
     let (mut index, mut model, mut answered) = (Index::new(language, false), Model::new(), 0);
     for round in 0..rounds {
         for _ in 0..keys {
