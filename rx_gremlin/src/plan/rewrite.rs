@@ -50,6 +50,12 @@ fn begins_with_modulator(steps: &[Step]) -> bool {
     first.is_some_and(|step| is_call(step, &["by", "with", "from", "to", "option", "times", "until", "emit"]))
 }
 
+/// `V().hasId(k)` names a key wherever it lies, whereas `V().where(hasId(k))` ranges over the scope.
+fn names_keys(before: &[Step], after: &[Step]) -> bool {
+    before.last().is_some_and(|step| is_call(step, &["V", "E"]))
+        && after.first().is_some_and(|step| is_call(step, &["hasId"]))
+}
+
 impl Compiler<'_> {
     /// None if they are best as they are.
     pub fn rewritten(&self, written: &[Step], rooted: bool) -> Option<Vec<Step>> {
@@ -69,7 +75,7 @@ impl Compiler<'_> {
                 .or_else(|| self.walk_of_match(before, rest).filter(|_| rooted && self.may_reorder()))
                 .or_else(|| deduplicated_first(before, rest).filter(|_| self.may_reorder()))
                 .or_else(|| counted_groups(rest));
-            match replacement.filter(|(count, _)| !begins_with_modulator(&rest[*count..])) {
+            match replacement.filter(|(count, by)| !begins_with_modulator(&rest[*count..]) && !names_keys(before, by)) {
                 Some((count, by)) => {
                     (rewritten, at) = (Some([before, &by, &rest[count..]].concat()), usize::from(rooted))
                 }

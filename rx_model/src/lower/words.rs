@@ -61,16 +61,24 @@ impl Lowering<'_> {
     pub(super) fn word(&self, at: At, word: &[u8], fields: &[BString]) -> Result<Condition> {
         self.refuse_inner_parameter(Some(at), word)?;
         let patterns = Pattern::parse(word, self.language).map_err(|problem| self.error(at, problem))?;
-        self.parts_or_whole(word, patterns, fields)
+        let (text, ending) = word.split_at(word.find_byteset("*~").unwrap_or(word.len()));
+        let read = |whole: &[u8]| Pattern::parse(&[whole, ending].concat(), self.language).unwrap_or_default();
+        self.parts_or_whole(text, patterns, read, fields)
     }
 
-    /// `wi-fi` finds `WiFi` too. Its own spelling meets both conditions, and so ranks first.
-    fn parts_or_whole(&self, text: &[u8], patterns: Vec<Pattern>, fields: &[BString]) -> Result<Condition> {
-        let is_plain = |pattern: &Pattern| matches!(pattern, Pattern::Exact(_) | Pattern::Stem { .. });
-        let whole = (patterns.len() > 1 && patterns.iter().all(is_plain)).then(|| Spellings::whole(text)).flatten();
+    /// `wi-fi` finds `WiFi` too. Its own spelling meets both conditions, and so ranks first. `read` gives the patterns of
+    /// the joined spelling.
+    fn parts_or_whole(
+        &self,
+        text: &[u8],
+        patterns: Vec<Pattern>,
+        read: impl Fn(&[u8]) -> Vec<Pattern>,
+        fields: &[BString],
+    ) -> Result<Condition> {
+        let whole = (patterns.len() > 1).then(|| Spellings::whole(text)).flatten().map(|whole| read(&whole));
         let parts = self.sequence(patterns, fields)?;
-        let Some(whole) = whole else { return Ok(parts) };
-        let mut either = Condition::Or(vec![parts, self.sequence(vec![Pattern::plain(whole, self.language)], fields)?]);
+        let Some(whole) = whole.filter(|whole| whole.len() == 1) else { return Ok(parts) };
+        let mut either = Condition::Or(vec![parts, self.sequence(whole, fields)?]);
         either.each_words(&mut |words| words.weight = 0.5);
         Ok(either)
     }
@@ -99,17 +107,16 @@ impl Lowering<'_> {
             return self.sequence(Pattern::literal(text, None), fields);
         }
         let parts = self.parameter(at, name)?.fields_with(char::is_whitespace);
-        let read = |part| match reading {
-            Reading::Typos => Pattern::with_typos(part, self.language),
-            _ => Pattern::literal(part, self.language),
-        };
-        let mut parts = parts.map(|part| (part, read(part))).filter(|(_, patterns)| !patterns.is_empty()).peekable();
+        let mut parts = parts.filter(|part| !Pattern::literal(part, None).is_empty()).peekable();
         let mut conditions = Vec::new();
-        while let Some((part, mut patterns)) = parts.next() {
-            if reading == Reading::Prefix && parts.peek().is_none() {
-                patterns = Pattern::beginning(part, self.language);
-            }
-            conditions.push(self.parts_or_whole(part, patterns, fields)?);
+        while let Some(part) = parts.next() {
+            let is_last = parts.peek().is_none();
+            let read = |text: &[u8]| match reading {
+                Reading::Typos => Pattern::with_typos(text, self.language),
+                Reading::Prefix if is_last => Pattern::beginning(text, self.language),
+                _ => Pattern::literal(text, self.language),
+            };
+            conditions.push(self.parts_or_whole(part, read(part), read, fields)?);
         }
         Ok(if reading == Reading::Any || conditions.is_empty() {
             Condition::any_of(conditions)

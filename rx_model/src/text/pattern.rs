@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::edits::edits;
 use super::kin::{has_particle, unmarked};
-use super::words::{Class, classify, next_word, words};
+use super::words::{Class, Spellings, classify, next_word, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Pattern {
@@ -96,7 +96,7 @@ impl Pattern {
 
     /// The same, with one edit allowed from three letters on and two from six. A number has no typos.
     pub fn with_typos(text: &[u8], language: Option<Language>) -> Vec<Self> {
-        let pattern = |word: BString| match word.to_str().map(|text| (text, text.chars().count())) {
+        let pattern = |word: BString| match word.to_str().map(|text| (text, unmarked(&word).chars().count())) {
             Ok((text, length @ 3..)) if text.len() <= Self::LONGEST_FUZZY && text.contains(char::is_alphabetic) => {
                 Self::Fuzzy(Typos {
                     word: text.into(),
@@ -171,8 +171,19 @@ impl Pattern {
         })
     }
 
-    /// Whether the first words of a text meet the patterns.
+    /// Whether the first words of a text meet the patterns. One pattern alone may also meet them joined, as in a search.
     pub fn begin(patterns: &[Self], text: &[u8], meter: &Meter) -> Result<bool> {
+        if let [only] = patterns {
+            let (mut start, mut fit) = (None, Ok(None));
+            Spellings::default().each(text, |spelling, range, _| {
+                let start = *start.get_or_insert(range.start);
+                if start == range.start {
+                    fit = only.fit(spelling, meter);
+                }
+                matches!(fit, Ok(None)) && !text[start..range.start].contains(&b' ')
+            });
+            return Ok(fit?.is_some());
+        }
         let (mut word, mut at) = (Vec::new(), 0);
         for pattern in patterns {
             match next_word(text, at, &mut word) {

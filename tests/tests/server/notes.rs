@@ -77,3 +77,13 @@ fn the_first_scan_for_a_label_ends_at_its_time_limit() {
     rig.all((0..100_000).map(|n| format!("HSET v:{n} n 1")).chain(["RXINDEX WAIT".into()]));
     rig.fails("RXQUERY g.V().hasLabel(x).count() TIMEOUT 1", "timeout");
 }
+
+#[test]
+fn a_filter_by_id_inside_a_step_ranges_over_the_scope() {
+    let mut rig = Rig::mercator();
+    rig.all(["CONFIG SET rx_indexer.prefixes u:", "HSET u:1 n 1", "HSET other n 2", "RXINDEX WAIT"]);
+    assert_eq!(rig.query("g.V().hasId(other)"), json!(["other"]));
+    for step in ["where", "filter", "and", "local"] {
+        assert_eq!(rig.query(&format!("g.V().{step}(hasId(other, 'u:1'))")), json!(["u:1"]), "{step}");
+    }
+}

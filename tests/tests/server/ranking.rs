@@ -101,3 +101,15 @@ fn joined_words_marks_and_particles_are_found() {
         assert_eq!(rig.call(&["RXQUERY", "$q", "RANKED", "PARAMS", "1", "q", word]).unwrap()[0], order[..3]);
     }
 }
+
+#[test]
+fn prefixes_typos_and_suggestions_know_joined_words_and_marks() {
+    let mut rig = super::rig();
+    rig.all(["HSET a t 'Wi-Fi router'", "HSET b t 'wifi stick'", "HSET c t 'C++ primer'", "HSET d t 'x rays'"]);
+    assert_eq!([rig.keys("wi-fi*"), rig.keys("wi-f*"), rig.keys("wi-fi~")], ["a b"; 3]);
+    for (query, text, count) in [("$q*", "wi-f", 2), ("$q~", "wi-fi", 2), ("$q~", "c++", 1)] {
+        assert_eq!(rig.ok(&format!("RXQUERY {query} COUNT PARAMS 1 q {text}")), count, "{query} {text}");
+    }
+    assert_eq!(rig.ok("RXSUGGEST t wifi"), serde_json::json!(["Wi-Fi router", "wifi stick"]));
+    assert_eq!(rig.ok("RXSUGGEST t c++"), serde_json::json!(["C++ primer"]));
+}
