@@ -92,11 +92,16 @@ fn main() -> Result<()> {
         String::from_utf8_lossy(&version).split(" sha=").next().unwrap_or_default(),
         std::thread::available_parallelism()?
     );
+    let mut failed = Vec::new();
     for (name, run) in chosen {
         println!("\n### {name}\n");
         contest::print_header();
-        run(&cli, &mut report)?;
+        if let Err(error) = run(&cli, &mut report) {
+            eprintln!("{name} failed: {error:#}");
+            failed.push(name);
+        }
     }
     report.print();
+    ensure!(failed.is_empty(), "these parts failed: {failed:?}");
     cli.chart.map_or(Ok(()), |path| report.draw(&path))
 }

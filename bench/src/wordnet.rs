@@ -19,6 +19,20 @@ pub struct Synset {
     pub pointers: BTreeSet<String>,
 }
 
+impl Synset {
+    /// The further words that Mercator finds in `raw`, where hyphens or apostrophes join two or three parts.
+    pub fn joined_words(&self) -> Vec<String> {
+        let (raw, mut words) = (self.raw.to_lowercase().replace('\'', "-").replace("--", " "), Vec::new());
+        for run in raw.split(|c: char| !c.is_ascii_alphanumeric() && c != '-') {
+            let parts: Vec<&str> = run.trim_matches('-').split('-').take(3).collect();
+            words.extend((2..=parts.len()).map(|count| parts[..count].concat()));
+        }
+        let is_digit = |c: char| c.is_ascii_digit();
+        words.retain(|word| !word.starts_with(is_digit) && word.len() <= if word.contains(is_digit) { 8 } else { 48 });
+        words
+    }
+}
+
 /// Satellite adjectives share the file, and so the offsets, of the others.
 fn key(pos: &str, offset: &str) -> String {
     format!("{}:{offset}", pos.replace('s', "a"))

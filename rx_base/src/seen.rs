@@ -145,6 +145,12 @@ impl Numbered {
 
     /// `id` must be below the bound.
     #[inline]
+    pub fn contains(&self, id: u32) -> bool {
+        self.0.words[id as usize / 32] >> (id % 32) & 1 == 1
+    }
+
+    /// `id` must be below the bound.
+    #[inline]
     pub fn place_of(&self, id: u32) -> Option<usize> {
         let (word, bit) = (self.0.words[id as usize / 32], 1u32 << (id % 32));
         (word as u32 & bit != 0).then(|| (word >> 32) as usize + (word as u32 & (bit - 1)).count_ones() as usize)

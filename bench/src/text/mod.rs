@@ -53,8 +53,11 @@ pub fn ingesting<'a>(name: &'a str, wire: &'a mut Wire, synsets: &[Synset]) -> B
 
 /// On the text as it stands in the files, with its capitals and punctuation.
 pub fn check_every_word() -> Result<()> {
-    let (synsets, mut wire) = (wordnet::read()?, Wire::mercator()?);
+    let (mut synsets, mut wire) = (wordnet::read()?, Wire::mercator()?);
     wire.feed(synsets.iter().map(|synset| hset(synset, &synset.raw)))?;
+    for synset in &mut synsets {
+        synset.text = [vec![synset.text.clone()], synset.joined_words()].concat().join(" ");
+    }
     let mut scan = Scan::new(&synsets);
     let word = |word: &String, matches| Query { kind: Kind::Term, parts: [word.clone(), String::new()], matches };
     let mut queries: Vec<Query> = scan.postings.iter().map(|(text, keys)| word(text, keys.len())).collect();

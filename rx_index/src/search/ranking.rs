@@ -2,7 +2,8 @@
 //!
 //! Each posting list has a bound on what it adds to a score. Some good matches are scored first, and the worst of those
 //! that would fill the page is the score to reach. The longest lists, as far as their bounds together stay under it,
-//! bring no contender of their own. So most matches of a common word are never looked at.
+//! bring no contender of their own, and the next brings only its keys with a short enough field. So most matches of a
+//! common word are never scored.
 
 use std::cmp::Reverse;
 
@@ -203,9 +204,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
         if estimate > 8 * count as u64 {
             let seeds = self.seeds(&lists, matching, count)?;
             let lowest = lowest(&self.scores(&lists, &seeds)?).filter(|lowest| *lowest > 0.0);
-            let may_reach = lowest.map(|lowest| self.may_reach(lowest, &lists));
-            needed =
-                may_reach.filter(|keys| keys.size() <= 4 * estimate).map(|keys| keys.finish(self.work)).transpose()?;
+            needed = lowest.map(|lowest| self.may_reach(lowest, &lists, 4 * estimate)).transpose()?.flatten();
         }
         let candidates = matching(needed.as_ref().map(Set::keys))?;
         self.work.meter.afford(48 * candidates.len() as usize)?;
@@ -239,23 +238,41 @@ impl<'p, 'a> Ranker<'p, 'a> {
         Ok(Set::of_unsorted(seeds).keys().from(0).collect())
     }
 
-    /// The keys that may score `lowest` or more.
-    fn may_reach<'l>(&self, lowest: f64, lists: &[List<'l>]) -> Union<'l> {
+    /// The keys that may score `lowest` or more. None if it would take over `most` postings to find them.
+    fn may_reach(&self, lowest: f64, lists: &[List], most: u64) -> Result<Option<Set<'static>>> {
         let mut longest: Vec<&List> = lists.iter().collect();
         longest.sort_by_cached_key(|list| Reverse(list.keys.len()));
+        // The most that a key can get from the lists that are passed over.
         let (mut presences, mut bound) = (SmallVec::<[u64; 8]>::from_elem(0, self.clauses.len()), 0.0);
-        let mut needed = Union::default();
-        for list in longest {
-            let presence = &mut presences[list.clause];
-            let more = (*presence + list.most).min(BOUNDLESS);
-            let raised = bound + self.scorer.score(list.clause, more) - self.scorer.score(list.clause, *presence);
-            if raised * ROUNDING < lowest {
-                (*presence, bound) = (more, raised);
-            } else {
-                needed.add(list.keys);
+        let gain = |clause: usize, presence: u64, more: u64| {
+            self.scorer.score(clause, (presence + more).min(BOUNDLESS)) - self.scorer.score(clause, presence)
+        };
+        longest.retain(|list| {
+            let raised = bound + gain(list.clause, presences[list.clause], list.most);
+            let is_passed = raised * ROUNDING < lowest;
+            if is_passed {
+                (presences[list.clause], bound) = ((presences[list.clause] + list.most).min(BOUNDLESS), raised);
             }
+            !is_passed
+        });
+        if longest.iter().map(|list| list.keys.len()).sum::<u64>() > most {
+            return Ok(None);
         }
-        needed
+        // A key that is in another needed list too comes in through that one.
+        let mut short = None;
+        if let Some(&&List { clause, keys, gain: Some((field, each)), .. }) = longest.first() {
+            let falls_short = |length: u32| {
+                let more = each.saturating_mul(self.scorer.density(length)).min(BOUNDLESS);
+                (bound + gain(clause, presences[clause], more)) * ROUNDING < lowest
+            };
+            let with_bit =
+                |enough: u32, bit: u32| if falls_short(enough | 1 << bit) { enough } else { enough | 1 << bit };
+            let (enough, lengths) = ((0..u32::BITS).rev().fold(0, with_bit), self.work.cells(Column::Length(field)));
+            short = Some(self.work.select(keys, lengths.cost(), |key| lengths.get(key) as u32 <= enough)?);
+        }
+        let whole = longest.iter().skip(usize::from(short.is_some())).map(|list| list.keys);
+        let needed = Union::of(whole.chain(short.as_deref().map(Keys::Few)), self.work)?;
+        Ok(Some(needed.finish(self.work)?.into_owned()))
     }
 }
 
@@ -266,10 +283,9 @@ fn find_places(work: Work, list: Keys, keys: &[u32], numbered: &Numbered, places
         places.extend((0..).zip(keys).filter(|(_, key)| list.contains(**key)).map(|(at, _)| at));
         return work.meter.tick(1 + keys.len());
     }
-    list.in_blocks(|ids| {
-        places.extend(ids.iter().filter_map(|&id| numbered.place_of(id)).map(|at| at as u32));
-        work.meter.tick(1 + ids.len() / 6)
-    })
+    let found = work.select(list, 1, |id| numbered.contains(id))?;
+    places.extend(found.iter().filter_map(|&id| numbered.place_of(id)).map(|at| at as u32));
+    work.meter.tick(found.len() / 8)
 }
 
 /// The lengths of the fields that words have turned out to be in.

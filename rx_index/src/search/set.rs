@@ -87,21 +87,23 @@ pub fn is_quicker_to_search(list: Keys, lookups: u64) -> bool {
     list.len() > 16 * lookups || (list.len() > 3 * lookups && is_dense(list))
 }
 
-/// Those of the keys that pass. No branch depends on the outcome.
+/// Those of the keys that pass. The tests of 64 keys go into one word, so that none waits for a branch or a store.
 #[inline]
 fn select(
     keys: Keys,
     mut test: impl FnMut(u32) -> bool,
     mut after_block: impl FnMut(usize) -> Result<()>,
 ) -> Result<Vec<u32>> {
-    let (mut kept, mut passed) = (Vec::new(), [0; Keys::BLOCK]);
+    let mut kept = Vec::new();
     keys.in_blocks(|ids| {
-        let mut count = 0;
-        for &id in ids {
-            passed[count % Keys::BLOCK] = id;
-            count += usize::from(test(id));
+        for some in ids.chunks(64) {
+            let mut passed = some.iter().zip(0..).fold(0u64, |passed, (&id, at)| passed | u64::from(test(id)) << at);
+            kept.extend((0..passed.count_ones()).map(|_| {
+                let at = passed.trailing_zeros();
+                passed &= passed - 1;
+                some[at as usize]
+            }));
         }
-        kept.extend_from_slice(&passed[..count]);
         after_block(ids.len())
     })?;
     Ok(kept)
