@@ -67,12 +67,12 @@ impl Report {
     pub fn draw(&self, path: &Path) -> Result<()> {
         const ROW: u32 = 22;
         let (least, most, rows) = (0.25, 32.0, self.0.len() as f64);
-        let area = SVGBackend::new(path, (980, ROW * self.0.len() as u32 + 90)).into_drawing_area();
+        let area = SVGBackend::new(path, (1130, ROW * self.0.len() as u32 + 90)).into_drawing_area();
         area.fill(&WHITE)?;
         let mut chart = ChartBuilder::on(&area)
             .caption("How far each figure is beyond its target", ("sans-serif", 20))
             .margin(8)
-            .margin_left(470)
+            .margin_left(620)
             .margin_right(40)
             .x_label_area_size(30)
             .build_cartesian_2d((least..most).log_scale().base(2.0), -rows..0.0)?;

@@ -34,8 +34,9 @@ fn run_endless(wire: &mut Wire, clients: usize) -> Result<()> {
     const KINDS: [&str; 2] = ["both()", "both().has(age, gt(3))"];
     let mut others = (0..clients).map(|_| wire.another()).collect::<Result<Vec<_>>>()?;
     for (other, step) in others.iter_mut().zip(KINDS.iter().cycle()) {
-        let endless =
-            format!("g.with('evaluationTimeout', 2000).V('p:50').repeat({step}.simplePath()).times(12).count()");
+        // A `repeat` would keep each round's paths, and could reach the limit on memory first.
+        let hops = format!(".{step}.simplePath()").repeat(12);
+        let endless = format!("g.with('evaluationTimeout', 2000).V('p:50'){hops}.count()");
         other.send(&pack(&["RXQUERY", &endless]))?;
     }
     for mut other in others {

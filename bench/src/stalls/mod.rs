@@ -66,7 +66,7 @@ impl Stalls<'_> {
             name,
             &[("longest wait in ms", longest), ("ms for the work", started.elapsed().as_secs_f64() * 1e3)],
         );
-        self.report.hold(format!("Longest wait in ms: {}", name.to_lowercase()), longest, Goal::AtMost(LONGEST_WAIT));
+        self.report.hold(format!("Longest wait in ms: {name}"), longest, Goal::AtMost(LONGEST_WAIT));
         Ok(())
     }
 
