@@ -3,6 +3,7 @@
 //! Nothing here knows what a key, a query or a graph is.
 
 pub mod backlog;
+pub mod bits;
 mod error;
 pub mod glob;
 mod guard;

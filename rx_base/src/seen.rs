@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use crate::bits::ones;
+
 /// Its bits are reused from query to query, and emptying it costs only as much as was put in.
 #[derive(Default)]
 pub struct Seen {
@@ -74,10 +76,9 @@ impl Seen {
         self.used = used;
     }
 
-    /// `id` must be below the bound.
     #[inline]
     pub fn contains(&self, id: u32) -> bool {
-        self.words[id as usize / 64] >> (id % 64) & 1 == 1
+        self.words.get(id as usize / 64).unwrap_or(&0) >> (id % 64) & 1 == 1
     }
 
     /// A bit for each id, the lowest first.
@@ -98,11 +99,7 @@ impl Seen {
         }
         let mut ids = Vec::with_capacity(count);
         for &at in &self.touched[..self.used] {
-            let mut word = self.words[at as usize];
-            while word != 0 {
-                ids.push(at * 64 + word.trailing_zeros());
-                word &= word - 1;
-            }
+            ids.extend(ones(self.words[at as usize]).map(|bit| at * 64 + bit));
         }
         ids
     }
@@ -141,12 +138,6 @@ impl Numbered {
 
     pub fn bytes(bound: u32) -> usize {
         2 * Seen::bytes(bound)
-    }
-
-    /// `id` must be below the bound.
-    #[inline]
-    pub fn contains(&self, id: u32) -> bool {
-        self.0.words[id as usize / 32] >> (id % 32) & 1 == 1
     }
 
     /// `id` must be below the bound.

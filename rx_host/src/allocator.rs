@@ -120,6 +120,9 @@ unsafe impl GlobalAlloc for Allocator {
     }
 
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        if rounded(size) == rounded(layout.size()) {
+            return pointer;
+        }
         unsafe {
             if let Some(reallocate) = raw::RedisModule_Realloc
                 && layout.align() <= NATURAL_ALIGNMENT

@@ -4,6 +4,7 @@
 //! traversers one by one. Their order is the same either way.
 
 use rx_base::Result;
+use rx_base::bits::ones;
 
 use super::Run;
 use super::pipeline::{Flow, Next};
@@ -64,12 +65,19 @@ impl Passing {
 
     #[inline]
     pub fn places(&self) -> impl Iterator<Item = usize> {
-        let rest = |bits: u64| Some(bits).filter(|bits| *bits != 0);
-        let of_word = move |(at, &word): (usize, &u64)| {
-            std::iter::successors(rest(word), move |bits| rest(bits & (bits - 1)))
-                .map(move |bits| 64 * at + bits.trailing_zeros() as usize)
-        };
-        self.0.iter().enumerate().flat_map(of_word)
+        self.0.iter().enumerate().flat_map(|(at, &word)| ones(word).map(move |bit| 64 * at + bit as usize))
+    }
+
+    /// Gives the number of the items that pass.
+    #[inline]
+    pub fn move_to_front<T: Copy>(&self, items: &mut [T]) -> usize {
+        if self.0.iter().map(|word| word.count_ones() as usize).sum::<usize>() == items.len() {
+            return items.len();
+        }
+        self.places().fold(0, |kept, at| {
+            items[kept] = items[at];
+            kept + 1
+        })
     }
 }
 
@@ -135,27 +143,18 @@ impl<'a> Batch<'a> {
 
     #[inline]
     pub fn keep(&mut self, passing: &Passing) {
-        if passing.0.iter().map(|word| word.count_ones() as usize).sum::<usize>() < self.items.len() {
-            let items = &mut self.items[..];
-            let kept = passing.places().fold(0, |kept, at| {
-                items[kept] = items[at];
-                kept + 1
-            });
-            self.items.truncate(kept);
-        }
+        let kept = passing.move_to_front(self.items);
+        self.items.truncate(kept);
     }
 
     /// Keeps the items that pass. `test` also gets the place that each had. No branch depends on the outcome.
     #[inline]
     pub fn retain(&mut self, mut test: impl FnMut(&Self, usize, &Item) -> Result<bool>) -> Result<()> {
-        let (mut items, mut kept) = (std::mem::take(self.items), 0);
-        for at in 0..items.len() {
-            let item = items[at];
-            items[kept] = item;
-            kept += usize::from(test(self, at, &item)?);
+        let mut passing = Passing::default();
+        for (at, item) in self.items.iter().enumerate() {
+            passing.set(at, test(self, at, item)?);
         }
-        items.truncate(kept);
-        *self.items = items;
+        self.keep(&passing);
         Ok(())
     }
 }

@@ -35,7 +35,7 @@ impl NodeSet {
     #[inline]
     pub fn contains(&self, node: NodeId) -> bool {
         match &self.many {
-            Some(many) => many.words().get(node as usize / 64).is_some_and(|word| word >> (node % 64) & 1 == 1),
+            Some(many) => many.contains(node),
             None => self.few.contains(&node),
         }
     }

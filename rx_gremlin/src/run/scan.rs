@@ -8,7 +8,7 @@ use roaring::{MultiOps, RoaringBitmap};
 use rx_base::{Error, Result};
 use triomphe::Arc;
 
-use super::batch::LARGEST;
+use super::batch::{LARGEST, Passing};
 use super::pipeline::{Flow, each};
 use super::properties::Reading;
 use super::view::GraphView;
@@ -106,16 +106,17 @@ impl GraphView<'_> {
         // A visit may drop the elements that are still to come.
         let at_once = if self.may_write { 1 } else { LARGEST };
         loop {
-            let (count, mut kept) = (nodes.next_many(&mut buffer[..at_once]).len(), 0);
+            let count = nodes.next_many(&mut buffer[..at_once]).len();
             if count == 0 {
                 return Ok(Flow::More);
             }
             self.meter.tick(1 + count / 4)?;
             let are_seen = (are_seen || self.sees_all) && !self.has_relinked.get() && !self.is_confined.get();
-            for at in 0..count {
-                buffer[kept] = buffer[at];
-                kept += usize::from((are_seen || self.is_scanned(buffer[at])?) && is_wanted(buffer[at]));
+            let mut passing = Passing::default();
+            for (at, &node) in buffer[..count].iter().enumerate() {
+                passing.set(at, (are_seen || self.is_scanned(node)?) && is_wanted(node));
             }
+            let kept = passing.move_to_front(&mut buffer[..count]);
             if visit(&buffer[..kept])? == Flow::Stop {
                 return Ok(Flow::Stop);
             }

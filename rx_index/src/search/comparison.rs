@@ -206,7 +206,7 @@ impl<'a> ComparisonPlan<'a> {
                     return Ok(sure);
                 }
                 let read = self.by_reading(work, matching(&[(SEVERAL, SEVERAL)])?.keys())?;
-                return Ok(Union::of([sure.keys(), Keys::Few(&read)], work)?.finish(work)?.into_owned());
+                return work.united([sure, read.into()].into());
             }
             cells.miss(by_lists.min(by_reading) / READ);
         }

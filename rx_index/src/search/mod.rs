@@ -7,6 +7,7 @@ mod comparison;
 mod describe;
 mod lookup;
 mod names;
+mod occurrences;
 mod plan;
 mod ranking;
 mod rows;
@@ -56,16 +57,18 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
     let (mut ranker, statistics) = Ranker::new(work, &plan, search)?;
     let is_page_all = page.needs_no_total && page.tallies.is_empty();
     let mut contenders = match page.order.first() {
-        _ if !is_page_all || page.take == 0 => None,
+        _ if !page.tallies.is_empty() || page.take == 0 => None,
         // Every key that has one of the words matches, so the best few are found without the others.
         Some(SortBy::Score) if plan.is_any_of_words() => {
             let matching =
                 |keys: Option<Keys>| keys.map_or_else(|| plan.run(work, None), |keys| Ok(Set::from(keys).into_owned()));
             ranker.contenders(plan.estimate, &matching, page)?
         }
-        _ => sorting::walk(work, page, &plan)?,
+        _ if is_page_all => sorting::walk(work, page, &plan)?,
+        _ => None,
     };
     let matches = if contenders.is_some() { Set::default() } else { plan.run(work, None)? };
+    let total = if contenders.is_some() && !is_page_all { plan.count(work)? } else { matches.len() };
     contenders = match (contenders, page.order.first()) {
         (None, Some(SortBy::Score)) if page.take > 0 => {
             ranker.contenders(matches.len(), &|keys| work.narrow(matches.keys().into(), keys), page)?
@@ -89,7 +92,7 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
         }
         None => cut_page(&rows(matches.keys()), page, 0, meter)?,
     };
-    Ok(Answer { total: matches.len(), tallies, statistics, generation: index.generation, ..cut })
+    Ok(Answer { total, tallies, statistics, generation: index.generation, ..cut })
 }
 
 pub fn explain(index: &Index, search: &Search, meter: &Meter) -> Result<Vec<String>> {

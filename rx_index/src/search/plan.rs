@@ -137,11 +137,10 @@ impl<'a> Plan<'a> {
             (Node::Operator(operands), condition) => operands.iter().try_fold(Set::default(), |keys, operand| {
                 let other = operand.run(work, within)?;
                 let (a, b) = (keys.keys(), other.keys());
-                if let Condition::Or(_) = condition {
-                    return Ok(Union::of([a, b], work)?.finish(work)?.into_owned());
-                }
-                let (a, b) = (work.difference(a, b)?, work.difference(b, a)?);
-                Ok(Union::of([a.keys(), b.keys()], work)?.finish(work)?.into_owned())
+                work.united(match condition {
+                    Condition::Or(_) => [keys, other].into(),
+                    _ => [work.difference(a, b)?, work.difference(b, a)?].into(),
+                })
             }),
         }
     }
@@ -171,7 +170,7 @@ impl<'a> Plan<'a> {
     /// Adds the lists of such a union.
     fn unite(&self, work: Work<'a>, union: &mut Union<'a>) -> Result<()> {
         match &self.node {
-            Node::Words(plan) => union.extend(plan.alternatives().unwrap_or_default().iter().copied(), work),
+            Node::Words(plan) => union.extend(plan.alternatives().into_iter().flatten(), work),
             Node::Comparison(plan) => plan.unite(work, union),
             Node::Operator(operands) => operands.iter().try_for_each(|operand| operand.unite(work, union)),
             _ => unreachable!("the plan is a union"),

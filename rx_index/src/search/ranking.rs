@@ -2,8 +2,8 @@
 //!
 //! Each posting list has a bound on what it adds to a score. Some good matches are scored first, and the worst of those
 //! that would fill the page is the score to reach. The longest lists, as far as their bounds together stay under it,
-//! bring no contender of their own, and the next brings only its keys with a short enough field. So most matches of a
-//! common word are never scored.
+//! bring no contender of their own, and the others bring only their keys with a short enough field. So most matches of
+//! a common word are never scored.
 
 use std::cmp::Reverse;
 
@@ -16,7 +16,6 @@ use smallvec::SmallVec;
 
 use super::plan::Plan;
 use super::set::{Set, is_quicker_to_search};
-use super::union::Union;
 use super::words::{POSTINGS_IN_A_READ, WordsPlan};
 use super::{Contenders, Work, wanted};
 use crate::text::{Cells, Column, Keys};
@@ -26,7 +25,7 @@ const ROUNDING: f64 = 1.0 + 1e-6;
 /// A presence whose score falls short of its limit by less than that.
 const BOUNDLESS: u64 = 1 << 62;
 /// So many good matches are scored first, at the least.
-const SEEDS: usize = 48;
+const SEEDS: usize = 24;
 
 type Matching<'f, 'm> = &'f dyn Fn(Option<Keys>) -> Result<Set<'m>>;
 
@@ -108,26 +107,31 @@ impl<'p, 'a> Ranker<'p, 'a> {
             return Ok(self.scored[at].1);
         }
         let mut lengths = FieldLengths::new(self.work);
-        (0..self.clauses.len())
-            .try_fold(0.0, |sum, clause| Ok(sum + self.scorer.score(clause, self.read(clause, key, &mut lengths)?)))
+        (0..self.clauses.len()).try_fold(0.0, |sum, clause| {
+            let mut presence = [0];
+            self.read(clause, &[key], &mut presence, &mut lengths)
+                .map(|()| sum + self.scorer.score(clause, presence[0]))
+        })
     }
 
-    /// The presence of some words in a key, from its values.
-    fn read(&self, clause: usize, key: u32, lengths: &mut FieldLengths<'a>) -> Result<u64> {
-        let (plan, mut presence, mut last) = (self.clauses[clause].plan(), 0, None);
-        if plan.all.get().is_some_and(|all| !all.keys().contains(key)) {
-            return self.work.meter.tick(2).map(|()| 0);
-        }
-        let mut fields = 0;
-        plan.each_occurrence(self.work, key, |field, fit| {
-            if last.is_none_or(|(known, _)| known != field) {
-                fields += 1;
-                last = Some((field, self.scorer.density(lengths.of(field).get(key) as u32)));
+    /// Adds the presence of some words in each of the keys, from their values.
+    fn read(&self, clause: usize, keys: &[u32], presences: &mut [u64], lengths: &mut FieldLengths<'a>) -> Result<()> {
+        let (plan, mut last) = (self.clauses[clause].plan(), None);
+        let may_match = |at: &usize| plan.all.get().is_none_or(|all| all.keys().contains(keys[*at]));
+        let (places, keys): (Vec<_>, Vec<_>) = (0..keys.len()).filter(may_match).map(|at| (at, keys[at])).unzip();
+        self.work.meter.tick(2 * presences.len())?;
+        let mut outcome = Ok(());
+        plan.each_occurrence(self.work, plan.fields().as_deref(), &keys, |at, field, fit| {
+            if last.is_none_or(|(known, _)| known != (at, field)) {
+                let cells = lengths.of(field);
+                let reads = if cells.kept.is_some() { 1 } else { self.work.index.values_of(keys[at]).0.len() };
+                outcome = self.work.meter.tick(reads);
+                last = Some(((at, field), self.scorer.density(cells.get(keys[at]) as u32)));
             }
-            presence += fit as u64 * last.map_or(0, |(_, density)| density);
-            true
+            presences[places[at]] += fit as u64 * last.map_or(0, |(_, density)| density);
+            outcome.is_ok()
         })?;
-        self.work.meter.tick(fields * self.work.index.values_of(key).0.len()).map(|()| presence)
+        outcome
     }
 
     /// Those of all clauses, in their order.
@@ -166,9 +170,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
                     presences[at as usize] += gain * self.scorer.density(cells.get(keys[at as usize]) as u32);
                 }
             }
-            for (presence, &key) in presences.iter_mut().zip(keys).take_while(|_| is_read) {
-                *presence = self.read(clause, key, &mut lengths)?;
-            }
+            is_read.then(|| self.read(clause, keys, &mut presences, &mut lengths)).transpose()?;
             meter.tick(keys.len() / 8)?;
             for (score, presence) in scores.iter_mut().zip(&mut presences) {
                 *score += self.scorer.score(clause, std::mem::take(presence));
@@ -208,8 +210,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
         }
         let candidates = matching(needed.as_ref().map(Set::keys))?;
         self.work.meter.afford(48 * candidates.len() as usize)?;
-        let mut keys = Vec::with_capacity(candidates.len() as usize);
-        candidates.keys().in_blocks(|ids| self.work.meter.tick(1).map(|()| keys.extend_from_slice(ids)))?;
+        let keys = candidates.keys().first(usize::MAX);
         let scores = self.scores(&lists, &keys)?;
         let on_page = lowest(&scores).unwrap_or(0.0)..=below;
         let scored: Vec<_> = keys.into_iter().zip(scores).filter(|(_, score)| on_page.contains(score)).collect();
@@ -219,60 +220,88 @@ impl<'p, 'a> Ranker<'p, 'a> {
         Ok(Some(Contenders { keys: self.scored.iter().map(|(key, _)| *key).collect(), passed: 0 }))
     }
 
-    /// About `count` matches from the lists that can add the most.
+    /// About `count` matches from the lists that can add the most, and of those the ones with the shortest fields.
     fn seeds(&self, lists: &[List], matching: Matching, count: usize) -> Result<Vec<u32>> {
         let mut best: Vec<&List> = lists.iter().collect();
         best.sort_by_cached_key(|list| (Reverse(self.scorer.score(list.clause, list.most).to_bits()), list.keys.len()));
         let mut seeds = Vec::new();
         for list in best.into_iter().take(64) {
+            let mut keys = list.keys.first((list.keys.len() as usize / 8).clamp(16 * count, 256 * count));
+            self.work.meter.tick(keys.len() / 2)?;
+            let lengths = list.gain.map(|(field, _)| self.work.cells(Column::Length(field)));
+            if let Some(lengths) = lengths.filter(|lengths| lengths.kept.is_some() && keys.len() > count) {
+                let mut by_length: Vec<u64> = keys.iter().map(|&key| lengths.get(key) << 32 | u64::from(key)).collect();
+                by_length.select_nth_unstable(count);
+                keys = by_length.into_iter().map(|both| both as u32).collect();
+            }
             // Most often all keys of a list match, and the first few are enough.
-            for tried in [0..2 * count, 2 * count..16 * count] {
-                let keys: Vec<u32> = list.keys.from(0).take(tried.end).skip(tried.start).collect();
-                self.work.meter.tick(keys.len())?;
-                seeds.extend(matching(Some(Keys::Few(&keys)))?.keys().from(0).take(2 * count - seeds.len()));
+            let (first, others) = keys.split_at(count.min(keys.len()));
+            for tried in [first, others] {
+                let matches = matching(Some(Set::of_unsorted(tried.into()).keys()))?;
+                seeds.extend(matches.keys().first(2 * count - seeds.len()));
                 if seeds.len() >= count {
-                    return Ok(Set::of_unsorted(seeds).keys().from(0).collect());
+                    return Ok(Set::of_unsorted(seeds).keys().first(usize::MAX));
                 }
             }
         }
-        Ok(Set::of_unsorted(seeds).keys().from(0).collect())
+        Ok(Set::of_unsorted(seeds).keys().first(usize::MAX))
     }
 
     /// The keys that may score `lowest` or more. None if it would take over `most` postings to find them.
+    ///
+    /// A key comes in through the shortest list that it is in. So each list reckons only with those that are longer.
     fn may_reach(&self, lowest: f64, lists: &[List], most: u64) -> Result<Option<Set<'static>>> {
         let mut longest: Vec<&List> = lists.iter().collect();
         longest.sort_by_cached_key(|list| Reverse(list.keys.len()));
         // The most that a key can get from the lists that are passed over.
         let (mut presences, mut bound) = (SmallVec::<[u64; 8]>::from_elem(0, self.clauses.len()), 0.0);
-        let gain = |clause: usize, presence: u64, more: u64| {
-            self.scorer.score(clause, (presence + more).min(BOUNDLESS)) - self.scorer.score(clause, presence)
-        };
-        longest.retain(|list| {
-            let raised = bound + gain(list.clause, presences[list.clause], list.most);
+        let (mut passed, needed): (Vec<&List>, Vec<&List>) = longest.into_iter().partition(|list| {
+            let [before, after] = [0, list.most].map(|more| (presences[list.clause] + more).min(BOUNDLESS));
+            let raised = bound + self.scorer.score(list.clause, after) - self.scorer.score(list.clause, before);
             let is_passed = raised * ROUNDING < lowest;
             if is_passed {
-                (presences[list.clause], bound) = ((presences[list.clause] + list.most).min(BOUNDLESS), raised);
+                (presences[list.clause], bound) = (after, raised);
             }
-            !is_passed
+            is_passed
         });
-        if longest.iter().map(|list| list.keys.len()).sum::<u64>() > most {
+        if needed.iter().map(|list| list.keys.len()).sum::<u64>() > most {
             return Ok(None);
         }
-        // A key that is in another needed list too comes in through that one.
-        let mut short = None;
-        if let Some(&&List { clause, keys, gain: Some((field, each)), .. }) = longest.first() {
-            let falls_short = |length: u32| {
-                let more = each.saturating_mul(self.scorer.density(length)).min(BOUNDLESS);
-                (bound + gain(clause, presences[clause], more)) * ROUNDING < lowest
-            };
-            let with_bit =
-                |enough: u32, bit: u32| if falls_short(enough | 1 << bit) { enough } else { enough | 1 << bit };
-            let (enough, lengths) = ((0..u32::BITS).rev().fold(0, with_bit), self.work.cells(Column::Length(field)));
-            short = Some(self.work.select(keys, lengths.cost(), |key| lengths.get(key) as u32 <= enough)?);
+        let mut parts = SmallVec::new();
+        for list in needed {
+            passed.push(list);
+            parts.push(match list.gain.filter(|_| list.keys.len() > 8 * (passed.len() + self.clauses.len()) as u64) {
+                Some((field, _)) => {
+                    let (enough, lengths) =
+                        (self.longest_field(field, &passed, lowest), self.work.cells(Column::Length(field)));
+                    self.work.select(list.keys, lengths.cost(), |key| lengths.get(key) <= enough)?.into()
+                }
+                None => Set::from(list.keys),
+            });
         }
-        let whole = longest.iter().skip(usize::from(short.is_some())).map(|list| list.keys);
-        let needed = Union::of(whole.chain(short.as_deref().map(Keys::Few)), self.work)?;
-        Ok(Some(needed.finish(self.work)?.into_owned()))
+        Ok(Some(self.work.united(parts)?.into_owned()))
+    }
+
+    /// The most words that a key can have in a field, and score `lowest` if it is in all these lists and no other.
+    fn longest_field(&self, field: u32, lists: &[&List], lowest: f64) -> u64 {
+        // For each clause, the gains in that field and the presence in the others.
+        let mut clauses = SmallVec::<[[u64; 2]; 8]>::from_elem([0; 2], self.clauses.len());
+        for list in lists {
+            let (part, more) = list.gain.filter(|(own, _)| *own == field).map_or((1, list.most), |(_, gain)| (0, gain));
+            clauses[list.clause][part] = (clauses[list.clause][part] + more).min(BOUNDLESS);
+        }
+        let reaches = |length: u32| {
+            let presence =
+                |[gain, other]: [u64; 2]| gain.saturating_mul(self.scorer.density(length)).saturating_add(other);
+            let scores =
+                clauses.iter().enumerate().map(|(at, own)| self.scorer.score(at, presence(*own).min(BOUNDLESS)));
+            scores.sum::<f64>() * ROUNDING >= lowest
+        };
+        let Some(bits) = (0..u32::BITS).find(|bit| !reaches(1 << bit)) else { return u64::MAX };
+        (0..bits)
+            .rev()
+            .fold(0, |enough, bit| if reaches(enough | 1 << bit) { enough | 1 << bit } else { enough })
+            .into()
     }
 }
 
@@ -283,9 +312,10 @@ fn find_places(work: Work, list: Keys, keys: &[u32], numbered: &Numbered, places
         places.extend((0..).zip(keys).filter(|(_, key)| list.contains(**key)).map(|(at, _)| at));
         return work.meter.tick(1 + keys.len());
     }
-    let found = work.select(list, 1, |id| numbered.contains(id))?;
-    places.extend(found.iter().filter_map(|&id| numbered.place_of(id)).map(|at| at as u32));
-    work.meter.tick(found.len() / 8)
+    list.in_blocks(|ids| {
+        places.extend(ids.iter().filter_map(|&id| numbered.place_of(id)).map(|at| at as u32));
+        work.meter.tick(1 + ids.len() / 6)
+    })
 }
 
 /// The lengths of the fields that words have turned out to be in.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use roaring::RoaringBitmap;
 use rx_base::Result;
+use rx_base::bits::ones;
 use rx_base::seen::Seen;
 
 use super::Work;
@@ -97,12 +98,8 @@ fn select(
     let mut kept = Vec::new();
     keys.in_blocks(|ids| {
         for some in ids.chunks(64) {
-            let mut passed = some.iter().zip(0..).fold(0u64, |passed, (&id, at)| passed | u64::from(test(id)) << at);
-            kept.extend((0..passed.count_ones()).map(|_| {
-                let at = passed.trailing_zeros();
-                passed &= passed - 1;
-                some[at as usize]
-            }));
+            let passed = some.iter().zip(0..).fold(0u64, |passed, (&id, at)| passed | u64::from(test(id)) << at);
+            kept.extend(ones(passed).map(|at| some[at as usize]));
         }
         after_block(ids.len())
     })?;

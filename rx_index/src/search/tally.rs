@@ -11,7 +11,7 @@ use rx_model::value::Amount;
 use super::Work;
 use super::comparison::ComparisonPlan;
 use super::rows::Matches;
-use crate::text::{Cells, Column, Domain, Keys, MISSING, SEVERAL};
+use crate::text::{Cells, Column, Domain, Keys, MISSING, SEVERAL, value_in};
 
 /// Stands for the value of the one group of a tally that is by nothing.
 const ALL: u32 = u32::MAX;
@@ -108,7 +108,7 @@ fn by_columns(
                     meter.tick(index.values_of(key).0.len() * (2 + eighths / 8))?;
                     several.drain(..).try_for_each(|(_, value)| add(key, totals.entry(value).or_default()))?;
                 }
-                _ => add(key, totals.entry((cell >> 2) as u32).or_default())?,
+                _ => add(key, totals.entry(value_in(cell)).or_default())?,
             }
         }
         Ok(())

@@ -106,6 +106,16 @@ impl<'a> Union<'a> {
     }
 }
 
+impl Work<'_> {
+    pub fn united<'s>(self, mut sets: SmallVec<[Set<'s>; 2]>) -> Result<Set<'s>> {
+        sets.retain(|set| !set.keys().is_empty());
+        match sets.len() {
+            ..2 => Ok(sets.pop().unwrap_or_default()),
+            _ => Ok(Union::of(sets.iter().map(Set::keys), self)?.finish(self)?.into_owned()),
+        }
+    }
+}
+
 /// The union of a long list and a much shorter one, for which it copies the runs between the keys of that.
 fn merged(work: Work, long: Keys, short: Keys) -> Result<Vec<u32>> {
     work.meter.afford(4 * (long.len() + short.len()) as usize)?;

@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 
-use bstr::Finder;
 use rx_base::Result;
 use rx_model::condition::Words;
 use rx_model::document::is_within;
@@ -11,25 +10,37 @@ use smallvec::SmallVec;
 
 use super::Work;
 use super::lookup::Terms;
+use super::occurrences::Opening;
 use super::set::Set;
 use super::union::Union;
-use crate::text::{Cells, Column, Keys, Listing, pack_id, pair_mark};
+use crate::text::{Cells, Column, Keys, Listing, pair_mark};
 
 /// Reading a key takes as long as going through this many postings.
 pub const POSTINGS_IN_A_READ: u64 = 100;
 
+/// Words in more fields than this are searched for in all at once, and their keys are read whole.
+const MOST_FIELDS: usize = 6;
+
 /// What one pattern matches.
-struct Position<'a> {
-    terms: Terms,
-    /// Those of the terms in the wanted fields.
-    lists: SmallVec<[Keys<'a>; 2]>,
-    /// Their lengths together.
-    size: u64,
+pub struct Position<'a> {
+    pub terms: Terms,
+    /// Those of the terms in the wanted fields, each with its field.
+    lists: SmallVec<[(u32, Keys<'a>); 2]>,
 }
 
-impl Position<'_> {
+impl<'a> Position<'a> {
+    /// Those in one field, or all.
+    fn lists(&self, field: Option<u32>) -> impl Iterator<Item = Keys<'a>> {
+        self.lists.iter().filter(move |(own, _)| field.is_none_or(|field| field == *own)).map(|(_, keys)| *keys)
+    }
+
+    /// Their lengths together.
+    fn size(&self, field: Option<u32>) -> u64 {
+        self.lists(field).map(Keys::len).sum()
+    }
+
     #[inline]
-    fn fit(&self, term: u32) -> Option<Fit> {
+    pub fn fit(&self, term: u32) -> Option<Fit> {
         match self.terms[..] {
             [(only, fit)] => (only == term).then_some(fit),
             _ => self.terms.binary_search_by_key(&term, |(term, _)| *term).ok().map(|at| self.terms[at].1),
@@ -39,11 +50,10 @@ impl Position<'_> {
 
 pub struct WordsPlan<'a> {
     pub words: &'a Words,
-    positions: SmallVec<[Position<'a>; 1]>,
+    pub positions: SmallVec<[Position<'a>; 1]>,
     /// Whether some of the lists are shared by several fields.
     has_shared: bool,
-    /// For a phrase that begins with two single terms, their ids as a value has them.
-    opening: Option<Box<Finder<'static>>>,
+    pub opening: OnceCell<Option<Box<Opening>>>,
     /// All matches, once a ranking has needed them.
     pub all: OnceCell<Set<'a>>,
 }
@@ -51,23 +61,16 @@ pub struct WordsPlan<'a> {
 impl<'a> WordsPlan<'a> {
     pub fn new(work: Work<'a>, words: &'a Words) -> Result<Self> {
         let (positions, all) = (SmallVec::new(), OnceCell::new());
-        let mut plan = Self { words, positions, has_shared: false, opening: None, all };
+        let mut plan = Self { words, positions, has_shared: false, opening: OnceCell::new(), all };
         for pattern in &words.patterns {
-            let (terms, mut lists) = (work.terms(pattern)?, SmallVec::<[Keys; 2]>::new());
+            let (terms, mut lists) = (work.terms(pattern)?, SmallVec::new());
             for listing in plan.listings(work, &terms).map(|(listing, _)| listing).filter(|listing| listing.digit == 0)
             {
                 work.meter.tick(3)?;
                 plan.has_shared |= listing.field == Listing::SHARED;
-                lists.push(work.index.lists.keys(&listing.keys));
+                lists.push((listing.field, work.index.lists.keys(&listing.keys)));
             }
-            plan.positions.push(Position { size: lists.iter().map(|keys| keys.len()).sum(), terms, lists });
-        }
-        if let ([first, second, ..], 0) = (&plan.positions[..], words.gap)
-            && let ([(first, _)], [(second, _)]) = (&first.terms[..], &second.terms[..])
-        {
-            let mut packed = Vec::new();
-            [first, second].into_iter().for_each(|&term| pack_id(&mut packed, term));
-            plan.opening = Some(Finder::new(&packed).into_owned().into());
+            plan.positions.push(Position { terms, lists });
         }
         Ok(plan)
     }
@@ -97,13 +100,14 @@ impl<'a> WordsPlan<'a> {
     }
 
     pub fn estimate(&self, work: Work) -> u64 {
-        self.known_count(work).unwrap_or_else(|| self.positions.iter().map(|position| position.size).min().unwrap_or(0))
+        self.known_count(work)
+            .unwrap_or_else(|| self.positions.iter().map(|position| position.size(None)).min().unwrap_or(0))
     }
 
     pub fn count(&self, work: Work<'a>) -> Result<u64> {
         match (self.known_count(work), self.alternatives()) {
             (Some(count), _) => Ok(count),
-            (_, Some(lists)) => Union::of(lists.iter().copied(), work)?.count(work),
+            (_, Some(lists)) => Union::of(lists, work)?.count(work),
             _ => self.find(work, None).map(|keys| keys.len()),
         }
     }
@@ -119,9 +123,9 @@ impl<'a> WordsPlan<'a> {
     }
 
     /// The lists, if a key matches exactly when it is in one of them.
-    pub fn alternatives(&self) -> Option<&[Keys<'a>]> {
+    pub fn alternatives(&self) -> Option<impl Iterator<Item = Keys<'a>>> {
         let is_vague = self.has_shared && self.words.field.is_some();
-        if let ([only], false) = (&self.positions[..], is_vague) { Some(&only.lists) } else { None }
+        if let ([only], false) = (&self.positions[..], is_vague) { Some(only.lists(None)) } else { None }
     }
 
     pub fn run<'s>(&'s self, work: Work<'a>, within: Option<Keys>) -> Result<Set<'s>> {
@@ -131,33 +135,48 @@ impl<'a> WordsPlan<'a> {
         }
     }
 
-    /// [`Self::run`] without a look at what is known.
+    /// The fields that have a term of each pattern, if they are known and few.
+    pub fn fields(&self) -> Option<SmallVec<[u32; MOST_FIELDS]>> {
+        let mut fields = SmallVec::new();
+        let narrowest = self.positions.iter().min_by_key(|position| position.lists.len());
+        for &(field, _) in &narrowest.filter(|_| !self.has_shared)?.lists {
+            if !fields.contains(&field) {
+                (fields.len() < MOST_FIELDS).then(|| fields.push(field))?;
+            }
+        }
+        fields.retain(|field| self.positions.iter().all(|position| position.lists(Some(*field)).next().is_some()));
+        Some(fields)
+    }
+
+    /// [`Self::run`] without a look at what is known. A phrase lies within one field, so each is searched by itself.
     pub fn find(&self, work: Work<'a>, within: Option<Keys>) -> Result<Set<'a>> {
-        let mut positions: SmallVec<[&Position; 4]> = self.positions.iter().collect();
-        positions.sort_by_key(|position| position.size);
+        let Some(fields) = (self.positions.len() > 1).then(|| self.fields()).flatten() else {
+            return self.find_in(work, None, within);
+        };
+        let parts = fields.iter().map(|&field| self.find_in(work, Some(field), within));
+        work.united(parts.collect::<Result<_>>()?)
+    }
+
+    /// The matches in one field, and perhaps some in others, or those in all.
+    fn find_in(&self, work: Work<'a>, field: Option<u32>, within: Option<Keys>) -> Result<Set<'a>> {
+        let mut positions: SmallVec<[_; 4]> = self.positions.iter().map(|own| (own.size(field), own)).collect();
+        positions.sort_by_key(|(size, _)| *size);
         let (mut keys, mut needs_reading) = (None::<Set>, self.alternatives().is_none());
-        for (number, Position { lists, size, .. }) in positions.into_iter().enumerate() {
+        for (number, (size, position)) in positions.into_iter().enumerate() {
             if number == 1 && keys.as_ref().is_some_and(|keys| keys.len() < size / 4 && self.has_pairs(work)) {
                 // The filter of pairs costs less than the longer lists would.
                 break;
             }
-            let known = keys.as_ref().map(Set::keys).or(within);
+            let (known, lists) = (keys.as_ref().map(Set::keys).or(within), position.lists(field).count() as u64);
             keys = Some(match known {
                 // A few candidates are quicker to read than many lists are to go through.
-                Some(known)
-                    if POSTINGS_IN_A_READ * known.len() < (*size).min(16 * known.len() * lists.len() as u64) =>
-                {
+                Some(known) if POSTINGS_IN_A_READ * known.len() < size.min(16 * known.len() * lists) => {
                     needs_reading = true;
                     continue;
                 }
-                Some(known) if known.len() < *size && (2..=6).contains(&lists.len()) => {
-                    let parts = lists
-                        .iter()
-                        .map(|&list| work.intersection(list, known))
-                        .collect::<Result<SmallVec<[_; 2]>>>()?;
-                    Union::of(parts.iter().map(Set::keys), work)?.finish(work)?.into_owned()
-                }
-                _ => work.narrow(Union::of(lists.iter().copied(), work)?.finish(work)?, known)?,
+                Some(known) if known.len() < size && (2..=6).contains(&lists) => work
+                    .united(position.lists(field).map(|list| work.intersection(list, known)).collect::<Result<_>>()?)?,
+                _ => work.narrow(Union::of(position.lists(field), work)?.finish(work)?, known)?,
             });
         }
         let Some(candidates) =
@@ -165,9 +184,14 @@ impl<'a> WordsPlan<'a> {
         else {
             return Ok(keys.unwrap_or_default());
         };
-        let paired = self.with_pairs(work, candidates)?;
-        let is_match = |key: u32| self.each_occurrence(work, key, |_, _| false).map(|is_exhausted| !is_exhausted);
-        work.select_by_reading(paired.as_deref().map_or(candidates, Keys::Few), is_match).map(Set::from)
+        let (paired, mut kept) = (self.with_pairs(work, candidates)?, Vec::new());
+        paired.as_deref().map_or(candidates, Keys::Few).in_blocks(|keys| {
+            self.each_occurrence(work, field.as_ref().map(std::slice::from_ref), keys, |at, _, _| {
+                kept.push(keys[at]);
+                false
+            })
+        })?;
+        Ok(kept.into())
     }
 
     /// For each two patterns that must follow each other and have few terms, the marks of the pairs that would do.
@@ -201,39 +225,12 @@ impl<'a> WordsPlan<'a> {
         }
         Ok(kept)
     }
-
-    /// Reads a key, and visits the field and the fit of each occurrence for as long as `visit` returns true. Says whether
-    /// it always did.
-    pub fn each_occurrence(&self, work: Work, key: u32, mut visit: impl FnMut(u32, Fit) -> bool) -> Result<bool> {
-        let Some(first) = self.positions.first() else { return Ok(true) };
-        let fit = |pattern: usize, term: u32| Ok(self.positions[pattern].fit(term));
-        for value in work.index.values_of(key) {
-            let parts = work.index.texts().parts(value);
-            let (mut terms, mut joined, mut field) = (parts.terms, parts.joined, None);
-            work.meter.tick(1 + terms.0.len() / 64)?;
-            if self.opening.as_ref().is_some_and(|opening| opening.find(terms.0).is_none()) {
-                continue;
-            }
-            work.meter.tick(terms.0.len() * (self.positions.len() + self.words.gap as usize) / 8)?;
-            while let Some(term) = terms.next().or_else(|| joined.next().filter(|_| self.positions.len() == 1)) {
-                let reach = first.fit(term).map(|first| self.words.reach(first, terms, fit)).transpose()?;
-                let Some((_, worst)) = reach.flatten() else { continue };
-                let own = work.index.value(value).field;
-                if !*field.get_or_insert_with(|| work.has_field(self.words, own)) {
-                    break;
-                } else if !visit(own, worst) {
-                    return Ok(false);
-                }
-            }
-        }
-        Ok(true)
-    }
 }
 
 impl<'a> Work<'a> {
     /// Whether the words are wanted in this field.
     #[inline]
-    fn has_field(self, words: &Words, field: u32) -> bool {
+    pub fn has_field(self, words: &Words, field: u32) -> bool {
         words.field.as_ref().is_none_or(|wanted| is_within(&self.index.fields.name(field), wanted))
     }
 

@@ -1,4 +1,4 @@
-//! The [columns](crate::columns) of the index: for each key, one thing about one of its fields, in 64 bits.
+//! The [columns](crate::columns) of the index: for each key, one thing about one of its fields, in up to 64 bits.
 
 use std::cell::Cell;
 
@@ -19,7 +19,7 @@ const SPARSEST: u64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Column {
-    /// The id of the value, above two bits that are both set.
+    /// The id of the value, as [`value_in`] reads it.
     Value(u32),
     /// The [coarse](Rank::coarse) rank of the value, folded or not.
     Rank(u32, bool),
@@ -29,6 +29,12 @@ pub enum Column {
     Length(u32),
     /// One of four parts of a Bloom filter of the pairs of terms that follow each other, in any field.
     Pairs(u8),
+}
+
+/// The value in a cell of [`Column::Value`] that is neither [`MISSING`] nor [`SEVERAL`].
+#[inline]
+pub fn value_in(cell: u64) -> u32 {
+    (cell - SEVERAL - 1) as u32
 }
 
 /// The column that has a pair of terms, and the bits that it sets there.
@@ -49,12 +55,49 @@ impl Column {
             Self::Pairs(_) => None,
         }
     }
+
+    fn width(self) -> Width {
+        Width(match self {
+            Self::Length(_) => 2,
+            Self::Value(_) => 1,
+            _ => 0,
+        })
+    }
+}
+
+/// How often a word of 64 bits is halved for a column's cells. A cell with all bits set stands for any that is too large.
+#[derive(Clone, Copy)]
+struct Width(u32);
+
+impl Width {
+    #[inline]
+    fn largest(self) -> u64 {
+        u64::MAX >> (64 - (64 >> self.0))
+    }
+
+    /// The word of a key's cell, and the first bit in it.
+    #[inline]
+    fn place(self, key: u32) -> (usize, u32) {
+        ((key >> self.0) as usize, (key << (6 - self.0)) % 64)
+    }
+
+    #[inline]
+    fn get(self, words: &Pages<u64>, key: u32) -> u64 {
+        let (word, bit) = self.place(key);
+        words[word] >> bit & self.largest()
+    }
+
+    fn set(self, words: &mut Pages<u64>, key: u32, cell: u64) {
+        let (word, bit) = self.place(key);
+        words[word] = words[word] & !(self.largest() << bit) | cell.min(self.largest()) << bit;
+    }
 }
 
 /// Reads a column, or the keys themselves where it has not been made. What that has cost is noted in the end.
 pub struct Cells<'a> {
     index: &'a Index,
     column: Column,
+    width: Width,
     pub kept: Option<&'a Pages<u64>>,
     missed: Cell<u64>,
     /// Whether the column is worth making, and there is memory for it.
@@ -64,13 +107,16 @@ pub struct Cells<'a> {
 impl Cells<'_> {
     #[inline]
     pub fn get(&self, key: u32) -> u64 {
-        match self.kept {
-            Some(cells) => cells[key as usize],
-            None => {
-                self.miss(1);
-                self.index.cell(self.column, key)
-            }
-        }
+        self.kept
+            .map(|words| self.width.get(words, key))
+            .filter(|cell| *cell != self.width.largest())
+            .unwrap_or_else(|| self.read(key))
+    }
+
+    #[cold]
+    fn read(&self, key: u32) -> u64 {
+        self.miss(1);
+        self.index.cell(self.column, key)
     }
 
     /// The units of work for one [`Self::get`], in eighths.
@@ -99,7 +145,7 @@ impl Index {
         // For several, so that the next query does not have it dropped again.
         let has_room = || meter.has_room_to_keep(size_of::<[u64; 8]>() * bound as usize);
         let may_come = kept.is_none() && column.field().is_none_or(is_full) && has_room();
-        Cells { index: self, column, kept, missed: Cell::new(0), may_come }
+        Cells { index: self, column, width: column.width(), kept, missed: Cell::new(0), may_come }
     }
 
     /// What queries must have missed before a column or a mask is made. It is less than making one costs, since that
@@ -110,7 +156,7 @@ impl Index {
 
     /// Has the columns dropped if they take more memory than is left.
     pub fn shed_unless_room(&self, meter: &Meter) {
-        let bytes = self.columns.kept.len() * size_of::<u64>() * self.keys.bound() as usize;
+        let bytes = size_of::<u64>() * self.columns.kept.iter().map(|kept| kept.data.len()).sum::<usize>();
         if bytes > 0 && !meter.has_room_to_keep(bytes) {
             self.columns.shed();
         }
@@ -127,7 +173,7 @@ impl Index {
         };
         let terms = |value: u32| self.texts().parts(value).terms;
         match column {
-            Column::Value(field) => only(field, &|value| Some(u64::from(value) << 2 | 3)),
+            Column::Value(field) => only(field, &|value| Some(u64::from(value) + SEVERAL + 1)),
             Column::Rank(field, is_folded) => only(field, &|value| Rank::of(self.text(value), is_folded).coarse()),
             Column::Amount(field) => {
                 only(field, &|value| Some(Amount::read(Untyped(self.value(value).short_text()?))?.0))
@@ -150,13 +196,19 @@ impl Index {
                 None => fields.iter().any(|changed| changed.words.iter().any(|words| *words > 1)),
             };
             if has_changed {
-                self.columns.kept[at].data[key as usize] = self.cell(column, key);
+                self.fill_cell(at, key);
             }
         }
     }
 
+    fn fill_cell(&mut self, at: usize, key: u32) {
+        let (column, cell) = (self.columns.kept[at].what, self.cell(self.columns.kept[at].what, key));
+        column.width().set(&mut self.columns.kept[at].data, key, cell);
+    }
+
     pub(super) fn resize_columns(&mut self) {
-        self.columns.kept.iter_mut().for_each(|kept| kept.data.resize(self.keys.bound() as usize));
+        let words = |column: Column| self.keys.bound().div_ceil(1 << column.width().0) as usize;
+        self.columns.kept.iter_mut().for_each(|kept| kept.data.resize(words(kept.what)));
     }
 
     /// Fills a few cells of each column that lacks some, and says whether there were any.
@@ -166,9 +218,7 @@ impl Index {
         for at in 0..self.columns.kept.len() {
             let Some(keys) = next_to_fill(&mut self.columns.kept[at].unfilled, self.keys.bound()) else { continue };
             self.fetch(&keys.clone().collect::<Vec<_>>());
-            for key in keys {
-                self.columns.kept[at].data[key as usize] = self.cell(self.columns.kept[at].what, key);
-            }
+            keys.for_each(|key| self.fill_cell(at, key));
             has_filled = true;
         }
         has_filled
@@ -181,6 +231,8 @@ impl Index {
 
     pub(super) fn has_right_cells(&self, key: u32) -> bool {
         let mut whole = self.columns.kept.iter().filter(|kept| kept.unfilled.is_none());
-        whole.all(|kept| kept.data[key as usize] == self.cell(kept.what, key))
+        whole.all(|kept| {
+            kept.what.width().get(&kept.data, key) == self.cell(kept.what, key).min(kept.what.width().largest())
+        })
     }
 }

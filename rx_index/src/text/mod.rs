@@ -28,7 +28,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use byteyarn::ByteYarn;
-pub use cells::{Cells, Column, MISSING, SEVERAL, pair_mark};
+pub use cells::{Cells, Column, MISSING, SEVERAL, pair_mark, value_in};
 use dictionary::Dictionary;
 pub use dictionary::Signature;
 pub use masks::{Borrowed as KeyFilter, Filter, Mask};
@@ -144,7 +144,12 @@ impl Index {
     pub fn fetch(&self, keys: &[u32]) {
         black_box(keys.iter().map(|&key| self.keys[key].len()).sum::<usize>());
         black_box(keys.iter().map(|&key| self.keys[key].first().copied().unwrap_or(0)).fold(0, |a, b| a ^ b));
-        self.values.fetch(&keys.iter().flat_map(|&key| self.values_of(key).take(12)).collect::<Vec<_>>());
+        self.fetch_values(&keys.iter().flat_map(|&key| self.values_of(key).take(12)).collect::<Vec<_>>());
+    }
+
+    /// The same for some values.
+    pub fn fetch_values(&self, values: &[u32]) {
+        self.values.fetch(values);
     }
 
     /// What the key held when it was indexed.

@@ -67,6 +67,18 @@ impl<'a> Keys<'a> {
         few.iter().copied().chain(many.into_iter().flatten())
     }
 
+    /// At most `count` of them.
+    pub fn first(self, count: usize) -> Vec<u32> {
+        match self {
+            Self::Few(ids) => ids[..count.min(ids.len())].into(),
+            Self::Many(bitmap) => {
+                let mut ids = vec![0; count.min(bitmap.len() as usize)];
+                _ = bitmap.iter().next_many(&mut ids);
+                ids
+            }
+        }
+    }
+
     /// Visits them in order, some hundreds at a time. This is several times as quick as taking them one by one.
     #[inline]
     pub fn in_blocks(self, mut visit: impl FnMut(&[u32]) -> Result<()>) -> Result<()> {
