@@ -7,6 +7,7 @@ mod graph;
 mod growth;
 mod modes;
 mod peers;
+mod places;
 mod relevance;
 mod report;
 mod rules;
@@ -14,6 +15,7 @@ mod shop;
 mod stalls;
 mod text;
 mod traversals;
+mod vectors;
 mod wire;
 mod wordnet;
 mod writes;
@@ -28,7 +30,7 @@ const OURS: &str = "Mercator";
 
 #[derive(Parser)]
 struct Cli {
-    /// Run only this part: exact, writes, text, shop, relevance, graph, traversals, growth, modes, rules, declared or stalls.
+    /// Run only this part: exact, writes, text, shop, relevance, vectors, places, graph, traversals, growth, modes, rules, declared or stalls.
     /// `stalls:hub` and `shop:phrase` pick rows by a part of their names.
     #[arg(long)]
     only: Option<String>,
@@ -70,6 +72,8 @@ const PARTS: &[Part] = &[
     ("text", text::run),
     ("shop", shop::run),
     ("relevance", relevance::run),
+    ("vectors", vectors::run),
+    ("places", places::run),
     ("graph", graph::run),
     ("traversals", traversals::run),
     ("growth", |_, report| growth::run(report)),

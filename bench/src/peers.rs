@@ -25,6 +25,10 @@ impl Peers {
         self.start(Setup::mercator()?)
     }
 
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
     fn with_module(&self, file: &str, arguments: &str) -> Result<Wire> {
         let setup = Setup::default().option("loadmodule", self.0.join(file).canonicalize()?);
         self.start(arguments.split(' ').fold(setup, Setup::argument))

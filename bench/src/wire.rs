@@ -38,9 +38,9 @@ impl Reply {
 }
 
 /// A command, ready to send.
-pub fn pack(parts: &[impl AsRef<str>]) -> Vec<u8> {
-    let arguments = parts.iter().map(|part| format!("${}\r\n{}\r\n", part.as_ref().len(), part.as_ref()));
-    [format!("*{}\r\n", parts.len())].into_iter().chain(arguments).collect::<String>().into_bytes()
+pub fn pack(parts: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let argument = |part: &[u8]| [format!("${}\r\n", part.len()).as_bytes(), part, b"\r\n"].concat();
+    format!("*{}\r\n", parts.len()).bytes().chain(parts.iter().flat_map(|part| argument(part.as_ref()))).collect()
 }
 
 /// The same for one that is written as in a shell.
@@ -116,7 +116,7 @@ impl Wire {
         })
     }
 
-    pub fn call(&mut self, parts: &[impl AsRef<str>]) -> Result<Reply> {
+    pub fn call(&mut self, parts: &[impl AsRef<[u8]>]) -> Result<Reply> {
         self.ask(&pack(parts))
     }
 

@@ -67,9 +67,15 @@ impl<T: Clone + Default> Pages<T> {
     }
 }
 
+/// Room for at least so many items that fills a block of the server's allocator, which has four sizes for each doubling.
+pub fn roomy_capacity(items: usize, item_bytes: usize) -> usize {
+    let bytes = items * item_bytes;
+    bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(32)) / item_bytes
+}
+
 /// Copies the page first if a clone has it too.
 #[inline]
-fn unshared<T: Clone>(page: &mut Arc<[T]>) -> &mut [T] {
+pub fn unshared<T: Clone>(page: &mut Arc<[T]>) -> &mut [T] {
     #[cold]
     fn copy<T: Clone>(page: &mut Arc<[T]>) {
         *page = page.iter().cloned().collect();

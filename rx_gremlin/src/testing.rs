@@ -65,6 +65,7 @@ impl Memory {
             purpose: Purpose::Query,
             parameters,
             language: None,
+            vectors: &Default::default(),
             meter,
             rule: None,
             explains: false,

@@ -38,6 +38,12 @@ fn open_quietly(host: &Host, name: &Owned) -> Option<(Ticket, Kind)> {
         raw::REDISMODULE_KEYTYPE_LIST => Kind::List,
         raw::REDISMODULE_KEYTYPE_SET => Kind::Set,
         raw::REDISMODULE_KEYTYPE_ZSET => Kind::SortedSet,
+        // SAFETY: the same. Asking may close the handle, which is then opened again when it is needed.
+        raw::REDISMODULE_KEYTYPE_MODULE
+            if host.is_json(name.bytes(), unsafe { api!(RedisModule_ModuleTypeGetType)(handle) }.addr()) =>
+        {
+            Kind::Json
+        }
         _ => Kind::Other,
     };
     Some((ticket, kind))
@@ -171,7 +177,8 @@ impl Key<'_> {
     }
 
     /// Visits a string's value, a list's elements, a hash's fields or a set's members, as field and value, for about
-    /// as long as `visit` returns true. A member is a field.
+    /// as long as `visit` returns true. A member is a field. A JSON document gives its text, or nothing if the server
+    /// will not tell it.
     ///
     /// # Panics
     ///
@@ -180,6 +187,7 @@ impl Key<'_> {
         let (length, Some(handle)) = (self.length(), self.handle()) else { return };
         match self.kind {
             Kind::Other => {}
+            Kind::Json => self.host.json_text(self.name()).into_iter().for_each(|text| _ = visit(VALUE_FIELD, &text)),
             Kind::String => handle::lending(|| {
                 if let Some(copy) = (length <= compact::LONGEST).then(|| unsafe { compact::copy(handle) }).flatten() {
                     visit(VALUE_FIELD, copy.bytes());
@@ -219,7 +227,7 @@ impl Key<'_> {
                 bookmark.index < self.length()
             }
             Kind::Hash | Kind::Set | Kind::SortedSet => (0..PIECE).all(|_| self.scan(&bookmark.cursor, visit)),
-            Kind::String | Kind::Other => {
+            Kind::String | Kind::Json | Kind::Other => {
                 self.each(always);
                 false
             }

@@ -23,6 +23,7 @@ mod gate;
 mod guard;
 mod handle;
 mod host;
+mod json;
 mod keys;
 mod locked;
 mod memory;

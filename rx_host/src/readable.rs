@@ -12,21 +12,22 @@ use crate::user::Handle;
 use crate::{Host, Locked};
 
 /// With arguments, since a newer server refuses a command that has too few.
-const READERS: [(Kind, &[&str]); 5] = [
+const READERS: [(Kind, &[&str]); 6] = [
     (Kind::String, &["GET k", "MGET k", "GETRANGE k 0 0"]),
     (Kind::Hash, &["HGETALL k", "HGET k f", "HMGET k f", "HSCAN k 0", "HVALS k"]),
     (Kind::List, &["LRANGE k 0 0", "LINDEX k 0"]),
     (Kind::Set, &["SMEMBERS k", "SSCAN k 0"]),
     (Kind::SortedSet, &["ZRANGE k 0 0", "ZSCAN k 0", "ZRANGEBYSCORE k 0 0"]),
+    (Kind::Json, &["JSON.GET k", "JSON.MGET k $"]),
 ];
 
-/// By the user's rules, the database and the running command. Asking the server takes far longer than a query does.
-static KNOWN: Locked<HashMap<(BString, u32, &str), Access>> = Locked::new();
+/// By the user's rules, the database, the running command and whether there are JSON documents. Asking the server takes far longer than a query does.
+static KNOWN: Locked<HashMap<(BString, u32, &str, bool), Access>> = Locked::new();
 const MOST_KNOWN: usize = 1024;
 
 impl Host {
     pub(crate) fn access(&self, rules: &[u8], db: u32, command: &'static str) -> Result<Access> {
-        let (mut known, question) = (KNOWN.write(self)?, (BString::from(rules), db, command));
+        let (mut known, question) = (KNOWN.write(self)?, (BString::from(rules), db, command, self.has_json()));
         if let Some(access) = known.get(&question) {
             return Ok(access.clone());
         }
@@ -51,6 +52,7 @@ fn kinds(host: &Host, selector: &Selector, command: &str) -> Result<Kinds> {
     }
     let readable = READERS.iter().filter(|(_, readers)| readers.iter().any(may_run));
     let kinds = readable.fold(Kinds::default(), |kinds, (kind, _)| kinds.with(*kind));
+    let kinds = if kinds.contains(Kind::String) && !host.has_json() { kinds.with(Kind::Json) } else { kinds };
     // Of a key of any other type, a query gives no more than the name.
     Ok(if kinds.with(Kind::Other) == Kinds::ALL { Kinds::ALL } else { kinds })
 }

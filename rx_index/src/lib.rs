@@ -1,6 +1,8 @@
 //! The index engine. It is given documents and conditions, and knows no server.
 //!
+//! - `sorted` keeps ids in the order of what they stand for.
 //! - `columns` keeps what is made only because queries keep needing it.
+//! - `places` finds the keys near a point, and `vectors` those near a vector.
 //! - `text` is the automatic index of one database: which keys have each word and each value.
 //! - `search` answers a condition from that index, with sorting, ranking and facets.
 //! - [`Source`] keeps one such index for each database of a server, by following that server's feed.
@@ -8,8 +10,12 @@
 
 mod columns;
 pub mod ordered;
+mod places;
 mod search;
+mod sorted;
 mod source;
 mod text;
+mod vectors;
 
 pub use source::Source;
+pub use vectors::Upkeep;

@@ -1,5 +1,6 @@
 //! The indexes of one data server, as a view of its feed.
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use rx_base::{Error, Meter, Result};
@@ -8,6 +9,7 @@ use rx_model::protocol::{Question, encode_ok};
 
 use crate::search;
 use crate::text::Index;
+use crate::vectors::Upkeep;
 
 #[derive(Clone, Default)]
 pub struct Source {
@@ -16,9 +18,19 @@ pub struct Source {
     differences: Differences,
     /// Why the indexes cannot be trusted.
     failure: Option<Error>,
+    /// Where the graphs of vector indexes are kept between restarts.
+    folder: Option<PathBuf>,
+}
+
+fn index_of<'a>(indexes: &'a mut Databases<Index>, db: u32, settings: &Settings) -> &'a mut Index {
+    indexes.entry(db).or_insert_with(|| Index::new(settings.language, settings.is_cluster))
 }
 
 impl Source {
+    pub fn with_side_files_in(folder: PathBuf) -> Self {
+        Self { folder: Some(folder), ..Self::default() }
+    }
+
     pub fn failed(cause: &Error) -> Self {
         Self {
             failure: Some(Error::invalid(format!("the index is broken until RXREINDEX, after: {cause}"))),
@@ -42,10 +54,7 @@ impl Source {
         for change in changes(batch) {
             match change? {
                 Change::Key { db, key, state, cause, .. } => {
-                    let index = self
-                        .indexes
-                        .entry(db)
-                        .or_insert_with(|| Index::new(self.settings.language, self.settings.is_cluster));
+                    let index = index_of(&mut self.indexes, db, &self.settings);
                     match (state, cause) {
                         (State::Deferred(_), _) => index.mark_seen(key),
                         (state, Cause::Check) => {
@@ -58,6 +67,10 @@ impl Source {
                         (State::Indexed(document), _) => index.put(key, &document),
                         _ => index.remove(key),
                     }
+                }
+                Change::Vectors { db, indexes, are_whole } => {
+                    let index = index_of(&mut self.indexes, db, &self.settings);
+                    index.define_spaces(db, &indexes, are_whole, self.folder.as_deref());
                 }
                 Change::CheckBegins => {
                     self.differences = Differences::default();
@@ -93,6 +106,21 @@ impl Source {
         self.indexes.values_mut().filter(|index| index.needs_tending()).for_each(|index| index.tend(until));
     }
 
+    /// Whether the graph of a vector index has work for other threads.
+    pub fn needs_upkeep(&self) -> bool {
+        self.indexes.values().flat_map(|index| &index.spaces).any(|space| space.needs_upkeep())
+    }
+
+    /// A piece of that work for each such graph.
+    pub fn take_upkeep(&mut self) -> Vec<Upkeep> {
+        let spaces = self.indexes.values_mut().flat_map(|index| &mut index.spaces);
+        spaces.filter(|space| space.needs_upkeep()).map(|space| space.take_upkeep()).collect()
+    }
+
+    pub fn finish_upkeep(&mut self, upkeep: &Upkeep) {
+        self.indexes.values_mut().flat_map(|index| &mut index.spaces).for_each(|space| space.finish_upkeep(upkeep));
+    }
+
     /// The encoded reply.
     pub fn answer(&self, question: &Question, meter: &Meter) -> Result<Vec<u8>> {
         self.failure.clone().map_or(Ok(()), Err)?;
@@ -103,6 +131,9 @@ impl Source {
             Question::Explain(search) => encode_ok(&search::explain(index(&search.db), search, meter)?),
             Question::Describe { db, prefix, access, .. } => {
                 encode_ok(&search::describe(index(db), prefix, access, meter)?)
+            }
+            Question::Vectors { db, index: name, access, .. } => {
+                encode_ok(&index(db).vector_summary(name, access, meter)?)
             }
             Question::EndCheck => {
                 let mut differences = self.differences.clone();

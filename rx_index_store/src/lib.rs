@@ -35,8 +35,8 @@ rx_module::module!(Module {
 
 const COMMANDS: &[Command] = &[
     Command {
-        usage: "IDX.CREATE name [TYPE HASH] [PREFIX prefix] [UNIQUE] SCHEMA column...",
-        summary: c"Creates an ordered index of raw rows or of hashes.",
+        usage: "IDX.CREATE name [TYPE HASH|JSON] [PREFIX prefix] [UNIQUE] SCHEMA column...",
+        summary: c"Creates an ordered index of raw rows, hashes or JSON, or an index of vectors.",
         flags: c"write deny-oom",
         categories: c"write slow",
         key: None,

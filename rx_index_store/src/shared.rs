@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use rx_base::backlog::Backlog;
 use rx_base::{Result, Stop, guard};
-use rx_index::Source;
+use rx_index::{Source, Upkeep};
 use rx_model::protocol::StoreStatus;
 
 /// How long a change waits for readers, as long as the writers behind it are in no danger of waiting too.
@@ -103,6 +103,19 @@ impl Shared {
             Ok(())
         });
         self.source.lock().needs_tending()
+    }
+
+    /// Takes in the piece of work that is `done`, which is freed here, and gives those that are due.
+    pub fn exchange_upkeep(&self, done: Option<Upkeep>, backlog: &Backlog) -> Vec<Upkeep> {
+        let mut due = Vec::new();
+        if done.is_some() || self.source.lock().needs_upkeep() {
+            self.change(backlog, |source| {
+                done.into_iter().for_each(|done| source.finish_upkeep(&done));
+                due = source.take_upkeep();
+                Ok(())
+            });
+        }
+        due
     }
 
     fn change(&self, backlog: &Backlog, change: impl FnOnce(&mut Source) -> Result<()>) {

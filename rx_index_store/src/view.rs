@@ -161,8 +161,9 @@ impl rx_module::View for View {
             Change::Renamed { db, from, to } if self.may_have_entries(host, from) && !layout::is_reserved(to) => {
                 self.queue(host, db, Job::Renamed(from.into(), to.into()));
             }
-            Change::Reset { keeps_indexes: true, .. } => self.is_kept = true,
-            Change::Reset { .. } => {
+            Change::Reset { keeps_indexes: true, settings, .. } => (self.is_kept, self.scope) = (true, settings.scope),
+            Change::Reset { settings, .. } => {
+                self.scope = settings.scope;
                 (self.is_built, self.has_seen_entries) = (false, false);
                 self.is_kept = std::mem::take(&mut self.is_preloaded);
                 if !self.is_kept {

@@ -11,7 +11,7 @@ use crossbeam_channel::{Receiver, Sender};
 use rx_base::backlog::Backlog;
 use rx_base::{Error, Meter, Result, Stop, guard};
 use rx_host::Responder;
-use rx_index::Source;
+use rx_index::{Source, Upkeep};
 use rx_model::protocol::{Question, StoreStatus};
 use rx_module::pool;
 
@@ -82,7 +82,7 @@ impl Worker {
         self.chores.send((shared.clone(), Box::new(chore))).expect("the worker runs as long as the server");
     }
 
-    /// Runs `chore` behind all batches so far. With none queued that is here and now, since then only this thread can queue any.
+    /// Runs `chore` behind all batches so far. With none queued that is here and now, since only this thread queues batches.
     fn in_turn(&self, shared: &Arc<Shared>, chore: impl FnOnce(&Arc<Shared>) + Send + 'static) {
         if shared.queued.load(Acquire) == 0 { chore(shared) } else { self.enqueue(shared, chore) }
     }
@@ -90,14 +90,15 @@ impl Worker {
     /// Waits while the queue is full.
     pub fn apply(&self, shared: &Arc<Shared>, afresh: bool, batch: &[u8]) {
         let room = self.backlog.reserve(batch.len(), Duration::MAX);
-        let (must_give_way, backlog, batch) =
-            (shared.must_give_way.lock().clone(), self.backlog.clone(), batch.to_vec());
+        let (must_give_way, worker, batch) = (shared.must_give_way.lock().clone(), self.clone(), batch.to_vec());
         self.enqueue(shared, move |shared| {
             if must_give_way.check().is_ok() {
                 if afresh {
-                    shared.replace(Source::default());
+                    // The server works in the folder of its snapshots.
+                    shared.replace(Source::with_side_files_in(".".into()));
                 }
-                shared.apply(&batch, &backlog);
+                shared.apply(&batch, &worker.backlog);
+                worker.keep_up(shared, None);
                 // A few writes on their own gain nothing by waiting for more, and the next question would lose by it.
                 if batch.len() < FEW_WRITES && shared.queued.load(Relaxed) == 1 {
                     shared.settle();
@@ -114,6 +115,23 @@ impl Worker {
             self.enqueue(shared, move |shared| {
                 shared.is_tending.store(false, Relaxed);
                 shared.tend(&worker.backlog).then(|| worker.tend(shared));
+            });
+        }
+    }
+
+    /// On the store's thread. Takes back a piece of work on a vector graph that is `done`, and gives the pool the next.
+    fn keep_up(&self, shared: &Arc<Shared>, done: Option<Upkeep>) {
+        for upkeep in shared.exchange_upkeep(done, &self.backlog) {
+            let (worker, shared) = (self.clone(), shared.clone());
+            // Without a pool the vectors stay unlinked, and queries scan them.
+            _ = pool::spawn(move || {
+                if let Ok(Err(cause)) = guard(|| Ok(upkeep.run())) {
+                    rx_host::warn(&format!(
+                        "a restart will build a vector graph anew, since it cannot be saved: {cause}"
+                    ));
+                }
+                let next = worker.clone();
+                worker.enqueue(&shared, move |shared| next.keep_up(shared, Some(upkeep)));
             });
         }
     }

@@ -35,7 +35,7 @@ fn has_settled(task: &Task) -> Result<bool> {
         Ok((readiness, feed.is_busy()))
     })?;
     let store = readiness.store.or_else(|error| if is_absence(&error) { Ok(true) } else { Err(error) })?;
-    Ok(readiness.views && store && !is_busy)
+    Ok(readiness.views && readiness.vectors && store && !is_busy)
 }
 
 async fn settled(task: &Task) -> Result<()> {

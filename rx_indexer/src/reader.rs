@@ -7,6 +7,7 @@ use rx_host::{Host, Key};
 use rx_model::document::{Document, Kind};
 use rx_model::feed::{Cause, Databases, Deadline, Interest, State};
 use rx_model::layout::{self, Ends, FROM, LABEL, TO};
+use rx_model::vector::VectorIndexes;
 use rx_module::ClusterExt;
 
 use crate::settings::Configuration;
@@ -24,7 +25,7 @@ pub struct Watchlist {
     /// The next deadline of a key or of one of its fields.
     deadlines: Timetable,
     with_field_deadlines: HashSet<BString>,
-    /// The hashes whose fields' deadlines are unknown, since they were read in a slot that this node did not serve.
+    /// The hashes whose fields' deadlines are unknown, and the JSON documents whose text is, since they were read in a slot that this node did not serve.
     unasked: HashSet<BString>,
     /// When a large key may be read again without a query asking for it.
     resting: Timetable,
@@ -38,6 +39,8 @@ pub struct Watchlist {
 pub struct Reader {
     pub configuration: Configuration,
     pub watchlists: Databases<Watchlist>,
+    /// The vectors of these are taken out of the documents.
+    pub vectors: Databases<VectorIndexes>,
     /// Whether a hash must be asked for the deadlines of its fields with a command.
     has_field_deadlines: bool,
     /// Whether there are rules, which need what a key holds even when the index has given way.
@@ -138,9 +141,10 @@ impl Reader {
         }
         list.forget_size(key);
         let Configuration { max_bytes, max_elements, .. } = self.configuration;
-        let fits = is_read && (kind == Kind::String || opened.length() <= max_elements);
+        let fits = is_read && (kind.is_one_value() || opened.length() <= max_elements);
+        let vectors = self.vectors.get(&db).unwrap_or(VectorIndexes::NONE);
         let state = match fits
-            .then(|| rx_module::entries::read_document(host, &opened, &mut self.document, max_bytes))
+            .then(|| rx_module::entries::read_document(host, &opened, vectors, &mut self.document, max_bytes))
             .flatten()
         {
             Some(elements) => {
@@ -164,6 +168,9 @@ impl Reader {
         };
         if is_followed {
             list.forget_deadlines(key, due);
+            if state == State::TooLarge(Kind::Json) && !host.is_settled(key) {
+                list.unasked.insert(key.into());
+            }
             // Asking takes as long as reading the hash does, so a large one that is not read waits for the server.
             let can_ask = matches!(state, State::Indexed(_)) || opened.length() <= SMALL_HASH;
             if kind == Kind::Hash && list.follow_fields(opened, key, now, can_ask, must_ask).is_err() {
@@ -203,7 +210,7 @@ impl Reader {
         })
     }
 
-    /// The keys that can now be asked for the deadlines of their fields.
+    /// The keys that can now be asked about.
     pub fn take_unasked(&mut self, host: &Host) -> Vec<(u32, BString)> {
         let lists = self.watchlists.iter_mut().filter(|(_, list)| !list.unasked.is_empty() && !host.is_paused());
         lists

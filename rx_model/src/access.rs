@@ -21,7 +21,7 @@ impl Kinds {
         Self(self.0 | 1 << kind as u8)
     }
 
-    fn contains(self, kind: Kind) -> bool {
+    pub fn contains(self, kind: Kind) -> bool {
         self.with(kind) == self
     }
 }
@@ -91,6 +91,11 @@ impl Access {
         self.permits_all() && self.share.is_none()
     }
 
+    /// Whether it may matter which of the two types a key has.
+    pub fn tells_apart(&self, [a, b]: [Kind; 2]) -> bool {
+        self.patterns.iter().flatten().any(|(_, kinds)| kinds.contains(a) != kinds.contains(b))
+    }
+
     fn has_pattern(&self, key: &[u8], meter: &Meter, mut counts: impl FnMut(Kinds) -> bool) -> Result<bool> {
         let Some(patterns) = &self.patterns else { return Ok(true) };
         any(patterns, |(pattern, kinds)| {
@@ -134,6 +139,10 @@ impl Scope {
 
     pub fn covers_all_under(&self, prefix: &[u8]) -> bool {
         self.covers(prefix) && !self.exclude.iter().any(|excluded| excluded.starts_with(prefix))
+    }
+
+    pub fn covers_any_under(&self, prefix: &[u8]) -> bool {
+        self.covers(prefix) || self.prefixes.iter().any(|own| own.starts_with(prefix) && self.covers(own))
     }
 
     pub fn covers(&self, key: &[u8]) -> bool {

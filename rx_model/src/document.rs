@@ -8,7 +8,8 @@ use serde_json::Value as Json;
 
 use crate::binary::{PLACEHOLDER, is_binary, is_opaque};
 use crate::layout::is_reserved;
-use crate::packed::{pack, unpack};
+use crate::packed::{pack, unpack_pairs};
+use crate::vector::Carried;
 
 /// The field under which a string's value and a list's elements stand.
 pub const VALUE_FIELD: &[u8] = b"$value";
@@ -20,13 +21,20 @@ pub enum Kind {
     List,
     Set,
     SortedSet,
+    /// A document of RedisJSON or valkey-json. It reads as a string that holds its JSON.
+    Json,
     #[default]
     Other,
 }
 
 impl Kind {
     pub fn is_document(self) -> bool {
-        matches!(self, Self::String | Self::Hash | Self::List)
+        matches!(self, Self::String | Self::Hash | Self::List | Self::Json)
+    }
+
+    /// Whether it has a single value, and no elements.
+    pub fn is_one_value(self) -> bool {
+        matches!(self, Self::String | Self::Json)
     }
 }
 
@@ -36,17 +44,20 @@ impl Kind {
 pub struct Document<Bytes = BString> {
     pub kind: Kind,
     packed: Bytes,
+    /// The [vectors](crate::vector) that have been taken out of it, each behind the name of its index.
+    vectors: Bytes,
 }
 
 impl Document {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, packed: BString::default() }
+        Self { kind, ..Self::default() }
     }
 
     /// Empties the document and keeps its buffer.
     pub fn reset(&mut self, kind: Kind) {
         self.kind = kind;
         self.packed.clear();
+        self.vectors.clear();
     }
 
     pub fn push(&mut self, field: &[u8], value: &[u8]) {
@@ -61,20 +72,34 @@ impl Document {
         pack(&mut self.packed, &[b"^", name].concat());
         pack(&mut self.packed, term);
     }
+
+    pub(crate) fn carry(&mut self, index: &[u8], carried: &[u8]) {
+        [index, carried].into_iter().for_each(|part| pack(&mut self.vectors, part));
+    }
 }
 
 impl<Bytes: AsRef<[u8]>> Document<Bytes> {
     pub fn borrowed(&self) -> Document<&BStr> {
-        Document { kind: self.kind, packed: self.packed.as_ref().as_bstr() }
+        Document { kind: self.kind, packed: self.packed.as_ref().as_bstr(), vectors: self.vectors.as_ref().as_bstr() }
+    }
+
+    /// What it has for the vector index with this name.
+    pub fn carried(&self, index: &[u8]) -> Option<Carried<'_>> {
+        unpack_pairs(self.vectors.as_ref()).find(|(name, _)| *name == index).map(|(_, carried)| Carried(carried))
+    }
+
+    /// Nothing but its vectors.
+    pub(crate) fn only_vectors(&self) -> Document {
+        Document { kind: self.kind, packed: BString::default(), vectors: self.vectors.as_ref().into() }
     }
 
     pub fn size(&self) -> usize {
         self.packed.as_ref().len()
     }
 
-    /// Whether it lacks the bytes of an [opaque](crate::binary) value.
+    /// Whether it lacks the bytes of an [opaque](crate::binary) value, or may lack those of a vector.
     pub fn has_placeholders(&self) -> bool {
-        self.pairs().any(|(_, value)| value == PLACEHOLDER)
+        !self.vectors.as_ref().is_empty() || self.pairs().any(|(_, value)| value == PLACEHOLDER)
     }
 
     /// About the most memory that indexing it takes.
@@ -86,8 +111,7 @@ impl<Bytes: AsRef<[u8]>> Document<Bytes> {
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        let mut parts = unpack(self.packed.as_ref());
-        std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
+        unpack_pairs(self.packed.as_ref())
     }
 
     /// Calls `visit` with the role, field and text of each stored value, and of all that is inside JSON.
@@ -156,7 +180,7 @@ pub fn json_nodes(value: &[u8]) -> usize {
 }
 
 /// The value as JSON, unless spelling out its paths would take far more room than its text does.
-fn container(field: &[u8], value: &[u8]) -> Option<Json> {
+pub(crate) fn container(field: &[u8], value: &[u8]) -> Option<Json> {
     fn path_bytes(json: &Json, path: usize) -> usize {
         match json {
             Json::Array(items) => items.iter().map(|item| path_bytes(item, path)).sum(),
@@ -187,7 +211,7 @@ fn whole_characters(json: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// `at_root` is set in a string or list, whose members' paths have no field name in front.
-fn flatten(json: &Json, path: &mut Vec<u8>, at_root: bool, visit: &mut impl FnMut(Role, &[u8], &[u8])) {
+pub(crate) fn flatten(json: &Json, path: &mut Vec<u8>, at_root: bool, visit: &mut impl FnMut(Role, &[u8], &[u8])) {
     match json {
         Json::Null => {}
         Json::Bool(truth) => visit(Role::Leaf, path, if *truth { b"true" } else { b"false" }),

@@ -4,7 +4,8 @@ use std::ops::Bound;
 
 use rx_base::shown;
 
-use crate::condition::{Condition, Field, Test, Words};
+use crate::condition::{Condition, Field, Origin, Test, Words};
+use crate::place::Around;
 use crate::text::Pattern;
 use crate::value::Interval;
 
@@ -22,11 +23,32 @@ impl Condition {
             Self::Compare(Field::Named(name), test) => format!("field {} {}", shown(name), described(test)),
             Self::Compare(Field::Key, test) => format!("$key {}", described(test)),
             Self::Compare(Field::Bucket, test) => format!("$bucket {}", described(test)),
+            Self::Distance(origin, interval) => {
+                let (what, from) = match &**origin {
+                    Origin::Place(Around { place, centre }) => (place.name(), format!("{},{}", centre.lon, centre.lat)),
+                    Origin::Vector(target) => {
+                        (format!("the vector in {}", shown(&target.index.name)), "the query's".into())
+                    }
+                };
+                match range(interval, f64::to_string) {
+                    bounds if bounds.is_empty() => format!("{what} is present"),
+                    bounds => format!("distance of {what} from {from} {bounds}"),
+                }
+            }
+            Self::Inside(area) => format!("{} inside {} sides", area.0.name(), area.1.sides()),
+            Self::Element(path, inner) => format!("one element of {} meets {}", shown(path), inner.in_one_line()),
             Self::Given(set) => format!("set #{}", set + 1),
             Self::And(_) => "intersection".into(),
             Self::Or(_) => "union".into(),
             Self::Xor(_) => "exclusive or".into(),
             Self::Except(_) => "difference".into(),
+        }
+    }
+
+    fn in_one_line(&self) -> String {
+        match self.operands() {
+            [] => self.heading(),
+            operands => format!("{} ({})", self.heading(), listed(operands.iter().map(Self::in_one_line), ", ")),
         }
     }
 

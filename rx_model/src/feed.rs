@@ -10,6 +10,7 @@ use crate::document::{Document, Kind};
 use crate::layout::Ends;
 use crate::protocol;
 use crate::text::Language;
+use crate::vector::VectorIndexes;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Change<'a> {
@@ -55,6 +56,12 @@ pub enum Change<'a> {
         keeps_indexes: bool,
     },
     Built,
+    /// The vector indexes of a database. Until they are whole, the keys that they concern are being published again.
+    Vectors {
+        db: u32,
+        indexes: VectorIndexes,
+        are_whole: bool,
+    },
     /// RXINDEX CHECK begins. Every key follows with [`Cause::Check`].
     CheckBegins,
     /// This node's place in the cluster has changed.

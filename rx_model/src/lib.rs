@@ -10,6 +10,7 @@ pub mod feed;
 pub mod layout;
 pub mod lower;
 mod packed;
+pub mod place;
 pub mod plain;
 pub mod protocol;
 pub mod score;
@@ -17,6 +18,7 @@ pub mod search;
 pub mod stored;
 pub mod text;
 pub mod value;
+pub mod vector;
 
 /// The highest that a nesting limit may be set. The stacks of all threads have room for it.
 pub const MAX_DEPTH: usize = 256;

@@ -14,3 +14,9 @@ pub fn unpack(mut packed: &[u8]) -> impl Iterator<Item = &[u8]> {
         Some(part)
     })
 }
+
+/// The first with the second, the third with the fourth, and so on.
+pub fn unpack_pairs(packed: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut parts = unpack(packed);
+    std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
+}

@@ -15,7 +15,7 @@ use crate::search::{KeyList, Search};
 use crate::stored::RuleDefinition;
 
 /// Changes whenever a message does. Every transport refuses a peer of another version.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// A table that one module exports for the others.
 #[derive(Clone, Copy)]
@@ -141,6 +141,8 @@ pub struct Readiness {
     pub views: bool,
     /// Whether the store has been sent every key.
     pub store: Result<bool>,
+    /// Whether it has been sent every vector.
+    pub vectors: bool,
     pub is_remote: bool,
     /// Whether a view has background work left.
     pub is_busy: bool,
@@ -219,6 +221,8 @@ pub enum Question {
     Explain(Box<Search>),
     /// Replies with `Vec<FieldSummary>`.
     Describe { db: u32, prefix: BString, access: Access, limits: Limits },
+    /// Replies with a `VectorSummary` of the keys that this access takes in.
+    Vectors { db: u32, index: BString, access: Access, limits: Limits },
     /// Replies with the differences since the check began, as `Vec<String>`.
     EndCheck,
 }
@@ -227,7 +231,7 @@ impl Question {
     pub fn limits(&self) -> Option<Limits> {
         match self {
             Self::Search(search) | Self::Explain(search) => Some(search.limits),
-            Self::Describe { limits, .. } => Some(*limits),
+            Self::Describe { limits, .. } | Self::Vectors { limits, .. } => Some(*limits),
             Self::EndCheck => None,
         }
     }
@@ -284,6 +288,8 @@ pub struct Traits {
     /// What it may run besides HSET, with the number of arguments. Whoever sets the rule must be allowed all of it.
     pub commands: Vec<(String, usize)>,
     pub has_actions: bool,
+    /// Whether it has taken in the definition of a vector index.
+    pub has_vectors: bool,
     /// Whether its query or an action may look at edges or scan vertices, and so must wait for the adjacency.
     pub needs_graph: bool,
 }

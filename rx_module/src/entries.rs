@@ -8,6 +8,7 @@ use rx_host::{Host, Key};
 use rx_model::binary::{PLACEHOLDER, is_opaque};
 use rx_model::document::{Document, Kind};
 use rx_model::layout;
+use rx_model::vector::VectorIndexes;
 
 /// Until the feed has shown this module a set of entries, no read looks for one.
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
@@ -47,19 +48,28 @@ fn attach(host: &Host, owner: &[u8], document: &mut Document, max_bytes: usize) 
     Some(entries.len())
 }
 
-/// Reads a key and its entries into `document`, with a placeholder for each opaque value. Gives the number of elements
-/// seen, or none if that would take over `max_bytes`.
-pub fn read_document(host: &Host, key: &Key, document: &mut Document, max_bytes: usize) -> Option<usize> {
+/// Reads a key and its entries into `document`, with a placeholder for each opaque value and without its vectors. Gives the
+/// number of elements seen, or none if that would take over `max_bytes` or the key cannot be read.
+pub fn read_document(
+    host: &Host,
+    key: &Key,
+    vectors: &VectorIndexes,
+    document: &mut Document,
+    max_bytes: usize,
+) -> Option<usize> {
     document.reset(key.kind);
     let (mut bytes, mut elements) = (0, 0);
-    key.each(|field, value| {
-        let value = if is_opaque(value) { PLACEHOLDER } else { value };
-        bytes += value.len() + if key.kind == Kind::Hash { field.len() } else { 0 };
+    key.each(|field, whole| {
+        let is_opaque = is_opaque(whole);
+        bytes +=
+            if is_opaque { PLACEHOLDER } else { whole }.len() + if key.kind == Kind::Hash { field.len() } else { 0 };
         elements += 1;
         if bytes <= max_bytes {
-            document.push(field, value);
+            let left = vectors.take_out(key.name(), field, whole, document);
+            document.push(field, if is_opaque { PLACEHOLDER } else { &left });
         }
         bytes <= max_bytes
     });
-    Some(elements + attach(host, key.name(), document, max_bytes.checked_sub(bytes)?)?)
+    let room = max_bytes.checked_sub(bytes).filter(|_| elements > 0 || key.kind != Kind::Json)?;
+    Some(elements + attach(host, key.name(), document, room)?)
 }

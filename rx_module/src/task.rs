@@ -145,7 +145,7 @@ impl Task {
     /// `contents` takes in the large keys that were put off.
     pub fn sync(&self, contents: bool) -> Result<Readiness> {
         let mut readiness = self.sync_feed(contents, Duration::ZERO)?;
-        let is_building = !readiness.views || readiness.store == Ok(false);
+        let is_building = !readiness.views || !readiness.vectors || readiness.store == Ok(false);
         if is_building && !self.can_wait() {
             readiness = self.sync_feed(contents, SLICE)?;
         }

@@ -29,7 +29,9 @@ pub async fn query_read_only(task: &Task, mut args: Args<'_>) -> Result<Reply> {
 fn only_selecting(options: Options) -> Result<Options> {
     if !options.has_page() || options.has_rows() || options.has_summary() || options.graphson || options.after.is_some()
     {
-        return Err(Error::invalid("this command takes only the options RANKED, SORTBY, LIMIT, PARAMS and TIMEOUT"));
+        return Err(Error::invalid(
+            "this command takes only the options RANKED, SORTBY, NEAREST, LIMIT, PARAMS and TIMEOUT",
+        ));
     }
     Ok(options)
 }
@@ -74,6 +76,10 @@ pub async fn for_each(task: &Task, mut args: Args<'_>) -> Result<Reply> {
     let (brief, mut chosen) = (task.input::<Box<Brief>>()?, None);
     match brief.as_ref().map(|brief| &brief.want) {
         Some(Want::Actions(keys)) => {
+            if keys.is_some() {
+                // The lead has put them in order.
+                (options.order, options.nearness) = Default::default();
+            }
             (chosen, options.limit) =
                 (keys.as_ref().map(|keys| keys.iter().map(BString::from).collect::<KeySet>()), None)
         }

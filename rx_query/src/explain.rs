@@ -1,11 +1,12 @@
 //! RXEXPLAIN: the plan of a query, which is not run.
 
-use rx_base::Result;
+use rx_base::{Result, shown};
 use rx_gremlin::sets::route::Route;
 use rx_host::Reply;
 use rx_model::condition::Condition;
 use rx_model::protocol::Question;
 use rx_model::search::{KeyList, Page};
+use rx_model::vector::Effort;
 use rx_module::{Args, Task};
 
 use crate::job::Job;
@@ -22,7 +23,8 @@ struct Section<'t> {
 
 pub async fn command(task: &Task, mut args: Args<'_>) -> Result<Reply> {
     let (text, options) = Options::with_query(&mut args)?;
-    let job = Job::new(task, text, options, None, None)?;
+    let mut job = Job::new(task, text, options, None, None)?;
+    job.find_neighbours().await?;
     let store = job.inquiry.caught_up(true).await?;
     let compiled = job.compile(true)?;
     // Estimates would tell a restricted user of keys that it may not read.
@@ -41,7 +43,7 @@ pub async fn command(task: &Task, mut args: Args<'_>) -> Result<Reply> {
 }
 
 fn plan<'t>(
-    Compiled { program, body, .. }: &Compiled,
+    Compiled { program, body, page, .. }: &Compiled,
     ask: impl Fn(&Condition) -> Option<Asked<'t, Vec<String>>>,
 ) -> Vec<Section<'t>> {
     let outlined = |heading: &str, condition: &Condition| {
@@ -63,6 +65,18 @@ fn plan<'t>(
             vec![lookup("candidates from the index", probe), outlined("test each candidate", rest)]
         }
     };
+    sections.extend(page.nearest.iter().map(|nearest| {
+        let way = match (nearest.effort, body) {
+            (Effort::Exact, Body::Set(_, Route::Store)) => "a scan of the index",
+            (_, Body::Set(_, Route::Store)) => "a walk of its graph, or a scan of few matches",
+            _ => "the keys of all matches",
+        };
+        Section {
+            heading: format!("nearest in {}, by {way}", shown(&nearest.target.index.name)),
+            lines: Vec::new(),
+            asked: None,
+        }
+    }));
     sections.extend(
         program.probes.iter().zip(1..).map(|(probe, number)| lookup(&format!("index lookup #{number}"), probe)),
     );

@@ -21,6 +21,8 @@ pub struct Inquiry<'t> {
     pub caller: Caller,
     /// Whether the store's memory is this server's.
     has_local_store: Cell<bool>,
+    /// Whether the store had been sent every vector at the last [`Self::sync`].
+    pub has_all_vectors: Cell<bool>,
 }
 
 impl<'t> Inquiry<'t> {
@@ -32,13 +34,15 @@ impl<'t> Inquiry<'t> {
             task,
             caller: Caller::under(task, QueryLimits { timeout_ms, ..limits })?,
             has_local_store: Cell::new(true),
+            has_all_vectors: Cell::new(false),
         })
     }
 
     /// Publishes the writes so far, and with `contents` those to large keys too. Gives none while the graph is not whole.
     pub fn sync(&self, contents: bool) -> Result<Option<StoreState>> {
-        let Readiness { views, store, is_remote, .. } = self.task.sync(contents)?;
+        let Readiness { views, store, vectors, is_remote, .. } = self.task.sync(contents)?;
         self.has_local_store.set(!is_remote);
+        self.has_all_vectors.set(vectors);
         let mut view = VIEW.write(self.task)?;
         view.has_deferred &= !contents;
         let is_ready = views && view.catch_up(self.task, SLICE);

@@ -1,8 +1,9 @@
 //! In a cluster: the query as the node that got it sees it. It has no use for the index, the graph or the rules of its
 //! own node. The shards compile the query, and say what they [`Need`] of each other.
 
+use std::sync::Arc;
+
 use rx_base::{Error, Result};
-use rx_gremlin::plan::query::Query;
 use rx_gremlin::run::locate::Need;
 use rx_host::Reply;
 use rx_model::cluster::cross_slot;
@@ -13,6 +14,8 @@ use rx_module::{Args, Lead, Slotwise};
 use sjiboleth::Expr;
 
 use crate::options::Options;
+use crate::parsed::Parsed;
+use crate::rounds::Round;
 use crate::shard::{Brief, PartialPage, Want, only_slot};
 use crate::suggest::Typed;
 use crate::{commands, render, settings};
@@ -65,7 +68,34 @@ impl<'a> Asking<'a> {
         Err(Error::Internal("nothing was asked".into()))
     }
 
-    /// The page of a set query, with the writes of its traversals made.
+    /// Finds the keys of each `NEAREST(…)`, for all that is asked afterwards.
+    async fn find_neighbours(&mut self, parsed: &Arc<Parsed>, options: &Options) -> Result<()> {
+        let round =
+            Round::after_neighbours(&parsed.query.expr, &mut async |round| self.page_in(round, parsed, options).await)
+                .await?;
+        self.brief = Brief { round, ..Brief::default() };
+        Ok(())
+    }
+
+    async fn page_in(&mut self, round: Round, parsed: &Arc<Parsed>, options: &Options) -> Result<PartialPage> {
+        let options = round.narrow(parsed.clone(), options.clone())?.1;
+        self.brief = Brief { round, ..Brief::default() };
+        self.page(&options).await
+    }
+
+    /// The page of a set query, in as many rounds as it takes.
+    async fn whole_page(&mut self, parsed: &Arc<Parsed>, options: &Options) -> Result<PartialPage> {
+        self.find_neighbours(parsed, options).await?;
+        if !options.is_fused() {
+            return self.page(options).await;
+        }
+        let whole = self.brief.round.clone();
+        let page = whole.clone().fused(options, &mut async |round| self.page_in(round, parsed, options).await).await;
+        self.brief = Brief { round: whole, wants_keys: true, ..Brief::default() };
+        page
+    }
+
+    /// The page of one search, with the writes of its traversals made.
     async fn page(&mut self, options: &Options) -> Result<PartialPage> {
         self.brief.wants_keys = true;
         if options.is_scored() {
@@ -97,12 +127,13 @@ fn unpacked<T: serde::de::DeserializeOwned>(parts: Vec<Reply>) -> Result<Vec<T>>
 
 pub async fn query(lead: Lead<'_>) -> Result<Reply> {
     let (text, options) = Options::with_query(&mut Args::new(&lead.arguments()))?;
-    let expr = Query::parse(text, settings::bounds())?.expr;
-    let (mut asking, options) = (Asking::new(lead, &options), options.for_query(&expr)?);
-    if matches!(&expr, Expr::Traversal(traversal) if traversal.rooted && !options.needs_keys()) {
+    let parsed = Parsed::new(text, settings::bounds())?;
+    let (mut asking, options) = (Asking::new(lead, &options), options.for_query(&parsed.query.expr)?);
+    if matches!(&parsed.query.expr, Expr::Traversal(traversal) if traversal.rooted && !options.needs_keys()) {
+        asking.find_neighbours(&parsed, &options).await?;
         return asking.ask(Want::Reply).await.map(Reply::sum);
     }
-    let PartialPage { answer, condition, .. } = asking.page(&options).await?;
+    let PartialPage { answer, condition, .. } = asking.whole_page(&parsed, &options).await?;
     render::answer(answer, &options, &condition, &asking.lead.meter())
 }
 
@@ -120,20 +151,22 @@ pub async fn suggest(lead: Lead<'_>) -> Result<Reply> {
 
 pub async fn store(lead: Lead<'_>) -> Result<Reply> {
     let (_, text, options) = commands::store_arguments(Args::new(&lead.arguments()))?;
-    let options = options.for_query(&Query::parse(text, settings::bounds())?.expr)?;
+    let parsed = Parsed::new(text, settings::bounds())?;
+    let options = options.for_query(&parsed.query.expr)?;
     let mut asking = Asking::new(lead, &options);
-    let keys = asking.page(&options).await?.answer.keys;
+    let keys = asking.whole_page(&parsed, &options).await?.answer.keys;
     asking.ask(Want::Store(keys)).await.map(Reply::sum)
 }
 
 /// Each shard runs the command for its own matches of that moment, or with LIMIT for those that were on the page.
 pub async fn for_each(lead: Lead<'_>) -> Result<Reply> {
     let (text, options) = commands::for_each_arguments(&mut Args::new(&lead.arguments()))?;
-    let mut options = options.for_query(&Query::parse(text, settings::bounds())?.expr)?;
+    let parsed = Parsed::new(text, settings::bounds())?;
+    let mut options = options.for_query(&parsed.query.expr)?;
     let mut asking = Asking::new(lead, &options);
     options.count = options.limit.is_none();
     // This also meets every need and every refusal before any shard has acted.
-    let keys = asking.page(&options).await?.answer.keys;
+    let keys = asking.whole_page(&parsed, &options).await?.answer.keys;
     asking.ask(Want::Actions(options.limit.map(|_| keys))).await.map(Reply::sum)
 }
 

@@ -15,10 +15,12 @@ mod journal;
 mod lead;
 mod live;
 mod options;
+mod ordering;
 mod parsed;
 mod passages;
 mod render;
 mod request;
+mod rounds;
 mod rules;
 mod settings;
 mod shard;
@@ -36,7 +38,7 @@ macro_rules! with_options {
     ($usage:literal) => {
         concat!(
             $usage,
-            " [COUNT] [RANKED] [SORTBY field [ASC|DESC] [NOCASE]]... [LIMIT offset count] [AFTER token] [WITHSCORES] [WITHVALUES]",
+            " [COUNT] [RANKED] [NEAREST index vector [EF breadth|EXACT]] [SORTBY field [ASC|DESC] [NOCASE]]... [LIMIT offset count] [AFTER token] [WITHSCORES] [WITHVALUES]",
             " [RETURN count field...] [HIGHLIGHT field]... [SNIPPET field words]... [WITHCOUNT]",
             " [FACET field [TOP count] [RANGES bound...]]... [GROUPBY by] [SUM of] [MIN of] [MAX of] [AVG of]",
             " [PARAMS count [name value]...] [TIMEOUT milliseconds] [FORMAT GRAPHSON]"
@@ -66,7 +68,7 @@ rx_module::module!(Module {
             run: |task, args| Box::pin(commands::query_read_only(task, args)),
         },
         Command {
-            usage: "RXQUERYSTORE destination query... [RANKED] [SORTBY field [ASC|DESC] [NOCASE]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds]",
+            usage: "RXQUERYSTORE destination query... [RANKED] [NEAREST index vector [EF breadth|EXACT]] [SORTBY field [ASC|DESC] [NOCASE]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds]",
             summary: c"Stores the keys that match a query as a set.",
             flags: c"write deny-oom",
             categories: c"write set slow",
@@ -75,7 +77,7 @@ rx_module::module!(Module {
             run: |task, args| Box::pin(commands::store(task, args)),
         },
         Command {
-            usage: "RXFOREACH query [RANKED] [SORTBY field [ASC|DESC] [NOCASE]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds] command [argument]...",
+            usage: "RXFOREACH query [RANKED] [NEAREST index vector [EF breadth|EXACT]] [SORTBY field [ASC|DESC] [NOCASE]]... [LIMIT offset count] [PARAMS count [name value]...] [TIMEOUT milliseconds] command [argument]...",
             summary: c"Runs a command for each key that matches a query, with $ for the key.",
             flags: c"write",
             categories: c"write slow",

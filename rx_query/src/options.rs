@@ -11,15 +11,17 @@ use rx_module::Args;
 use serde::{Deserialize, Serialize};
 use sjiboleth::Expr;
 
+use crate::ordering::{Nearness, Order};
 use crate::tallies::Tallies;
 
 /// The most fields that one option may name.
 const MAX_FIELDS: usize = 256;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub count: bool,
     pub order: Vec<SortBy>,
+    pub nearness: Option<Box<Nearness>>,
     /// Whether the order is none that the client asked for.
     pub is_paged_by_key: bool,
     /// Whether the results stay in the order in which a traversal yields them.
@@ -43,7 +45,7 @@ pub struct Options {
 }
 
 /// Where a page ended.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Token {
     pub order: Vec<SortBy>,
     pub generation: u64,
@@ -77,22 +79,20 @@ impl Options {
 
     /// Reads up to the first argument that is no option.
     pub fn parse(args: &mut Args) -> Result<Self> {
-        let mut options = Self::default();
+        let (mut options, mut order) = (Self::default(), Vec::new());
         while let Some(name) = args.rest().first().and_then(|next| option(next)) {
             args.optional();
             match name {
                 "COUNT" => options.count = true,
-                "RANKED" if options.order.contains(&SortBy::Score) => {}
-                "RANKED" => options.order.push(SortBy::Score),
-                "SORTBY" => {
-                    let field = Field::from_option(args.bytes("the field of SORTBY")?);
-                    let (is_folded, descending) =
-                        (args.keyword("NOCASE"), !args.keyword("ASC") && args.keyword("DESC"));
-                    options.order.push(SortBy::Field {
-                        field,
-                        descending,
-                        is_folded: is_folded || args.keyword("NOCASE"),
-                    });
+                "RANKED" if order.iter().any(|by| matches!(by, Order::Known(SortBy::Score))) => {}
+                "RANKED" => order.push(Order::Known(SortBy::Score)),
+                "SORTBY" => order.push(Order::read(args)?),
+                "NEAREST" if options.nearness.is_some() => {
+                    return Err(Error::invalid("a query has one option NEAREST"));
+                }
+                "NEAREST" => {
+                    options.nearness = Some(Nearness::read(args)?.into());
+                    order.insert(0, Order::Known(SortBy::Nearest));
                 }
                 "LIMIT" => {
                     options.limit = Some((args.count("the offset of LIMIT")?, args.count("the count of LIMIT")?))
@@ -125,6 +125,8 @@ impl Options {
                 _ => options.graphson = args.expect("GRAPHSON").map(|()| true)?,
             }
         }
+        options.order = order.into_iter().map(|by| by.settled(&options.parameters)).collect::<Result<_>>()?;
+        options.nearness.iter_mut().for_each(|nearness| nearness.settle(&options.parameters));
         options.check()?;
         // With GROUPBY, COUNT only names the figure.
         options.count &= !options.tallies.is_the_reply();
@@ -164,6 +166,11 @@ impl Options {
             "a figure is over all matches: LIMIT cuts only the groups of GROUPBY"
         } else if self.count && shapes_results {
             "COUNT replies with a number alone: use WITHCOUNT to get results too"
+        } else if self.nearness.is_some() && self.after.is_some() {
+            "NEAREST has no AFTER token: page with the offset of LIMIT"
+        } else if self.nearness.is_some() && self.order.iter().any(|by| !matches!(by, SortBy::Nearest | SortBy::Score))
+        {
+            "NEAREST goes with RANKED and not with SORTBY: sort the set NEAREST(index, vector, count) instead"
         } else if self.graphson && self.needs_keys() {
             "FORMAT GRAPHSON goes with no other option than LIMIT, PARAMS and TIMEOUT"
         } else {
@@ -207,7 +214,17 @@ impl Options {
     }
 
     pub fn is_scored(&self) -> bool {
-        self.with_scores || self.order.contains(&SortBy::Score)
+        self.order.contains(&SortBy::Score) || (self.with_scores && self.place_of_distance().is_none())
+    }
+
+    /// Which of the orders gives a result its distance.
+    pub fn place_of_distance(&self) -> Option<usize> {
+        self.order.iter().position(SortBy::is_by_distance)
+    }
+
+    /// Whether the order is fused from those of the words and of a vector.
+    pub fn is_fused(&self) -> bool {
+        self.nearness.is_some() && self.has_page() && self.order.contains(&SortBy::Score)
     }
 
     pub fn page(&self, condition: &Condition) -> Page {
@@ -223,11 +240,12 @@ impl Options {
             generation: self.after.as_ref().map_or(0, |token| token.generation),
             skip,
             // One more tells whether there is a next page.
-            take: take.saturating_add(u64::from(self.has_summary() && take > 0)),
+            take: take.saturating_add(u64::from(self.has_summary() && take > 0 && self.nearness.is_none())),
             detailed: self.has_rows(),
             // The token for the next page is made of the last key's place.
             marked: self.limit.filter(|_| self.has_summary()).and_then(|(_, count)| count.checked_sub(1)),
             ranking: self.is_scored().then(|| condition.wanted_words().into_iter().cloned().collect()),
+            nearest: None,
             statistics: None,
             content: match fields {
                 _ if self.with_values => Content::Whole,

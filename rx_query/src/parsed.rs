@@ -20,6 +20,17 @@ pub struct Parsed {
     pub was_long: AtomicBool,
 }
 
+impl Parsed {
+    pub fn new(text: Vec<u8>, bounds: Bounds) -> Result<Arc<Self>> {
+        Query::parse(text, bounds).map(|query| Arc::new(Self { query, was_long: false.into() }))
+    }
+
+    /// The query `*`.
+    pub fn all() -> Result<Arc<Self>> {
+        Self::new(b"*".into(), settings::bounds())
+    }
+}
+
 #[derive(Default)]
 struct Kept {
     queries: HashMap<BString, Arc<Parsed>>,
@@ -31,7 +42,7 @@ static KEPT: Locked<Kept> = Locked::new();
 
 pub fn query(host: &Host, text: Vec<u8>) -> Result<Arc<Parsed>> {
     let bounds = settings::bounds();
-    let parse = |text| Query::parse(text, bounds).map(|query| Arc::new(Parsed { query, was_long: false.into() }));
+    let parse = |text| Parsed::new(text, bounds);
     // A set query without parameters is seldom sent twice, and parses about as quickly as it is kept.
     if text.len() > LONGEST || !text.iter().any(|byte| b"$(".contains(byte)) {
         return parse(text);

@@ -11,7 +11,7 @@ use rx_model::condition::{Condition, Field};
 use rx_model::document::{Document, Kind};
 use rx_model::layout::is_reserved;
 use rx_model::plain::Analysis;
-use rx_model::search::{Answer, Detail};
+use rx_model::search::{Answer, Detail, Rank};
 use rx_model::value::Numeric;
 use smallvec::SmallVec;
 
@@ -61,7 +61,13 @@ fn row(
     meter.hold(256 + 2 * document.size())?;
     let mut row = SmallVec::<[_; 4]>::new();
     row.push(("key", Reply::bytes(&place.key)));
-    row.extend(options.with_scores.then_some(("score", Reply::Double(*score))));
+    let distance = options.place_of_distance().map(|at| match place.ranks.get(at) {
+        Some(Rank::Number(distance)) => Reply::Double(distance.approximate()),
+        _ => Reply::Null,
+    });
+    let score = distance.clone().filter(|_| !options.is_scored()).unwrap_or(Reply::Double(*score));
+    row.extend(options.with_scores.then_some(("score", score)));
+    row.extend(distance.map(|distance| ("distance", distance)));
     row.extend(options.with_values.then(|| ("value", whole(document))));
     let is_plain = |name: &BString| stored_values(document, name).next().is_some();
     let analysis = match options.shown_fields().map(|name| name.len()).max() {
@@ -71,7 +77,7 @@ fn row(
         _ => Analysis::default(),
     };
     if let Some(fields) = &options.fields {
-        meter.tick(fields.len() * (analysis.0.len() + document.size() / 16))?;
+        meter.tick(fields.len() * (analysis.entries.len() + document.size() / 16))?;
         let value = |name| field(document, &analysis, &place.key, name);
         row.push(("fields", Reply::map(fields.iter().map(|name| (name, value(name))))));
     }

@@ -16,6 +16,7 @@ use rx_host::Reply;
 use rx_model::condition::Condition;
 use rx_model::search::{Answer, KeyList, Page};
 use rx_model::text::Language;
+use rx_model::vector::VectorIndexes;
 use sjiboleth::Expr;
 
 use crate::options::Options;
@@ -30,6 +31,8 @@ pub struct Request {
     pub brief: Option<Box<Brief>>,
     /// Whether the command acts on the matches, and does not reply with them.
     pub has_action: bool,
+    /// Whether the reply is a [`PartialPage`](shard::PartialPage), for a lead or for a later round.
+    pub is_partial: bool,
 }
 
 /// What a compilation depends on besides the request and the catalog. The same circumstances give the same program.
@@ -41,6 +44,8 @@ pub struct Circumstances {
     pub has_given_way: bool,
     /// Whether a person will read the plan.
     pub explains: bool,
+    /// Whether the matches are to be read from the keys, since writes keep spoiling what the store has answered.
+    pub reads_keys: bool,
 }
 
 pub enum Body {
@@ -83,8 +88,14 @@ impl Request {
         self.brief.as_ref().map(|brief| &brief.want)
     }
 
-    pub fn compile(&self, catalog: &dyn Catalog, circumstances: Circumstances, meter: &Meter) -> Result<Box<Compiled>> {
-        let Circumstances { now, language, has_given_way, explains } = circumstances;
+    pub fn compile(
+        &self,
+        catalog: &dyn Catalog,
+        vectors: &VectorIndexes,
+        circumstances: Circumstances,
+        meter: &Meter,
+    ) -> Result<Box<Compiled>> {
+        let Circumstances { now, language, has_given_way, explains, reads_keys } = circumstances;
         let context = Context {
             catalog,
             bounds: settings::bounds(),
@@ -93,12 +104,14 @@ impl Request {
             purpose: Purpose::Query,
             parameters: &self.options.parameters,
             language,
+            vectors,
             meter,
             rule: None,
             explains,
         };
         let wants_keys =
             self.has_action || self.options.needs_keys() || self.brief.as_ref().is_some_and(|brief| brief.wants_keys);
+        let nearest = self.options.nearness.as_ref().map(|nearness| nearness.for_page(vectors)).transpose()?;
         let (program, mut body) = self.parsed.query.compile(context, |compiler, expr| match expr {
             Expr::Traversal(traversal) if traversal.rooted && !wants_keys => {
                 compiler.traversal(&traversal.steps, true).map(Body::Traversal)
@@ -111,15 +124,24 @@ impl Request {
                     Some(condition) => compiler.lowered(condition.clone()),
                     None => compiler.condition(expr)?,
                 };
+                let condition = match &nearest {
+                    Some(nearest) => {
+                        compiler.lowered(Condition::And(vec![condition, Condition::has_vector(&nearest.target.index)]))
+                    }
+                    None => condition,
+                };
                 let traversals = &self.options.tallies.traversals;
                 traversals.iter().try_for_each(|traversal| compiler.tallied(traversal))?;
-                let is_atomic =
-                    self.has_action || compiler.program.changes_keys() || has_given_way || !traversals.is_empty();
+                let is_atomic = self.has_action
+                    || compiler.program.changes_keys()
+                    || has_given_way
+                    || reads_keys
+                    || !traversals.is_empty();
                 let route = Route::choose(compiler.program, &condition, is_atomic);
                 Ok(Body::Set(condition, route))
             }
         })?;
-        let page = self.page(&mut body, has_given_way);
+        let page = Page { nearest, ..self.page(&mut body, has_given_way) };
         Ok(Box::new(Compiled { program, body, page, circumstances }))
     }
 

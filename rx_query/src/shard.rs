@@ -21,6 +21,8 @@ use rx_model::score::Statistics;
 use rx_model::search::{Answer, KeyList};
 use serde::{Deserialize, Serialize};
 
+use crate::rounds::Round;
+
 /// What the lead asks of a shard, and what it has found out so far.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Brief {
@@ -34,6 +36,7 @@ pub struct Brief {
     pub statistics: Option<Statistics>,
     /// For RXSUGGEST, which of its two searches this is.
     pub with_typos: bool,
+    pub round: Round,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ use crate::{options, render, settings};
 /// The most bounds of one FACET … RANGES.
 const MAX_BOUNDS: usize = 1000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tallies {
     /// Each with its field as the client named it.
     pub facets: Vec<(BString, Tally)>,

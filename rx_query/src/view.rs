@@ -9,6 +9,7 @@ use rx_host::{Event, Host, Locked, Responder};
 use rx_model::feed::{Cause, Change, Databases, Differences, Settings, State};
 use rx_model::protocol::{self, EdgeRequest, Figures, LinkCounts, Moment, Wants};
 use rx_model::search::KeyList;
+use rx_model::vector::VectorIndexes;
 use rx_module::SLICE;
 
 use crate::database::Database;
@@ -100,6 +101,10 @@ impl View {
         of(&mut self.databases, host.db(), &self.settings)
     }
 
+    pub fn vectors(&self, db: u32) -> &VectorIndexes {
+        self.databases.get(&db).map_or(VectorIndexes::NONE, |database| &database.structure.vectors)
+    }
+
     /// Brings the declared links of the selected database up to date, and says whether there was time to.
     pub fn catch_up(&mut self, host: &Host, time: Duration) -> bool {
         let database = self.database(host);
@@ -155,6 +160,11 @@ impl rx_module::View for View {
                 let databases =
                     self.successors.iter_mut().chain([&mut self.databases]).filter_map(|all| all.get_mut(&db));
                 databases.for_each(|database| database.structure.adjacency.rename_edge(from, to));
+            }
+            Change::Vectors { db, indexes, .. } => {
+                for all in self.successors.iter_mut().chain([&mut self.databases]) {
+                    of(all, db, &self.settings).structure.vectors.clone_from(&indexes);
+                }
             }
             Change::CheckBegins => {
                 self.differences = Differences::default();

@@ -179,16 +179,15 @@ impl Rules {
             if self.settings.has_given_way {
                 host.follow_deadline(key, Interest::Fields);
             }
-            let touches = match host
-                .open(key)
-                .filter(|key| key.kind.is_document())
-                .map(|key| rx_module::entries::read_document(host, &key, &mut document, SMALL_KEY_BYTES))
-            {
-                // A hash whose fields are all due has no elements.
-                None | Some(Some(0)) => continue,
-                Some(Some(_)) => self.touches(key, &document, std::iter::empty()),
-                Some(None) => progress.slots.iter().map(|slot| (slot, None)).collect(),
-            };
+            let touches =
+                match host.open(key).filter(|key| key.kind.is_document()).map(|key| {
+                    rx_module::entries::read_document(host, &key, &self.vectors, &mut document, SMALL_KEY_BYTES)
+                }) {
+                    // A hash whose fields are all due has no elements.
+                    None | Some(Some(0)) => continue,
+                    Some(Some(_)) => self.touches(key, &document, std::iter::empty()),
+                    Some(None) => progress.slots.iter().map(|slot| (slot, None)).collect(),
+                };
             due.extend(
                 touches
                     .into_iter()

@@ -87,6 +87,7 @@ impl Guards {
             Condition::Words(words) => words.patterns.iter().find_map(|pattern| {
                 if let Pattern::Exact(word) = pattern { Some(vec![Trigger::Word(word)]) } else { None }
             }),
+            Condition::Element(path, _) => Some(vec![Trigger::Field(path)]),
             Condition::And(operands) => operands
                 .iter()
                 .filter_map(|operand| self.triggers(operand))

@@ -16,6 +16,7 @@ use rx_model::feed::{Interest, Settings};
 use rx_model::layout::{self, RULE_DEFINITION, RULE_SET};
 use rx_model::protocol::{RULE_ENGINE, RuleRequest, Traits};
 use rx_model::stored::{Keys, RuleDefinition};
+use rx_model::vector::VectorIndexes;
 use rx_module::FeedExt;
 use smallvec::SmallVec;
 
@@ -125,6 +126,7 @@ pub struct Rules {
     pub scratch: crate::upkeep::Scratch,
     pub rules: Roster<Rule>,
     pub guards: Guards,
+    pub vectors: VectorIndexes,
     /// Each key that is a member, with the rules that it is a member of.
     pub members: Names<SmallVec<[Slot; 2]>>,
     /// The keys that have been written since the rules last reacted.

@@ -8,9 +8,11 @@ use rx_model::feed::{Cause, Change, Databases, Deadline, Settings};
 use rx_model::layout::{RULE_DEFINITION, is_reserved};
 use rx_model::protocol::{Figures, Moment, RuleRequest, Wants};
 use rx_model::search::KeyList;
+use rx_model::vector::VectorIndexes;
 use rx_module::SLICE;
 
 use crate::check::Check;
+use crate::rule::Rule;
 use crate::rule::{ENGINE, Rules};
 use crate::upkeep::Cascade;
 
@@ -22,6 +24,7 @@ pub fn serve(host: &Host, message: &[u8], responder: Responder) {
 
 #[derive(Default)]
 pub struct View {
+    vectors: Databases<VectorIndexes>,
     /// Only those that have rules.
     pub databases: Databases<Rules>,
     settings: Settings,
@@ -93,6 +96,7 @@ impl rx_module::View for View {
                 let rules = self.databases.entry(db).or_insert_with(|| Rules {
                     settings: self.settings.clone(),
                     has_graph: self.has_graph,
+                    vectors: self.vectors.get(&db).cloned().unwrap_or_default(),
                     ..Rules::default()
                 });
                 rules.redefined.insert(key[RULE_DEFINITION.len()..].into());
@@ -136,6 +140,15 @@ impl rx_module::View for View {
                         .for_each(|slot| rules.note_tampering(slot, false));
                 }
             }
+            Change::Vectors { db, indexes, .. } => {
+                let has_changed = self.vectors.insert(db, indexes.clone()).unwrap_or_default() != indexes;
+                if let Some(rules) = self.databases.get_mut(&db) {
+                    let is_concerned = |rule: &&Rule| rule.traits.as_ref().is_none_or(|traits| traits.has_vectors);
+                    let stale: Vec<_> = rules.iter().filter(is_concerned).map(|rule| rule.name.clone()).collect();
+                    rules.stale.extend(stale.into_iter().filter(|_| has_changed));
+                    rules.vectors = indexes;
+                }
+            }
             Change::Built => self.finish_build(),
             Change::CheckBegins => self.check = Check::default(),
             Change::Reset { settings, keeps_rules: true, .. } => {
@@ -143,6 +156,7 @@ impl rx_module::View for View {
                 self.settings = settings;
             }
             change => {
+                self.vectors.follow(&change);
                 self.databases.follow(&change).iter().flat_map(Rules::iter).for_each(|rule| rule.forget(host));
                 if let Change::Reset { settings, .. } = change {
                     (self.settings, self.has_graph) = (settings, false);

@@ -25,9 +25,10 @@ pub enum Expr {
     Near(Box<Expr>, u32),
     /// `words^3`
     Weighted(At, Box<Expr>, f64),
-    /// `@field:words`, or `@one|other:words`
+    /// `@field:words`, `@one|other:words`, or `@array:(a condition on one element)`
     InField(Vec<BString>, Box<Expr>),
     Compare(Field, Predicate),
+    Spatial(Box<Spatial>),
     /// `set(key)`
     Set(Operand),
     /// `rule(name)`
@@ -41,6 +42,33 @@ pub enum Expr {
     },
     Xor(Vec<Expr>),
     Or(Vec<Expr>),
+}
+
+/// A function of places or of vectors.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spatial {
+    pub at: At,
+    pub function: SpatialFunction,
+    /// The first argument: a field or an index, or the two fields of `POINT(lon, lat)`.
+    pub subject: Vec<BString>,
+    pub arguments: Vec<Operand>,
+    /// What a distance is compared with, unless it is sorted by.
+    pub predicate: Option<Predicate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SpatialFunction {
+    Distance,
+    Inside,
+    Nearest,
+}
+
+impl SpatialFunction {
+    pub(crate) const ALL: [Self; 3] = [Self::Distance, Self::Inside, Self::Nearest];
+
+    pub fn name(self) -> &'static str {
+        ["DISTANCE", "INSIDE", "NEAREST"][self as usize]
+    }
 }
 
 /// How the words of a parameter are searched for.
@@ -178,6 +206,18 @@ pub enum ArgumentKind {
 }
 
 impl Expr {
+    /// Visits this expression and each inside it, also in the groups of traversals.
+    pub fn each<'e>(&'e self, visit: &mut impl FnMut(&'e Self)) {
+        visit(self);
+        match self {
+            Self::InField(_, inner) | Self::Not(inner) | Self::Weighted(_, inner, _) => inner.each(visit),
+            Self::And { include, exclude } => include.iter().chain(exclude).for_each(|operand| operand.each(visit)),
+            Self::Xor(operands) | Self::Or(operands) => operands.iter().for_each(|operand| operand.each(visit)),
+            Self::Traversal(traversal) => traversal.each(visit),
+            _ => {}
+        }
+    }
+
     /// The most levels of operators, groups and arguments that stand inside each other.
     pub fn depth(&self) -> usize {
         1 + match self {
@@ -191,6 +231,19 @@ impl Expr {
 }
 
 impl Traversal {
+    fn each<'e>(&'e self, visit: &mut impl FnMut(&'e Expr)) {
+        for step in &self.steps {
+            match step {
+                Step::Group(_, inner) => inner.each(visit),
+                Step::Call(call) => call.arguments.iter().for_each(|argument| {
+                    if let ArgumentKind::Chain(chain) = &argument.kind {
+                        chain.each(visit);
+                    }
+                }),
+            }
+        }
+    }
+
     fn depth(&self) -> usize {
         let of_argument =
             |argument: &Argument| if let ArgumentKind::Chain(chain) = &argument.kind { 1 + chain.depth() } else { 0 };

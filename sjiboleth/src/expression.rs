@@ -170,6 +170,9 @@ impl Scanner<'_> {
         if let Some(function) = self.key_set()? {
             return Ok(Term::other(function));
         }
+        if let Some(spatial) = self.spatial_condition()? {
+            return Ok(Term::other(Expr::Spatial(spatial.into())));
+        }
         if self.at_traversal() {
             return Ok(Term::other(Expr::Traversal(self.traversal()?)));
         }
@@ -264,7 +267,7 @@ impl Scanner<'_> {
     /// `set(key)` or `rule(name)`
     fn key_set(&mut self) -> Parsed<Option<Expr>> {
         for (name, make) in [("set", Expr::Set as fn(_) -> _), ("rule", Expr::Rule)] {
-            if self.attempt(|s| (s.keyword(name) && s.eat_adjacent("(")).then_some(())).is_some() {
+            if self.call_of(name) {
                 let operand = self.plain_operand(b"()")?;
                 self.expect(")")?;
                 return Ok(Some(make(operand)));

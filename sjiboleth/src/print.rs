@@ -4,7 +4,8 @@ use bstr::{BString, ByteVec};
 
 use crate::predicate::COMPARATORS;
 use crate::{
-    Argument, ArgumentKind, Call, Expr, Field, List, Operand, Predicate, Reading, Step, TimeFunction, Traversal,
+    Argument, ArgumentKind, Call, Expr, Field, List, Operand, Predicate, Reading, Spatial, Step, TimeFunction,
+    Traversal,
 };
 
 impl Expr {
@@ -85,6 +86,7 @@ impl Printer {
             }
             Expr::Compare(Field::Named(name), predicate) => self.quoted(b'`', name).predicate(predicate),
             Expr::Compare(Field::Special(_, name), predicate) => self.put("$").put(name).predicate(predicate),
+            Expr::Spatial(spatial) => self.spatial(spatial),
             Expr::Set(key) => self.put("set(").operand(key).put(")"),
             Expr::Rule(name) => self.put("rule(").operand(name).put(")"),
             Expr::Traversal(traversal) => self.traversal(traversal),
@@ -96,6 +98,13 @@ impl Printer {
             Expr::Xor(operands) => self.each(operands, " |& ", Self::bracketed),
             Expr::Or(operands) => self.each(operands, " | ", Self::bracketed),
         }
+    }
+
+    fn spatial(&mut self, Spatial { function, subject, arguments, predicate, .. }: &Spatial) -> &mut Self {
+        let (open, close) = if subject.len() > 1 { ("(POINT(", "), ") } else { ("(", ", ") };
+        self.put(function.name()).put(open).each(subject, ", ", |printer, name| printer.quoted(b'`', name)).put(close);
+        self.each(arguments, ", ", Self::operand).put(")");
+        predicate.iter().fold(self, Self::predicate)
     }
 
     fn bracketed(&mut self, expr: &Expr) -> &mut Self {

@@ -23,6 +23,7 @@ use rx_model::feed::Settings;
 use rx_model::layout::{self, Slot};
 use rx_model::search::KeyList;
 use rx_model::stored::{Handovers, Keys, LinkDefinition, LinkSource};
+use rx_model::vector::VectorIndexes;
 
 /// What is derived from the keys of one database. A clone is a snapshot, which shares most of its memory.
 #[derive(Clone, Default)]
@@ -34,6 +35,7 @@ pub struct Structure {
     pub links: IndexMap<BString, Vec<LinkDefinition>, RandomState>,
     /// Those that are under way. The adjacency has the true ends of their edges.
     pub handovers: Arc<Handovers>,
+    pub vectors: VectorIndexes,
     /// The listed vertices that the index does not hold.
     pub unindexed: RoaringBitmap,
     /// The keys in scope that are too large for the index.

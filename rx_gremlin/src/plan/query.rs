@@ -4,11 +4,12 @@ use std::cell::RefCell;
 
 use bstr::BString;
 use rx_base::{Error, Meter, Result, shown};
-use rx_model::condition::{Condition, Field};
+use rx_model::condition::Condition;
 use rx_model::document::stored_fields;
 use rx_model::layout;
 use rx_model::lower::{Lowering, Parameters};
 use rx_model::text::Language;
+use rx_model::vector::VectorIndexes;
 use sjiboleth::{Expr, Step};
 
 use crate::plan::compile::{Compiler, Purpose, Tally, infix, is_call};
@@ -17,6 +18,7 @@ use crate::plan::traits::Traits;
 use crate::run::program::{Given, Program};
 
 /// A query that has been parsed.
+#[derive(Clone)]
 pub struct Query {
     pub text: BString,
     pub expr: Expr,
@@ -64,6 +66,7 @@ pub struct Context<'a> {
     pub purpose: Purpose,
     pub parameters: &'a Parameters,
     pub language: Option<Language>,
+    pub vectors: &'a VectorIndexes,
     pub meter: &'a Meter,
     /// The rule that it belongs to.
     pub rule: Option<&'a BString>,
@@ -88,12 +91,12 @@ impl Query {
         context: Context,
         build: impl FnOnce(&mut Compiler, &Expr) -> Result<Body>,
     ) -> Result<(Program, Body)> {
-        let Context { bounds, now, purpose, parameters, language, meter, rule, explains, .. } = context;
+        let Context { bounds, now, purpose, parameters, language, vectors, meter, rule, explains, .. } = context;
         let moving = RefCell::default();
         let mut program = Program { now, fields: Some(Vec::new()), ..Program::default() };
         let mut tally = Tally::new(rule, explains);
         tally.traits = self.traits;
-        let lowering = Lowering { text: &self.text, parameters, language, now, moving: &moving, meter };
+        let lowering = Lowering { text: &self.text, parameters, language, vectors, now, moving: &moving, meter };
         let body = build(
             &mut Compiler {
                 lowering,
@@ -152,13 +155,15 @@ impl Compiler<'_> {
 
     /// Takes in a condition that needs no compiling, and notes the fields that it reads.
     pub fn lowered(&mut self, condition: Condition) -> Condition {
+        self.program.has_vectors |= condition.has_vectors();
         condition.any(&mut |part| {
+            let names = part.own_fields();
             match (part, &mut self.program.fields) {
-                (Condition::Compare(Field::Named(name), _), Some(fields)) if fields.len() < 16 && name.len() < 256 => {
-                    fields.extend(stored_fields(name).map(BString::from))
+                (Condition::Words(_), fields) => *fields = None,
+                (_, Some(fields)) if names.iter().all(|name| fields.len() < 16 && name.len() < 256) => {
+                    fields.extend(names.iter().flat_map(|name| stored_fields(name)).map(BString::from))
                 }
-                (Condition::Words(_) | Condition::Compare(Field::Named(_), _), fields) => *fields = None,
-                _ => {}
+                (_, fields) => *fields = None,
             }
             false
         });
@@ -279,6 +284,7 @@ impl Compiler<'_> {
             has_outside = true;
             Ok(Condition::All)
         })?;
+        self.program.has_vectors |= condition.has_vectors();
         Ok((!has_outside).then_some(condition))
     }
 }

@@ -65,6 +65,8 @@ pub struct Program {
     pub reach: Reach,
     /// The name and the query of each rule that it has taken in.
     pub rules: Vec<(BString, BString)>,
+    /// Whether it uses a vector index.
+    pub has_vectors: bool,
     /// Whether it calls a function of another module.
     pub has_functions: bool,
     /// Whether it has steps that write to the graph, and the commands of its `redis()` steps with their numbers of

@@ -63,6 +63,8 @@ pub fn superset(program: &Program, condition: &Condition) -> Condition {
         Condition::Compare(field, _) => {
             Condition::Or(vec![condition.clone(), Condition::Compare(field.clone(), Test::Opaque)])
         }
+        Condition::Distance(..) => condition.clone(),
+        Condition::Element(path, inner) => inner.across_elements(path),
         Condition::Given(set) => match program.given(*set) {
             Given::Yields { superset: known, .. } => superset(program, known),
             _ => Condition::All,
@@ -79,11 +81,14 @@ impl Route {
     /// `is_atomic` is for a query that acts on its matches, which must be those of this very moment, and for one that has
     /// no store to ask.
     pub fn choose(program: &Program, condition: &Condition, is_atomic: bool) -> Self {
-        let is_simple =
-            !is_atomic && !condition.has_opaque_values() && sets_in(condition).iter().all(|&set| program.is_whole(set));
-        if is_simple
-            && condition.any(&mut |part| matches!(part, Condition::All | Condition::Words(_) | Condition::Compare(..)))
-        {
+        let is_simple = !is_atomic
+            && !condition.is_beyond_the_index()
+            && sets_in(condition).iter().all(|&set| program.is_whole(set));
+        let is_of_content = |part: &Condition| {
+            matches!(part, Condition::All | Condition::Words(_) | Condition::Compare(..))
+                || !part.own_fields().is_empty()
+        };
+        if is_simple && condition.any(&mut { is_of_content }) {
             return Self::Store;
         }
         if let Some(sets) = anchors(condition, &|set| program.is_whole(set)) {

@@ -6,9 +6,12 @@ use std::cell::OnceCell;
 use bstr::BString;
 use rx_base::{Error, Result};
 use rx_model::document::{Document, stored_fields};
+use rx_model::place::{Place, Point};
 use rx_model::plain::Analysis;
 use rx_model::score::{Scorer, Statistics};
 use rx_model::search::{Answer, Content, Page, Rows, cut_page};
+use rx_model::vector::Nearest;
+use smallvec::SmallVec;
 
 use crate::run::Run;
 use crate::run::pipeline::Flow;
@@ -59,6 +62,14 @@ fn distinct_stored<'n>(names: impl Iterator<Item = &'n BString>) -> Vec<BString>
         .collect()
 }
 
+impl Live<'_, '_> {
+    fn columns(&self, row: u32) -> Result<&Analysis> {
+        let cell = &self.columns[row as usize];
+        let read = || self.run.analysis(self.key(row), Some(&self.fields), self.page.longest_field());
+        cell.get().map_or_else(|| read().map(|analysis| cell.get_or_init(|| analysis)), Ok)
+    }
+}
+
 impl Rows for Live<'_, '_> {
     fn rows_from(&self, _: u32) -> impl Iterator<Item = u32> {
         0..self.keys.len() as u32
@@ -73,19 +84,21 @@ impl Rows for Live<'_, '_> {
     }
 
     fn field<'v>(&'v self, row: u32, name: &[u8], visit: impl FnMut(Cow<'v, [u8]>)) -> Result<()> {
-        let cell = &self.columns[row as usize];
-        if cell.get().is_none() {
-            let document = self.run.document(self.key(row), Some(&self.fields))?;
-            let analysis = Analysis::within_limits(&document, self.page.longest_field(), self.run.meter)?;
-            cell.get_or_init(|| analysis);
-        }
-        cell.get()
-            .into_iter()
-            .flat_map(|analysis| analysis.field(name))
-            .filter(|entry| entry.role.is_scalar())
-            .map(|entry| Cow::from(&entry.text[..]))
-            .for_each(visit);
+        let scalars = self.columns(row)?.field(name).filter(|entry| entry.role.is_scalar());
+        scalars.map(|entry| Cow::from(&entry.text[..])).for_each(visit);
         Ok(())
+    }
+
+    fn points(&self, row: u32, place: &Place) -> Result<SmallVec<[Point; 2]>> {
+        Ok(self.columns(row)?.points(place))
+    }
+
+    fn nearness(&self, row: u32) -> Result<Option<f64>> {
+        let Some(Nearest { target, .. }) = self.page.nearest.as_deref() else { return Ok(None) };
+        // It is read for this alone, since the vectors of all matches would take much memory.
+        let (fields, meter) = (distinct_stored([&target.index.field].into_iter()), self.run.meter);
+        meter.tick(target.vector.len() / 4)?;
+        Ok(self.run.analysis(self.key(row), Some(&fields), 0)?.distance(target))
     }
 
     fn yielded(&self, row: u32, traversal: u32) -> Result<Vec<Vec<u8>>> {
@@ -108,8 +121,7 @@ impl Rows for Live<'_, '_> {
         if ranking.is_empty() || !run.is_covered(key)? {
             return Ok(0.0);
         }
-        let analysis = Analysis::within_limits(&run.document(key, None)?, self.page.longest_field(), run.meter)?;
-        analysis.score(&self.scorer, ranking, run.meter)
+        run.analysis(key, None, self.page.longest_field())?.score(&self.scorer, ranking, run.meter)
     }
 
     fn document(&self, row: u32, content: &Content) -> Result<Document> {

@@ -44,7 +44,7 @@ impl Subject for Live<'_, '_> {
         let moving =
             run.program.moving.iter().map(|bound| if let Field::Named(name) = &bound.field { name.len() } else { 0 });
         let longest = moving.fold(self.condition.longest_field(), usize::max);
-        let analysis = Analysis::within_limits(&run.document(key, run.program.fields.as_deref())?, longest, run.meter)?;
+        let analysis = run.analysis(key, run.program.fields.as_deref(), longest)?;
         for bound in &run.program.moving {
             let Field::Named(name) = &bound.field else { continue };
             let crossings = analysis.field(name).filter_map(|entry| bound.next_crossing(&entry.text, run.program.now));
@@ -118,6 +118,12 @@ impl Run<'_> {
         Ok(document)
     }
 
+    /// The same as conditions see it, for fields up to the `longest`.
+    pub fn analysis(&self, key: &[u8], fields: Option<&[bstr::BString]>, longest: usize) -> Result<Analysis> {
+        let document = self.graph.structure.vectors.taken_out(key, self.document(key, fields)?);
+        Analysis::within_limits(&document, longest, self.meter)
+    }
+
     /// Gives the key's type.
     fn read_into(&self, document: &mut Document, key: &[u8], fields: Option<&[bstr::BString]>) -> Result<Option<Kind>> {
         let mut outcome = self.meter.tick(20);
@@ -136,7 +142,8 @@ impl Run<'_> {
             outcome = self.meter.hold(640 + field.len() + value.len()).map(|()| document.push(field, value));
             outcome.is_ok()
         });
-        outcome.map(|()| kind)
+        // Its text takes a command, which a shard refuses for a slot that is on its way there.
+        outcome.and(if kind == Some(Kind::Json) && document.size() == 0 { Err(Error::Unsettled) } else { Ok(kind) })
     }
 
     /// Each key's test starts with empty side effects.

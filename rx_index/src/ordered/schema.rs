@@ -1,7 +1,8 @@
 //! What an index covers, and the types of its columns.
 
-use bstr::{BString, ByteSlice, ByteVec};
+use bstr::{BString, ByteSlice};
 use rx_base::{Error, Result, shown};
+use rx_model::stored::Escaped;
 use rx_model::text::fold_case;
 use rx_model::value::{Number, Untyped};
 use serde::{Deserialize, Serialize};
@@ -11,23 +12,6 @@ use super::tuple::{push_number, push_text};
 /// The version that this release writes, and the only one that it reads.
 const VERSION: u32 = 1;
 pub const MAX_COLUMNS: usize = 64;
-
-/// Bytes that JSON can hold: all but printable UTF-8 is written as `\xNN`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "String", into = "String")]
-pub struct Escaped(pub BString);
-
-impl From<String> for Escaped {
-    fn from(text: String) -> Self {
-        Self(Vec::unescape_bytes(text).into())
-    }
-}
-
-impl From<Escaped> for String {
-    fn from(Escaped(bytes): Escaped) -> Self {
-        bytes.escape_bytes().to_string()
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -144,7 +128,7 @@ pub enum Source {
     /// Rows that IDX.INSERT gives.
     Raw,
     Hash,
-    /// Strings that hold JSON.
+    /// Strings that hold JSON, and RedisJSON documents.
     Json,
     /// The names of all keys that have a bucket. Such an index is never stored.
     #[serde(skip)]
@@ -193,7 +177,9 @@ impl Definition {
         } else if names().chain(self.prefix.as_ref().map(|prefix| &prefix.0)).any(|name| name.starts_with(b"^")) {
             "names that begin with ^ are reserved".into()
         } else if self.source == Source::Raw && self.prefix.is_some() {
-            "PREFIX needs TYPE HASH".into()
+            "PREFIX needs TYPE HASH or TYPE JSON".into()
+        } else if self.source == Source::Json && self.prefix.is_none() {
+            "TYPE JSON needs a PREFIX".into()
         } else {
             return Ok(());
         };

@@ -8,6 +8,7 @@ mod describe;
 mod lookup;
 mod names;
 mod occurrences;
+mod places;
 mod plan;
 mod ranking;
 mod rows;
@@ -26,6 +27,7 @@ use ranking::Ranker;
 use rows::Matches;
 use rx_base::{Meter, Result};
 use rx_model::search::{Answer, Page, Search, SortBy, cut_page};
+use rx_model::vector::Nearest;
 use set::Set;
 
 use crate::text::{Index, Keys};
@@ -64,6 +66,9 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
                 |keys: Option<Keys>| keys.map_or_else(|| plan.run(work, None), |keys| Ok(Set::from(keys).into_owned()));
             ranker.contenders(plan.estimate, &matching, page)?
         }
+        Some(SortBy::Distance { .. }) if is_page_all => {
+            places::walk(work, page, plan.estimate, &|keys| plan.run(work, Some(keys)).map(Set::into_owned))?
+        }
         _ if is_page_all => sorting::walk(work, page, &plan)?,
         _ => None,
     };
@@ -73,24 +78,39 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
         (None, Some(SortBy::Score)) if page.take > 0 => {
             ranker.contenders(matches.len(), &|keys| work.narrow(matches.keys().into(), keys), page)?
         }
+        (None, Some(SortBy::Distance { .. })) if page.take > 0 => {
+            let walked = (!is_page_all)
+                .then(|| places::walk(work, page, matches.len(), &|keys| work.intersection(keys, matches.keys())));
+            walked
+                .transpose()?
+                .flatten()
+                .map_or_else(|| places::contenders(work, page, matches.keys()), |found| Ok(Some(found)))?
+        }
         (None, Some(_)) if page.take > 0 => sorting::contenders(work, page, matches.keys(), !is_page_all)?,
         (known, _) => known,
     };
     let score = |key| ranker.score(key);
-    let rows = |keys| Matches { work, keys, score: &score };
-    let tallies =
-        page.tallies.iter().map(|tally| tally::groups(&rows(matches.keys()), tally)).collect::<Result<_>>()?;
-    let cut = match &contenders {
-        Some(Contenders { keys, passed }) => {
+    let all = Matches { work, keys: matches.keys(), score: &score };
+    let tallies = page.tallies.iter().map(|tally| tally::groups(&all, tally)).collect::<Result<_>>()?;
+    let cut = match (&contenders, &page.nearest) {
+        (_, Some(nearest)) if page.take > 0 => {
+            let Nearest { target, effort } = &**nearest;
+            let keys =
+                index.space(&target.index)?.nearest(&target.vector, wanted(page), *effort, &matches.keys(), meter)?;
+            index.keys.fetch(&keys[..keys.len().min(256)]);
+            let (keys, whole) = (Set::of_unsorted(keys), Page { skip: 0, take: u64::MAX, ..page.clone() });
+            cut_page(&Matches { keys: keys.keys(), ..all }, &whole, 0, meter)?
+        }
+        (Some(Contenders { keys, passed }), _) => {
             // Of many that tie, most are only compared by their names.
             if keys.len() <= wanted(page).saturating_add(8) - *passed as usize {
                 index.fetch(&keys[..keys.len().min(32)])
             } else {
                 index.keys.fetch(&keys[..keys.len().min(256)])
             }
-            cut_page(&rows(Keys::Few(keys)), page, *passed, meter)?
+            cut_page(&Matches { keys: Keys::Few(keys), ..all }, page, *passed, meter)?
         }
-        None => cut_page(&rows(matches.keys()), page, 0, meter)?,
+        (None, _) => cut_page(&all, page, 0, meter)?,
     };
     Ok(Answer { total, tallies, statistics, generation: index.generation, ..cut })
 }

@@ -1,16 +1,21 @@
 //! A condition with its terms and values looked up, and its operands in the order that does the least work.
 
+use bstr::BString;
 use rx_base::{Error, Result};
 use rx_model::access::Access;
-use rx_model::condition::{Condition, Field};
-use rx_model::search::KeyList;
+use rx_model::condition::{Condition, Field, Origin};
+use rx_model::plain::{Analysis, Held};
+use rx_model::search::{Content, KeyList};
+use rx_model::value::Interval;
 
 use super::Work;
 use super::comparison::ComparisonPlan;
+use super::places::{Area, PlacePlan};
 use super::set::Set;
 use super::union::Union;
 use super::words::WordsPlan;
 use crate::text::{Filter, KeyFilter, Keys};
+use crate::vectors::Space;
 
 pub struct Plan<'a> {
     condition: &'a Condition,
@@ -24,6 +29,11 @@ enum Node<'a> {
     Words(WordsPlan<'a>),
     Comparison(ComparisonPlan<'a>),
     Filter(KeyFilter<'a>),
+    Place(Box<PlacePlan<'a>>),
+    /// It gives every key whose distance from the vector may lie in the interval, and so some that do not match.
+    Vectors(&'a Space, &'a [f32], &'a Interval<f64>),
+    /// The keys that meet the condition across their elements, and are then read.
+    Element(&'a BString, Box<Condition>),
     /// The operand with the fewest keys comes first, and each further one only looks at what is left.
     Intersection(Vec<Plan<'a>>),
     /// Another operator of the condition.
@@ -49,6 +59,17 @@ impl<'a> Plan<'a> {
             Condition::Compare(field, test) => {
                 work.listed(field, test).transpose()?.map_or(Node::Filter(Filter::Named((field, test))), Node::Keys)
             }
+            Condition::Distance(origin, distances) => match &**origin {
+                Origin::Place(around) => {
+                    Node::Place(PlacePlan::new(work, &around.place, Area::Ring(around.centre, *distances))?.into())
+                }
+                Origin::Vector(target) if target.vector.is_empty() => {
+                    Node::Keys(Keys::Many(&work.index.space(&target.index)?.members).into())
+                }
+                Origin::Vector(target) => Node::Vectors(work.index.space(&target.index)?, &target.vector, distances),
+            },
+            Condition::Inside(area) => Node::Place(PlacePlan::new(work, &area.0, Area::Polygons(&area.1))?.into()),
+            Condition::Element(path, inner) => Node::Element(path, inner.across_elements(path).into()),
             Condition::And(_) => Node::Intersection(Self::arranged(work, operands().collect::<Result<_>>()?)),
             _ => Node::Operator(operands().collect::<Result<_>>()?),
         };
@@ -62,6 +83,9 @@ impl<'a> Plan<'a> {
             Node::Words(plan) => plan.estimate(work),
             Node::Comparison(plan) => plan.estimate(work),
             Node::Filter(filter) => work.index.mask(filter).map_or(all, |mask| mask.keys.len()),
+            Node::Place(plan) => plan.estimate,
+            // These cost much for each key, and so come last.
+            Node::Vectors(..) | Node::Element(..) => all,
             Node::Operator(operands) if !matches!(condition, Condition::Except(_)) => {
                 operands.iter().map(|operand| operand.estimate).sum()
             }
@@ -86,7 +110,9 @@ impl<'a> Plan<'a> {
             is_same
         });
         // A filter without a mask would have to test every key.
-        operands.sort_by_key(|operand| (operand.estimate, matches!(operand.node, Node::Filter(_))));
+        operands.sort_by_key(|operand| {
+            (operand.estimate, matches!(operand.node, Node::Filter(_) | Node::Vectors(..) | Node::Element(..)))
+        });
         operands
     }
 
@@ -120,6 +146,24 @@ impl<'a> Plan<'a> {
             (Node::Words(plan), _) => plan.run(work, within),
             (Node::Comparison(plan), _) => plan.run(work, within),
             (Node::Filter(filter), _) => work.filtered(filter, within),
+            (Node::Place(plan), _) => plan.run(work, within),
+            (Node::Vectors(space, vector, distances), _) => {
+                let among = work.narrow(Keys::Many(&space.members).into(), within)?;
+                space.maybe_within(vector, **distances, &among.keys(), work.meter).map(Set::from)
+            }
+            (Node::Element(path, across), condition) => {
+                let (content, longest) = (Content::Fields(vec![(*path).clone()]), condition.longest_field());
+                let holds = |key| {
+                    let meter = &work.meter.child();
+                    let document = work.index.document(key, &content);
+                    work.meter.tick(100 + 2 * document.size())?;
+                    condition.holds(
+                        &Held(work.index.keys.name(key), &Analysis::within_limits(&document, longest, meter)?),
+                        meter,
+                    )
+                };
+                work.select_by_reading(Plan::new(work, across, &[])?.run(work, within)?.keys(), holds).map(Set::from)
+            }
             (Node::Intersection(operands), _) => {
                 let step = |keys: Option<Set<'s>>, operand: &'s Self| {
                     operand.run(work, keys.as_ref().map(Set::keys).or(within)).map(Some)

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use rx_base::Result;
 use rx_model::document::Document;
+use rx_model::place::{Place, Point};
 use rx_model::search::{Content, Rows};
+use smallvec::SmallVec;
 
 use super::Work;
 use crate::text::Keys;
@@ -40,6 +42,10 @@ impl Rows for Matches<'_> {
 
     fn score(&self, row: u32) -> Result<f64> {
         (self.score)(row)
+    }
+
+    fn points(&self, row: u32, place: &Place) -> Result<SmallVec<[Point; 2]>> {
+        self.work.meter.tick(20 + self.work.index.values_of(row).0.len()).map(|()| self.work.index.points(place)(row))
     }
 
     fn document(&self, row: u32, content: &Content) -> Result<Document> {

@@ -9,6 +9,7 @@ use rx_base::seen::Seen;
 
 use super::Work;
 use crate::text::Keys;
+use crate::vectors::Among;
 
 /// Key ids, borrowed from the index where one posting list is the whole answer.
 #[derive(Clone)]
@@ -66,7 +67,11 @@ impl Set<'_> {
     }
 
     pub fn of_unsorted(mut ids: Vec<u32>) -> Self {
-        ids.sort_unstable();
+        if ids.len() < 256 {
+            ids.sort_unstable()
+        } else {
+            radsort::sort(&mut ids)
+        }
         ids.dedup();
         ids.into()
     }
@@ -74,6 +79,21 @@ impl Set<'_> {
     /// From a bit for each key.
     pub fn of_bits(words: &[u64]) -> Self {
         RoaringBitmap::from_lsb0_bytes(0, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>()).into()
+    }
+}
+
+impl Among for Keys<'_> {
+    fn count(&self) -> u64 {
+        self.len()
+    }
+
+    #[inline]
+    fn contains(&self, key: u32) -> bool {
+        Keys::contains(*self, key)
+    }
+
+    fn in_blocks(&self, visit: &mut dyn FnMut(&[u32]) -> Result<()>) -> Result<()> {
+        Keys::in_blocks(*self, visit)
     }
 }
 

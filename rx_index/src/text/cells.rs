@@ -8,6 +8,7 @@ use rx_model::search::Rank;
 use rx_model::value::{Amount, Untyped};
 
 use super::{Index, next_to_fill};
+use crate::places::Atlas;
 
 /// The cell of a key without a scalar value in the field.
 pub const MISSING: u64 = 0;
@@ -156,9 +157,11 @@ impl Index {
 
     /// Has the columns dropped if they take more memory than is left.
     pub fn shed_unless_room(&self, meter: &Meter) {
-        let bytes = size_of::<u64>() * self.columns.kept.iter().map(|kept| kept.data.len()).sum::<usize>();
+        let words = self.columns.kept.iter().map(|kept| kept.data.len()).sum::<usize>();
+        let bytes = size_of::<u64>() * words + self.atlases.kept.len() * Atlas::bytes(self.keys.bound());
         if bytes > 0 && !meter.has_room_to_keep(bytes) {
             self.columns.shed();
+            self.atlases.shed();
         }
     }
 

@@ -27,6 +27,11 @@ impl Index {
             (None, Some(_)) => return Some("is missing from the index"),
             (Some(_), None) => return Some("should not be in the index"),
             (Some(id), _) if !self.is_posted(id) => return Some("cannot be found by all of its content"),
+            (Some(id), Some(actual))
+                if !self.spaces.iter().all(|space| space.agrees(id, actual.carried(&space.index.name))) =>
+            {
+                return Some("is indexed with another vector than it has");
+            }
             (Some(id), Some(actual)) => (self.document(id, &Content::Whole), actual),
         };
         let indexed = indexed.borrowed();
@@ -69,6 +74,7 @@ impl Index {
             && self.listings_of(id).into_iter().all(is_listed)
             && self.has_right_cells(id)
             && self.is_rightly_masked(id)
+            && self.is_rightly_placed(id)
     }
 
     /// Reports the keys that the check has not met, and entries that no key accounts for. This needs one moment of the

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::packed;
 use super::recent::{Recent, Short};
-use super::sorted::{Entry, Sorted, Span};
 use super::terms::Term;
+use crate::sorted::{Entry, Sorted, Span};
 
 /// Which letters a word has, and which pairs of neighbours, in 56 bits. A scan of these rules out nearly every term that
 /// lacks an infix or is far from a fuzzy word, without reading it.

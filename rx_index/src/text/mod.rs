@@ -8,7 +8,6 @@ mod cells;
 mod check;
 mod dictionary;
 mod fields;
-mod level;
 mod masks;
 mod occupancy;
 mod order;
@@ -16,8 +15,9 @@ mod packed;
 mod posting;
 mod postings;
 mod recent;
-mod sorted;
+mod spaces;
 mod spelling;
+mod spots;
 mod summary;
 mod terms;
 mod update;
@@ -41,16 +41,19 @@ use roaring::RoaringBitmap;
 use rx_base::names::Names;
 use rx_base::pages::Pages;
 use rx_model::document::{Document, Role};
+use rx_model::place::Place;
 use rx_model::score::Lengths;
 use rx_model::search::Content;
 use rx_model::text::Language;
 use smallvec::SmallVec;
-pub use sorted::{Sorted, Span};
 use summary::Summary;
 pub use terms::Listing;
 use values::{Texts, Value, Values};
 
 use crate::columns::Shelf;
+use crate::places::Atlas;
+pub use crate::sorted::{Sorted, Span};
+use crate::vectors::Space;
 
 /// A clone is a snapshot, which shares the pages of the original until one of them changes.
 #[derive(Clone, Default)]
@@ -68,6 +71,9 @@ pub struct Index {
     pub lists: Lists,
     columns: Shelf<Column, Pages<u64>>,
     masks: Shelf<Filter, Mask>,
+    atlases: Shelf<Place, Atlas>,
+    /// One for each vector index.
+    pub spaces: Vec<Space>,
     /// Kept only for a node of a cluster.
     pub slots: Option<Occupancy>,
     /// Those of all keys.
@@ -168,16 +174,17 @@ impl Index {
         document
     }
 
-    /// Whether queries have asked for columns or masks that [`Self::tend`] has yet to make or to drop.
+    /// Whether queries have asked for columns, masks or atlases that [`Self::tend`] has yet to make or to drop.
     pub fn needs_tending(&self) -> bool {
-        self.columns.has_work() || self.masks.has_work()
+        self.columns.has_work() || self.masks.has_work() || self.atlases.has_work()
     }
 
     /// Works on those until they are done or the time is up.
     pub fn tend(&mut self, until: Instant) {
         self.columns.grant();
         self.masks.grant();
-        while (self.fill_columns() | self.fill_masks()) && Instant::now() < until {}
+        self.atlases.grant();
+        while (self.fill_columns() | self.fill_masks() | self.fill_atlases()) && Instant::now() < until {}
     }
 }
 

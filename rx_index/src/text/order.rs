@@ -7,9 +7,9 @@ use rx_model::document::Role;
 use rx_model::search::start_of;
 use rx_model::value::{Interval, Number, Untyped};
 
-use super::sorted::{Entry, Span};
 use super::values::{Texts, Value};
 use super::{Index, Sorted};
+use crate::sorted::{Entry, Span};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Domain {

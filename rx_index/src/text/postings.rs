@@ -2,6 +2,7 @@
 
 use roaring::RoaringBitmap;
 use rx_base::Result;
+use rx_base::pages::roomy_capacity;
 use rx_base::slab::Slab;
 use smallvec::SmallVec;
 use triomphe::Arc;
@@ -218,10 +219,4 @@ impl Lists {
         }
         self.set(postings, &ids);
     }
-}
-
-/// Room for at least so many items that fills a block of the server's allocator, which has four sizes for each doubling.
-pub(super) fn roomy_capacity(items: usize, item_bytes: usize) -> usize {
-    let bytes = items * item_bytes;
-    bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(32)) / item_bytes
 }

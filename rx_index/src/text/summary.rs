@@ -3,7 +3,7 @@
 use rx_model::document::Kind;
 use rx_model::score::Lengths;
 
-const KINDS: [Kind; 3] = [Kind::String, Kind::Hash, Kind::List];
+const KINDS: [Kind; 4] = [Kind::String, Kind::Hash, Kind::List, Kind::Json];
 
 #[derive(Clone, Copy, Default)]
 pub struct Summary {

@@ -46,6 +46,7 @@ impl Index {
             packed::push(&mut scratch.values, value);
         });
         self.replace(id, document.kind, scratch);
+        self.spaces.iter_mut().for_each(|space| space.put(id, key, document.carried(&space.index.name)));
     }
 
     pub fn remove(&mut self, key: &[u8]) {
@@ -53,11 +54,13 @@ impl Index {
         let scratch = std::mem::take(&mut self.scratch);
         self.all.remove(id);
         self.replace(id, Kind::Other, scratch);
+        self.spaces.iter_mut().for_each(|space| space.put(id, key, None));
         self.keys.remove(id);
         self.slots.iter_mut().for_each(|slots| slots.remove(key));
         self.fit_to_keys();
         if self.keys.is_empty() {
-            *self = Self { generation: self.generation, ..Self::new(self.dictionary.language, self.slots.is_some()) };
+            let (generation, spaces) = (self.generation, std::mem::take(&mut self.spaces));
+            *self = Self { generation, spaces, ..Self::new(self.dictionary.language, self.slots.is_some()) };
         }
     }
 
@@ -134,6 +137,7 @@ impl Index {
         self.lengths = self.lengths.plus(lengths).minus(before.lengths());
         self.summaries[key as usize] = Summary::new(kind, lengths);
         self.update_columns(key);
+        self.update_atlases(key);
         self.end_write();
         for field in lost_fields.drain(..) {
             self.lists.remove(&mut self.fields[field].keys, key);

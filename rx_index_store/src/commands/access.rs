@@ -5,6 +5,7 @@ use rx_host::{Host, Reply};
 use rx_index::ordered::schema::Source;
 use rx_model::access::Access;
 use rx_model::document::Kind;
+use rx_model::layout::unreserved;
 use rx_module::{Caller, Task, pool};
 
 use crate::declared::index::Index;
@@ -20,22 +21,37 @@ pub fn check_write(caller: &Caller, host: &Host, key: &[u8]) -> Result<()> {
     caller.user.check(host, "HSET", [key, b"", b""])
 }
 
+pub fn check_name(name: &[u8]) -> Result<()> {
+    if unreserved(name, "an index")?.is_empty() { Err(Error::invalid("an index needs a name")) } else { Ok(()) }
+}
+
 /// Fails if the index lacks a row that the caller may know of.
-pub fn require_complete(caller: &Caller, index: &Index) -> Result<()> {
+pub fn require_complete(host: &Host, caller: &Caller, index: &Index) -> Result<()> {
     for (id, flaw) in &index.left_out {
-        if sees(&caller.user.access, &caller.meter, &index.name, index.definition.source, id)? {
+        if is_seen(host, caller, index, id)? {
             return Err(left_out(id, flaw));
         }
     }
     Ok(())
 }
 
-/// Whether a caller may know of a row of the index with this name.
-pub fn sees(access: &Access, meter: &Meter, index: &[u8], source: Source, id: &[u8]) -> Result<bool> {
+pub fn is_seen(host: &Host, caller: &Caller, index: &Index, id: &[u8]) -> Result<bool> {
+    sees(&caller.user.access, &caller.meter, &index.name, index.definition.source, Some(host), id)
+}
+
+/// Whether a caller may know of a row of the index with this name. Without the `host`, a JSON record counts as a string.
+pub fn sees(
+    access: &Access,
+    meter: &Meter,
+    index: &[u8],
+    source: Source,
+    host: Option<&Host>,
+    id: &[u8],
+) -> Result<bool> {
     match source {
         Source::Raw => Ok(access.shares(index)),
         Source::Hash => access.allows(id, || Kind::Hash, meter),
-        Source::Json => access.allows(id, || Kind::String, meter),
+        Source::Json => access.allows(id, || host.map_or(Kind::String, |host| host.kind_of(id)), meter),
         Source::Keys => access.allows(id, || Kind::Other, meter),
     }
 }

@@ -6,12 +6,14 @@ use std::time::Instant;
 use bstr::BString;
 use rx_base::{Error, Result, shown};
 use rx_host::{Calling, Reply};
-use rx_index::ordered::schema::{Column, Definition, Escaped, Source, Type};
+use rx_index::ordered::schema::{Column, Definition, Source, Type};
 use rx_model::cluster::cross_slot;
-use rx_model::layout::{INDEX_DEFINITIONS, rows_key, unreserved};
+use rx_model::layout::{INDEX_DEFINITIONS, rows_key};
+use rx_model::stored::Escaped;
 use rx_module::{Args, Caller, FeedExt, SLICE, Task};
 
-use super::access::{check_write, require_complete};
+use super::access::{check_name, check_write, require_complete};
+use super::vectors;
 use crate::declared::index::{Index, Standing};
 use crate::declared::state::VIEW;
 use crate::declared::waiting::{Needs, is_ready, may_write};
@@ -19,11 +21,11 @@ use crate::unique;
 
 /// IDX.CREATE
 pub async fn create(task: &Task, mut args: Args<'_>) -> Result<Reply> {
-    let name = args.bytes("the name")?;
+    let index_name = args.bytes("the name")?;
     let (mut source, mut prefix, mut is_unique) = (Source::Raw, None, false);
     loop {
         if args.keyword("TYPE") {
-            source = args.expect("HASH").map(|()| Source::Hash)?;
+            source = if args.keyword("JSON") { Source::Json } else { args.expect("HASH").map(|()| Source::Hash)? };
         } else if args.keyword("PREFIX") {
             prefix = Some(args.prefix("the prefix")?);
         } else if args.keyword("UNIQUE") {
@@ -37,8 +39,15 @@ pub async fn create(task: &Task, mut args: Args<'_>) -> Result<Reply> {
         let name = if source == Source::Raw {
             format!("${}", columns.len() + 1).into()
         } else {
-            args.bytes("a field")?.into()
+            // RedisJSON spells a path from its root.
+            let field = args.bytes("a field")?;
+            field.strip_prefix(b"$.").filter(|_| source == Source::Json).unwrap_or(field).into()
         };
+        if args.keyword("VECTOR") {
+            let has_company = is_unique || !columns.is_empty();
+            return vectors::create(task, vectors::definition(index_name, source, prefix, name, has_company, args)?)
+                .await;
+        }
         let kind =
             Type::parse(args.bytes(&format!("the type of {}", shown(&name)))?).map_err(|error| match source {
                 Source::Raw => Error::Server(format!("{error}. Named fields need TYPE HASH")),
@@ -46,7 +55,7 @@ pub async fn create(task: &Task, mut args: Args<'_>) -> Result<Reply> {
             })?;
         columns.push(Column { name: Escaped(name), kind, nocase: args.keyword("NOCASE") });
     }
-    build(task, name, Definition::new(source, prefix, is_unique, columns), |index| {
+    build(task, index_name, Definition::new(source, prefix, is_unique, columns), |index| {
         let pairs = index.rows.duplicates().take(5).map(|(id, holder)| format!("{} and {}", shown(holder), shown(id)));
         match pairs.collect::<Vec<_>>().join("; ") {
             pairs if pairs.is_empty() => Ok(Reply::Ok),
@@ -78,9 +87,7 @@ pub async fn build(
     task.limit_time(u64::MAX);
     check_permission(task, &caller, name, Some(definition.source))?;
     definition.validate()?;
-    if unreserved(name, "an index")?.is_empty() {
-        return Err(Error::invalid("an index needs a name"));
-    }
+    check_name(name)?;
     let anchor = Index::anchor(name, &definition);
     if rx_host::is_cluster() && definition.unique && anchor.is_none() {
         return Err(cross_slot("a UNIQUE index whose prefix has no hash tag would compare keys"));
@@ -105,7 +112,7 @@ pub async fn build(
     let mut view = VIEW.write(task)?;
     let catalog = view.catalog(task);
     let index = &catalog.indexes[&draft.name];
-    let stored = require_complete(&caller, index).and_then(|()| conclude(index)).and_then(|reply| {
+    let stored = require_complete(task, &caller, index).and_then(|()| conclude(index)).and_then(|reply| {
         task.call(Calling::Checked, "HSET", [INDEX_DEFINITIONS, name, draft.definition.text().as_bytes()])
             .map(|_| reply)
     });
@@ -135,7 +142,7 @@ impl Draft<'_> {
         let fresh = || Index::new(name.clone(), definition.clone(), Standing::Draft(Arc::downgrade(client)));
         let index = catalog.indexes.entry(name.clone()).or_insert_with(fresh);
         let is_own = matches!(&index.standing, Standing::Draft(owner) if owner.as_ptr() == Arc::as_ptr(client));
-        if !is_own || catalog.unreadable.contains_key(name) {
+        if !is_own || catalog.is_rowless(name) {
             return Err(Error::Server("Index already exists".into()));
         }
         task.rouse()
@@ -173,14 +180,10 @@ pub async fn drop_index(task: &Task, mut args: Args<'_>) -> Result<Reply> {
     let source = {
         let mut view = VIEW.write(task)?;
         let catalog = view.catalog(task);
-        if catalog.unreadable.contains_key(bstr::BStr::new(name)) {
-            None
-        } else {
-            Some(catalog.get(name)?.definition.source)
-        }
+        if catalog.is_rowless(name) { None } else { Some(catalog.get(name)?.definition.source) }
     };
     check_permission(task, &Caller::new(task)?, name, source)?;
     task.call(Calling::Checked, "HDEL", [INDEX_DEFINITIONS, name])?;
     task.call(Calling::Consequence, "UNLINK", [rows_key(name)])?;
-    task.publish().map(|_| Reply::Ok)
+    vectors::reread(task).await
 }

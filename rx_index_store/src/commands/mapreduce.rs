@@ -16,6 +16,7 @@ use super::lookup::{Lookup, needs};
 pub fn value(task: &Task, caller: &Caller, key: &[u8]) -> Result<Reply> {
     let (command, more): (_, &[&[u8]]) = match task.open(key).map(|key| key.kind) {
         Some(Kind::String) => ("GET", &[]),
+        Some(Kind::Json) => ("JSON.GET", &[]),
         Some(Kind::Hash) => ("HGETALL", &[]),
         Some(Kind::List) => ("LRANGE", &[b"0", b"-1"]),
         Some(Kind::Set) => ("SMEMBERS", &[]),

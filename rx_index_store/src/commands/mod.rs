@@ -11,3 +11,4 @@ pub mod reji;
 pub mod riak;
 pub mod rows;
 pub mod select;
+mod vectors;

@@ -32,7 +32,8 @@ pub async fn from(task: &Task, mut args: Args<'_>) -> Result<Reply> {
             let index = view.catalog(task).get_mut(args.bytes("the name")?)?;
             args.expect("WHERE")?;
             let selection = Selection::parse(task, caller, index, &mut args, false)?;
-            let keys = require_complete(caller, index).and_then(|()| selection.entries(&caller.meter))?;
+            let keys =
+                require_complete(task, caller, index).and_then(|()| selection.entries(Some(task), &caller.meter))?;
             (selection, keys)
         };
         let Proxy(command) = Proxy::reading(task, args.bytes("the command")?, args.rest().len())?;
@@ -71,7 +72,7 @@ fn write(task: &Task, caller: &Caller, catalog: &mut Catalog, mut args: Args) ->
     }
     let select = |args: &mut Args| {
         let selection = Selection::parse(task, caller, index, args, false)?;
-        require_complete(caller, index).and_then(|()| selection.ids(&caller.meter))
+        require_complete(task, caller, index).and_then(|()| selection.ids(Some(task), &caller.meter))
     };
     let matches = args.keyword("WHERE").then(|| { select }(&mut args)).transpose()?;
     let index = catalog.get(name)?;

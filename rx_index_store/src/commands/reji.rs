@@ -3,14 +3,16 @@
 use bstr::BString;
 use rx_base::{Error, Result, shown};
 use rx_host::{Calling, Reply};
-use rx_index::ordered::schema::{Column, Definition, Escaped, Source, Type};
+use rx_index::ordered::schema::{Column, Definition, Source, Type};
 use rx_model::layout::unreserved;
+use rx_model::stored::Escaped;
 use rx_module::{Args, Caller, Task};
 use serde::Deserialize;
 
-use super::access::{reading, require_complete, sees};
+use super::access::{is_seen, reading, require_complete};
 use super::define::build;
 use super::gathered::{Rows, listed};
+use super::mapreduce::value;
 use crate::declared::state::VIEW;
 use crate::declared::waiting::{Needs, ready};
 use crate::unique;
@@ -98,16 +100,14 @@ fn find(task: &Task, caller: &Caller, mut args: Args) -> Result<Vec<Vec<u8>>> {
     if let Some(at) = cells.iter().position(Option::is_none) {
         return Err(Error::invalid(format!("missing the column {}", shown(&definition.columns[at].name.0))));
     }
-    require_complete(caller, index)?;
+    require_complete(task, caller, index)?;
     let (tuple, mut keys): (Vec<u8>, _) = (cells.into_iter().flatten().flatten().collect(), Vec::new());
     if definition.unique {
         task.require_whole_slots()?;
     }
     for key in index.rows.holders(&tuple).take(if definition.unique { 1 } else { usize::MAX }) {
         caller.meter.hold(640 + key.len())?;
-        keys.extend(
-            sees(&caller.user.access, &caller.meter, &index.name, index.definition.source, &key)?.then_some(key),
-        );
+        keys.extend(is_seen(task, caller, index, &key)?.then_some(key));
     }
     Ok(keys)
 }
@@ -125,10 +125,8 @@ pub async fn keys(task: &Task, args: Args<'_>) -> Result<Reply> {
 }
 
 pub async fn get(task: &Task, args: Args<'_>) -> Result<Reply> {
-    reading(task, Needs::index(args.rest()[0]), |caller| {
-        look_up(task, caller, args, |key| caller.user.call(task, "GET", [key]))
-    })
-    .await
+    reading(task, Needs::index(args.rest()[0]), |caller| look_up(task, caller, args, |key| value(task, caller, key)))
+        .await
 }
 
 /// One by one, since in a cluster the keys lie in several slots.

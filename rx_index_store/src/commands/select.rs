@@ -6,13 +6,15 @@ use std::ops::Range;
 use bstr::BString;
 use foldhash::HashSet;
 use rx_base::{Error, Meter, Result};
-use rx_host::Reply;
+use rx_host::{Host, Reply};
 use rx_index::ordered::filter::Filter;
 use rx_index::ordered::schema::Source;
 use rx_index::ordered::{Snapshot, plan, tuple};
 use rx_model::access::Access;
+use rx_model::document::Kind;
 use rx_model::lower::{Lowering, Parameters};
 use rx_model::search::KeyList;
+use rx_model::vector::VectorIndexes;
 use rx_module::{Args, Caller, Task};
 use smallvec::SmallVec;
 
@@ -70,8 +72,15 @@ impl Selection {
         }
         let expr = sjiboleth::parse(&text, caller.limits.nesting as usize)?;
         let (moving, meter) = (RefCell::default(), &caller.meter);
-        let lowering =
-            Lowering { text: &text, parameters: &parameters, language: None, now: task.now(), moving: &moving, meter };
+        let lowering = Lowering {
+            text: &text,
+            parameters: &parameters,
+            language: None,
+            vectors: VectorIndexes::NONE,
+            now: task.now(),
+            moving: &moving,
+            meter,
+        };
         let filter = Filter::new(&index.definition, &lowering, &expr)?;
         let ranges = plan::ranges(&filter, index.definition.columns.len(), meter)?;
         let (name, source, access) = (index.name.clone(), index.definition.source, caller.user.access.clone());
@@ -91,14 +100,19 @@ impl Selection {
     }
 
     /// Visits the entries in index order, each with its id, for as long as `visit` returns true.
-    fn each(&self, meter: &Meter, mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>) -> Result<()> {
+    fn each(
+        &self,
+        host: Option<&Host>,
+        meter: &Meter,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>,
+    ) -> Result<()> {
         let (source, mut seen) = (self.source, HashSet::default());
         let mut test = |whole: &[u8]| {
             let (cells, id) = tuple::split(whole);
             meter.tick(10)?;
             let passes = |filter: &Filter| filter.holds(&tuple::cells(cells).collect::<SmallVec<[_; 4]>>(), meter);
-            let is_match =
-                self.filter.as_ref().map_or(Ok(true), passes)? && sees(&self.access, meter, &self.name, source, id)?;
+            let is_match = self.filter.as_ref().map_or(Ok(true), passes)?
+                && sees(&self.access, meter, &self.name, source, host, id)?;
             // A record with an array has several entries.
             if is_match && (source != Source::Json || meter.hold(64 + id.len()).map(|()| seen.insert(id.to_vec()))?) {
                 visit(whole, id)
@@ -116,9 +130,9 @@ impl Selection {
         Ok(())
     }
 
-    pub fn ids(&self, meter: &Meter) -> Result<KeyList> {
+    pub fn ids(&self, host: Option<&Host>, meter: &Meter) -> Result<KeyList> {
         let (mut ids, mut skipped) = (KeyList::default(), 0);
-        self.each(meter, |_, id| {
+        self.each(host, meter, |_, id| {
             if skipped < self.offset {
                 skipped += 1;
             } else if self.limit > 0 {
@@ -130,9 +144,9 @@ impl Selection {
     }
 
     /// The entries of the page with their ids. A shard also gives those before it.
-    pub fn entries(&self, meter: &Meter) -> Result<Vec<(BString, BString)>> {
+    pub fn entries(&self, host: Option<&Host>, meter: &Meter) -> Result<Vec<(BString, BString)>> {
         let (mut entries, mut seen, first) = (Vec::new(), 0, if self.is_part { 0 } else { self.offset });
-        self.each(meter, |entry, id| {
+        self.each(host, meter, |entry, id| {
             if seen >= first && self.limit > 0 {
                 meter.hold(96 + 2 * entry.len()).map(|()| entries.push((entry.into(), id.into())))?;
             }
@@ -147,19 +161,19 @@ impl Selection {
     }
 
     /// That of IDX.SELECT.
-    fn reply(&self, meter: &Meter) -> Result<Reply> {
+    fn reply(&self, host: Option<&Host>, meter: &Meter) -> Result<Reply> {
         if !self.counts && self.is_part {
-            let rows = self.entries(meter)?.into_iter().map(|(entry, id)| (entry, Reply::Bytes(id)));
+            let rows = self.entries(host, meter)?.into_iter().map(|(entry, id)| (entry, Reply::Bytes(id)));
             return Ok(Reply::packed(&self.rows(rows.collect())));
         } else if !self.counts {
-            return self.ids(meter).map(Reply::Keys);
+            return self.ids(host, meter).map(Reply::Keys);
         }
         let mut count = 0_u64;
         let tally = |_: &[u8], _: &[u8]| {
             count += 1;
             Ok(true)
         };
-        self.each(meter, tally).map(|()| Reply::count(count))
+        self.each(host, meter, tally).map(|()| Reply::count(count))
     }
 }
 
@@ -187,9 +201,14 @@ fn with_selection<T>(
 /// IDX.SELECT
 pub async fn select(task: &Task, args: Args<'_>) -> Result<Reply> {
     let caller = ready(task, Needs::index(name(&mut { args })?)).await?;
-    let complete = |index: &Index, selection| require_complete(&caller, index).map(|()| selection);
+    let complete = |index: &Index, selection| require_complete(task, &caller, index).map(|()| selection);
     let selection = with_selection(task, &caller, args, complete)?;
-    scanning(task, &caller, move |meter| selection.reply(meter)).await
+    if selection.source == Source::Json && caller.user.access.tells_apart([Kind::String, Kind::Json]) {
+        // Only the main thread can tell which of the two a record is.
+        let room = task.lasting_room();
+        return rx_host::afford_reply(selection.reply(Some(task), &caller.meter)?, room);
+    }
+    scanning(task, &caller, move |meter| selection.reply(None, meter)).await
 }
 
 /// IDX.EXPLAIN

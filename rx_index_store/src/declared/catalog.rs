@@ -13,6 +13,7 @@ use rx_model::document::Document;
 use rx_model::feed::Interest;
 use rx_model::layout::INDEX_DEFINITIONS;
 use rx_model::stored::Keys;
+use rx_model::vector::VectorIndex;
 use rx_module::FeedExt;
 
 use super::entries;
@@ -22,6 +23,8 @@ use super::record::{Record, Row};
 #[derive(Default)]
 pub struct Catalog {
     pub indexes: BTreeMap<BString, Index>,
+    /// The store holds these.
+    pub vectors: BTreeMap<BString, VectorIndex>,
     /// The definitions that this release cannot read.
     pub unreadable: BTreeMap<BString, Error>,
     /// The 2i entries of all keys.
@@ -35,9 +38,17 @@ impl Catalog {
         self.indexes.get(name.as_bstr()).filter(|index| index.is_stored()).ok_or_else(|| {
             match self.unreadable.get(name.as_bstr()) {
                 Some(error) => Error::invalid(format!("the index {} is unusable: {}", shown(name), error.problem())),
+                None if self.vectors.contains_key(name.as_bstr()) => {
+                    Error::invalid(format!("{} is a vector index: search it with RXQUERY and NEAREST", shown(name)))
+                }
                 None => Error::Server("Index not found".into()),
             }
         })
+    }
+
+    /// Whether the name is that of a stored definition which has no rows here.
+    pub fn is_rowless(&self, name: &[u8]) -> bool {
+        self.vectors.contains_key(name.as_bstr()) || self.unreadable.contains_key(name.as_bstr())
     }
 
     pub fn get_mut(&mut self, name: &[u8]) -> Result<&mut Index> {
@@ -62,8 +73,12 @@ impl Catalog {
     /// Takes up the stored definitions. An index whose definition is the same keeps its rows.
     pub fn read_definitions(&mut self, host: &Host) {
         let mut known = std::mem::take(&mut self.indexes);
-        self.unreadable.clear();
+        (self.vectors, self.unreadable) = Default::default();
         for (name, text) in host.all_fields(INDEX_DEFINITIONS) {
+            if let Some(index) = VectorIndex::read(&name, &text) {
+                self.vectors.insert(name, index);
+                continue;
+            }
             match (Definition::read(&text), known.remove(&name)) {
                 (Ok(definition), Some(mut index)) if *index.definition == definition => {
                     index.standing = Standing::Stored;

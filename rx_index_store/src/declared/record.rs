@@ -4,9 +4,10 @@ use bstr::{BString, ByteSlice};
 use rx_base::{Error, Result};
 use rx_host::Host;
 use rx_index::ordered::rows::Tuples;
-use rx_index::ordered::schema::{Definition, Escaped, Source};
+use rx_index::ordered::schema::{Definition, Source};
 use rx_index::ordered::tuple::NULL;
 use rx_model::document::{Document, Kind, Role, VALUE_FIELD, json_nodes};
+use rx_model::stored::Escaped;
 use serde::de::IgnoredAny;
 use smallvec::smallvec;
 
@@ -21,8 +22,10 @@ pub enum Record {
     Missing,
     /// The fields that were asked for.
     Hash(Vec<(BString, BString)>),
-    /// A string, whose text is there if it was asked for and may be JSON.
+    /// A string or a RedisJSON document, whose text is there if it was asked for and may be JSON.
     Text(BString),
+    /// A RedisJSON document that the server will not read out.
+    Unreadable,
     Other,
 }
 
@@ -57,15 +60,16 @@ impl Record {
                     columns.filter_map(|column| Some((column.name.0.clone(), opened.field(&column.name.0)?))).collect();
                 if fields.is_empty() && opened.live_length() == 0 { Self::Missing } else { Self::Hash(fields) }
             }
-            Kind::String => {
-                let mut json = BString::default();
-                if definitions.any(|definition| definition.source == Source::Json) {
-                    opened.each(|_, text| {
-                        json.extend_from_slice(if is_json(text) { text } else { b"" });
-                        true
-                    });
-                }
-                Self::Text(json)
+            Kind::String | Kind::Json if !definitions.any(|definition| definition.source == Source::Json) => {
+                Self::Text(BString::default())
+            }
+            Kind::String | Kind::Json => {
+                let mut record = Self::Unreadable;
+                opened.each(|_, text| {
+                    record = Self::Text(if is_json(text) { text } else { b"" }.into());
+                    true
+                });
+                record
             }
             _ => Self::Other,
         }
@@ -79,6 +83,10 @@ impl Record {
                 Row::of_values(definition, definition.columns.iter().map(|column| value(&column.name.0)))
             }
             (Source::Json, Self::Text(text)) if may_be_json(text) => Row::of_json(definition, text),
+            (Source::Json, Self::Unreadable) => Row {
+                flaw: Some(Error::invalid("JSON.GET is refused, as it is while a slot is being moved")),
+                ..Row::default()
+            },
             (Source::Keys, _) if *self != Self::Missing && key.contains(&b':') => {
                 Row { tuples: smallvec![Vec::new()], flaw: None }
             }
@@ -121,12 +129,15 @@ impl Row {
         }
         let (mut document, mut columns) = (Document::new(Kind::String), vec![Vec::new(); definition.columns.len()]);
         document.push(VALUE_FIELD, text);
-        let mut is_read = false;
+        let (mut is_read, mut flaw) = (false, None);
         document.entries(|role, path, value| {
             is_read |= role == Role::Json;
             if let Some(at) = definition.column(path).filter(|_| role == Role::Leaf) {
                 let mut cell = Vec::new();
-                definition.columns[at].push(&mut cell, value);
+                if !definition.columns[at].push(&mut cell, value) {
+                    flaw.get_or_insert_with(|| definition.columns[at].mismatch(value));
+                    cell.push(NULL);
+                }
                 columns[at].push(cell);
             }
         });
@@ -152,7 +163,7 @@ impl Row {
         let extend = |tuples: Tuples, cells: &Vec<Vec<u8>>| {
             tuples.iter().flat_map(|tuple| cells.iter().map(move |cell| [&tuple[..], cell].concat())).collect()
         };
-        Self { tuples: columns.iter().fold(smallvec![Vec::new()], extend), flaw: None }
+        Self { tuples: columns.iter().fold(smallvec![Vec::new()], extend), flaw }
     }
 
     /// The tuples, unless the row should be in its index and cannot be.

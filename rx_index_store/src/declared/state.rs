@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use rx_host::{Host, Locked};
+use rx_model::access::Scope;
 use rx_model::feed::{Databases, Differences};
 
 use super::catalog::Catalog;
@@ -22,6 +23,7 @@ pub struct View {
     /// Whether the unique indexes were built with the keys that have just been loaded, and so outlive the next reset.
     pub is_preloaded: bool,
     pub differences: Differences,
+    pub scope: Scope,
 }
 
 impl View {

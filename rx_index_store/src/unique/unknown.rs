@@ -1,12 +1,13 @@
 //! Writes that Mercator has no rule for: those of a newer server, of another module, or under another name.
 //!
 //! The server's own command table says whether a command writes, which keys, and of what type. One that could give a
-//! covered hash or string a value is tried on a copy of its key. If that cannot be done safely, it is refused.
+//! covered hash, string or JSON document a value is tried on a copy of its key. If that cannot be done safely, it is refused.
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
 use rx_base::{Error, Result, shown};
 use rx_host::{CommandInfo, Host, Locked, Reply, User, warn};
+use rx_index::ordered::schema::Source;
 use rx_model::document::Kind;
 use rx_module::Task;
 use smallvec::SmallVec;
@@ -47,12 +48,15 @@ const LEAVE_NO_VALUE: &[&str] = &[
     "increx",
     "decr",
     "decrby",
+    "json.del",
+    "json.forget",
+    "json.clear",
 ];
 
 /// The ACL categories of the commands for other types, and how those of some well-known modules begin.
 const OTHER_TYPES: &[&str] = &["@list", "@set", "@sortedset", "@stream", "@geo", "@hyperloglog", "@array"];
 const OTHER_MODULES: &[&str] =
-    &["json.", "ts.", "bf.", "cf.", "cms.", "topk.", "tdigest.", "ft.", "graph.", "vadd", "vrem", "vsetattr"];
+    &["ts.", "bf.", "cf.", "cms.", "topk.", "tdigest.", "ft.", "graph.", "vadd", "vrem", "vsetattr"];
 
 fn is_harmless(info: &CommandInfo) -> bool {
     let name = info.name.to_str_lossy().to_lowercase();
@@ -126,22 +130,32 @@ fn check(host: &Host, name: &str, info: &CommandInfo, command: &[&[u8]], places:
     let mut view = VIEW.write(host)?;
     let catalog = &*view.catalog(host);
     // A module's command keeps to its type of key.
-    let is_other =
-        |key| is_of_module && host.open(key).is_some_and(|key| !matches!(key.kind, Kind::Hash | Kind::String));
+    let is_of_json = is_of_module && name.starts_with("JSON.");
+    let is_own_type = |kind| if is_of_json { kind == Kind::Json } else { matches!(kind, Kind::Hash | Kind::String) };
+    let is_other = |key| is_of_module && host.open(key).is_some_and(|key| !is_own_type(key.kind));
+    let indexes = || catalog.unique().filter(|index| !is_of_json || index.definition.source == Source::Json);
     let mut keys = places.iter().map(|&at| command[at]).filter(|key| !is_other(key));
-    let Some((key, index)) = keys.find_map(|key| Some((key, catalog.unique().find(|index| index.covers(key))?))) else {
+    let Some((key, index)) = keys.find_map(|key| Some((key, indexes().find(|index| index.covers(key))?))) else {
         return Ok(());
     };
-    // Running a module's command twice could do anything twice.
-    let (&[place], false) = (places, is_of_module) else {
-        let (key, index) = (shown(key), shown(&index.name));
-        return Err(Error::invalid(format!(
-            "{name} cannot be checked, and so cannot write {key} under the unique index {index}"
-        )));
+    let are_distinct = places.iter().map(|&at| command[at]).collect::<HashSet<_>>().len() == places.len();
+    let rehearsals: Vec<(&str, &[&[u8]], usize)> = match places {
+        _ if name == "JSON.MSET" && are_distinct => command[1..].chunks(3).map(|one| ("JSON.SET", one, 0)).collect(),
+        // Running any other module's command twice could do anything twice.
+        &[place] if is_of_json || !is_of_module => vec![(name, &command[1..], place - 1)],
+        _ => {
+            let (key, index) = (shown(key), shown(&index.name));
+            return Err(Error::invalid(format!(
+                "{name} cannot be checked, and so cannot write {key} under the unique index {index}"
+            )));
+        }
     };
     if !is_ready {
         return Err(super::building());
     }
     let mut trial = Trial::new(host, catalog, host.db());
-    rehearse_on_copy(&mut trial, name, &command[1..], place - 1).and_then(|()| trial.verify())
+    rehearsals
+        .into_iter()
+        .try_for_each(|(name, arguments, place)| rehearse_on_copy(&mut trial, name, arguments, place))?;
+    trial.verify()
 }

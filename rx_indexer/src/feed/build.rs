@@ -96,6 +96,7 @@ impl Feed {
         self.store.restart(host);
         let settings = self.reader.configuration.settings.clone();
         Change::Reset { settings, keeps_rules: false, keeps_indexes: false }.append_to(&mut self.store.batch);
+        self.begin_vectors(host, purpose == Purpose::Build)?;
         self.fills += 1;
         self.scan = Some(Scan::new(host, purpose)?);
         Ok(())

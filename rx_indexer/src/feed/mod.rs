@@ -3,6 +3,7 @@
 mod build;
 mod cluster;
 mod memory;
+mod vectors;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -11,8 +12,8 @@ use bstr::{BString, ByteSlice};
 use rx_base::{Error, Result, guard};
 use rx_host::{Host, Locked, warn};
 use rx_model::document::Kind;
-use rx_model::feed::{Cause, Change, Deadline, Interest, State, changes};
-use rx_model::layout::{self, DEFINITION, is_reserved};
+use rx_model::feed::{Cause, Change, Databases, Deadline, Interest, State, changes};
+use rx_model::layout::{self, DEFINITION, INDEX_DEFINITIONS, is_reserved};
 use rx_model::protocol::{Moment, Readiness, Wants};
 use rx_module::SLICE;
 
@@ -44,6 +45,8 @@ pub struct Feed {
     /// Whether the agreement knows what the home slot holds.
     has_read_home: bool,
     pub scan: Option<Scan>,
+    /// The databases whose vector indexes are not whole yet.
+    rereadings: Databases<vectors::Rereading>,
     /// False until a build has begun with the present modules, settings and data, and after a failure.
     pub is_current: bool,
     /// Whether the views have seen every key, and have lost no change since.
@@ -82,6 +85,10 @@ impl Feed {
         (self.is_current, self.is_whole, self.is_unbroken) = (false, false, false);
     }
 
+    fn is_scanning(&self) -> bool {
+        self.scan.is_some() || !self.rereadings.is_empty()
+    }
+
     pub fn is_scanning_for(&self, purpose: Purpose) -> bool {
         self.scan.as_ref().is_some_and(|scan| scan.purpose == purpose)
     }
@@ -98,6 +105,9 @@ impl Feed {
         }
         if self.has_read_home && key.starts_with(DEFINITION) && occasion.cause != Cause::Move {
             self.agreement.follow(host, db, key);
+        }
+        if key == INDEX_DEFINITIONS {
+            self.follow_vector_indexes(host, db);
         }
         let is_held = self.reader.configuration.settings.holds(key);
         let Reading { state, cause, deadline } = self.reader.read(host, db, key, now, occasion);
@@ -228,6 +238,11 @@ impl Feed {
             self.agreement.flush(host, &self.shard.membership.topology, *db);
         }
         self.reader.watchlists.follow(event);
+        self.reader.vectors.follow(event);
+        self.rereadings.follow(event);
+        if let Change::Swapped(..) = event {
+            self.rereadings.values_mut().for_each(vectors::Rereading::start_again);
+        }
         self.register.follow(host, event)?;
         if self.definitions.follow(event) > 0 && !rx_host::is_cluster() {
             warn("a flush has removed the definitions of indexes, rules or links along with the keys");
@@ -319,6 +334,9 @@ impl Feed {
                 })
             })?;
         }
+        if may_scan && (self.scan.is_none() || self.is_scanning_for(Purpose::Check)) {
+            self.reread_vectors(host, until)?;
+        }
         Ok(true)
     }
 
@@ -328,14 +346,14 @@ impl Feed {
         if rx_host::is_cluster() {
             self.tend_cluster(host)?;
         }
-        let is_store_busy = self.scan.is_some() && self.store.is_busy(host);
+        let is_store_busy = self.is_scanning() && self.store.is_busy(host);
         let is_caught_up = self.work(host, Instant::now() + SLICE, !is_store_busy)?;
         self.measure(host, 0)?;
         self.settle(host, Moment::Turn)?;
         ROOM.write(host)?.tidy_up(host);
         self.store.send_if_due(host)?;
         let is_caught_up = is_caught_up && INBOX.read(host)?.late.is_empty();
-        if !is_caught_up || self.views.any(|wants| wants.soon) || (self.scan.is_some() && !is_store_busy) {
+        if !is_caught_up || self.views.any(|wants| wants.soon) || (self.is_scanning() && !is_store_busy) {
             rx_host::wake();
         } else if is_store_busy {
             host.wake_in(1);
@@ -353,7 +371,14 @@ impl Feed {
         let views = is_caught_up && !has_late_expiries && !self.is_scanning_for(Purpose::Build);
         let store =
             self.store.is_in_step(host).map(|in_step| in_step && views && !self.is_scanning_for(Purpose::Refill));
-        Ok(Readiness { views, store, is_remote: self.store.is_remote(), is_busy: self.is_busy(), has_late_expiries })
+        Ok(Readiness {
+            views,
+            store,
+            vectors: self.rereadings.is_empty(),
+            is_remote: self.store.is_remote(),
+            is_busy: self.is_busy(),
+            has_late_expiries,
+        })
     }
 
     /// As for most queries.
@@ -363,7 +388,7 @@ impl Feed {
             self.is_current && inbox.marks.is_empty() && inbox.late.is_empty() && self.views.waiting_bytes() == 0;
         drop(inbox);
         Ok(is_unwritten
-            && !(rx_host::is_cluster() || self.scan.is_some() || self.is_busy() || self.definitions.has_evicted)
+            && !(rx_host::is_cluster() || self.is_scanning() || self.is_busy() || self.definitions.has_evicted)
             && !(self.reader.has_work(host) || self.store.needs_filling(host))
             && !(self.has_missed_room(host)? || (self.register.has_gone_keys() && !host.is_replica())))
     }

@@ -11,8 +11,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use test::{Choices, Test, try_bounds};
 
 use crate::binary::is_opaque;
+use crate::place::{Around, Place, Polygons};
 use crate::text::{Fit, Pattern};
 use crate::value::{Comparand, Interval};
+use crate::vector::{Target, VectorIndex};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Condition {
@@ -20,6 +22,12 @@ pub enum Condition {
     All,
     Words(Words),
     Compare(Field, Test),
+    /// One of the key's distances from the origin lies in the interval.
+    Distance(Box<Origin>, Interval<f64>),
+    /// One of the place's points lies in one of the polygons.
+    Inside(Box<(Place, Polygons)>),
+    /// One element of the array at this path meets the condition, whose fields have their whole paths.
+    Element(BString, #[serde(deserialize_with = "nested")] Box<Condition>),
     /// A set that the caller works out, by its number: a traversal, or `set(key)`.
     Given(u32),
     And(#[serde(deserialize_with = "nested")] Vec<Condition>),
@@ -27,6 +35,23 @@ pub enum Condition {
     Xor(#[serde(deserialize_with = "nested")] Vec<Condition>),
     /// The first without the second.
     Except(#[serde(deserialize_with = "nested")] Box<[Condition; 2]>),
+}
+
+/// What distances are measured from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Origin {
+    Place(Around),
+    Vector(Target),
+}
+
+impl Origin {
+    /// The condition that a key has any distance from it.
+    pub fn presence(&self) -> Condition {
+        match self {
+            Self::Vector(Target { index, .. }) => Condition::has_vector(index),
+            place => Condition::Distance(place.clone().into(), (Bound::Unbounded, Bound::Unbounded)),
+        }
+    }
 }
 
 /// Words that follow each other in one value.
@@ -112,6 +137,11 @@ impl Condition {
         })
     }
 
+    pub fn has_vector(index: &VectorIndex) -> Self {
+        let origin = Origin::Vector(Target { index: index.clone(), vector: Vec::new() });
+        Self::Distance(origin.into(), (Bound::Unbounded, Bound::Unbounded))
+    }
+
     pub fn except(self, excluded: Self) -> Self {
         Self::Except(Box::new([self, excluded]))
     }
@@ -147,6 +177,7 @@ impl Condition {
             Self::Words(words) => return visit(words),
             Self::And(operands) | Self::Or(operands) | Self::Xor(operands) => &mut operands[..],
             Self::Except(operands) => &mut operands[..],
+            Self::Element(_, inner) => std::slice::from_mut(&mut **inner),
             _ => return,
         };
         operands.iter_mut().for_each(|operand| operand.each_words(visit));
@@ -156,24 +187,55 @@ impl Condition {
         self.any(&mut |part| matches!(part, Self::Given(_)))
     }
 
-    /// Whether it compares a field with an opaque value. The index can only name candidates for that.
-    pub fn has_opaque_values(&self) -> bool {
+    /// Whether the index can only name candidates for it: it compares a field with an opaque value, or measures vectors.
+    pub fn is_beyond_the_index(&self) -> bool {
         self.any(&mut |part| match part {
             Self::Compare(Field::Named(_), Test::OneOf(choices)) => choices.texts.iter().any(|text| is_opaque(text)),
+            Self::Distance(origin, _) => matches!(&**origin, Origin::Vector(target) if !target.vector.is_empty()),
+            Self::Element(_, inner) => inner.is_beyond_the_index(),
             _ => false,
         })
     }
 
     /// Whether the index, or a document of the feed, is not enough to decide it.
     pub fn needs_keys(&self) -> bool {
-        self.has_givens() || self.has_opaque_values()
+        self.has_givens() || self.is_beyond_the_index()
+    }
+
+    pub fn has_vectors(&self) -> bool {
+        self.any(&mut |part| matches!(part, Self::Distance(origin, _) if matches!(**origin, Origin::Vector(_))))
+    }
+
+    /// The fields that it reads itself, and not through its operands. Words without a field read all.
+    pub fn own_fields(&self) -> &[BString] {
+        match self {
+            Self::Compare(Field::Named(name), _) | Self::Element(name, _) => std::slice::from_ref(name),
+            Self::Words(words) => words.field.as_slice(),
+            Self::Inside(area) => area.0.fields(),
+            Self::Distance(origin, _) => match &**origin {
+                Origin::Place(around) => around.place.fields(),
+                Origin::Vector(target) => std::slice::from_ref(&target.index.field),
+            },
+            _ => &[],
+        }
     }
 
     /// The length of the longest field that it names.
     pub fn longest_field(&self) -> usize {
+        let inner = if let Self::Element(_, inner) = self { std::slice::from_ref(&**inner) } else { self.operands() };
+        self.own_fields().iter().map(|name| name.len()).chain(inner.iter().map(Self::longest_field)).max().unwrap_or(0)
+    }
+
+    /// A condition that every key meets in which an element of the array at `path` meets this one.
+    pub fn across_elements(&self, path: &BString) -> Self {
+        let each = || self.operands().iter().map(|operand| operand.across_elements(path)).collect();
         match self {
-            Self::Compare(Field::Named(name), _) | Self::Words(Words { field: Some(name), .. }) => name.len(),
-            _ => self.operands().iter().map(Self::longest_field).max().unwrap_or(0),
+            Self::And(_) => Self::And(each()),
+            Self::Or(_) | Self::Xor(_) => Self::Or(each()),
+            Self::Except(operands) => operands[0].across_elements(path),
+            Self::Element(path, inner) => inner.across_elements(path),
+            Self::Words(_) | Self::Compare(..) if !self.is_beyond_the_index() => self.clone(),
+            _ => Self::Compare(Field::Named(path.clone()), Test::Present),
         }
     }
 
@@ -182,6 +244,7 @@ impl Condition {
         match self {
             Self::Words(words) => vec![words],
             Self::Except(operands) => operands[0].wanted_words(),
+            Self::Element(_, inner) => inner.wanted_words(),
             _ => self.operands().iter().flat_map(Self::wanted_words).collect(),
         }
     }

@@ -1,5 +1,7 @@
 //! From the syntax tree to a [`Condition`].
 
+mod elements;
+mod spatial;
 mod words;
 
 use std::cell::RefCell;
@@ -11,11 +13,13 @@ use rx_base::glob::Glob;
 use rx_base::{Error, Meter, Result, shown};
 use serde_json::value::RawValue;
 use sjiboleth::{At, Comparator, Expr, List, Operand, Predicate, SyntaxError, TimeFunction};
+pub use spatial::Neighbours;
 
 use crate::condition::{Condition, Field, Test};
 use crate::document::VALUE_FIELD;
 use crate::text::{Language, fold_case};
 use crate::value::{Comparand, Interval, Number, Untyped};
+use crate::vector::VectorIndexes;
 
 pub type Parameters = HashMap<BString, BString>;
 
@@ -25,6 +29,7 @@ pub struct Lowering<'a> {
     pub text: &'a [u8],
     pub parameters: &'a Parameters,
     pub language: Option<Language>,
+    pub vectors: &'a VectorIndexes,
     /// Unix milliseconds.
     pub now: i64,
     /// Collects the comparisons that depend on `now`.
@@ -108,15 +113,10 @@ impl Lowering<'_> {
                     .iter()
                     .filter(|field| *field != VALUE_FIELD)
                     .try_for_each(|field| self.refuse_inner_parameter(None, field))?;
-                self.in_fields(inner, fields, outside)?
-            }
-            Expr::Compare(..) | Expr::Set(_) | Expr::Rule(_) | Expr::Traversal(_) if !fields.is_empty() => {
-                let field = shown([b"@", &fields[0][..], b":(...)"].concat());
-                return Err(Error::invalid(format!(
-                    "{field} takes only words: write a comparison outside it, with its whole path, as in lines.qty > 5"
-                )));
+                self.in_scope_of(inner, fields)?
             }
             Expr::Compare(field, predicate) => self.comparison(self.field(field)?, predicate)?,
+            Expr::Spatial(spatial) => self.spatial(spatial)?,
             Expr::Set(_) | Expr::Rule(_) | Expr::Traversal(_) => outside(expr)?,
             Expr::Not(inner) => Condition::All.except(self.in_fields(inner, fields, outside)?),
             Expr::And { include, exclude } if exclude.is_empty() => Condition::all_of(each(include)?),

@@ -44,8 +44,7 @@ impl KeyList {
 
     /// The first with the second, the third with the fourth, and so on.
     pub fn pairs(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        let mut parts = self.iter();
-        std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
+        crate::packed::unpack_pairs(&self.packed)
     }
 }
 

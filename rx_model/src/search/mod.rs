@@ -19,6 +19,7 @@ use crate::access::Access;
 use crate::condition::{Condition, Field, Words};
 use crate::document::{Document, VALUE_FIELD, is_within};
 use crate::score::Statistics;
+use crate::vector::Nearest;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Search {
@@ -49,6 +50,8 @@ pub struct Page {
     pub marked: Option<u64>,
     /// The words to score by, if scores are wanted.
     pub ranking: Option<Vec<Words>>,
+    /// What [`SortBy::Nearest`] measures from. The store then gives all keys that may be on the page, in no order.
+    pub nearest: Option<Box<Nearest>>,
     /// Those of the whole cluster, to score by instead of this index's own.
     pub statistics: Option<Box<Statistics>>,
     pub content: Content,
@@ -73,6 +76,11 @@ impl Page {
         Ok(())
     }
 
+    /// Whether something of the store's answer may have to be read from the keys.
+    pub fn reads_keys(&self) -> bool {
+        self.content != Content::None || self.nearest.is_some()
+    }
+
     /// The length of the longest field that it sorts, counts or scores by.
     pub fn longest_field(&self) -> usize {
         let scored = self.ranking.iter().flatten().filter_map(|words| words.field.as_ref());
@@ -82,8 +90,8 @@ impl Page {
     /// The names of the fields that it sorts, groups or adds up.
     pub fn fields(&self) -> impl Iterator<Item = &BString> {
         let tallied = self.tallies.iter().flat_map(Tally::sources).filter_map(Source::field);
-        let fields = self.order.iter().filter_map(SortBy::field).chain(tallied);
-        fields.filter_map(|field| if let Field::Named(name) = field { Some(name) } else { None })
+        let tallied = tallied.filter_map(|field| if let Field::Named(name) = field { Some(name) } else { None });
+        self.order.iter().flat_map(SortBy::fields).chain(tallied)
     }
 
     /// The page to ask of each of several parts, so that [`Answer::merge`] can cut this one from them.
@@ -172,9 +180,10 @@ impl FieldSummary {
 }
 
 /// The options of RXQUERY. The first of them among its arguments ends the query.
-pub const OPTIONS: [&str; 20] = [
+pub const OPTIONS: [&str; 21] = [
     "COUNT",
     "RANKED",
+    "NEAREST",
     "SORTBY",
     "LIMIT",
     "AFTER",

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::condition::Field;
+use crate::place::Around;
 use crate::text::fold_text;
 use crate::value::{Number, Untyped};
 
@@ -20,14 +21,26 @@ pub enum SortBy {
         /// Whether text is compared without its case and accents.
         is_folded: bool,
     },
+    Distance {
+        around: Box<Around>,
+        descending: bool,
+    },
+    /// By the distance from the page's [`Nearest`](crate::vector::Nearest).
+    Nearest,
 }
 
 impl SortBy {
-    pub fn field(&self) -> Option<&Field> {
+    /// The names of the fields that it reads.
+    pub fn fields(&self) -> &[BString] {
         match self {
-            Self::Score => None,
-            Self::Field { field, .. } => Some(field),
+            Self::Field { field: Field::Named(name), .. } => std::slice::from_ref(name),
+            Self::Distance { around, .. } => around.place.fields(),
+            _ => &[],
         }
+    }
+
+    pub fn is_by_distance(&self) -> bool {
+        matches!(self, Self::Distance { .. } | Self::Nearest)
     }
 
     /// When rising, numbers come first, then ISO 8601 times, then other text. Missing values come last in both directions.
@@ -41,7 +54,12 @@ impl SortBy {
             (Rank::Number(_), _) | (_, Rank::Text(_)) => Ordering::Less,
             (_, Rank::Number(_)) | (Rank::Text(_), _) => Ordering::Greater,
         };
-        if matches!(self, Self::Field { descending: false, .. }) { rising } else { rising.reverse() }
+        match self {
+            Self::Score | Self::Field { descending: true, .. } | Self::Distance { descending: true, .. } => {
+                rising.reverse()
+            }
+            _ => rising,
+        }
     }
 }
 
@@ -54,6 +72,10 @@ pub enum Rank<Text> {
 }
 
 impl<Text: AsRef<[u8]>> Rank<Text> {
+    pub fn real(number: f64) -> Self {
+        Self::Number(Number::Real(number))
+    }
+
     pub fn owned(&self) -> Rank<BString> {
         match self {
             Self::Number(number) => Rank::Number(*number),

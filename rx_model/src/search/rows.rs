@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use rx_base::{Error, Result};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::{Content, Rank, SortBy};
 use crate::condition::Field;
 use crate::document::Document;
-use crate::value::Number;
+use crate::place::{Place, Point};
 
 /// Where a match has its values for a tally.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +43,13 @@ pub trait Rows {
 
     fn score(&self, row: u32) -> Result<f64>;
 
+    fn points(&self, row: u32, place: &Place) -> Result<SmallVec<[Point; 2]>>;
+
+    /// The distance from the page's [`Nearest`](crate::vector::Nearest). Only the keys themselves can tell it.
+    fn nearness(&self, _row: u32) -> Result<Option<f64>> {
+        Ok(None)
+    }
+
     fn document(&self, row: u32, content: &Content) -> Result<Document>;
 
     fn values<'a>(&'a self, row: u32, field: &Field, visit: impl FnMut(Cow<'a, [u8]>)) -> Result<()> {
@@ -54,16 +62,23 @@ pub trait Rows {
 
     /// A field with several values sorts by the one that comes first.
     fn rank(&self, row: u32, by: &SortBy) -> Result<Rank<Cow<'_, [u8]>>> {
-        let SortBy::Field { field, is_folded, .. } = by else {
-            return self.score(row).map(|score| Rank::Number(Number::Real(score)));
-        };
         let mut first = Rank::Missing;
-        self.values(row, field, |text| {
-            let rank = Rank::of(text, *is_folded);
+        let mut offer = |rank| {
             if by.compare(&rank, &first).is_lt() {
                 first = rank;
             }
-        })?;
+        };
+        match by {
+            SortBy::Score => offer(Rank::real(self.score(row)?)),
+            SortBy::Nearest => self.nearness(row)?.into_iter().map(Rank::real).for_each(offer),
+            SortBy::Field { field, is_folded, .. } => {
+                self.values(row, field, |text| offer(Rank::of(text, *is_folded)))?
+            }
+            SortBy::Distance { around, .. } => {
+                let points = self.points(row, &around.place)?.into_iter();
+                points.map(Point::spot).map(around.centre.ruler()).map(Rank::real).for_each(offer);
+            }
+        }
         Ok(first)
     }
 }

@@ -1,6 +1,7 @@
 //! What Mercator keeps in the keys. Everything here is part of the stored format.
 
 mod definitions;
+mod escaped;
 mod handovers;
 mod json;
 mod transaction;
@@ -9,6 +10,7 @@ mod typed;
 mod types;
 
 pub use definitions::{LinkDefinition, LinkSource, RuleDefinition};
+pub use escaped::Escaped;
 pub use handovers::{HUB_DEGREE, Handover, Handovers};
 pub use json::{Dialect, parse_json};
 pub use transaction::{Keys, Plan, Transaction, Write};

@@ -19,6 +19,7 @@ use rx_gremlin::plan::query::Catalog;
 use rx_gremlin::run::Run;
 use rx_host::Gate;
 use rx_model::access::Access;
+use rx_model::vector::VectorIndexes;
 use rx_module::pool;
 use snapshot::{Snapshot, Traces};
 
@@ -37,6 +38,7 @@ pub struct Assignment {
     pub circumstances: Circumstances,
     /// The name and the query of each rule that it refers to.
     pub rules: Vec<(BString, BString)>,
+    pub vectors: VectorIndexes,
     pub access: Access,
     pub probed: Box<Probed>,
     /// The keys that have been written since they were probed.
@@ -109,7 +111,7 @@ pub async fn run(inquiry: &Inquiry<'_>, assignment: Assignment) -> Result<Outcom
 /// [`Error::Costly`] if writes spoil every one.
 fn work(assignment: &Assignment, reader: &Reader, meter: &Meter, traces: &mut Traces) -> Result<Outcome> {
     let Assignment { request, circumstances, access, probed, changed, ticket, .. } = assignment;
-    let compiled = request.compile(assignment, *circumstances, meter)?;
+    let compiled = request.compile(assignment, &assignment.vectors, *circumstances, meter)?;
     let has_probes = probed.candidates.is_some() || probed.answers.iter().any(Option::is_some);
     let seed = fastrand::u64(..);
     for _ in 0..MOST_ATTEMPTS {

@@ -9,7 +9,6 @@ use rx_gremlin::run::Run;
 use rx_host::{Reply, afford_reply};
 use rx_model::cluster::cross_slot;
 use rx_model::protocol::{HandoverRequest, Moment};
-use rx_model::search::Content;
 use rx_module::{FeedExt, GRAPHDB, pool};
 
 use super::{JOURNAL_BYTES, Job};
@@ -137,12 +136,13 @@ impl<'t> Job<'t> {
         let Inquiry { task, caller, .. } = &self.inquiry;
         let ticket = compiled.ends_in_store().then(|| Ticket::new(task, true));
         // The values of a page that the index lacks are read from the keys, which must still be as the run saw them.
-        let needs_journal = ticket.is_some() && compiled.page.content != Content::None;
+        let needs_journal = ticket.is_some() && compiled.page.reads_keys();
         let journal = needs_journal.then(|| self.inquiry.open_journal(JOURNAL_BYTES)).transpose()?;
         let assignment = Assignment {
             request: Arc::clone(&self.request),
             circumstances: compiled.circumstances,
             rules: compiled.program.rules.clone(),
+            vectors: VIEW.read(task)?.vectors(task.db()).clone(),
             access: caller.user.access.clone(),
             probed,
             changed,

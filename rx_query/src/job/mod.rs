@@ -9,6 +9,7 @@
 //! If too much has changed during a wait, a step fails with [`Error::Outdated`], and the query starts again.
 
 mod execute;
+mod measure;
 mod opaque;
 mod probe;
 mod search;
@@ -29,6 +30,7 @@ use crate::inquiry::Inquiry;
 use crate::live::LiveCatalog;
 use crate::options::Options;
 use crate::request::{Circumstances, Compiled, Request};
+use crate::rounds::{self, Round};
 use crate::shard::{Brief, PartialPage, Want};
 use crate::store::Ticket;
 use crate::view::VIEW;
@@ -36,6 +38,9 @@ use crate::{parsed, render};
 
 /// The keys that may be written while a query waits for the store, in bytes.
 const JOURNAL_BYTES: usize = 4 << 20;
+
+/// A search for the nearest that writes have spoilt so often goes on without the graph.
+const MOST_SETBACKS: u32 = 4;
 
 /// What to do with the matches instead of replying with them.
 pub type Action<'t> = &'t dyn Fn(&Caller, &KeyList) -> Result<Reply>;
@@ -46,6 +51,8 @@ pub struct Job<'t> {
     action: Option<Action<'t>>,
     /// Set once it has started again because a key of its page was written while it waited for the store.
     insists: Cell<bool>,
+    /// How often that has happened.
+    setbacks: Cell<u32>,
     /// Set once the pool has had too little room for it, or writes have spoilt all its runs there. It then stays here.
     has_come_back: Cell<bool>,
 }
@@ -60,19 +67,64 @@ impl<'t> Job<'t> {
     ) -> Result<Self> {
         let action = action.filter(|_| brief.as_ref().is_none_or(|brief| matches!(brief.want, Want::Actions(_))));
         let (inquiry, parsed) = (Inquiry::new(task, options.timeout_ms)?, parsed::query(task, text)?);
-        let request =
-            Request { options: options.for_query(&parsed.query.expr)?, parsed, brief, has_action: action.is_some() };
+        let (parsed, options) = match &brief {
+            Some(brief) => brief.round.narrow(parsed, options)?,
+            None => (parsed, options),
+        };
+        let (options, is_partial) = (options.for_query(&parsed.query.expr)?, brief.is_some());
+        let request = Request { options, parsed, brief, has_action: action.is_some(), is_partial };
         Ok(Self {
             inquiry,
             request: Arc::new(request),
             action,
             insists: Cell::new(false),
+            setbacks: Cell::new(0),
             has_come_back: Cell::new(false),
         })
     }
 
     /// Unless it `may_write`, a query with write steps is refused.
     pub async fn run(&mut self, may_write: bool) -> Result<Reply> {
+        if self.request.brief.is_none() && rounds::are_needed(&self.request.parsed.query.expr, &self.request.options) {
+            return Box::pin(self.run_in_rounds(may_write)).await;
+        }
+        self.run_once(may_write).await
+    }
+
+    async fn run_in_rounds(&mut self, may_write: bool) -> Result<Reply> {
+        let (whole, round) = (self.request.clone(), self.find_neighbours().await?);
+        if !whole.options.is_fused() {
+            return self.run_once(may_write).await;
+        }
+        let PartialPage { answer, condition, .. } =
+            round.fused(&whole.options, &mut async |round| self.page_of(&whole, round).await).await?;
+        self.request = whole;
+        let Some(action) = self.action else { return self.reply(answer, &condition, None) };
+        self.inquiry.task.unpaused().await?;
+        action(&self.inquiry.caller, &answer.keys)
+    }
+
+    /// Makes the keys of each `NEAREST(…)` a part of the request.
+    pub async fn find_neighbours(&mut self) -> Result<Round> {
+        let whole = self.request.clone();
+        let round =
+            Round::after_neighbours(&whole.parsed.query.expr, &mut async |round| self.page_of(&whole, round).await)
+                .await?;
+        let (parsed, options) = round.narrow(whole.parsed.clone(), whole.options.clone())?;
+        self.request = Arc::new(Request { parsed, options, brief: None, ..*whole });
+        Ok(round)
+    }
+
+    async fn page_of(&mut self, whole: &Request, round: Round) -> Result<PartialPage> {
+        let (parsed, options) = round.narrow(whole.parsed.clone(), whole.options.clone())?;
+        self.request = Arc::new(Request { parsed, options, brief: None, has_action: false, is_partial: true });
+        let action = self.action.take();
+        let reply = self.run_once(false).await;
+        self.action = action;
+        reply?.unpack()
+    }
+
+    async fn run_once(&mut self, may_write: bool) -> Result<Reply> {
         loop {
             match self.attempt(may_write).await {
                 Err(Error::Outdated) => self.inquiry.caller.meter.check()?,
@@ -86,6 +138,9 @@ impl<'t> Job<'t> {
         let mut compiled = self.compile(false)?;
         if compiled.program.changes_keys() && !may_write {
             return Err(Error::invalid("this query has write steps: only RXQUERY runs those"));
+        }
+        if compiled.program.has_vectors && !self.inquiry.has_all_vectors.get() {
+            return self.inquiry.await_build().await.and(Err(Error::Outdated));
         }
         if let Some(timeout_ms) = compiled.program.setup.timeout_ms {
             self.inquiry.caller.shorten(self.inquiry.task, timeout_ms);
@@ -110,9 +165,11 @@ impl<'t> Job<'t> {
     /// The view must have caught up.
     pub fn compile(&self, explains: bool) -> Result<Box<Compiled>> {
         let Inquiry { task, caller, .. } = &self.inquiry;
-        let Settings { language, has_given_way, .. } = VIEW.read(task)?.settings;
-        let circumstances = Circumstances { now: task.now(), language, has_given_way, explains };
-        self.request.compile(&LiveCatalog(task), circumstances, &caller.meter)
+        let view = VIEW.read(task)?;
+        let Settings { language, has_given_way, .. } = view.settings;
+        let reads_keys = self.request.options.nearness.is_some() && self.setbacks.get() >= MOST_SETBACKS;
+        let circumstances = Circumstances { now: task.now(), language, has_given_way, explains, reads_keys };
+        self.request.compile(&LiveCatalog(task), view.vectors(task.db()), circumstances, &caller.meter)
     }
 
     /// Whether a set query may have matches that the store cannot find by itself.
@@ -124,9 +181,9 @@ impl<'t> Job<'t> {
 
     /// The reply with a page. `unwritten` is the slot of the writes that a shard has not made.
     fn reply(&self, answer: Answer, condition: &Condition, unwritten: Option<Slot>) -> Result<Reply> {
-        match self.request.brief {
-            Some(_) => Ok(Reply::packed(&PartialPage { answer, condition: condition.clone(), unwritten })),
-            None => render::answer(answer, &self.request.options, condition, &self.inquiry.caller.meter),
+        match self.request.is_partial {
+            true => Ok(Reply::packed(&PartialPage { answer, condition: condition.clone(), unwritten })),
+            false => render::answer(answer, &self.request.options, condition, &self.inquiry.caller.meter),
         }
     }
 }

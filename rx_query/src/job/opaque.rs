@@ -1,13 +1,15 @@
-//! Puts the [opaque](rx_model::binary) values into a page that the store has given with placeholders.
+//! Puts into a page from the store what the index does not hold: [opaque](rx_model::binary) values, and vectors in JSON.
 
+use bstr::ByteSlice;
 use rx_base::{Meter, Result};
 use rx_host::Host;
 use rx_model::binary::PLACEHOLDER;
 use rx_model::document::{Document, Kind};
 use rx_model::search::Detail;
 
-/// Says whether the key still has them. The caller makes sure that it has not been written since the store read it.
-pub fn fill(host: &Host, detail: &mut Detail, meter: &Meter) -> Result<bool> {
+/// Says whether the key still has them. `is_emptied` says that JSON may lack a vector. The caller makes sure that the key has
+/// not been written since the store read it.
+pub fn fill(host: &Host, detail: &mut Detail, is_emptied: bool, meter: &Meter) -> Result<bool> {
     let known = &detail.document;
     let Some(key) = host.open(&detail.place.key).filter(|key| key.kind == known.kind) else { return Ok(false) };
     let (mut whole, mut outcome) = (Document::new(known.kind), Ok(()));
@@ -21,7 +23,7 @@ pub fn fill(host: &Host, detail: &mut Detail, meter: &Meter) -> Result<bool> {
     for (field, value) in known.pairs() {
         match (field.strip_prefix(b"^"), known.kind) {
             (Some(name), _) => whole.attach(name, value),
-            (None, Kind::Hash) if value == PLACEHOLDER => {
+            (None, Kind::Hash) if value == PLACEHOLDER || (is_emptied && value.contains_str("[]")) => {
                 let Some(value) = key.field(field) else { return Ok(false) };
                 meter.hold(value.len()).map(|()| whole.push(field, &value))?;
             }
@@ -30,5 +32,5 @@ pub fn fill(host: &Host, detail: &mut Detail, meter: &Meter) -> Result<bool> {
         }
     }
     detail.document = whole;
-    Ok(true)
+    Ok(detail.document.size() > 0)
 }

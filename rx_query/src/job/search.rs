@@ -5,14 +5,16 @@ use rx_base::{Error, Result};
 use rx_host::{Reply, afford_reply};
 use rx_model::condition::Condition;
 use rx_model::protocol::Question;
-use rx_model::search::{Answer, Content, KeyList, Page};
+use rx_model::search::{Answer, Detail, KeyList, Page};
 use rx_module::SLICE;
 
+use super::measure::measure;
 use super::opaque::fill;
 use super::{JOURNAL_BYTES, Job};
 use crate::journal::Journal;
 use crate::request::{Body, Compiled};
 use crate::store::{Asked, Ticket};
+use crate::view::VIEW;
 
 /// A search that the store has been asked for, and what the reply needs besides its answer.
 pub struct Searching<'t> {
@@ -21,7 +23,7 @@ pub struct Searching<'t> {
     condition: Option<Box<Condition>>,
     /// The page of the matches that the store does not hold, and the page to cut from both.
     beside: Option<Box<(Answer, Page)>>,
-    /// Only if the page has content, some of which may have to be read from the keys.
+    /// Only if the page has content or distances, some of which may have to be read from the keys.
     journal: Option<Journal>,
 }
 
@@ -40,10 +42,11 @@ impl<'t> Job<'t> {
         let Body::Set(condition, _) = &mut compiled.body else {
             return Err(Error::Internal("a traversal is sent to the store".into()));
         };
-        let has_content = page.content != Content::None;
+        let has_content = page.reads_keys();
+        let beside = beside.or_else(|| page.nearest.is_some().then(Answer::default));
         let journal =
             journal.map(Ok).or_else(|| has_content.then(|| inquiry.open_journal(JOURNAL_BYTES))).transpose()?;
-        let kept = (request.brief.is_some() || request.options.marks_words()).then(|| condition.clone().into());
+        let kept = (request.is_partial || request.options.marks_words()).then(|| condition.clone().into());
         let part = if beside.is_some() { page.for_part() } else { std::mem::take(page) };
         let beside = beside.map(|beside| Box::new((beside, std::mem::take(page))));
         let search = inquiry.search(std::mem::replace(condition, Condition::All), given, part);
@@ -58,29 +61,48 @@ impl<'t> Job<'t> {
         }
         let mut answer = asked.answer().await?;
         inquiry.caller.meter.resume();
-        let room = inquiry.task.lasting_room();
         if let Some(journal) = journal {
-            self.fill_in(&mut answer, &journal).inspect_err(|_| self.insists.set(true))?;
+            let page = beside.as_ref().map(|beside| &beside.1);
+            self.fill_in(&mut answer, page, &journal).await.inspect_err(|_| {
+                self.insists.set(true);
+                self.setbacks.set(self.setbacks.get() + 1);
+            })?;
         }
+        let room = inquiry.task.lasting_room();
         if let Some(beside) = beside {
             answer = answer.merge(beside.0, &beside.1);
         }
         afford_reply(self.reply(answer, condition.as_deref().unwrap_or(&Condition::All), None)?, room)
     }
 
-    /// Reads the opaque values of a page from its keys. It fails if those are no longer as the store had them.
-    fn fill_in(&self, answer: &mut Answer, journal: &Journal) -> Result<()> {
-        let inquiry = &self.inquiry;
-        let mut lacking = answer.details.iter_mut().filter(|detail| detail.document.has_placeholders()).peekable();
-        if lacking.peek().is_none() {
-            return Ok(());
-        } else if inquiry.task.is_resumed() && inquiry.sync(false)?.is_none() {
+    /// Reads the distances and the opaque values of a page from its keys. It fails if those are no longer as the store had
+    /// them.
+    async fn fill_in(&self, answer: &mut Answer, page: Option<&Page>, journal: &Journal) -> Result<()> {
+        let (inquiry, task) = (&self.inquiry, self.inquiry.task);
+        let nearest = page.and_then(|page| page.nearest.as_ref());
+        if let Some(nearest) = nearest
+            && !measure(task, &mut answer.details, &nearest.target).await?
+        {
             return Err(Error::Outdated);
         }
-        let written = journal.take()?;
+        let is_emptied = |Detail { place, document, .. }: &Detail| {
+            VIEW.read(task).is_ok_and(|view| view.vectors(task.db()).may_have_emptied(&place.key, document))
+        };
+        let is_read =
+            |detail: &&mut Detail| nearest.is_some() || detail.document.has_placeholders() || is_emptied(detail);
+        let mut read = answer.details.iter_mut().filter(is_read).peekable();
+        if read.peek().is_none() {
+            return Ok(());
+        } else if task.is_resumed() && inquiry.sync(false)?.is_none() {
+            return Err(Error::Outdated);
+        }
+        let (written, meter) = (journal.take()?, &inquiry.caller.meter);
         let written: HashSet<&[u8]> = written.iter().collect();
-        for detail in lacking {
-            if written.contains(&detail.place.key[..]) || !fill(inquiry.task, detail, &inquiry.caller.meter)? {
+        meter.resume();
+        for detail in read {
+            let is_emptied = is_emptied(detail);
+            let lacks_any = is_emptied || detail.document.has_placeholders();
+            if written.contains(&detail.place.key[..]) || (lacks_any && !fill(task, detail, is_emptied, meter)?) {
                 return Err(Error::Outdated);
             }
         }

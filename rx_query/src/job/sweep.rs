@@ -10,7 +10,7 @@ use rx_base::timetable::Timetable;
 use rx_base::{Error, Result};
 use rx_gremlin::run::{KeySet, Run};
 use rx_host::{Cursor, Host};
-use rx_model::condition::{Condition, Field, Words};
+use rx_model::condition::{Condition, Words};
 use rx_model::plain::{Analysis, Held};
 use rx_model::score::Statistics;
 use rx_model::search::{Answer, KeyList};
@@ -46,8 +46,7 @@ impl Sweep {
                 .chain(ranking.iter().cloned().map(Condition::Words))
                 .collect(),
         );
-        let reads_content =
-            all.any(&mut |part| matches!(part, Condition::Words(_) | Condition::Compare(Field::Named(_), _)));
+        let reads_content = all.any(&mut |part| matches!(part, Condition::Words(_)) || !part.own_fields().is_empty());
         let longest_field = reads_content.then(|| all.longest_field());
         Self {
             cursor: Some(Cursor::default()),
@@ -91,7 +90,7 @@ impl Sweep {
     fn test(&mut self, host: &Host, run: &Run, key: &[u8], is_met: bool) -> Result<()> {
         let is_covered = run.is_covered(key)?;
         let analysis = match self.longest_field.filter(|_| is_covered) {
-            Some(longest) => Analysis::within_limits(&run.document(key, None)?, longest, run.meter)?,
+            Some(longest) => run.analysis(key, None, longest)?,
             None => Analysis::default(),
         };
         let mut is_match = false;

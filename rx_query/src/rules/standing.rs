@@ -58,13 +58,14 @@ fn compile<Body>(
     meter: &Meter,
     build: impl FnOnce(&mut Compiler, &Expr) -> Result<Body>,
 ) -> Result<Compiled<Body>> {
-    let language = VIEW.read(host)?.settings.language;
+    let view = VIEW.read(host)?;
+    let (language, vectors) = (view.settings.language, view.vectors(host.db()));
     // An action may refer to its own rule.
     let rule = Some(name).filter(|_| purpose != Purpose::Action);
     let (catalog, parameters, now) = (&LiveCatalog(host), &Parameters::default(), host.now());
     let (bounds, is_cluster) = (settings::bounds(), rx_host::is_cluster());
     query.compile(
-        Context { catalog, bounds, now, is_cluster, purpose, parameters, language, meter, rule, explains },
+        Context { catalog, bounds, now, is_cluster, purpose, parameters, language, vectors, meter, rule, explains },
         build,
     )
 }
@@ -168,6 +169,7 @@ impl Standing {
             // A guard is tested on one key at one time.
             guard: if may_write_outside { Condition::All } else { timeless(superset(membership, condition), is_timed) },
             is_exact: !condition.needs_keys() && !is_timed,
+            has_vectors: programs().any(|program| program.has_vectors),
             has_hops: !program.reach.hops.is_empty(),
             sets: givens()
                 .filter_map(|given| if let Given::Members(key) = given { Some(key.clone()) } else { None })

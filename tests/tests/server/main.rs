@@ -6,6 +6,7 @@ mod cli;
 mod cluster;
 mod conformance;
 mod declared;
+mod elements;
 mod feed;
 mod hubs;
 mod jobs;
@@ -19,8 +20,10 @@ mod modules;
 mod notes;
 mod options;
 mod oracle;
+mod places;
 mod pool;
 mod ranking;
+mod redisjson;
 mod released;
 mod rules;
 mod safety;
@@ -31,6 +34,7 @@ mod tallies;
 mod traversals;
 mod triplets;
 mod values;
+mod vectors;
 mod writes;
 
 /// The rig of the tests that [`split`] runs once more.

@@ -16,12 +16,14 @@ use rx_model::lower::Lowering;
 use rx_model::plain::Analysis;
 use rx_model::search::{Answer, Content, Page, Search, SortBy};
 use rx_model::text::Language;
+use rx_model::vector::VectorIndexes;
 
 use crate::text::Index;
 
 fn search(text: &str, language: Option<Language>, access: Access) -> Search {
     let (meter, parameters, moving) = (&Meter::unlimited(), &Default::default(), &Default::default());
-    let lowering = Lowering { text: text.as_bytes(), parameters, language, now: 0, moving, meter };
+    let lowering =
+        Lowering { text: text.as_bytes(), parameters, language, vectors: VectorIndexes::NONE, now: 0, moving, meter };
     let expr = sjiboleth::parse(text.as_bytes(), 128).unwrap();
     let condition = lowering.condition(&expr, &mut |_| Ok(Condition::All)).unwrap();
     Search { db: 0, condition, given: Vec::new(), access, page: Page::all_keys(), limits: meter.remaining() }

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 
 use rx_base::{Meter, Result};
 use rx_model::document::{Document, Kind};
+use rx_model::place::{Place, Point};
 use rx_model::plain::{Analysis, Held};
 use rx_model::score::{Scorer, Statistics};
 use rx_model::search::{Answer, Content, Rows, Search, cut_page};
+use smallvec::SmallVec;
 
 pub type Model = BTreeMap<String, (Kind, Analysis)>;
 
@@ -37,6 +39,10 @@ impl Rows for Plain<'_> {
 
     fn score(&self, row: u32) -> Result<f64> {
         (self.score)(self.matches[row as usize].1)
+    }
+
+    fn points(&self, row: u32, place: &Place) -> Result<SmallVec<[Point; 2]>> {
+        Ok(self.matches[row as usize].1.points(place))
     }
 
     fn document(&self, _: u32, _: &Content) -> Result<Document> {

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use rx_model::access::{Access, Kinds};
 use rx_model::condition::{Field, Test};
 use rx_model::document::{Document, Kind};
+use rx_model::place::{Around, Place, Point};
 use rx_model::search::{Figure, Grouping, Page, SortBy, Source, Tally};
 use rx_model::text::Pattern;
 use rx_model::value::Number;
@@ -70,6 +71,56 @@ fn value(rng: &mut Rng) -> String {
     }
 }
 
+/// Most lie close together, about the 180th meridian, and on a grid so that some tie or lie on a polygon's side.
+fn point(rng: &mut Rng) -> (f64, f64) {
+    match rng.u8(..4) {
+        0 => (f64::from(rng.i32(-181..=180)), f64::from(rng.i32(-90..=91))),
+        _ => ((180.0 - f64::from(rng.u8(..40)) / 8.0) * [1.0, -1.0][rng.usize(..2)], f64::from(rng.u8(..80)) / 8.0),
+    }
+}
+
+fn stored_place(rng: &mut Rng) -> String {
+    let [(lon, lat), (x, y)] = [point(rng), point(rng)];
+    match rng.u8(..20) {
+        0 => format!(r#"["{lon},{lat}","{x},{y}"]"#),
+        1 => format!("[{lon},{lat}]"),
+        2..6 => format!(r#"{{"type":"Point","coordinates":[{lon},{lat}]}}"#),
+        _ => format!("{lon},{lat}"),
+    }
+}
+
+fn around(rng: &mut Rng) -> Around {
+    let (lon, lat) = point(rng);
+    Around { place: Place::field(b"at"), centre: Point::new(lon.max(-180.0), lat.min(90.0)).unwrap() }
+}
+
+fn lines(rng: &mut Rng) -> String {
+    let line = |rng: &mut Rng| {
+        format!(
+            r#"{{"sku":"{}","qty":{},"parts":[{{"n":{}}},{{"n":1}}]}}"#,
+            pick(rng, &["a", "b", "run"]),
+            rng.u8(..6),
+            rng.u8(..4)
+        )
+    };
+    format!("[{}]", (0..rng.usize(..3)).map(|_| line(rng)).collect::<Vec<_>>().join(","))
+}
+
+fn spatial_query(rng: &mut Rng) -> String {
+    let (Point { lon, lat }, metres) = (around(rng).centre, 10f64.powf(4.0 + 3.4 * rng.f64()));
+    match rng.u8(..8) {
+        0 => format!("INSIDE(at, 'POLYGON(({lon} {lat}, 176 1, 179 1, 179 8, {lon} {lat}))')"),
+        1 => format!("DISTANCE(POINT(n, n), 20, 20) {} {metres}", pick(rng, &["<", ">="])),
+        2 => format!("DISTANCE(at, 0, 0) IS {}NULL", pick(rng, &["", "NOT "])),
+        3 => format!("DISTANCE(at, {lon}, {lat}) BETWEEN {} AND {metres}", metres / 2.0),
+        4 => format!("DISTANCE(at, {lon}, {lat}) <= {metres}"),
+        _ => {
+            let parts = ["sku = a", "qty > 2", "sku != b", "run", "!qty = 1", "@parts:(n > 1 & n < 3)", "parts.n = 0"];
+            format!("@lines:(qty < {} {} {})", rng.u8(..6), pick(rng, &["&", "&", "|", "!", "|&"]), pick(rng, &parts))
+        }
+    }
+}
+
 pub fn document(rng: &mut Rng) -> Document {
     let mut document = Document::new([Kind::Hash, Kind::Hash, Kind::String, Kind::List][rng.usize(..4)]);
     for field in &FIELDS[..if document.kind == Kind::String { 1 } else { rng.usize(1..5) }] {
@@ -82,6 +133,8 @@ pub fn document(rng: &mut Rng) -> Document {
             ("n", number.to_string()),
             ("t", format!("2024-01-0{}", rng.u8(1..4))),
             ("tag", pick(rng, &["a", "a", "B"]).into()),
+            ("at", stored_place(rng)),
+            ("lines", lines(rng)),
         ];
         own.iter()
             .filter(|_| rng.u8(..20) > 0)
@@ -104,6 +157,9 @@ pub fn query(rng: &mut Rng, depth: u8) -> String {
         2 => rng.i32(-500..500).to_string(),
         _ => format!("'{}'", value(rng)),
     };
+    if rng.u8(..7) == 0 {
+        return spatial_query(rng);
+    }
     match rng.u8(..if depth == 0 { 12 } else { 20 }) {
         0 => format!("{word}{}", pick(rng, &["", "", "^2.5", "^0"])),
         1 => format!("\"{word} {other}\"{}", pick(rng, &["", "", "~1", "~2^3"])),
@@ -169,8 +225,9 @@ fn tally(rng: &mut Rng) -> Tally {
 
 /// Its ranking is still to be filled in.
 pub fn page(rng: &mut Rng) -> Page {
-    let by = |rng: &mut Rng| match rng.u8(..3) {
+    let by = |rng: &mut Rng| match rng.u8(..4) {
         0 => SortBy::Score,
+        1 => SortBy::Distance { around: around(rng).into(), descending: rng.u8(..4) == 0 },
         _ => SortBy::Field { field: field(rng), descending: rng.bool(), is_folded: rng.u8(..4) == 0 },
     };
     Page {

@@ -7,7 +7,8 @@ use super::same;
 use super::world::World;
 use super::writes::WORDS;
 
-pub const DEFINITIONS: [&str; 5] = [
+pub const DEFINITIONS: [&str; 6] = [
+    "IDX.CREATE vectors TYPE HASH PREFIX '' SCHEMA v VECTOR 2 L2",
     "IDX.CREATE ordered TYPE HASH PREFIX k SCHEMA n INT32 t STRING",
     "IDX.CREATE unique TYPE HASH PREFIX '' UNIQUE SCHEMA u STRING",
     "IDX.CREATE listed TYPE HASH SCHEMA n INT32",
@@ -22,6 +23,11 @@ fn in_order<T: Ord>(rows: impl Iterator<Item = (T, String)>) -> Json {
 }
 
 pub fn verify(client: &mut Client, world: &World) -> Result<(), String> {
+    let covered = world.hashes.keys().filter(|key| world.is_covered(key));
+    let by_distance =
+        covered.flat_map(|key| world.pairs(key, "v").into_iter().map(|[x, y]| (x * x + y * y, key.clone())));
+    let nearest: Json = in_order(by_distance).as_array().unwrap().iter().take(3).cloned().collect();
+    same("the nearest", client.run("RXQUERY * NEAREST vectors [0,0] EXACT LIMIT 0 3")?, nearest)?;
     let mut expect = |line: &str, expected: Json| same(line, client.run(line)?, expected);
     let vertices = || world.hashes.keys().filter(|key| world.is_vertex(key)).cloned();
     let number = |key: &str| world.field(key, "n").and_then(|text| text.parse::<i32>().ok());

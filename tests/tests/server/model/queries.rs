@@ -20,6 +20,8 @@ pub enum Query {
     Above(u8),
     Text(&'static str),
     Set,
+    /// A vector, a place or an element that is `[n, 1]` or next to that.
+    Near(&'static str, u8),
     /// The keys from which the hops, repeated or not, lead to a match.
     Leads(Vec<Hop>, bool, Box<Query>),
     /// The keys with a stored edge whose `n` is this.
@@ -47,6 +49,9 @@ impl Hop {
 impl Query {
     pub fn random(rng: &mut Rng, depth: u8) -> Self {
         let inner = |rng: &mut Rng| Box::new(Self::random(rng, depth - 1));
+        if rng.u8(..10) == 0 {
+            return Self::Near(pick(rng, &["v", "at", "w"]), rng.u8(..4));
+        }
         match rng.u8(..if depth == 0 { 8 } else { 20 }) {
             0 | 1 => Self::Word(pick(rng, WORDS)),
             2 => Self::Prefix,
@@ -90,6 +95,11 @@ impl Query {
                 world.is_covered(key)
                     && world.field(key, "n").is_some_and(|n| n.parse::<f64>().unwrap() > f64::from(*least))
             }
+            Self::Near(field, n) => {
+                let steps = if *field == "w" { 0 } else { 1 };
+                let is_near = |[x, y]: [u8; 2]| x.abs_diff(*n) + y.abs_diff(1) <= steps;
+                world.is_covered(key) && world.pairs(key, field).into_iter().any(is_near)
+            }
             Self::Text(text) => world.is_vertex(key) && world.field(key, "t").is_some_and(|t| t == text),
             Self::Set => world.sets.get("set").is_some_and(|members| members.iter().any(|member| member == key)),
             Self::EdgeWith(n) => {
@@ -132,6 +142,9 @@ impl fmt::Display for Query {
             Self::Prefix => write!(f, "gre*"),
             Self::Above(least) => write!(f, "n > {least}"),
             Self::Text(text) => write!(f, "has(t, {text})"),
+            Self::Near("v", n) => write!(f, "DISTANCE(vectors, [{n}, 1]) <= 1"),
+            Self::Near("at", n) => write!(f, "DISTANCE(at, {n}, 1) < 120000"),
+            Self::Near(_, n) => write!(f, "@w:(x = {n} & y = 1)"),
             Self::Set => write!(f, "set(set)"),
             Self::EdgeWith(n) => write!(f, "outE().has(n, {n})"),
             Self::From(origin, hop) => write!(f, "g.V({origin}).{hop}"),

@@ -130,6 +130,18 @@ impl World {
         self.hashes.contains_key(key) && !key.starts_with('^')
     }
 
+    /// The digits in a field, two by two, unless one is left over.
+    pub fn pairs(&self, key: &str, field: &str) -> Vec<[u8; 2]> {
+        let digits: Vec<u8> = self
+            .field(key, field)
+            .iter()
+            .flat_map(|text| text.bytes())
+            .filter(u8::is_ascii_digit)
+            .map(|digit| digit - b'0')
+            .collect();
+        if let (pairs, []) = digits.as_chunks() { pairs.into() } else { Vec::new() }
+    }
+
     pub fn field(&self, key: &str, name: &str) -> Option<&String> {
         self.hashes.get(key)?.get(name)
     }

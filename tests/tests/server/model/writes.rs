@@ -5,7 +5,7 @@ use fastrand::Rng;
 pub const KEYS: &[&str] = &["k0", "k1", "k2", "k3", "k4", "k5", "k6", "x0", "x1"];
 pub const WORDS: &[&str] = &["red", "green", "blue", "grey"];
 
-/// `K` and `J` are keys, `W` and `V` words, `N` a number and `L` a label.
+/// `K` and `J` are keys, `W` and `V` words, `N` and `M` numbers and `L` a label.
 const TEMPLATES: &[&str] = &[
     "HSET K t W",
     "HSET K t 'W V' n N",
@@ -58,6 +58,11 @@ const TEMPLATES: &[&str] = &[
     "RXFOREACH 'n = N' HSET $ t W",
     "RXQUERYSTORE set W",
     "G.SWEEP",
+    "HSET K v [N,M] at N,M",
+    "HSET K v [M,N]",
+    "HSET K v [N] at M,99",
+    "HDEL K v at",
+    r#"HSET K w '[{"x":N,"y":M},{"x":M,"y":2}]'"#,
     "HSET K u W",
     "HSET K u W n N",
     "HDEL K u",
@@ -95,13 +100,14 @@ pub fn pick(rng: &mut Rng, items: &[&'static str]) -> &'static str {
 }
 
 pub fn random(rng: &mut Rng) -> String {
-    let number = rng.u8(..4).to_string();
+    let [number, other] = [(); 2].map(|()| rng.u8(..4).to_string());
     let values = [
         ("K", pick(rng, KEYS)),
         ("J", pick(rng, KEYS)),
         ("W", pick(rng, WORDS)),
         ("V", pick(rng, WORDS)),
         ("N", &number),
+        ("M", &other),
         ("L", pick(rng, &["p", "q"])),
     ];
     let template = pick(rng, TEMPLATES).replace(".V(", ".v(").replace("(V(", "(v(");

@@ -3,10 +3,14 @@
 
 #[path = "../access.rs"]
 mod access;
+#[path = "../elements.rs"]
+mod elements;
 #[path = "../options.rs"]
 mod options;
 #[path = "../oracle.rs"]
 mod oracle;
+#[path = "../places.rs"]
+mod places;
 #[path = "../ranking.rs"]
 mod ranking;
 #[path = "../search.rs"]

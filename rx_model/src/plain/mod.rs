@@ -2,17 +2,22 @@
 //!
 //! This is the definition of the query language. The index must give the same answers.
 
+mod elements;
+
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{Range, RangeBounds};
 
 use bstr::BString;
 use foldhash::HashMap;
 use rx_base::{Error, Meter, Result};
+use smallvec::SmallVec;
 
-use crate::condition::{Condition, Field, Words};
+use crate::condition::{Condition, Field, Origin, Words};
 use crate::document::{Document, Role, is_within, json_nodes};
+use crate::place::{Around, Place, Point};
 use crate::score::{Lengths, Scorer};
 use crate::text::{Fit, Spellings, Word, next_word};
+use crate::vector::Target;
 
 pub struct Entry {
     pub role: Role,
@@ -70,7 +75,11 @@ fn cut(path: &[u8], longest: usize) -> &[u8] {
 /// A document, taken apart for testing. It answers only for fields up to the length that it was made for, since whole
 /// JSON paths can take hundreds of times the room of the document.
 #[derive(Default)]
-pub struct Analysis(pub Vec<Entry>);
+pub struct Analysis {
+    pub entries: Vec<Entry>,
+    /// The document's kind and its vectors.
+    rest: Document,
+}
 
 impl Analysis {
     /// For a document of any size. JSON can take a hundred times the room of its text.
@@ -85,7 +94,16 @@ impl Analysis {
                 outcome = meter.hold(field.len() + text.len()).and_then(|()| meter.push(&mut entries, entry()));
             }
         });
-        outcome.map(|()| Self(entries))
+        outcome.map(|()| Self { entries, rest: document.only_vectors() })
+    }
+
+    pub fn points(&self, place: &Place) -> SmallVec<[Point; 2]> {
+        place.points(|at| self.field(&place.fields()[at]).map(|entry| (entry.role, &entry.text[..])))
+    }
+
+    /// None unless the document has a sound vector for the index.
+    pub fn distance(&self, target: &Target) -> Option<f64> {
+        Some(target.distance(&self.rest.carried(&target.index.name)?.vector().ok()?))
     }
 
     /// Takes another document apart, in the buffers of the last. It is then good for tests, and not for scores.
@@ -93,25 +111,26 @@ impl Analysis {
         let mut count = 0;
         document.entries(|role, field, text| {
             let field = cut(field, longest);
-            match self.0.get_mut(count) {
+            match self.entries.get_mut(count) {
                 Some(entry) => {
                     entry.role = role;
                     field.clone_into(&mut entry.field);
                     text.clone_into(&mut entry.text);
                 }
-                None => self.0.push(Entry { role, field: field.into(), text: text.into(), field_hash: 0 }),
+                None => self.entries.push(Entry { role, field: field.into(), text: text.into(), field_hash: 0 }),
             }
             count += 1;
         });
-        self.0.truncate(count);
+        self.entries.truncate(count);
+        self.rest = document.only_vectors();
     }
 
     pub fn field<'a>(&'a self, name: &[u8]) -> impl Iterator<Item = &'a Entry> {
-        self.0.iter().filter(move |entry| entry.field == name)
+        self.entries.iter().filter(move |entry| entry.field == name)
     }
 
     pub fn has(&self, wanted: &Words, meter: &Meter) -> Result<bool> {
-        any(&self.0, |entry| {
+        any(&self.entries, |entry| {
             let mut is_found = false;
             let found = |_, _| {
                 is_found = true;
@@ -124,7 +143,7 @@ impl Analysis {
     /// The number of words in each field.
     fn field_lengths(&self, meter: &Meter) -> Result<HashMap<u64, u32>> {
         let (mut lengths, mut word) = (HashMap::default(), Vec::new());
-        for entry in self.0.iter().filter(|entry| entry.role.has_words(&entry.text)) {
+        for entry in self.entries.iter().filter(|entry| entry.role.has_words(&entry.text)) {
             meter.tick(entry.text.len())?;
             let ends = std::iter::successors(Some(0), |&at| Some(next_word(&entry.text, at, &mut word)?.end));
             *lengths.entry(entry.field_hash).or_default() += ends.count() as u32 - 1;
@@ -140,7 +159,7 @@ impl Analysis {
         let (lengths, mut score) = (self.field_lengths(meter)?, 0.0);
         for (clause, words) in ranking.iter().enumerate() {
             let mut presence = 0;
-            for entry in &self.0 {
+            for entry in &self.entries {
                 entry.find(words, meter, |_, fit| {
                     presence += fit as u64 * scorer.density(lengths[&entry.field_hash]);
                     true
@@ -202,9 +221,32 @@ impl Condition {
             Self::Words(words) => subject.analysis()?.has(words, meter)?,
             Self::Compare(Field::Named(name), test) => {
                 let analysis = subject.analysis()?;
-                meter.tick(analysis.0.len())?;
+                meter.tick(analysis.entries.len())?;
                 any(analysis.field(name), |entry| test.passes(entry.role, &entry.text, meter))?
             }
+            Self::Distance(origin, interval) => match &**origin {
+                Origin::Vector(target) => {
+                    meter.tick(10 + target.vector.len() / 8)?;
+                    subject.analysis()?.distance(target).is_some_and(|distance| interval.contains(&distance))
+                }
+                Origin::Place(Around { place, centre }) => {
+                    meter.tick(20 + subject.analysis()?.entries.len())?;
+                    subject
+                        .analysis()?
+                        .points(place)
+                        .iter()
+                        .any(|point| interval.contains(&centre.ruler()(point.spot())))
+                }
+            },
+            Self::Inside(area) => {
+                let (place, polygons) = &**area;
+                any(subject.analysis()?.points(place), |point| {
+                    meter.tick(20 + polygons.sides() / 4).map(|()| polygons.contain(point))
+                })?
+            }
+            Self::Element(path, inner) => subject
+                .analysis()?
+                .any_element(path, meter, |element| inner.holds(&Held(subject.key(), element), meter))?,
             Self::Compare(field, test) => {
                 any(field.of_key(subject.key()), |text| test.passes(Role::Plain, text, meter))?
             }

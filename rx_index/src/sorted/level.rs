@@ -1,9 +1,9 @@
 //! The levels of a shallow tree of entries. Parts split when they are full, and join when they are thin.
 
+use rx_base::pages::roomy_capacity;
 use triomphe::Arc;
 
-use super::postings::roomy_capacity;
-use super::sorted::Entry;
+use super::Entry;
 
 const WIDEST: usize = 256;
 

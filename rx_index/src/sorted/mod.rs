@@ -2,11 +2,12 @@
 //!
 //! An entry holds its group and the first bytes of its sort key. Where those tie, the caller compares the rest.
 
+mod level;
+
 use std::cmp::Ordering;
 
+use level::{Chunk, Level, Run};
 use rx_model::search::start_of;
-
-use super::level::{Chunk, Level, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C, packed(4))]

@@ -1,0 +1,197 @@
+//! Vectors in few bytes, and their distances from a probe, each with a bound on its error.
+//!
+//! A number takes one byte, on a scale that each vector has for itself. Vectors of few dimensions stay as they are, since
+//! many of them would get the same bytes. A *gap* rises with the distance, and is quicker to work out: for L2 it is the
+//! square. For the cosine, vectors are brought to the length 1.
+
+use std::hint::black_box;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use pulp::Arch;
+use rx_base::pages::unshared;
+use rx_model::vector::{Metric, VectorIndex, dot};
+use triomphe::Arc;
+
+/// Up to so many dimensions, a vector is kept in single precision.
+const FEW_DIMENSIONS: usize = 32;
+/// The numbers of a row are filled up to a multiple of this, which vector instructions take at once.
+const LANES: usize = 16;
+/// A row begins with its scale, its length, and the length of what its bytes miss.
+const HEAD: usize = 3;
+/// With the count of its owners, a page fills a block of 32 KiB.
+const PAGE_WORDS: usize = 8188;
+/// More than sums in single precision can be off by, for each unit of their size.
+const ROUNDING: f32 = 1e-5;
+
+/// How far a vector is from a probe.
+#[derive(Clone, Copy, Default)]
+pub struct Gap {
+    pub size: f32,
+    /// The true one differs by no more.
+    pub error: f32,
+}
+
+/// A vector that others are measured from.
+#[derive(Clone, Default)]
+pub struct Probe {
+    /// One of the two is empty.
+    whole: Vec<i16>,
+    real: Vec<f32>,
+    head: [f32; HEAD],
+}
+
+impl Probe {
+    pub fn length(&self) -> f32 {
+        self.head[1]
+    }
+}
+
+/// A row for each slot. A clone is a snapshot.
+#[derive(Clone)]
+pub struct Codes {
+    pages: Vec<Arc<[u32]>>,
+    pub metric: Metric,
+    pub dimensions: usize,
+    /// The words of a row, and the rows of a page.
+    stride: usize,
+    rows: u32,
+    arch: Arch,
+}
+
+/// The vector as whole numbers up to `most`, and its head.
+fn quantised(vector: &[f32], most: f32) -> (Vec<i16>, [f32; HEAD]) {
+    /// Adding this leaves a small whole number in the low bits, rounded, with no call and no branch.
+    const ROUNDER: f32 = (3 << 22) as f32;
+    let largest = f32::from_bits(vector.iter().fold(0, |largest, number| number.abs().to_bits().max(largest)));
+    let scale = (largest / most).max(f32::MIN_POSITIVE);
+    let mut whole: Vec<i16> = vector.iter().map(|number| (number / scale + ROUNDER).to_bits() as i16).collect();
+    let missed: Vec<f32> = vector.iter().zip(&whole).map(|(number, &near)| number - scale * f32::from(near)).collect();
+    whole.resize(vector.len().next_multiple_of(LANES), 0);
+    (whole, [scale, dot(vector, vector).sqrt() as f32, dot(&missed, &missed).sqrt() as f32])
+}
+
+impl Codes {
+    pub fn new(index: &VectorIndex) -> Self {
+        let dimensions = index.dimensions as usize;
+        let stride =
+            HEAD + if dimensions <= FEW_DIMENSIONS { dimensions } else { dimensions.next_multiple_of(LANES) / 4 };
+        let rows = (PAGE_WORDS / stride).max(1) as u32;
+        Self { pages: Vec::new(), metric: index.metric, dimensions, stride, rows, arch: Arch::new() }
+    }
+
+    /// The units of work for one gap.
+    pub fn cost(&self) -> usize {
+        1 + self.stride / 64
+    }
+
+    pub fn resize(&mut self, slots: u32) {
+        let words = self.rows as usize * self.stride;
+        self.pages.resize_with(slots.div_ceil(self.rows) as usize, || std::iter::repeat_n(0, words).collect());
+    }
+
+    #[inline(always)]
+    pub fn row(&self, slot: u32) -> &[u32] {
+        &self.pages[(slot / self.rows) as usize][(slot % self.rows) as usize * self.stride..][..self.stride]
+    }
+
+    pub fn set(&mut self, slot: u32, row: &[u32]) {
+        let page = unshared(&mut self.pages[(slot / self.rows) as usize]);
+        page[(slot % self.rows) as usize * self.stride..][..self.stride].copy_from_slice(row);
+    }
+
+    fn probe_up_to(&self, vector: &[f32], most: f32) -> Probe {
+        let shrink = if self.metric == Metric::Cosine { dot(vector, vector).sqrt().recip() } else { 1.0 };
+        let real: Vec<f32> = vector.iter().map(|&number| (f64::from(number) * shrink) as f32).collect();
+        if self.dimensions <= FEW_DIMENSIONS {
+            return Probe { head: [1.0, dot(&real, &real).sqrt() as f32, 0.0], real, whole: Vec::new() };
+        }
+        let (whole, head) = quantised(&real, most);
+        Probe { whole, head, real: Vec::new() }
+    }
+
+    /// For a query. It is as fine as a sum in 32 bits allows.
+    pub fn probe(&self, vector: &[f32]) -> Probe {
+        self.probe_up_to(vector, (i32::MAX as usize / 128 / self.dimensions).min(i16::MAX as usize - 1) as f32)
+    }
+
+    pub fn encode(&self, vector: &[f32]) -> Vec<u32> {
+        let (Probe { whole, real, head }, mut row) = (self.probe_up_to(vector, 127.0), vec![0; self.stride]);
+        row.iter_mut().zip(head.iter().chain(&real)).for_each(|(word, number)| *word = number.to_bits());
+        cast_slice_mut(&mut row[HEAD..]).iter_mut().zip(whole).for_each(|(byte, number)| *byte = number as i8);
+        row
+    }
+
+    pub fn length_of(row: &[u32]) -> f32 {
+        f32::from_bits(row[1])
+    }
+
+    /// Makes `probe` that of a slot's own vector.
+    pub fn probe_of(&self, slot: u32, probe: &mut Probe) {
+        let (head, numbers) = self.row(slot).split_at(HEAD);
+        probe.head = std::array::from_fn(|at| f32::from_bits(head[at]));
+        if self.dimensions <= FEW_DIMENSIONS {
+            cast_slice(numbers).clone_into(&mut probe.real);
+        } else {
+            probe.whole.clear();
+            probe.whole.extend(cast_slice::<u32, i8>(numbers).iter().map(|&byte| i16::from(byte)));
+        }
+    }
+
+    /// Replaces `gaps` by those of some dozens of slots, which come from memory side by side.
+    pub fn gaps(&self, probe: &Probe, slots: &[u32], gaps: &mut Vec<Gap>) {
+        let lines = |&slot: &u32| self.row(slot).iter().step_by(16).take(16).fold(0, |all, word| all ^ word);
+        black_box(slots.iter().map(lines).fold(0, |all, words| all ^ words));
+        gaps.clear();
+        self.arch.dispatch(
+            #[inline(always)]
+            || {
+                for &slot in slots {
+                    gaps.push(self.gap(probe, slot));
+                }
+            },
+        );
+    }
+
+    /// Whether any of the slots has a gap under this size.
+    pub fn has_nearer(&self, probe: &Probe, slots: &[u32], size: f32) -> bool {
+        self.arch.dispatch(
+            #[inline(always)]
+            || {
+                for &slot in slots {
+                    if self.gap(probe, slot).size < size {
+                        return true;
+                    }
+                }
+                false
+            },
+        )
+    }
+
+    /// The compiler turns its loop into the instructions of the caller: AVX-512, AVX2, NEON or SSE2.
+    #[inline(always)]
+    fn gap(&self, probe: &Probe, slot: u32) -> Gap {
+        let (head, numbers) = self.row(slot).split_at(HEAD);
+        let ([scale, length, missed], [own_scale, own_length, own_missed]) =
+            ([0, 1, 2].map(|at| f32::from_bits(head[at])), probe.head);
+        let reals = probe.real.iter().zip(cast_slice::<u32, f32>(numbers));
+        let product = if probe.real.is_empty() {
+            let mut sum = 0i32;
+            for (&own, &other) in probe.whole.iter().zip(cast_slice::<u32, i8>(numbers)) {
+                sum = sum.wrapping_add(i32::from(own) * i32::from(other));
+            }
+            sum as f32 * scale * own_scale
+        } else if self.metric == Metric::L2 {
+            let size: f32 = reals.map(|(own, other)| (own - other) * (own - other)).sum();
+            return Gap { size, error: size * ROUNDING + f32::MIN_POSITIVE };
+        } else {
+            reals.map(|(own, other)| own * other).sum()
+        };
+        let error = own_length * missed + own_missed * (length + missed);
+        if self.metric == Metric::L2 {
+            let squares = length * length + own_length * own_length;
+            Gap { size: squares - 2.0 * product, error: 2.0 * error + squares * ROUNDING + f32::MIN_POSITIVE }
+        } else {
+            Gap { size: 1.0 - product, error: error + (0.1 + length * own_length) * ROUNDING }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Links a new slot into the graph, and the neighbours of dead ones around them. Many threads may do so at once.
+
+use rx_model::vector::Metric;
+
+use super::Graph;
+use super::codes::Probe;
+use super::links::{MOST_LINKS, Neighbours, height};
+use super::walk::Met;
+
+/// The candidates that a walk for a new slot keeps in hand.
+const BREADTH: usize = 100;
+/// The most links that a slot chooses. The rest of its row is for those that choose it.
+const CHOSEN: usize = 24;
+/// With fewer, a slot might not be reached.
+const FEWEST: usize = 6;
+/// A candidate is passed over if a chosen link is nearer to it than this share of its own gap.
+const SHADOW: f32 = 0.92;
+
+impl Graph {
+    fn is_alive(&self, slot: u32) -> bool {
+        slot < self.owners.bound() && self.key_of(slot).is_some()
+    }
+
+    /// The slots by their gaps from the probe.
+    fn measured(&self, probe: &Probe, slots: &[u32]) -> Vec<Met> {
+        let mut gaps = Vec::with_capacity(slots.len());
+        self.codes.gaps(probe, slots, &mut gaps);
+        let mut all: Vec<Met> = slots.iter().zip(gaps).map(|(&slot, gap)| Met { gap, slot }).collect();
+        all.sort_unstable();
+        all
+    }
+
+    /// Adds candidates in their order, but none that a chosen one leads to as well. So the links go in all directions.
+    fn choose(&self, chosen: &mut Neighbours, candidates: &[Met], most: usize) {
+        let (mut probe, shadow) = (Probe::default(), if self.codes.metric == Metric::Ip { 1.0 } else { SHADOW });
+        let mut last = f32::NAN;
+        for Met { gap, slot } in candidates {
+            if chosen.len() >= most {
+                return;
+            } else if std::mem::replace(&mut last, gap.size) == gap.size || chosen.contains(slot) {
+                // Copies of one vector would take all each other's links.
+                continue;
+            }
+            self.codes.probe_of(*slot, &mut probe);
+            if !self.codes.has_nearer(&probe, chosen, shadow * gap.size) {
+                chosen.push(*slot);
+            }
+        }
+        for Met { slot, .. } in candidates {
+            if chosen.len() < FEWEST.min(most) && !chosen.contains(slot) {
+                chosen.push(*slot);
+            }
+        }
+    }
+
+    /// Adds links to a slot, and chooses among them all if its row is full.
+    fn add_links(&self, slot: u32, layer: usize, more: &[u32], keeps_dead: bool) {
+        let _alone = self.links.lock(slot);
+        let kept =
+            self.links.of(slot, layer).filter(|link| !more.contains(link) && (keeps_dead || self.is_alive(*link)));
+        let mut links: Neighbours = kept.chain(more.iter().copied()).collect();
+        if links.len() > MOST_LINKS {
+            let mut probe = Probe::default();
+            self.codes.probe_of(slot, &mut probe);
+            links.retain(|link| self.is_alive(*link));
+            let candidates = self.measured(&probe, &std::mem::take(&mut links));
+            self.choose(&mut links, &candidates, CHOSEN);
+        }
+        self.links.set(slot, layer, &links);
+    }
+
+    fn connect(&self, slot: u32, layer: usize, neighbours: &[u32]) {
+        self.add_links(slot, layer, neighbours, false);
+        neighbours.iter().for_each(|&other| self.add_links(other, layer, &[slot], true));
+    }
+
+    /// Links a slot to its neighbours in each of its layers.
+    pub(super) fn link(&self, slot: u32) {
+        if self.links.entry().is_none() && self.links.offer_entry(slot) {
+            return;
+        }
+        let mut probe = Probe::default();
+        self.codes.probe_of(slot, &mut probe);
+        let (mut starts, top) = self.descend(&probe, height(slot));
+        let neighbours_in = |layer: usize| {
+            let (mut candidates, mut chosen) =
+                (self.nearest_in(&probe, layer, &mut starts, BREADTH), Neighbours::new());
+            candidates.retain(|met| met.slot != slot);
+            self.choose(&mut chosen, &candidates, CHOSEN);
+            (layer, chosen)
+        };
+        // From the bottom up, so that a walk which finds it in one layer can go on in the next.
+        let all: Vec<_> = (0..=top).rev().map(neighbours_in).collect();
+        all.iter().rev().for_each(|(layer, neighbours)| self.connect(slot, *layer, neighbours));
+        self.links.offer_entry(slot);
+    }
+
+    /// Replaces a slot's links to dead slots by some of theirs.
+    pub(super) fn mend(&self, slot: u32) {
+        for layer in 0..=height(slot) {
+            let (mut links, lost): (Neighbours, Neighbours) =
+                self.links.of(slot, layer).partition(|&link| self.is_alive(link));
+            if lost.is_empty() {
+                continue;
+            } else if layer == 0 && lost.len() >= links.len() {
+                self.link(slot);
+                continue;
+            }
+            let beyond =
+                lost.iter().filter(|&&dead| dead < self.owners.bound()).flat_map(|&dead| self.links.of(dead, layer));
+            let mut others: Vec<u32> = beyond.filter(|&other| other != slot && self.is_alive(other)).collect();
+            others.sort_unstable();
+            others.dedup();
+            let (mut probe, kept) = (Probe::default(), links.len());
+            self.codes.probe_of(slot, &mut probe);
+            self.choose(&mut links, &self.measured(&probe, &others), kept + lost.len());
+            self.connect(slot, layer, &links[kept..]);
+        }
+    }
+}

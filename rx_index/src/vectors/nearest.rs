@@ -1,0 +1,216 @@
+//! The keys that may be the nearest to a vector, or within some distance of it. Only the keys themselves can tell which are.
+
+use std::ops::Bound;
+
+use rx_base::{Error, Meter, Result};
+use rx_model::value::Interval;
+use rx_model::vector::{Effort, Metric};
+
+use super::Space;
+use super::codes::{Gap, Probe};
+use super::walk::{Best, Horizon, Met};
+
+/// With the usual effort, a walk keeps at least so many candidates in hand.
+const USUAL_BREADTH: usize = 32;
+/// It also follows every slot whose gap is within this share beyond that of the last one wanted. Where distances are all
+/// much alike, the graph tells little, and that takes in many more.
+const USUAL_SLACK: f32 = 0.12;
+/// About how many gaps a walk works out for each candidate in hand, and how many of a scan take as long as one of those.
+const GAPS_FOR_A_CANDIDATE: u64 = 12;
+const SCANNED_FOR_A_GAP: u64 = 2;
+const AT_ONCE: usize = 32;
+
+/// The keys to choose from. All of them have a vector.
+pub trait Among {
+    fn count(&self) -> u64;
+
+    fn contains(&self, key: u32) -> bool;
+
+    fn in_blocks(&self, visit: &mut dyn FnMut(&[u32]) -> Result<()>) -> Result<()>;
+}
+
+/// Gathers the slots that may be among the nearest, given the errors of their gaps.
+struct Shortlist {
+    /// By the most that their gaps can be.
+    sure: Best,
+    /// Each with the least that its gap can be.
+    possible: Vec<(f32, Met)>,
+    /// The share of an error that counts.
+    doubt: f32,
+}
+
+impl Shortlist {
+    #[inline]
+    fn offer(&mut self, met @ Met { gap, slot }: Met) {
+        let (error, limit) = (self.doubt * gap.error, self.sure.limit());
+        if gap.size - error <= limit {
+            self.possible.push((gap.size - error, met));
+            self.sure.offer(Met { gap: Gap { size: gap.size + error, error }, slot });
+        }
+    }
+
+    fn finish(mut self) -> Vec<Met> {
+        self.possible.retain(|(least, _)| *least <= self.sure.limit());
+        self.possible.into_iter().map(|(_, met)| met).collect()
+    }
+}
+
+struct Walker<'a, Keys> {
+    space: &'a Space,
+    among: Option<&'a Keys>,
+    meter: &'a Meter,
+    shortlist: Shortlist,
+    in_hand: Best,
+    /// The least gap that there can be, and the slack as a share of the way from there.
+    slack: (f32, f32),
+    limit: f32,
+    /// The gaps after which a scan would have been quicker.
+    patience: u64,
+}
+
+impl<Keys: Among> Horizon for Walker<'_, Keys> {
+    #[inline]
+    fn limit(&self) -> f32 {
+        self.limit
+    }
+
+    #[inline]
+    fn offer(&mut self, met: Met, key: u32) {
+        if self.among.is_none_or(|among| among.contains(key)) && !self.space.waiting.contains(met.slot) {
+            self.in_hand.offer(met);
+            self.shortlist.offer(met);
+            let (last, (least, slack)) = (self.shortlist.sure.limit(), self.slack);
+            self.limit = self.in_hand.limit().max(last + (last - least).abs().min(f32::MAX) * slack);
+        }
+    }
+
+    #[inline]
+    fn goes_on(&mut self, gaps: usize) -> Result<bool> {
+        self.patience = self.patience.saturating_sub(gaps as u64);
+        self.meter.tick(gaps * self.space.graph.codes.cost()).map(|()| self.patience > 0)
+    }
+}
+
+impl Space {
+    fn probe(&self, vector: &[f32]) -> Result<Probe> {
+        let codes = &self.graph.codes;
+        (vector.len() == codes.dimensions)
+            .then(|| codes.probe(vector))
+            .ok_or_else(|| Error::invalid("a vector has the wrong size"))
+    }
+
+    fn scan(
+        &self,
+        probe: &Probe,
+        slots: impl Iterator<Item = u32>,
+        meter: &Meter,
+        mut visit: impl FnMut(Met),
+    ) -> Result<()> {
+        let (mut slots, mut some, mut gaps) = (slots, Vec::with_capacity(AT_ONCE), Vec::with_capacity(AT_ONCE));
+        loop {
+            some.clear();
+            some.extend(slots.by_ref().take(AT_ONCE));
+            if some.is_empty() {
+                return Ok(());
+            }
+            meter.tick(some.len() * self.graph.codes.cost())?;
+            self.graph.codes.gaps(probe, &some, &mut gaps);
+            some.iter().zip(&gaps).for_each(|(&slot, &gap)| visit(Met { gap, slot }));
+        }
+    }
+
+    fn scan_keys(&self, probe: &Probe, among: &impl Among, meter: &Meter, mut visit: impl FnMut(Met)) -> Result<()> {
+        among.in_blocks(&mut |keys| {
+            self.scan(probe, keys.iter().filter_map(|&key| self.slot_of(key)), meter, &mut visit)
+        })
+    }
+
+    /// Some keys, in no order, among which are the `wanted` nearest. Unless the effort is exact, a few may be missing, and
+    /// the next nearest stand in for them.
+    pub fn nearest(
+        &self,
+        vector: &[f32],
+        wanted: usize,
+        effort: Effort,
+        among: &impl Among,
+        meter: &Meter,
+    ) -> Result<Vec<u32>> {
+        let probe = self.probe(vector)?;
+        // What the bytes miss lies in no particular direction, so it seldom comes near its bound.
+        let doubt = if effort == Effort::Exact { 1.0 } else { (2.0 / (vector.len() as f32).sqrt()).min(1.0) };
+        let shortlist = || Shortlist { sure: Best::new(wanted), possible: Vec::new(), doubt };
+        meter.afford(64 * wanted.min(among.count() as usize))?;
+        let shortlist = match self.walk_to(&probe, shortlist(), (wanted, effort), among, meter)? {
+            Some(walked) => walked,
+            None => {
+                let mut scanned = shortlist();
+                self.scan_keys(&probe, among, meter, |met| scanned.offer(met)).map(|()| scanned)?
+            }
+        };
+        let mut found = shortlist.finish();
+        if effort != Effort::Exact && found.len() > wanted.saturating_mul(2) {
+            // Of many copies of one vector, any will do.
+            found.sort_unstable();
+            found = found.chunk_by(PartialEq::eq).flat_map(|copies| copies.iter().take(wanted).copied()).collect();
+        }
+        Ok(found.into_iter().filter_map(|met| self.graph.key_of(met.slot)).collect())
+    }
+
+    /// None if a scan is quicker or turns out to be, or if the walk has not met enough.
+    fn walk_to<Keys: Among>(
+        &self,
+        probe: &Probe,
+        shortlist: Shortlist,
+        (wanted, effort): (usize, Effort),
+        among: &Keys,
+        meter: &Meter,
+    ) -> Result<Option<Shortlist>> {
+        let (breadth, slack) = match effort {
+            Effort::Exact => return Ok(None),
+            Effort::Usual => (USUAL_BREADTH.max(wanted), USUAL_SLACK),
+            Effort::Breadth(breadth) => (wanted.max(breadth as usize), 0.0),
+        };
+        let (all, count) = (self.members.len() + self.dead.len(), among.count());
+        let patience = count.saturating_sub(self.waiting.len()) / SCANNED_FOR_A_GAP;
+        // Only the keys that pass count as candidates, so a walk under a filter goes that much further.
+        if (GAPS_FOR_A_CANDIDATE * all).saturating_mul(breadth as u64) / count.max(1) > patience {
+            return Ok(None);
+        }
+        let least = if self.index.metric == Metric::Ip { 1.0 - probe.length() * self.longest } else { 0.0 };
+        let (in_hand, filter) = (Best::new(breadth), (count < self.members.len()).then_some(among));
+        let (slack, limit) = ((least, slack), f32::INFINITY);
+        let mut walker = Walker { space: self, among: filter, meter, shortlist, in_hand, slack, limit, patience };
+        if !self.graph.walk(probe, 0, &self.graph.descend(probe, 0).0, &mut walker)? || walker.limit == f32::INFINITY {
+            return Ok(None);
+        }
+        let passes =
+            |slot: &u32| filter.is_none_or(|among| self.graph.key_of(*slot).is_some_and(|key| among.contains(key)));
+        self.scan(probe, self.waiting.iter().filter(passes), meter, |met| walker.shortlist.offer(met))?;
+        Ok(Some(walker.shortlist))
+    }
+
+    /// The keys whose distances may lie in the interval, in order.
+    pub fn maybe_within(
+        &self,
+        vector: &[f32],
+        (low, high): Interval<f64>,
+        among: &impl Among,
+        meter: &Meter,
+    ) -> Result<Vec<u32>> {
+        let gap = |bound: Bound<f64>, otherwise: f32| match bound {
+            Bound::Included(distance) | Bound::Excluded(distance) if self.index.metric == Metric::L2 => {
+                (distance * distance.abs()) as f32
+            }
+            Bound::Included(distance) | Bound::Excluded(distance) => distance as f32,
+            Bound::Unbounded => otherwise,
+        };
+        let (low, high, mut keys) = (gap(low, f32::NEG_INFINITY), gap(high, f32::INFINITY), Vec::new());
+        meter.afford(4 * among.count() as usize)?;
+        self.scan_keys(&self.probe(vector)?, among, meter, |Met { gap, slot }| {
+            keys.extend(
+                self.graph.key_of(slot).filter(|_| low <= gap.size + gap.error && gap.size - gap.error <= high),
+            );
+        })?;
+        Ok(keys)
+    }
+}

@@ -1,0 +1,148 @@
+//! The walk through the graph towards a probe: it always goes on from the nearest slot whose links it has not followed.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::BinaryHeap;
+
+use rx_base::Result;
+use rx_base::seen::Seen;
+
+use super::Graph;
+use super::codes::{Gap, Probe};
+use super::links::{Neighbours, height};
+
+/// A slot that has been measured. They compare by their gaps.
+#[derive(Clone, Copy)]
+pub struct Met {
+    pub gap: Gap,
+    pub slot: u32,
+}
+
+impl Ord for Met {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.gap.size.total_cmp(&other.gap.size)
+    }
+}
+
+impl PartialOrd for Met {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Met {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Met {}
+
+/// The nearest few that have been offered.
+pub struct Best {
+    heap: BinaryHeap<Met>,
+    count: usize,
+}
+
+impl Best {
+    pub fn new(count: usize) -> Self {
+        Self { heap: BinaryHeap::with_capacity(count.min(256)), count: count.max(1) }
+    }
+
+    /// The gap that another must be under to be among them.
+    #[inline]
+    pub fn limit(&self) -> f32 {
+        self.heap.peek().filter(|_| self.heap.len() == self.count).map_or(f32::INFINITY, |last| last.gap.size)
+    }
+
+    #[inline]
+    pub fn offer(&mut self, met: Met) {
+        if self.heap.len() < self.count {
+            self.heap.push(met);
+        } else if let Some(mut last) = self.heap.peek_mut().filter(|last| met < **last) {
+            *last = met;
+        }
+    }
+
+    /// The nearest first.
+    pub fn sorted(self) -> Vec<Met> {
+        let mut all = self.heap.into_vec();
+        all.sort_unstable();
+        all
+    }
+}
+
+/// What a walk gathers its finds in.
+pub trait Horizon {
+    /// The walk passes over slots with a gap beyond this. It must never rise.
+    fn limit(&self) -> f32;
+
+    /// For a slot within the limit that has this key.
+    fn offer(&mut self, met: Met, key: u32);
+
+    /// Says whether to go on after so many more gaps.
+    fn goes_on(&mut self, _gaps: usize) -> Result<bool> {
+        Ok(true)
+    }
+}
+
+impl Horizon for Best {
+    #[inline]
+    fn limit(&self) -> f32 {
+        self.limit()
+    }
+
+    #[inline]
+    fn offer(&mut self, met: Met, _: u32) {
+        self.offer(met);
+    }
+}
+
+impl Graph {
+    /// Walks through one layer from some of its slots. Says whether it has come to its end.
+    pub(super) fn walk(&self, probe: &Probe, layer: usize, starts: &[u32], horizon: &mut impl Horizon) -> Result<bool> {
+        let (bound, mut gaps, mut open) = (self.owners.bound(), Vec::with_capacity(64), BinaryHeap::with_capacity(256));
+        let (mut seen, mut fresh) = (Seen::new(bound), Neighbours::new());
+        fresh.extend(starts.iter().copied().filter(|&slot| slot < bound && seen.insert(slot)));
+        loop {
+            self.codes.gaps(probe, &fresh, &mut gaps);
+            for met in fresh.iter().zip(&gaps).map(|(&slot, &gap)| Met { gap, slot }) {
+                if met.gap.size < horizon.limit() {
+                    open.push(Reverse(met));
+                    self.key_of(met.slot).into_iter().for_each(|key| horizon.offer(met, key));
+                }
+            }
+            if !horizon.goes_on(fresh.len() + 1)? {
+                return Ok(false);
+            }
+            let Some(Reverse(next)) = open.pop().filter(|next| next.0.gap.size <= horizon.limit()) else {
+                return Ok(true);
+            };
+            // The links that are likely to come next are on their way from memory meanwhile.
+            std::hint::black_box(open.peek().map(|after| self.links.of(after.0.slot, layer).next()));
+            fresh.clear();
+            fresh.extend(self.links.of(next.slot, layer).filter(|&slot| slot < bound && !seen.contains(slot)));
+            seen.insert_all(fresh.iter().copied());
+        }
+    }
+
+    /// The nearest few in a layer. `starts` become those, if there are any.
+    pub(super) fn nearest_in(&self, probe: &Probe, layer: usize, starts: &mut Neighbours, count: usize) -> Vec<Met> {
+        let mut best = Best::new(count);
+        _ = self.walk(probe, layer, starts, &mut best);
+        let best = best.sorted();
+        if !best.is_empty() {
+            *starts = best.iter().take(4).map(|met| met.slot).collect();
+        }
+        best
+    }
+
+    /// Where to start in a layer, and the highest layer that the graph has up to that one.
+    pub(super) fn descend(&self, probe: &Probe, to: usize) -> (Neighbours, usize) {
+        let mut starts: Neighbours = self.links.entry().into_iter().collect();
+        let top = starts.first().map_or(0, |&entry| height(entry));
+        (to + 1..=top).rev().for_each(|layer| _ = self.nearest_in(probe, layer, &mut starts, 2));
+        (starts, top.min(to))
+    }
+}
