@@ -48,7 +48,7 @@ fn query(side: &str, tag: &str, effort: Option<u32>) -> String {
             format!("RXQUERY '{}' NEAREST e <vector> {} LIMIT 0 10", filter("*", format!("{tag} = 0")), option("EF"))
         }
         SETS => {
-            let filter = filter("", format!("FILTER '.{tag} == 0' FILTER-EF 0"));
+            let filter = filter("", format!("FILTER '.{tag} == 0' FILTER-EF 1000000"));
             format!("VSIM e FP32 <vector> COUNT 10 {} {filter} NOTHREAD", option("EF"))
         }
         _ => {

@@ -4,6 +4,7 @@
 
 pub mod backlog;
 pub mod bits;
+pub mod cache;
 mod error;
 pub mod glob;
 mod guard;

@@ -1,7 +1,6 @@
 //! Dense ids for byte strings: keys, terms, fields, values and labels.
 
 use std::hash::BuildHasher;
-use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
@@ -10,6 +9,7 @@ use foldhash::quality::RandomState;
 use hashbrown::HashTable;
 use triomphe::Arc;
 
+use crate::cache::prefetch;
 use crate::pages::Pages;
 use crate::slab::Slab;
 
@@ -54,9 +54,8 @@ fn table_of(hash: u64) -> usize {
 /// Brings a few dozen names into the processor's cache. Each takes two steps through memory, and this way they take
 /// them side by side.
 fn fetch(stored: &Pages<ByteYarn>, ids: &[u32]) {
-    let names = || ids.iter().map(|&id| &stored[id as usize]);
-    black_box(names().map(|name| name.len()).sum::<usize>());
-    black_box(names().map(|name| name.first().zip(name.last()).map_or(0, |(a, b)| a ^ b)).fold(0, |a, b| a ^ b));
+    ids.iter().for_each(|&id| prefetch(std::slice::from_ref(&stored[id as usize])));
+    ids.iter().map(|&id| &stored[id as usize][..]).for_each(|name| prefetch(&name[..name.len().min(128)]));
 }
 
 /// The same ids in a table with room for half as many again, or more. Left to itself, a table would wait for one name

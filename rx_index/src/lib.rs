@@ -12,6 +12,7 @@ mod columns;
 pub mod ordered;
 mod places;
 mod search;
+mod simd;
 mod sorted;
 mod source;
 mod text;

@@ -42,9 +42,12 @@ fn has_too_many(value: &[u8], controls: usize) -> bool {
     let is_bitmap = value.len() >= 1024 && 4 * controls >= sampled;
     // Text of a fixed width may be filled up with zeros.
     let padding = samples(value).last().map_or(0, |last| last.iter().rev().take_while(|&&byte| byte == 0).count());
-    let invalid: usize = samples(value).flat_map(<[u8]>::utf8_chunks).map(|chunk| chunk.invalid().len()).sum();
+    let mut invalid = samples(value).flat_map(<[u8]>::utf8_chunks).scan(0, |bytes, chunk| {
+        *bytes += chunk.invalid().len();
+        Some(*bytes)
+    });
     let is_many = |count: usize| count >= 2 && 32 * count >= sampled - padding;
-    is_bitmap || is_hyperloglog(value) || (is_many(controls - padding) && is_many(invalid))
+    is_bitmap || is_hyperloglog(value) || (is_many(controls - padding) && invalid.any(is_many))
 }
 
 #[inline]

@@ -26,7 +26,7 @@ use plan::Plan;
 use ranking::Ranker;
 use rows::Matches;
 use rx_base::{Meter, Result};
-use rx_model::search::{Answer, Page, Search, SortBy, cut_page};
+use rx_model::search::{Answer, Detail, Page, Place, Rank, Rows, Search, SortBy, cut_page};
 use rx_model::vector::Nearest;
 use set::Set;
 
@@ -93,14 +93,7 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
     let all = Matches { work, keys: matches.keys(), score: &score };
     let tallies = page.tallies.iter().map(|tally| tally::groups(&all, tally)).collect::<Result<_>>()?;
     let cut = match (&contenders, &page.nearest) {
-        (_, Some(nearest)) if page.take > 0 => {
-            let Nearest { target, effort } = &**nearest;
-            let keys =
-                index.space(&target.index)?.nearest(&target.vector, wanted(page), *effort, &matches.keys(), meter)?;
-            index.keys.fetch(&keys[..keys.len().min(256)]);
-            let (keys, whole) = (Set::of_unsorted(keys), Page { skip: 0, take: u64::MAX, ..page.clone() });
-            cut_page(&Matches { keys: keys.keys(), ..all }, &whole, 0, meter)?
-        }
+        (_, Some(nearest)) if page.take > 0 => candidates(&all, page, nearest)?,
         (Some(Contenders { keys, passed }), _) => {
             // Of many that tie, most are only compared by their names.
             if keys.len() <= wanted(page).saturating_add(8) - *passed as usize {
@@ -113,6 +106,25 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
         (None, _) => cut_page(&all, page, 0, meter)?,
     };
     Ok(Answer { total, tallies, statistics, generation: index.generation, ..cut })
+}
+
+/// All matches that may be on a page by the distance of their vectors, in about that order.
+fn candidates(matches: &Matches, page: &Page, Nearest { target, effort }: &Nearest) -> Result<Answer> {
+    let (Work { index, meter }, mut answer) = (matches.work, Answer::default());
+    let found = index.space(&target.index)?.nearest(&target.vector, wanted(page), *effort, &matches.keys, meter)?;
+    index.keys.fetch(&found.iter().take(64).map(|candidate| candidate.key).collect::<Vec<_>>());
+    for candidate in found {
+        let (id, key) = (candidate.key, index.keys.name(candidate.key));
+        meter.hold(key.len() + 8)?;
+        answer.keys.push(key);
+        answer.are_close.push(candidate.is_close);
+        if page.detailed {
+            let (place, document) = (Place { ranks: [Rank::Missing].into(), id, key: key.into() }, matches.document(id, &page.content)?);
+            meter.hold(256 + document.size())?;
+            answer.details.push(Detail { place, score: 0.0, document });
+        }
+    }
+    Ok(answer)
 }
 
 pub fn explain(index: &Index, search: &Search, meter: &Meter) -> Result<Vec<String>> {

@@ -1,10 +1,10 @@
 //! Loops over whole arrays. Each is compiled for the processor's vector instructions too, which are chosen at run time.
 
-use pulp::Arch;
 use rx_base::Result;
 use rx_base::pages::Pages;
 
 use super::Work;
+use crate::simd::vectorised;
 use crate::text::{Signature, Span};
 
 /// Cells from the first up to the second, which is included.
@@ -19,10 +19,10 @@ impl Work<'_> {
     /// A bit for each key, which says whether its cell is within any of the bounds.
     pub fn scan_column(self, cells: &Pages<u64>, bounds: &[Bounds]) -> Result<Vec<u64>> {
         self.meter.afford(cells.len() / 4)?;
-        let (mut words, arch) = (Vec::with_capacity(cells.len() / 64 + 16), Arch::new());
+        let mut words = Vec::with_capacity(cells.len() / 64 + 16);
         for page in cells.slices() {
             self.meter.tick(page.len() * bounds.len() / 64)?;
-            arch.dispatch(
+            vectorised(
                 #[inline(always)]
                 || {
                     let bits = |cells: &[u64], bounds: Bounds| {
@@ -47,10 +47,9 @@ impl Work<'_> {
     /// Adds the terms in a span of the signed ones whose signatures pass.
     #[inline]
     pub fn scan_signatures(self, span: Span, passes: impl Fn(Signature) -> bool, found: &mut Vec<u32>) -> Result<()> {
-        let arch = Arch::new();
         for entries in self.index.dictionary.signed.slices(span.0, span.1) {
             self.meter.tick(1 + entries.len() / 8)?;
-            arch.dispatch(
+            vectorised(
                 #[inline(always)]
                 || {
                     for entry in entries {

@@ -8,6 +8,7 @@ use rx_base::bits::ones;
 use rx_base::seen::Seen;
 
 use super::Work;
+use crate::simd::vectorised;
 use crate::text::Keys;
 use crate::vectors::Among;
 
@@ -117,10 +118,10 @@ fn select(
 ) -> Result<Vec<u32>> {
     let mut kept = Vec::new();
     keys.in_blocks(|ids| {
-        for some in ids.chunks(64) {
+        vectorised(#[inline(always)] || for some in ids.chunks(64) {
             let passed = some.iter().zip(0..).fold(0u64, |passed, (&id, at)| passed | u64::from(test(id)) << at);
             kept.extend(ones(passed).map(|at| some[at as usize]));
-        }
+        });
         after_block(ids.len())
     })?;
     Ok(kept)

@@ -4,13 +4,13 @@
 //! many of them would get the same bytes. A *gap* rises with the distance, and is quicker to work out: for L2 it is the
 //! square. For the cosine, vectors are brought to the length 1.
 
-use std::hint::black_box;
-
 use bytemuck::{cast_slice, cast_slice_mut};
-use pulp::Arch;
+use rx_base::cache::prefetch;
 use rx_base::pages::unshared;
 use rx_model::vector::{Metric, VectorIndex, dot};
 use triomphe::Arc;
+
+use crate::simd::vectorised;
 
 /// Up to so many dimensions, a vector is kept in single precision.
 const FEW_DIMENSIONS: usize = 32;
@@ -55,7 +55,6 @@ pub struct Codes {
     /// The words of a row, and the rows of a page.
     stride: usize,
     rows: u32,
-    arch: Arch,
 }
 
 /// The vector as whole numbers up to `most`, and its head.
@@ -76,7 +75,7 @@ impl Codes {
         let stride =
             HEAD + if dimensions <= FEW_DIMENSIONS { dimensions } else { dimensions.next_multiple_of(LANES) / 4 };
         let rows = (PAGE_WORDS / stride).max(1) as u32;
-        Self { pages: Vec::new(), metric: index.metric, dimensions, stride, rows, arch: Arch::new() }
+        Self { pages: Vec::new(), metric: index.metric, dimensions, stride, rows }
     }
 
     /// The units of work for one gap.
@@ -139,13 +138,16 @@ impl Codes {
 
     /// Replaces `gaps` by those of some dozens of slots, which come from memory side by side.
     pub fn gaps(&self, probe: &Probe, slots: &[u32], gaps: &mut Vec<Gap>) {
-        let lines = |&slot: &u32| self.row(slot).iter().step_by(16).take(16).fold(0, |all, word| all ^ word);
-        black_box(slots.iter().map(lines).fold(0, |all, words| all ^ words));
+        const AHEAD: usize = 6;
+        slots.iter().take(AHEAD).for_each(|&slot| prefetch(self.row(slot)));
         gaps.clear();
-        self.arch.dispatch(
+        vectorised(
             #[inline(always)]
             || {
-                for &slot in slots {
+                for (at, &slot) in slots.iter().enumerate() {
+                    if let Some(&later) = slots.get(at + AHEAD) {
+                        prefetch(self.row(later));
+                    }
                     gaps.push(self.gap(probe, slot));
                 }
             },
@@ -154,7 +156,7 @@ impl Codes {
 
     /// Whether any of the slots has a gap under this size.
     pub fn has_nearer(&self, probe: &Probe, slots: &[u32], size: f32) -> bool {
-        self.arch.dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 for &slot in slots {

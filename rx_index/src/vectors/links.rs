@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Mutex, MutexGuard};
+use rx_base::cache::prefetch;
 use smallvec::SmallVec;
 
 pub const MOST_LINKS: usize = 32;
@@ -66,6 +67,11 @@ impl Links {
     #[inline]
     pub fn of(&self, slot: u32, layer: usize) -> impl Iterator<Item = u32> {
         self.row(slot, layer).iter().map(|link| link.load(Relaxed)).take_while(|link| *link != NONE)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, slot: u32, layer: usize) {
+        prefetch(self.row(slot, layer));
     }
 
     /// It is held from reading a slot's links until they are set.

@@ -18,7 +18,7 @@ const USUAL_SLACK: f32 = 0.12;
 /// About how many gaps a walk works out for each candidate in hand, and how many of a scan take as long as one of those.
 const GAPS_FOR_A_CANDIDATE: u64 = 12;
 const SCANNED_FOR_A_GAP: u64 = 2;
-const AT_ONCE: usize = 32;
+const AT_ONCE: usize = 128;
 
 /// The keys to choose from. All of them have a vector.
 pub trait Among {
@@ -27,6 +27,13 @@ pub trait Among {
     fn contains(&self, key: u32) -> bool;
 
     fn in_blocks(&self, visit: &mut dyn FnMut(&[u32]) -> Result<()>) -> Result<()>;
+}
+
+/// One of the keys that may be the nearest. They come in the order of their gaps.
+pub struct Candidate {
+    pub key: u32,
+    /// Whether it may in truth be nearer than the one before it.
+    pub is_close: bool,
 }
 
 /// Gathers the slots that may be among the nearest, given the errors of their gaps.
@@ -125,7 +132,7 @@ impl Space {
         })
     }
 
-    /// Some keys, in no order, among which are the `wanted` nearest. Unless the effort is exact, a few may be missing, and
+    /// Some keys, among which are the `wanted` nearest. Unless the effort is exact, a few may be missing, and
     /// the next nearest stand in for them.
     pub fn nearest(
         &self,
@@ -134,7 +141,7 @@ impl Space {
         effort: Effort,
         among: &impl Among,
         meter: &Meter,
-    ) -> Result<Vec<u32>> {
+    ) -> Result<Vec<Candidate>> {
         let probe = self.probe(vector)?;
         // What the bytes miss lies in no particular direction, so it seldom comes near its bound.
         let doubt = if effort == Effort::Exact { 1.0 } else { (2.0 / (vector.len() as f32).sqrt()).min(1.0) };
@@ -148,12 +155,19 @@ impl Space {
             }
         };
         let mut found = shortlist.finish();
-        if effort != Effort::Exact && found.len() > wanted.saturating_mul(2) {
+        meter.tick(4 * found.len())?;
+        found.sort_unstable();
+        if effort != Effort::Exact {
             // Of many copies of one vector, any will do.
-            found.sort_unstable();
             found = found.chunk_by(PartialEq::eq).flat_map(|copies| copies.iter().take(wanted).copied()).collect();
         }
-        Ok(found.into_iter().filter_map(|met| self.graph.key_of(met.slot)).collect())
+        // With the widest error for all, a place that is sure against its neighbour is so against any other.
+        let (error, mut last) = (doubt * found.iter().map(|met| met.gap.error).fold(0.0, f32::max), f32::NEG_INFINITY);
+        let candidate = |Met { gap, slot }| {
+            let is_close = gap.size - std::mem::replace(&mut last, gap.size) <= 2.0 * error;
+            Some(Candidate { key: self.graph.key_of(slot)?, is_close })
+        };
+        Ok(found.into_iter().filter_map(candidate).collect())
     }
 
     /// None if a scan is quicker or turns out to be, or if the walk has not met enough.

@@ -8,6 +8,7 @@ use rx_base::{Meter, Result};
 use rx_model::document::{Document, Kind};
 use rx_model::vector::{Effort, Element, Metric, Target, VectorIndex, VectorIndexes};
 
+use super::nearest::Candidate;
 use super::{Among, SideFile, Space};
 
 impl Among for Vec<u32> {
@@ -89,6 +90,7 @@ impl World {
         for _ in 0..40 {
             let target = Target { index: self.space.index.clone(), vector: self.vector() };
             let own = self.space.nearest(&target.vector, 10, effort, &keys, &Meter::unlimited()).unwrap();
+            let own: Vec<u32> = own.iter().map(|candidate| candidate.key).collect();
             assert!(own.len() >= 10 && own.iter().all(|key| keys.contains(*key)));
             let due = self.by_distance(&target, &keys, 10);
             found += self.by_distance(&target, &own, 10).iter().filter(|distance| **distance <= due[9]).count();
@@ -125,6 +127,11 @@ fn exact_finds_what_a_plain_scan_does_through_random_writes() {
             let (target, meter) = (Target { index: world.space.index.clone(), vector }, &Meter::unlimited());
             let (count, due) = (1 + round % 7, world.by_distance(&target, &keys, 1 + round % 7));
             let own = world.space.nearest(&target.vector, count, Effort::Exact, &keys, meter).unwrap();
+            for (at, _) in own.iter().enumerate().filter(|(_, candidate)| !candidate.is_close) {
+                let distance = |candidate: &Candidate| target.distance(&world.vectors[&candidate.key]);
+                assert!(own[..at].iter().all(|nearer| own[at..].iter().all(|other| distance(nearer) < distance(other))));
+            }
+            let own: Vec<u32> = own.iter().map(|candidate| candidate.key).collect();
             assert_eq!(world.by_distance(&target, &own, count), due, "seed {seed}");
             let own = world
                 .space

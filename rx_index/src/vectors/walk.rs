@@ -4,11 +4,13 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
 use rx_base::Result;
+use rx_base::bits::ones;
+use rx_base::cache::prefetch;
 use rx_base::seen::Seen;
 
 use super::Graph;
 use super::codes::{Gap, Probe};
-use super::links::{Neighbours, height};
+use super::links::{MOST_LINKS, Neighbours, height};
 
 /// A slot that has been measured. They compare by their gaps.
 #[derive(Clone, Copy)]
@@ -103,26 +105,30 @@ impl Graph {
     /// Walks through one layer from some of its slots. Says whether it has come to its end.
     pub(super) fn walk(&self, probe: &Probe, layer: usize, starts: &[u32], horizon: &mut impl Horizon) -> Result<bool> {
         let (bound, mut gaps, mut open) = (self.owners.bound(), Vec::with_capacity(64), BinaryHeap::with_capacity(256));
-        let (mut seen, mut fresh) = (Seen::new(bound), Neighbours::new());
+        let (mut seen, mut fresh, mut links) = (Seen::new(bound), Vec::with_capacity(MOST_LINKS), [0; MOST_LINKS]);
         fresh.extend(starts.iter().copied().filter(|&slot| slot < bound && seen.insert(slot)));
         loop {
             self.codes.gaps(probe, &fresh, &mut gaps);
-            for met in fresh.iter().zip(&gaps).map(|(&slot, &gap)| Met { gap, slot }) {
-                if met.gap.size < horizon.limit() {
-                    open.push(Reverse(met));
-                    self.key_of(met.slot).into_iter().for_each(|key| horizon.offer(met, key));
-                }
+            // Which slots are near, and which are new, is hard to foresee. So the tests go into a word and not into branches.
+            let limit = horizon.limit();
+            let near = gaps.iter().zip(0..).fold(0, |near, (gap, at)| near | u64::from(gap.size < limit) << at);
+            ones(near).for_each(|at| prefetch(std::slice::from_ref(&self.owners[fresh[at as usize]])));
+            for met in ones(near).map(|at| Met { gap: gaps[at as usize], slot: fresh[at as usize] }) {
+                self.links.prefetch(met.slot, layer);
+                open.push(Reverse(met));
+                self.key_of(met.slot).into_iter().for_each(|key| horizon.offer(met, key));
             }
             if !horizon.goes_on(fresh.len() + 1)? {
                 return Ok(false);
             }
-            let Some(Reverse(next)) = open.pop().filter(|next| next.0.gap.size <= horizon.limit()) else {
-                return Ok(true);
-            };
-            // The links that are likely to come next are on their way from memory meanwhile.
-            std::hint::black_box(open.peek().map(|after| self.links.of(after.0.slot, layer).next()));
+            let Some(Reverse(next)) = open.pop().filter(|next| next.0.gap.size <= horizon.limit()) else { return Ok(true) };
+            let mut new = 0;
+            for (at, slot) in self.links.of(next.slot, layer).enumerate() {
+                links[at] = slot;
+                new |= u64::from((slot < bound) & !seen.contains(slot)) << at;
+            }
             fresh.clear();
-            fresh.extend(self.links.of(next.slot, layer).filter(|&slot| slot < bound && !seen.contains(slot)));
+            fresh.extend(ones(new).map(|at| links[at as usize]));
             seen.insert_all(fresh.iter().copied());
         }
     }

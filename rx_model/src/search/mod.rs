@@ -50,7 +50,7 @@ pub struct Page {
     pub marked: Option<u64>,
     /// The words to score by, if scores are wanted.
     pub ranking: Option<Vec<Words>>,
-    /// What [`SortBy::Nearest`] measures from. The store then gives all keys that may be on the page, in no order.
+    /// What [`SortBy::Nearest`] measures from. The store then gives all keys that may be on the page, in about their order.
     pub nearest: Option<Box<Nearest>>,
     /// Those of the whole cluster, to score by instead of this index's own.
     pub statistics: Option<Box<Statistics>>,
@@ -131,6 +131,8 @@ pub struct Answer {
     pub keys: KeyList,
     /// Those that the page asks for.
     pub details: Vec<Detail>,
+    /// For the candidates of [`Page::nearest`], whether each may in truth be nearer than the one before it.
+    pub are_close: Vec<bool>,
     /// The groups of each of the page's tallies, in their order.
     pub tallies: Vec<Vec<Group>>,
     pub statistics: Statistics,

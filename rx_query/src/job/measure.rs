@@ -1,9 +1,11 @@
 //! Gives the candidates that the store has found for NEAREST their exact distances, from the keys.
 
-use rx_base::Result;
+use std::time::Instant;
+
+use rx_base::{Error, Result};
 use rx_host::Host;
 use rx_model::document::{Kind, stored_fields};
-use rx_model::search::{Detail, Rank};
+use rx_model::search::{Answer, Rank};
 use rx_model::vector::Target;
 use rx_module::Task;
 
@@ -24,16 +26,33 @@ fn distance(host: &Host, key: &[u8], target: &Target) -> Option<f64> {
     found.map(|vector| target.distance(&vector))
 }
 
-/// Says whether each still has a vector. The caller makes sure that none has been written since the store read it.
-pub async fn measure(task: &Task, candidates: &mut [Detail], target: &Target) -> Result<bool> {
-    let mut until = task.slice_end()?;
-    for (number, detail) in candidates.iter_mut().enumerate() {
-        if number % AT_ONCE == AT_ONCE - 1 && std::time::Instant::now() > until {
+/// Fails if a key has no vector any more. The caller makes sure that none has been written since the store read it.
+async fn distances(task: &Task, keys: &[&[u8]], target: &Target) -> Result<Vec<f64>> {
+    let (mut distances, mut until) = (Vec::with_capacity(keys.len()), None);
+    for some in keys.chunks(AT_ONCE) {
+        if !distances.is_empty() && Instant::now() > *until.get_or_insert(task.slice_end()?) {
             task.next_slice("while measuring vectors").await?;
-            until = task.slice_end()?;
+            until = Some(task.slice_end()?);
         }
-        let Some(distance) = distance(task, &detail.place.key, target) else { return Ok(false) };
-        detail.place.ranks[0] = Rank::real(distance);
+        some.iter().try_for_each(|key| distance(task, key, target).map(|one| distances.push(one))).ok_or(Error::Outdated)?;
     }
-    Ok(true)
+    Ok(distances)
+}
+
+/// Gives each detail its distance. A page of bare keys needs only those that settle its order, and is cut here.
+pub async fn measure(task: &Task, answer: &mut Answer, (skip, take): (u64, u64), target: &Target) -> Result<()> {
+    let mut keys: Vec<&[u8]> = answer.keys.iter().collect();
+    if !answer.details.is_empty() {
+        let ranks = distances(task, &keys, target).await?.into_iter().map(Rank::real);
+        answer.details.iter_mut().zip(ranks).for_each(|(detail, rank)| detail.place.ranks[0] = rank);
+        return Ok(());
+    }
+    let is_close = |at: usize| answer.are_close.get(at) == Some(&true);
+    let places: Vec<usize> = (0..keys.len()).filter(|&at| is_close(at) || is_close(at + 1)).collect();
+    let doubtful: Vec<&[u8]> = places.iter().map(|&at| keys[at]).collect();
+    let mut measured: Vec<_> = distances(task, &doubtful, target).await?.into_iter().zip(doubtful).collect();
+    measured.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1)));
+    places.into_iter().zip(measured).for_each(|(at, (_, key))| keys[at] = key);
+    answer.keys = keys.into_iter().skip(skip as usize).take(take as usize).collect();
+    Ok(())
 }

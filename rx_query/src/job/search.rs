@@ -6,6 +6,7 @@ use rx_host::{Reply, afford_reply};
 use rx_model::condition::Condition;
 use rx_model::protocol::Question;
 use rx_model::search::{Answer, Detail, KeyList, Page};
+use rx_model::vector::Target;
 use rx_module::SLICE;
 
 use super::measure::measure;
@@ -16,6 +17,8 @@ use crate::request::{Body, Compiled};
 use crate::store::{Asked, Ticket};
 use crate::view::VIEW;
 
+type Measuring = (Target, u64, u64);
+
 /// A search that the store has been asked for, and what the reply needs besides its answer.
 pub struct Searching<'t> {
     asked: Asked<'t, Answer>,
@@ -23,6 +26,8 @@ pub struct Searching<'t> {
     condition: Option<Box<Condition>>,
     /// The page of the matches that the store does not hold, and the page to cut from both.
     beside: Option<Box<(Answer, Page)>>,
+    /// For NEAREST: what to measure from, and how many keys to skip and to take.
+    nearest: Option<Box<Measuring>>,
     /// Only if the page has content or distances, some of which may have to be read from the keys.
     journal: Option<Journal>,
 }
@@ -43,17 +48,19 @@ impl<'t> Job<'t> {
             return Err(Error::Internal("a traversal is sent to the store".into()));
         };
         let has_content = page.reads_keys();
-        let beside = beside.or_else(|| page.nearest.is_some().then(Answer::default));
+        // Only a page of bare keys is cut without a merge.
+        let beside = beside.or_else(|| (page.nearest.is_some() && page.detailed).then(Answer::default));
+        let nearest = page.nearest.clone().map(|nearest| Box::new((nearest.target, page.skip, page.take)));
         let journal =
             journal.map(Ok).or_else(|| has_content.then(|| inquiry.open_journal(JOURNAL_BYTES))).transpose()?;
         let kept = (request.is_partial || request.options.marks_words()).then(|| condition.clone().into());
         let part = if beside.is_some() { page.for_part() } else { std::mem::take(page) };
         let beside = beside.map(|beside| Box::new((beside, std::mem::take(page))));
         let search = inquiry.search(std::mem::replace(condition, Condition::All), given, part);
-        Ok(Searching { asked: ticket.ask(Question::Search(search)), condition: kept, beside, journal })
+        Ok(Searching { asked: ticket.ask(Question::Search(search)), condition: kept, beside, nearest, journal })
     }
 
-    pub(super) async fn search(&self, Searching { asked, condition, beside, journal }: Searching<'_>) -> Result<Reply> {
+    pub(super) async fn search(&self, Searching { asked, condition, beside, nearest, journal }: Searching<'_>) -> Result<Reply> {
         let inquiry = &self.inquiry;
         if self.insists.take() {
             // A busy key could make the query start again for ever.
@@ -62,8 +69,7 @@ impl<'t> Job<'t> {
         let mut answer = asked.answer().await?;
         inquiry.caller.meter.resume();
         if let Some(journal) = journal {
-            let page = beside.as_ref().map(|beside| &beside.1);
-            self.fill_in(&mut answer, page, &journal).await.inspect_err(|_| {
+            self.fill_in(&mut answer, nearest.as_deref(), &journal).await.inspect_err(|_| {
                 self.insists.set(true);
                 self.setbacks.set(self.setbacks.get() + 1);
             })?;
@@ -77,32 +83,31 @@ impl<'t> Job<'t> {
 
     /// Reads the distances and the opaque values of a page from its keys. It fails if those are no longer as the store had
     /// them.
-    async fn fill_in(&self, answer: &mut Answer, page: Option<&Page>, journal: &Journal) -> Result<()> {
+    async fn fill_in(&self, answer: &mut Answer, nearest: Option<&Measuring>, journal: &Journal) -> Result<()> {
         let (inquiry, task) = (&self.inquiry, self.inquiry.task);
-        let nearest = page.and_then(|page| page.nearest.as_ref());
-        if let Some(nearest) = nearest
-            && !measure(task, &mut answer.details, &nearest.target).await?
-        {
-            return Err(Error::Outdated);
-        }
         let is_emptied = |Detail { place, document, .. }: &Detail| {
             VIEW.read(task).is_ok_and(|view| view.vectors(task.db()).may_have_emptied(&place.key, document))
         };
-        let is_read =
-            |detail: &&mut Detail| nearest.is_some() || detail.document.has_placeholders() || is_emptied(detail);
-        let mut read = answer.details.iter_mut().filter(is_read).peekable();
-        if read.peek().is_none() {
+        let lacks_any = |detail: &Detail| detail.document.has_placeholders() || is_emptied(detail);
+        let read: KeyList = match nearest {
+            Some(_) => answer.keys.clone(),
+            None => answer.details.iter().filter(|detail| lacks_any(detail)).map(|detail| &detail.place.key).collect(),
+        };
+        if let Some((target, skip, take)) = nearest {
+            measure(task, answer, (*skip, *take), target).await?;
+        }
+        if read.is_empty() {
             return Ok(());
         } else if task.is_resumed() && inquiry.sync(false)?.is_none() {
             return Err(Error::Outdated);
         }
-        let (written, meter) = (journal.take()?, &inquiry.caller.meter);
+        let written = journal.take()?;
         let written: HashSet<&[u8]> = written.iter().collect();
-        meter.resume();
-        for detail in read {
-            let is_emptied = is_emptied(detail);
-            let lacks_any = is_emptied || detail.document.has_placeholders();
-            if written.contains(&detail.place.key[..]) || (lacks_any && !fill(task, detail, is_emptied, meter)?) {
+        if read.iter().any(|key| written.contains(key)) {
+            return Err(Error::Outdated);
+        }
+        for detail in answer.details.iter_mut().filter(|detail| lacks_any(detail)) {
+            if !fill(task, detail, is_emptied(detail), &inquiry.caller.meter)? {
                 return Err(Error::Outdated);
             }
         }
