@@ -16,7 +16,8 @@ const VECTOR_BYTES: usize = 4 * 384;
 const QUERIES: usize = 200;
 const SETS: &str = "Vector sets";
 const RECALL: f64 = 0.95;
-const EFFORTS: [u32; 18] = [10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80, 100, 128, 200, 300, 500, 1000];
+const EFFORTS: [u32; 22] =
+    [10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30, 32, 40, 48, 64, 80, 100, 128, 200, 300, 500, 1000];
 /// Each with the tag that one key in so many has.
 const FILTERS: [(&str, &str, usize); 3] = [
     ("The ten nearest", "", 1),

@@ -119,7 +119,8 @@ fn candidates(matches: &Matches, page: &Page, Nearest { target, effort }: &Neare
         answer.keys.push(key);
         answer.are_close.push(candidate.is_close);
         if page.detailed {
-            let (place, document) = (Place { ranks: [Rank::Missing].into(), id, key: key.into() }, matches.document(id, &page.content)?);
+            let (place, document) =
+                (Place { ranks: [Rank::Missing].into(), id, key: key.into() }, matches.document(id, &page.content)?);
             meter.hold(256 + document.size())?;
             answer.details.push(Detail { place, score: 0.0, document });
         }

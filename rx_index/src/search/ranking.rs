@@ -24,8 +24,10 @@ use crate::text::{Cells, Column, Keys};
 const ROUNDING: f64 = 1.0 + 1e-6;
 /// A presence whose score falls short of its limit by less than that.
 const BOUNDLESS: u64 = 1 << 62;
-/// So many good matches are scored first, at the least.
-const SEEDS: usize = 24;
+/// Up to so many matches for each that is wanted are quicker to score than to rule out.
+const ALL_SCORED: u64 = 48;
+/// The good matches that are scored first come from so many lists, if those have enough.
+const SEEDING_LISTS: usize = 4;
 
 type Matching<'f, 'm> = &'f dyn Fn(Option<Keys>) -> Result<Set<'m>>;
 
@@ -202,8 +204,8 @@ impl<'p, 'a> Ranker<'p, 'a> {
             // The bits of numbers that are not negative sort as the numbers do.
             (wanted <= falling.len()).then(|| f64::from_bits(falling.select_nth_unstable(wanted - 1).1.0))
         };
-        let (count, mut needed) = (SEEDS.max(2 * wanted), None);
-        if estimate > 8 * count as u64 {
+        let (count, mut needed) = (wanted + 2, None);
+        if estimate > ALL_SCORED * wanted as u64 {
             let seeds = self.seeds(&lists, matching, count)?;
             let lowest = lowest(&self.scores(&lists, &seeds)?).filter(|lowest| *lowest > 0.0);
             needed = lowest.map(|lowest| self.may_reach(lowest, &lists, 4 * estimate)).transpose()?.flatten();
@@ -220,31 +222,49 @@ impl<'p, 'a> Ranker<'p, 'a> {
         Ok(Some(Contenders { keys: self.scored.iter().map(|(key, _)| *key).collect(), passed: 0 }))
     }
 
-    /// About `count` matches from the lists that can add the most, and of those the ones with the shortest fields.
+    /// At least `count` matches if there are so many: those with the shortest fields in the lists that can add the most.
     fn seeds(&self, lists: &[List], matching: Matching, count: usize) -> Result<Vec<u32>> {
-        let mut best: Vec<&List> = lists.iter().collect();
-        best.sort_by_cached_key(|list| (Reverse(self.scorer.score(list.clause, list.most).to_bits()), list.keys.len()));
+        let mut best: Vec<_> = lists.iter().map(|list| (self.scorer.score(list.clause, list.most), list)).collect();
+        best.sort_by_cached_key(|(most, list)| (Reverse(most.to_bits()), list.keys.len()));
         let mut seeds = Vec::new();
-        for list in best.into_iter().take(64) {
-            let mut keys = list.keys.first((list.keys.len() as usize / 8).clamp(16 * count, 256 * count));
-            self.work.meter.tick(keys.len() / 2)?;
-            let lengths = list.gain.map(|(field, _)| self.work.cells(Column::Length(field)));
-            if let Some(lengths) = lengths.filter(|lengths| lengths.kept.is_some() && keys.len() > count) {
-                let mut by_length: Vec<u64> = keys.iter().map(|&key| lengths.get(key) << 32 | u64::from(key)).collect();
-                by_length.select_nth_unstable(count);
-                keys = by_length.into_iter().map(|both| both as u32).collect();
+        for (number, &(most, list)) in best.iter().enumerate().take(64) {
+            seeds.sort_unstable();
+            seeds.dedup();
+            if seeds.len() >= count && (number >= SEEDING_LISTS || 1.5 * most < best[0].0) {
+                break;
             }
             // Most often all keys of a list match, and the first few are enough.
-            let (first, others) = keys.split_at(count.min(keys.len()));
-            for tried in [first, others] {
-                let matches = matching(Some(Set::of_unsorted(tried.into()).keys()))?;
-                seeds.extend(matches.keys().first(2 * count - seeds.len()));
-                if seeds.len() >= count {
-                    return Ok(Set::of_unsorted(seeds).keys().first(usize::MAX));
+            for tried in [count, 32 * count] {
+                let matches = matching(Some(self.shortest(list, tried)?.keys()))?;
+                seeds.extend(matches.keys().first(4 * count));
+                if 2 * matches.len() >= list.keys.len().min(count as u64) {
+                    break;
                 }
             }
         }
         Ok(Set::of_unsorted(seeds).keys().first(usize::MAX))
+    }
+
+    /// The `count` keys of a list that have the fewest words in its field, or else any.
+    fn shortest(&self, list: &List, count: usize) -> Result<Set<'static>> {
+        let lengths = list.gain.map(|(field, _)| self.work.cells(Column::Length(field)));
+        let Some(lengths) = lengths.as_ref().and_then(Cells::capped_lengths).filter(|_| list.keys.len() > count as u64)
+        else {
+            return Ok(list.keys.first(count).into());
+        };
+        let (mut kept, mut limit) = (Vec::<u64>::new(), u64::MAX);
+        list.keys.in_blocks(|keys| {
+            for some in keys.chunks(128) {
+                let shorter = self.work.select(Keys::Few(some), 2, move |key| lengths(key) < limit)?;
+                kept.extend(shorter.into_iter().map(|key| lengths(key) << 32 | u64::from(key)));
+                if kept.len() > count {
+                    limit = *kept.select_nth_unstable(count - 1).1 >> 32;
+                    kept.truncate(count);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(Set::of_unsorted(kept.into_iter().map(|both| both as u32).collect()))
     }
 
     /// The keys that may score `lowest` or more. None if it would take over `most` postings to find them.
@@ -274,7 +294,10 @@ impl<'p, 'a> Ranker<'p, 'a> {
                 Some((field, _)) => {
                     let (enough, lengths) =
                         (self.longest_field(field, &passed, lowest), self.work.cells(Column::Length(field)));
-                    self.work.select(list.keys, lengths.cost(), |key| lengths.get(key) <= enough)?.into()
+                    Set::from(match lengths.capped_lengths() {
+                        Some(length) => self.work.select(list.keys, 1, move |key| length(key) <= enough)?,
+                        None => self.work.select(list.keys, lengths.cost(), |key| lengths.get(key) <= enough)?,
+                    })
                 }
                 None => Set::from(list.keys),
             });

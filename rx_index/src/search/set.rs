@@ -118,10 +118,18 @@ fn select(
 ) -> Result<Vec<u32>> {
     let mut kept = Vec::new();
     keys.in_blocks(|ids| {
-        vectorised(#[inline(always)] || for some in ids.chunks(64) {
-            let passed = some.iter().zip(0..).fold(0u64, |passed, (&id, at)| passed | u64::from(test(id)) << at);
-            kept.extend(ones(passed).map(|at| some[at as usize]));
-        });
+        vectorised(
+            #[inline(always)]
+            || {
+                for some in ids.chunks(64) {
+                    let mut passed = 0;
+                    for (at, &id) in some.iter().enumerate() {
+                        passed |= u64::from(test(id)) << at;
+                    }
+                    kept.extend(ones(passed).map(|at| some[at as usize]));
+                }
+            },
+        );
         after_block(ids.len())
     })?;
     Ok(kept)

@@ -57,6 +57,7 @@ impl Column {
         }
     }
 
+    #[inline]
     fn width(self) -> Width {
         Width(match self {
             Self::Length(_) => 2,
@@ -118,6 +119,12 @@ impl Cells<'_> {
     fn read(&self, key: u32) -> u64 {
         self.miss(1);
         self.index.cell(self.column, key)
+    }
+
+    /// Reads a column of lengths that has been made, several times as quickly. A very long field seems shorter than it is.
+    #[inline]
+    pub fn capped_lengths(&self) -> Option<impl Fn(u32) -> u64 + Copy> {
+        self.kept.map(|words| move |key| Column::Length(0).width().get(words, key))
     }
 
     /// The units of work for one [`Self::get`], in eighths.

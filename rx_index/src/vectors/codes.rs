@@ -63,7 +63,7 @@ fn quantised(vector: &[f32], most: f32) -> (Vec<i16>, [f32; HEAD]) {
     const ROUNDER: f32 = (3 << 22) as f32;
     let largest = f32::from_bits(vector.iter().fold(0, |largest, number| number.abs().to_bits().max(largest)));
     let scale = (largest / most).max(f32::MIN_POSITIVE);
-    let mut whole: Vec<i16> = vector.iter().map(|number| (number / scale + ROUNDER).to_bits() as i16).collect();
+    let mut whole: Vec<i16> = vector.iter().map(|number| (number * scale.recip() + ROUNDER).to_bits() as i16).collect();
     let missed: Vec<f32> = vector.iter().zip(&whole).map(|(number, &near)| number - scale * f32::from(near)).collect();
     whole.resize(vector.len().next_multiple_of(LANES), 0);
     (whole, [scale, dot(vector, vector).sqrt() as f32, dot(&missed, &missed).sqrt() as f32])
@@ -138,7 +138,7 @@ impl Codes {
 
     /// Replaces `gaps` by those of some dozens of slots, which come from memory side by side.
     pub fn gaps(&self, probe: &Probe, slots: &[u32], gaps: &mut Vec<Gap>) {
-        const AHEAD: usize = 6;
+        const AHEAD: usize = 24;
         slots.iter().take(AHEAD).for_each(|&slot| prefetch(self.row(slot)));
         gaps.clear();
         vectorised(

@@ -8,13 +8,13 @@ use super::links::{MOST_LINKS, Neighbours, height};
 use super::walk::Met;
 
 /// The candidates that a walk for a new slot keeps in hand.
-const BREADTH: usize = 100;
+const BREADTH: usize = 104;
 /// The most links that a slot chooses. The rest of its row is for those that choose it.
-const CHOSEN: usize = 24;
+const CHOSEN: usize = 26;
 /// With fewer, a slot might not be reached.
 const FEWEST: usize = 6;
 /// A candidate is passed over if a chosen link is nearer to it than this share of its own gap.
-const SHADOW: f32 = 0.92;
+const SHADOW: f32 = 0.9;
 
 impl Graph {
     fn is_alive(&self, slot: u32) -> bool {

@@ -129,7 +129,9 @@ fn exact_finds_what_a_plain_scan_does_through_random_writes() {
             let own = world.space.nearest(&target.vector, count, Effort::Exact, &keys, meter).unwrap();
             for (at, _) in own.iter().enumerate().filter(|(_, candidate)| !candidate.is_close) {
                 let distance = |candidate: &Candidate| target.distance(&world.vectors[&candidate.key]);
-                assert!(own[..at].iter().all(|nearer| own[at..].iter().all(|other| distance(nearer) < distance(other))));
+                assert!(
+                    own[..at].iter().all(|nearer| own[at..].iter().all(|other| distance(nearer) < distance(other)))
+                );
             }
             let own: Vec<u32> = own.iter().map(|candidate| candidate.key).collect();
             assert_eq!(world.by_distance(&target, &own, count), due, "seed {seed}");

@@ -12,6 +12,9 @@ use super::Graph;
 use super::codes::{Gap, Probe};
 use super::links::{MOST_LINKS, Neighbours, height};
 
+/// A round of a walk measures at least so many slots if it can, so that they come from memory side by side.
+const ENOUGH: usize = 20;
+
 /// A slot that has been measured. They compare by their gaps.
 #[derive(Clone, Copy)]
 pub struct Met {
@@ -105,7 +108,7 @@ impl Graph {
     /// Walks through one layer from some of its slots. Says whether it has come to its end.
     pub(super) fn walk(&self, probe: &Probe, layer: usize, starts: &[u32], horizon: &mut impl Horizon) -> Result<bool> {
         let (bound, mut gaps, mut open) = (self.owners.bound(), Vec::with_capacity(64), BinaryHeap::with_capacity(256));
-        let (mut seen, mut fresh, mut links) = (Seen::new(bound), Vec::with_capacity(MOST_LINKS), [0; MOST_LINKS]);
+        let (mut seen, mut fresh, mut links) = (Seen::new(bound), Vec::with_capacity(64), [0; MOST_LINKS]);
         fresh.extend(starts.iter().copied().filter(|&slot| slot < bound && seen.insert(slot)));
         loop {
             self.codes.gaps(probe, &fresh, &mut gaps);
@@ -121,15 +124,21 @@ impl Graph {
             if !horizon.goes_on(fresh.len() + 1)? {
                 return Ok(false);
             }
-            let Some(Reverse(next)) = open.pop().filter(|next| next.0.gap.size <= horizon.limit()) else { return Ok(true) };
-            let mut new = 0;
-            for (at, slot) in self.links.of(next.slot, layer).enumerate() {
-                links[at] = slot;
-                new |= u64::from((slot < bound) & !seen.contains(slot)) << at;
-            }
             fresh.clear();
-            fresh.extend(ones(new).map(|at| links[at as usize]));
-            seen.insert_all(fresh.iter().copied());
+            while fresh.len() < ENOUGH
+                && let Some(Reverse(next)) = open.pop().filter(|next| next.0.gap.size <= horizon.limit())
+            {
+                let (mut new, known) = (0, fresh.len());
+                for (at, slot) in self.links.of(next.slot, layer).enumerate() {
+                    links[at] = slot;
+                    new |= u64::from((slot < bound) & !seen.contains(slot)) << at;
+                }
+                fresh.extend(ones(new).map(|at| links[at as usize]));
+                seen.insert_all(fresh[known..].iter().copied());
+            }
+            if fresh.is_empty() {
+                return Ok(true);
+            }
         }
     }
 
@@ -148,7 +157,7 @@ impl Graph {
     pub(super) fn descend(&self, probe: &Probe, to: usize) -> (Neighbours, usize) {
         let mut starts: Neighbours = self.links.entry().into_iter().collect();
         let top = starts.first().map_or(0, |&entry| height(entry));
-        (to + 1..=top).rev().for_each(|layer| _ = self.nearest_in(probe, layer, &mut starts, 2));
+        (to + 1..=top).rev().for_each(|layer| _ = self.nearest_in(probe, layer, &mut starts, 1));
         (starts, top.min(to))
     }
 }

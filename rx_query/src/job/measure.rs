@@ -34,7 +34,9 @@ async fn distances(task: &Task, keys: &[&[u8]], target: &Target) -> Result<Vec<f
             task.next_slice("while measuring vectors").await?;
             until = Some(task.slice_end()?);
         }
-        some.iter().try_for_each(|key| distance(task, key, target).map(|one| distances.push(one))).ok_or(Error::Outdated)?;
+        some.iter()
+            .try_for_each(|key| distance(task, key, target).map(|one| distances.push(one)))
+            .ok_or(Error::Outdated)?;
     }
     Ok(distances)
 }

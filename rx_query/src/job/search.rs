@@ -60,7 +60,10 @@ impl<'t> Job<'t> {
         Ok(Searching { asked: ticket.ask(Question::Search(search)), condition: kept, beside, nearest, journal })
     }
 
-    pub(super) async fn search(&self, Searching { asked, condition, beside, nearest, journal }: Searching<'_>) -> Result<Reply> {
+    pub(super) async fn search(
+        &self,
+        Searching { asked, condition, beside, nearest, journal }: Searching<'_>,
+    ) -> Result<Reply> {
         let inquiry = &self.inquiry;
         if self.insists.take() {
             // A busy key could make the query start again for ever.
