@@ -21,8 +21,11 @@ const READERS: [(Kind, &[&str]); 6] = [
     (Kind::Json, &["JSON.GET k", "JSON.MGET k $"]),
 ];
 
-/// By the user's rules, the database, the running command and whether there are JSON documents. Asking the server takes far longer than a query does.
-static KNOWN: Locked<HashMap<(BString, u32, &str, bool), Access>> = Locked::new();
+/// The user's rules, the database, the running command and whether there are JSON documents.
+type Question = (BString, u32, &'static str, bool);
+
+/// Asking the server takes far longer than a query does.
+static KNOWN: Locked<HashMap<Question, Access>> = Locked::new();
 const MOST_KNOWN: usize = 1024;
 
 impl Host {

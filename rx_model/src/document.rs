@@ -9,7 +9,6 @@ use serde_json::Value as Json;
 use crate::binary::{PLACEHOLDER, is_binary, is_opaque};
 use crate::layout::is_reserved;
 use crate::packed::{pack, unpack_pairs};
-use crate::vector::Carried;
 
 /// The field under which a string's value and a list's elements stand.
 pub const VALUE_FIELD: &[u8] = b"$value";
@@ -83,9 +82,9 @@ impl<Bytes: AsRef<[u8]>> Document<Bytes> {
         Document { kind: self.kind, packed: self.packed.as_ref().as_bstr(), vectors: self.vectors.as_ref().as_bstr() }
     }
 
-    /// What it has for the vector index with this name.
-    pub fn carried(&self, index: &[u8]) -> Option<Carried<'_>> {
-        unpack_pairs(self.vectors.as_ref()).find(|(name, _)| *name == index).map(|(_, carried)| Carried(carried))
+    /// The names of vector indexes, and what it has for each.
+    pub(crate) fn vectors(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        unpack_pairs(self.vectors.as_ref())
     }
 
     /// Nothing but its vectors.

@@ -169,11 +169,10 @@ impl Space {
 
     fn take_away(&mut self, key: u32) {
         let Some(slot) = self.slot_of(key) else {
-            return self
-                .flaws
-                .contains_key(&key)
-                .then(|| _ = Arc::make_mut(&mut self.flaws).remove(&key))
-                .unwrap_or(());
+            if self.flaws.contains_key(&key) {
+                Arc::make_mut(&mut self.flaws).remove(&key);
+            }
+            return;
         };
         self.slots[key as usize] = 0;
         self.members.remove(key);

@@ -11,7 +11,6 @@ use smallvec::SmallVec;
 
 use super::{Element, Metric, Target, VectorIndex, VectorIndexes};
 use crate::document::{Document, Kind, is_within};
-use crate::protocol;
 
 /// Sums of the squares of larger numbers would overflow in single precision.
 const LARGEST: f32 = 1e15;
@@ -27,24 +26,27 @@ pub enum Flaw {
     InAnArray,
 }
 
+/// The numbers of a vector, or why there are none.
+type Reading = Result<Vec<f32>, Flaw>;
+
 /// What a document has for one index: little-endian float32, or why there is none.
 pub struct Carried<'a>(pub &'a [u8]);
 
 impl Carried<'_> {
-    fn encode(read: Result<Vec<f32>, Flaw>) -> Vec<u8> {
+    fn encode(read: Reading) -> Vec<u8> {
         let numbers = match read {
             Ok(numbers) => numbers,
-            Err(flaw) => return [&[1][..], &protocol::encode(&flaw)].concat(),
+            Err(flaw) => return postcard::to_extend(&flaw, vec![1]).expect("a flaw can be written to memory"),
         };
         let mut bytes = vec![0; 1 + 4 * numbers.len()];
         bytes[1..].as_chunks_mut().0.iter_mut().zip(numbers).for_each(|(bytes, number)| *bytes = number.to_le_bytes());
         bytes
     }
 
-    pub fn vector(&self) -> Result<Vec<f32>, Flaw> {
+    pub fn vector(&self) -> Reading {
         match self.0 {
             [0, bytes @ ..] => Ok(Element::Float32.decode(bytes)),
-            _ => Err(self.0.get(1..).and_then(|flaw| protocol::decode(flaw).ok()).unwrap_or(Flaw::NoArray)),
+            _ => Err(self.0.get(1..).and_then(|flaw| postcard::from_bytes(flaw).ok()).unwrap_or(Flaw::NoArray)),
         }
     }
 }
@@ -85,6 +87,13 @@ fn member<'j>(json: &'j [u8], path: &[u8], depth: usize) -> Option<Result<&'j [u
     })
 }
 
+impl<B: AsRef<[u8]>> Document<B> {
+    /// What it has for the vector index with this name.
+    pub fn carried(&self, index: &[u8]) -> Option<Carried<'_>> {
+        self.vectors().find(|(name, _)| *name == index).map(|(_, carried)| Carried(carried))
+    }
+}
+
 impl VectorIndex {
     pub fn problem(&self, flaw: Flaw) -> String {
         let (dimensions, element) = (self.dimensions, self.element.name());
@@ -102,7 +111,7 @@ impl VectorIndex {
     }
 
     /// `element` is that of a binary value. Without one, the value must be JSON.
-    fn vector(&self, value: &[u8], element: Option<Element>) -> Result<Vec<f32>, Flaw> {
+    fn vector(&self, value: &[u8], element: Option<Element>) -> Reading {
         let dimensions = self.dimensions as usize;
         let binary = element.filter(|element| value.len() == dimensions * element.bytes());
         let written = is_array(value).then(|| serde_json::from_slice::<Vec<f32>>(value).ok());
@@ -131,7 +140,7 @@ impl VectorIndex {
     }
 
     /// The part of a stored value that is the index's field, and the vector that it holds.
-    pub fn find<'v>(&self, kind: Kind, field: &[u8], value: &'v [u8]) -> Option<(&'v [u8], Result<Vec<f32>, Flaw>)> {
+    pub fn find<'v>(&self, kind: Kind, field: &[u8], value: &'v [u8]) -> Option<(&'v [u8], Reading)> {
         if self.field == field {
             return Some((value, self.vector(value, Some(self.element))));
         }
@@ -187,7 +196,7 @@ impl VectorIndexes {
 mod tests {
     use super::*;
 
-    fn read(field: &str, element: Element, value: &[u8]) -> (Option<Result<Vec<f32>, Flaw>>, String) {
+    fn read(field: &str, element: Element, value: &[u8]) -> (Option<Reading>, String) {
         let (name, prefix, metric) = ("e".into(), "k".into(), Metric::Cosine);
         let index = VectorIndex { name, is_json: false, prefix, field: field.into(), dimensions: 2, metric, element };
         assert_eq!(VectorIndex::read(b"e", index.text().as_bytes()).as_ref(), Some(&index));

@@ -109,13 +109,15 @@ fn a_client_may_leave_while_its_query_waits() {
 fn the_stores_command_survives_garbage() {
     let mut rig = Rig::mercator();
     rig.ok("SET a word");
-    let mut rng = fastrand::Rng::with_seed(1);
+    let (mut rng, version) = (fastrand::Rng::with_seed(1), rx_model::protocol::VERSION.to_string());
     for _ in 0..3000 {
         let message: Vec<u8> = (0..rng.usize(..40)).map(|_| rng.u8(..7)).collect();
-        drop(rig.call(&[&b"RXSTORE.CALL"[..], b"3", &message]).unwrap());
+        drop(rig.call(&[&b"RXSTORE.CALL"[..], version.as_bytes(), &message]).unwrap());
     }
     let deep = [&[2, 0, 0][..], &[4, 1].repeat(1_000_000)].concat();
-    assert!(rig.call(&[&b"RXSTORE.CALL"[..], b"3", &deep]).unwrap().as_str().unwrap().contains("malformed"));
+    assert!(
+        rig.call(&[&b"RXSTORE.CALL"[..], version.as_bytes(), &deep]).unwrap().as_str().unwrap().contains("malformed")
+    );
     rig.fails("RXSTORE.CALL 999 x", "different releases");
     assert_eq!(rig.keys("word"), "a");
 }

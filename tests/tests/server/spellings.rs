@@ -213,7 +213,7 @@ fn the_operators_of_other_languages_are_errors_with_our_spelling() {
         ("zip:[1 TO 5]", "BETWEEN"),
         ("ts > NOW*1000", "TIME_SUB"),
         ("ts > TODAY-86400", "TIME_SUB"),
-        ("@lines:(sku = A & qty > 5)", "takes only words"),
+        ("@lines:(sku = A & g.V(a))", "takes words, comparisons and places"),
     ] {
         rig.refuses(&["RXQUERY", query], hint);
     }

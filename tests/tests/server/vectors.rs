@@ -45,7 +45,8 @@ fn hold_against_a_scan(keys: usize, run: &mut dyn FnMut(&str) -> Json) {
                 vectors.remove(&key);
                 run(&format!("DEL d:{key}"));
             } else {
-                run(&hset(key, vectors.entry(key).insert_entry(random(&mut rng)).get()));
+                vectors.insert(key, random(&mut rng));
+                run(&hset(key, &vectors[&key]));
             }
         }
         (round == 0).then(|| run(CREATE));
