@@ -9,11 +9,14 @@ use crate::{Calling, Host, Reply};
 static TYPES: Mutex<Vec<(usize, bool)>> = Mutex::new(Vec::new());
 
 impl Host {
-    /// Whether a key is a JSON document, by the address of its type. The first key of each type takes a command.
+    /// Whether a key is a JSON document, by the address of its type. The first key of each type takes a command. Where
+    /// the server refuses that, the key may be one, and counts as a document whose text is not known yet.
     pub(crate) fn is_json(&self, key: &[u8], address: usize) -> bool {
         let known = TYPES.lock().iter().find(|(known, _)| *known == address).map(|(_, is_json)| *is_json);
         let ask = || {
-            let Ok(Reply::Bytes(name)) = self.call_as_named(Calling::Read, "TYPE", key) else { return None };
+            let Ok(Reply::Bytes(name)) = self.call_as_named(Calling::Read, "TYPE", key) else {
+                return Some(self.has_json());
+            };
             (name != "none").then(|| name == "ReJSON-RL").inspect(|&is_json| TYPES.lock().push((address, is_json)))
         };
         known.or_else(|| (!self.is_forked).then(ask)?).unwrap_or(false)

@@ -5,7 +5,7 @@
 //! readers a moment to finish.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
@@ -60,6 +60,11 @@ impl Shared {
             });
         }
         source.clone()
+    }
+
+    /// For the main thread, which must not wait. The pool may give the store's thread a job at any moment.
+    pub fn idle_snapshot(&self) -> Option<Snapshot> {
+        (self.queued.load(Acquire) == 0).then(|| self.source.try_lock().map(|source| source.clone()))?
     }
 
     /// On the store's thread.

@@ -125,7 +125,8 @@ impl Worker {
             let (worker, shared) = (self.clone(), shared.clone());
             // Without a pool the vectors stay unlinked, and queries scan them.
             _ = pool::spawn(move || {
-                if let Ok(Err(cause)) = guard(|| Ok(upkeep.run())) {
+                // The same holds after a panic, since the piece is then never handed back.
+                if let Err(cause) = upkeep.run() {
                     rx_host::warn(&format!(
                         "a restart will build a vector graph anew, since it cannot be saved: {cause}"
                     ));
@@ -179,8 +180,7 @@ impl Worker {
         let meter = question.limits().map_or_else(Meter::unlimited, Meter::new);
         meter.allow(CHEAP);
         // Most questions are answered here and now, and so need nothing by which to be called off.
-        if !is_pinned && shared.queued.load(Acquire) == 0 {
-            let snapshot = shared.snapshot();
+        if !is_pinned && let Some(snapshot) = shared.idle_snapshot() {
             let (reply, needs_tending) = (guard(|| snapshot.answer(&question, &meter)), snapshot.needs_tending());
             drop(snapshot);
             if reply != Err(Error::Costly) {

@@ -168,7 +168,8 @@ impl Reader {
         };
         if is_followed {
             list.forget_deadlines(key, due);
-            if state == State::TooLarge(Kind::Json) && !host.is_settled(key) {
+            let is_served = || !rx_host::is_cluster() || (host.is_settled(key) && host.may_write());
+            if state == State::TooLarge(Kind::Json) && !is_served() {
                 list.unasked.insert(key.into());
             }
             // Asking takes as long as reading the hash does, so a large one that is not read waits for the server.

@@ -156,6 +156,7 @@ impl Options {
         let returned = self.fields.as_ref().map_or(0, Vec::len);
         let lists = [self.order.len(), self.tallies.facets.len(), self.highlights.len(), self.snippets.len(), returned];
         let shapes_results = self.has_summary() || self.has_rows() || self.after.is_some() || self.graphson;
+        let is_distance = |field: &BString| field.starts_with(b"DISTANCE(");
         let problem = if lists.iter().any(|&count| count > MAX_FIELDS) {
             "an option names more fields than the limit of 256"
         } else if self.tallies.is_the_reply() && (shapes_results || !self.order.is_empty()) {
@@ -171,6 +172,8 @@ impl Options {
         } else if self.nearness.is_some() && self.order.iter().any(|by| !matches!(by, SortBy::Nearest | SortBy::Score))
         {
             "NEAREST goes with RANKED and not with SORTBY: sort the set NEAREST(index, vector, count) instead"
+        } else if self.shown_fields().chain(self.tallies.facets.iter().map(|(field, _)| field)).any(is_distance) {
+            "of the options only SORTBY takes DISTANCE, and each result then has its distance"
         } else if self.graphson && self.needs_keys() {
             "FORMAT GRAPHSON goes with no other option than LIMIT, PARAMS and TIMEOUT"
         } else {

@@ -90,7 +90,8 @@ impl<'a> PlacePlan<'a> {
         let (mut sure, mut unsure) =
             (Vec::new(), work.narrow(Keys::Many(&atlas.several).into(), within)?.keys().first(usize::MAX));
         let ruler = if let Area::Ring(centre, _) = self.area { Some(centre.ruler()) } else { None };
-        let mut test = |key: u32, spot: Spot| match (self.area, &ruler) {
+        let cost = self.cost();
+        let mut sort = |key: u32, spot: Spot| match (self.area, &ruler) {
             (Area::Ring(_, distances), Some(ruler)) => sure.extend(distances.contains(&ruler(spot)).then_some(key)),
             (Area::Polygons(polygons), _) => match polygons.contain_all_near(spot.middle(), Spot::BLUR) {
                 Some(is_in) => sure.extend(is_in.then_some(key)),
@@ -98,21 +99,22 @@ impl<'a> PlacePlan<'a> {
             },
             _ => {}
         };
+        let mut test = |(key, spot)| work.meter.tick(cost).map(|()| sort(key, spot));
         work.meter.afford(8 * self.estimate as usize)?;
         let sure = if let Area::Ring(_, (Unbounded, Unbounded)) = self.area {
             work.narrow(Keys::Many(&atlas.single).into(), within)?
         } else if let Some(few) = within.filter(|keys| keys.len() < self.estimate) {
             few.in_blocks(|keys| {
                 let spots = keys.iter().filter_map(|&key| Some((key, atlas.spot_of(key)?)));
-                let boxed = spots.filter(|(_, spot)| self.boxes.iter().any(|(bounds, _)| spot.is_within(*bounds)));
-                work.meter.tick(keys.len() + boxed.map(|(key, spot)| test(key, spot)).count() * self.cost())
+                let mut boxed = spots.filter(|(_, spot)| self.boxes.iter().any(|(bounds, _)| spot.is_within(*bounds)));
+                work.meter.tick(keys.len()).and_then(|()| boxed.try_for_each(&mut test))
             })?;
             sure.into()
         } else {
             for (bounds, spans) in &self.boxes {
                 for run in spans.iter().flat_map(|span| atlas.runs(*span)) {
-                    let (length, boxed) = (run.len(), run.filter(|(_, spot)| spot.is_within(*bounds)));
-                    work.meter.tick(length / 2 + boxed.map(|(key, spot)| test(key, spot)).count() * self.cost())?;
+                    work.meter.tick(run.len() / 2)?;
+                    run.filter(|(_, spot)| spot.is_within(*bounds)).try_for_each(&mut test)?;
                 }
             }
             work.narrow(Set::of_unsorted(sure), within)?
@@ -142,7 +144,7 @@ pub fn walk<'a>(
 ) -> Result<Option<Contenders>> {
     let Some((Around { place, centre }, atlas)) = nearest_first(work, page) else { return Ok(None) };
     let passed = (wanted(page) as u64).saturating_mul(atlas.single.len().max(estimate)) / estimate.max(1);
-    if passed > estimate / 8 {
+    if passed == 0 || passed > estimate / 8 {
         return Ok(None);
     }
     work.meter.tick(12 * passed as usize)?;

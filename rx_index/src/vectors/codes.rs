@@ -2,7 +2,10 @@
 //!
 //! A number takes one byte, on a scale that each vector has for itself. Vectors of few dimensions stay as they are, since
 //! many of them would get the same bytes. A *gap* rises with the distance, and is quicker to work out: for L2 it is the
-//! square. For the cosine, vectors are brought to the length 1.
+//! square, and for the inner product it is one less. For the cosine, vectors are brought to the length 1.
+//!
+//! A gap is that between the vectors which the bytes stand for. So its error shrinks with it, and near copies can be told
+//! apart however far from the origin they lie.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use rx_base::cache::prefetch;
@@ -16,7 +19,7 @@ use crate::simd::vectorised;
 const FEW_DIMENSIONS: usize = 32;
 /// The numbers of a row are filled up to a multiple of this, which vector instructions take at once.
 const LANES: usize = 16;
-/// A row begins with its scale, its length, and the length of what its bytes miss.
+/// A row begins with its scale, the length that its bytes stand for, and the length of what its bytes miss.
 const HEAD: usize = 3;
 /// With the count of its owners, a page fills a block of 32 KiB.
 const PAGE_WORDS: usize = 8188;
@@ -57,16 +60,18 @@ pub struct Codes {
     rows: u32,
 }
 
-/// The vector as whole numbers up to `most`, and its head.
-fn quantised(vector: &[f32], most: f32) -> (Vec<i16>, [f32; HEAD]) {
+/// The vector as whole numbers up to `most`, and its head. With `is_unit`, they stand for a vector of the length 1.
+fn quantised(vector: &[f32], most: f32, is_unit: bool) -> (Vec<i16>, [f32; HEAD]) {
     /// Adding this leaves a small whole number in the low bits, rounded, with no call and no branch.
     const ROUNDER: f32 = (3 << 22) as f32;
     let largest = f32::from_bits(vector.iter().fold(0, |largest, number| number.abs().to_bits().max(largest)));
-    let scale = (largest / most).max(f32::MIN_POSITIVE);
-    let mut whole: Vec<i16> = vector.iter().map(|number| (number * scale.recip() + ROUNDER).to_bits() as i16).collect();
+    let step = (largest / most).max(f32::MIN_POSITIVE);
+    let mut whole: Vec<i16> = vector.iter().map(|number| (number * step.recip() + ROUNDER).to_bits() as i16).collect();
+    let steps = (whole.iter().map(|&near| i64::from(i32::from(near).pow(2))).sum::<i64>() as f64).sqrt();
+    let scale = if is_unit { steps.recip() as f32 } else { step };
     let missed: Vec<f32> = vector.iter().zip(&whole).map(|(number, &near)| number - scale * f32::from(near)).collect();
     whole.resize(vector.len().next_multiple_of(LANES), 0);
-    (whole, [scale, dot(vector, vector).sqrt() as f32, dot(&missed, &missed).sqrt() as f32])
+    (whole, [scale, (f64::from(scale) * steps) as f32, dot(&missed, &missed).sqrt() as f32])
 }
 
 impl Codes {
@@ -104,7 +109,7 @@ impl Codes {
         if self.dimensions <= FEW_DIMENSIONS {
             return Probe { head: [1.0, dot(&real, &real).sqrt() as f32, 0.0], real, whole: Vec::new() };
         }
-        let (whole, head) = quantised(&real, most);
+        let (whole, head) = quantised(&real, most, self.metric == Metric::Cosine);
         Probe { whole, head, real: Vec::new() }
     }
 
@@ -175,6 +180,7 @@ impl Codes {
         let (head, numbers) = self.row(slot).split_at(HEAD);
         let ([scale, length, missed], [own_scale, own_length, own_missed]) =
             ([0, 1, 2].map(|at| f32::from_bits(head[at])), probe.head);
+        let share = if self.metric == Metric::Cosine { 0.5 } else { 1.0 };
         let reals = probe.real.iter().zip(cast_slice::<u32, f32>(numbers));
         let product = if probe.real.is_empty() {
             let mut sum = 0i32;
@@ -182,18 +188,22 @@ impl Codes {
                 sum = sum.wrapping_add(i32::from(own) * i32::from(other));
             }
             sum as f32 * scale * own_scale
-        } else if self.metric == Metric::L2 {
-            let size: f32 = reals.map(|(own, other)| (own - other) * (own - other)).sum();
-            return Gap { size, error: size * ROUNDING + f32::MIN_POSITIVE };
-        } else {
+        } else if self.metric == Metric::Ip {
             reals.map(|(own, other)| own * other).sum()
-        };
-        let error = own_length * missed + own_missed * (length + missed);
-        if self.metric == Metric::L2 {
-            let squares = length * length + own_length * own_length;
-            Gap { size: squares - 2.0 * product, error: 2.0 * error + squares * ROUNDING + f32::MIN_POSITIVE }
         } else {
-            Gap { size: 1.0 - product, error: error + (0.1 + length * own_length) * ROUNDING }
+            let size = share * reals.map(|(own, other)| (own - other) * (own - other)).sum::<f32>();
+            // Bringing a vector to the length 1 has moved it a little.
+            let moved = if self.metric == Metric::Cosine { ROUNDING / 10.0 * (size.sqrt() + ROUNDING) } else { 0.0 };
+            return Gap { size, error: size * ROUNDING + moved + f32::MIN_POSITIVE };
+        };
+        if self.metric == Metric::Ip {
+            let error = own_length * missed + own_missed * (length + missed) + length * own_length * ROUNDING;
+            // The distance itself is rounded at 1.
+            return Gap { size: -product, error: error + 4.0 * f64::EPSILON as f32 };
         }
+        let (squares, missed) = (length * length + own_length * own_length, missed + own_missed);
+        let (square, rounding) = (squares - 2.0 * product, squares * ROUNDING / 10.0);
+        let error = missed * (2.0 * (square.max(0.0) + rounding).sqrt() + missed) + 2.0 * rounding;
+        Gap { size: share * square, error: share * error + f32::MIN_POSITIVE }
     }
 }

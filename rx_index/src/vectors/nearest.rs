@@ -144,22 +144,29 @@ impl Space {
     ) -> Result<Vec<Candidate>> {
         let probe = self.probe(vector)?;
         // What the bytes miss lies in no particular direction, so it seldom comes near its bound.
-        let doubt = if effort == Effort::Exact { 1.0 } else { (2.0 / (vector.len() as f32).sqrt()).min(1.0) };
-        let shortlist = || Shortlist { sure: Best::new(wanted), possible: Vec::new(), doubt };
-        meter.afford(64 * wanted.min(among.count() as usize))?;
-        let shortlist = match self.walk_to(&probe, shortlist(), (wanted, effort), among, meter)? {
-            Some(walked) => walked,
-            None => {
-                let mut scanned = shortlist();
-                self.scan_keys(&probe, among, meter, |met| scanned.offer(met)).map(|()| scanned)?
-            }
+        let mut doubt = if effort == Effort::Exact { 1.0 } else { (2.0 / (vector.len() as f32).sqrt()).min(1.0) };
+        let shortlist = |doubt| Shortlist { sure: Best::new(wanted), possible: Vec::new(), doubt };
+        let scanned = |doubt| {
+            let mut scanned = shortlist(doubt);
+            self.scan_keys(&probe, among, meter, |met| scanned.offer(met)).map(|()| scanned)
         };
-        let mut found = shortlist.finish();
-        meter.tick(4 * found.len())?;
-        found.sort_unstable();
-        if effort != Effort::Exact {
-            // Of many copies of one vector, any will do.
-            found = found.chunk_by(PartialEq::eq).flat_map(|copies| copies.iter().take(wanted).copied()).collect();
+        let in_order = |shortlist: Shortlist| {
+            let mut found = shortlist.finish();
+            found.sort_unstable();
+            if effort != Effort::Exact {
+                // Of many copies of one vector, any will do.
+                let are_copies = |a: &Met, b: &Met| (a.gap.size, a.gap.error) == (b.gap.size, b.gap.error);
+                found = found.chunk_by(are_copies).flat_map(|copies| copies.iter().take(wanted).copied()).collect();
+            }
+            meter.tick(4 * found.len()).map(|()| found)
+        };
+        meter.afford(64 * wanted.min(among.count() as usize))?;
+        let walked = self.walk_to(&probe, shortlist(doubt), (wanted, effort), among, meter)?;
+        let mut found = in_order(walked.map_or_else(|| scanned(doubt), Ok)?)?;
+        if effort == Effort::Usual && found.len() > 2 * wanted + USUAL_BREADTH / 2 {
+            // The bytes cannot tell these vectors apart, and so the graph could not either.
+            doubt = 1.0;
+            found = in_order(scanned(doubt)?)?;
         }
         // With the widest error for all, a place that is sure against its neighbour is so against any other.
         let (error, mut last) = (doubt * found.iter().map(|met| met.gap.error).fold(0.0, f32::max), f32::NEG_INFINITY);
@@ -190,7 +197,7 @@ impl Space {
         if (GAPS_FOR_A_CANDIDATE * all).saturating_mul(breadth as u64) / count.max(1) > patience {
             return Ok(None);
         }
-        let least = if self.index.metric == Metric::Ip { 1.0 - probe.length() * self.longest } else { 0.0 };
+        let least = if self.index.metric == Metric::Ip { -probe.length() * self.longest } else { 0.0 };
         let (in_hand, filter) = (Best::new(breadth), (count < self.members.len()).then_some(among));
         let (slack, limit) = ((least, slack), f32::INFINITY);
         let mut walker = Walker { space: self, among: filter, meter, shortlist, in_hand, slack, limit, patience };
@@ -212,10 +219,11 @@ impl Space {
         meter: &Meter,
     ) -> Result<Vec<u32>> {
         let gap = |bound: Bound<f64>, otherwise: f32| match bound {
-            Bound::Included(distance) | Bound::Excluded(distance) if self.index.metric == Metric::L2 => {
-                (distance * distance.abs()) as f32
-            }
-            Bound::Included(distance) | Bound::Excluded(distance) => distance as f32,
+            Bound::Included(distance) | Bound::Excluded(distance) => match self.index.metric {
+                Metric::L2 => (distance * distance.abs()) as f32,
+                Metric::Cosine => distance as f32,
+                Metric::Ip => (distance - 1.0) as f32,
+            },
             Bound::Unbounded => otherwise,
         };
         let (low, high, mut keys) = (gap(low, f32::NEG_INFINITY), gap(high, f32::INFINITY), Vec::new());

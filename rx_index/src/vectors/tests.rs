@@ -30,6 +30,8 @@ struct World {
     vectors: BTreeMap<u32, Vec<f32>>,
     /// Vectors are mixtures of these few directions, as embeddings are of more.
     directions: Vec<Vec<f32>>,
+    /// Or they lie within so much of one of these centres.
+    around: Option<(Vec<Vec<f32>>, f32)>,
     rng: Rng,
 }
 
@@ -40,10 +42,14 @@ impl World {
         let (mut rng, file) =
             (Rng::with_seed(dimensions.into()), folder.map(|folder| SideFile::new(folder, 0, &index)));
         let directions = (0..14).map(|_| (0..dimensions).map(|_| rng.f32() - 0.5).collect()).collect();
-        Self { space: Space::new(index, file), vectors: BTreeMap::new(), directions, rng }
+        Self { space: Space::new(index, file), vectors: BTreeMap::new(), directions, around: None, rng }
     }
 
     fn vector(&mut self) -> Vec<f32> {
+        if let Some((centres, spread)) = &self.around {
+            let centre = self.rng.choice(centres).unwrap();
+            return centre.iter().map(|number| number + spread * (self.rng.f32() - 0.5)).collect();
+        }
         let weights: Vec<f32> = self.directions.iter().map(|_| self.rng.f32() - 0.5).collect();
         let number =
             |at: usize| self.directions.iter().zip(&weights).map(|(direction, weight)| direction[at] * weight).sum();
@@ -198,4 +204,18 @@ fn a_side_file_spares_the_build_and_is_checked_against_the_keys() {
     assert_eq!(restarted(&world).space.backlog(), 3496);
     world.space.discard();
     assert!(!file.exists());
+}
+
+#[test]
+fn recall_holds_for_near_copies_and_far_from_the_origin() {
+    let cases = [(Metric::Cosine, 0.05, 0.0), (Metric::Cosine, 0.005, 0.0), (Metric::L2, 1.0, 30.0)];
+    for (metric, spread, offset) in cases.into_iter().chain([(Metric::L2, 1.0, 1000.0), (Metric::Ip, 1e-5, 0.0)]) {
+        let mut world = World::new(64, metric, None);
+        let centres = if metric == Metric::Cosine { world.directions.clone() } else { vec![vec![offset; 64]] };
+        world.around = Some((centres, spread));
+        world.fill(0..2500);
+        world.keep_up();
+        let recall = world.recall(Effort::Usual, 1);
+        assert!(recall >= 0.95, "{metric:?} {spread} {offset}: {recall}");
+    }
 }

@@ -128,13 +128,17 @@ impl Graph {
             while fresh.len() < ENOUGH
                 && let Some(Reverse(next)) = open.pop().filter(|next| next.0.gap.size <= horizon.limit())
             {
-                let (mut new, known) = (0, fresh.len());
+                let mut new = 0;
                 for (at, slot) in self.links.of(next.slot, layer).enumerate() {
                     links[at] = slot;
                     new |= u64::from((slot < bound) & !seen.contains(slot)) << at;
                 }
-                fresh.extend(ones(new).map(|at| links[at as usize]));
-                seen.insert_all(fresh[known..].iter().copied());
+                // A row that is being rewritten may show one slot twice.
+                seen.insert_each(
+                    ones(new).map(|at| links[at as usize]),
+                    |slot| *slot,
+                    |slot, is_new| fresh.extend(is_new.then_some(slot)),
+                );
             }
             if fresh.is_empty() {
                 return Ok(true);

@@ -26,9 +26,16 @@ pub fn definition(
     let metric = Metric::ALL.into_iter().find(|metric| args.keyword(metric.name()));
     let metric = metric.ok_or_else(|| Error::invalid("expected COSINE, L2 or IP after the number of dimensions"))?;
     let element = Element::ALL.into_iter().find(|element| args.keyword(element.name())).unwrap_or(Element::Float32);
-    if has_company || !args.is_empty() {
-        let problem = "a vector index is not UNIQUE and has one field, which may end with FLOAT16, FLOAT64 or INT8";
+    if let [unknown] = args.rest() {
+        return Err(Error::invalid(format!(
+            "expected FLOAT32, FLOAT16, BFLOAT16, FLOAT64 or INT8, not {}",
+            shown(unknown)
+        )));
+    } else if has_company || !args.is_empty() {
+        let problem = "a vector index is not UNIQUE and has one field";
         return Err(Error::invalid(format!("{problem}: other fields filter it with no declaration")));
+    } else if source == Source::Json && field.contains(&b'[') {
+        return Err(Error::invalid("the path of a vector has only names and dots: a key has one vector for an index"));
     }
     let (Source::Hash | Source::Json, Some(prefix)) = (source, prefix) else {
         return Err(Error::invalid("a vector index needs TYPE HASH or TYPE JSON, and a PREFIX"));

@@ -369,8 +369,9 @@ impl Feed {
         let is_caught_up = self.has_nothing_to_do(host)? || self.catch_up(host, contents, build)?;
         let has_late_expiries = !INBOX.read(host)?.late.is_empty();
         let views = is_caught_up && !has_late_expiries && !self.is_scanning_for(Purpose::Build);
-        let store =
-            self.store.is_in_step(host).map(|in_step| in_step && views && !self.is_scanning_for(Purpose::Refill));
+        let is_refilling =
+            self.is_scanning_for(Purpose::Refill) || self.rereadings.values().any(|rereading| rereading.has_dropped);
+        let store = self.store.is_in_step(host).map(|in_step| in_step && views && !is_refilling);
         Ok(Readiness {
             views,
             store,

@@ -18,6 +18,8 @@ use crate::reader::Occasion;
 pub struct Rereading {
     prefixes: Vec<BString>,
     cursor: Cursor,
+    /// Whether an index has gone. The store then has documents that lack a vector, and no query knows that.
+    pub has_dropped: bool,
 }
 
 impl Rereading {
@@ -42,6 +44,7 @@ impl Feed {
                 known.0.iter().chain(&defined.0).filter(|index| known.0.contains(index) != defined.0.contains(index));
             let rereading = self.rereadings.entry(db).or_default();
             rereading.prefixes.extend(changed.map(|index| index.prefix.clone()));
+            rereading.has_dropped |= known.0.iter().any(|index| !defined.0.contains(index));
             rereading.start_again();
             self.announce_vectors(db, false);
             rx_host::wake();

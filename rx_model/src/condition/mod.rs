@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use test::{Choices, Test, try_bounds};
 
 use crate::binary::is_opaque;
+use crate::document::VALUE_FIELD;
 use crate::place::{Around, Place, Polygons};
 use crate::text::{Fit, Pattern};
 use crate::value::{Comparand, Interval};
@@ -222,8 +223,12 @@ impl Condition {
 
     /// The length of the longest field that it names.
     pub fn longest_field(&self) -> usize {
-        let inner = if let Self::Element(_, inner) = self { std::slice::from_ref(&**inner) } else { self.operands() };
-        self.own_fields().iter().map(|name| name.len()).chain(inner.iter().map(Self::longest_field)).max().unwrap_or(0)
+        let inner = match self {
+            // The array may lie in a string's value.
+            Self::Element(_, inner) => Some(inner.longest_field().max(VALUE_FIELD.len())),
+            _ => self.operands().iter().map(Self::longest_field).max(),
+        };
+        self.own_fields().iter().map(|name| name.len()).chain(inner).max().unwrap_or(0)
     }
 
     /// A condition that every key meets in which an element of the array at `path` meets this one.

@@ -44,7 +44,10 @@ fn place(subject: &[BString]) -> Place {
 impl Lowering<'_> {
     fn number(&self, at: At, operand: &Operand) -> Result<f64> {
         let text = self.bytes(operand)?;
-        let problem = || self.error(at, format!("{} is not a number", shown(&text))).hint("distances are in metres");
+        let problem = || {
+            self.error(at, format!("{} is not a number", shown(&text)))
+                .hint("write it without a unit: on the globe, distances are in metres")
+        };
         Ok(Untyped(&text).number().ok_or_else(problem)?.approximate())
     }
 
@@ -63,7 +66,9 @@ impl Lowering<'_> {
         let Spatial { at, function, subject, arguments, predicate } = spatial;
         match (function, predicate) {
             (SpatialFunction::Inside, _) => {
-                Ok(Condition::Inside(Box::new((place(subject), Polygons::parse(&self.bytes(&arguments[0])?)?))))
+                let text = self.bytes(&arguments[0])?;
+                self.meter.tick(2 * text.len())?;
+                Ok(Condition::Inside(Box::new((place(subject), Polygons::parse(&text)?))))
             }
             (_, Some(predicate)) => self.distance(*at, self.origin(spatial)?, predicate),
             _ => {

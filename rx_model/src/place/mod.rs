@@ -61,8 +61,12 @@ impl Place {
         let mut points = SmallVec::new();
         let mut add = |lon: f64, lat: f64| points.extend(Point::new(lon, lat));
         if self.is_pair {
-            let numbers = |field| entries(field).filter(|(role, _)| role.is_scalar()).map(|(_, text)| number(text));
-            numbers(0).zip(numbers(1)).for_each(|(lon, lat)| add(lon, lat));
+            // Of several longitudes and latitudes, nothing tells which belong together.
+            let only = |field| {
+                let mut scalars = entries(field).filter(|(role, _)| role.is_scalar());
+                scalars.next().filter(|_| scalars.next().is_none()).map_or(f64::NAN, |(_, text)| number(text))
+            };
+            add(only(0), only(1));
             return points;
         }
         // The numbers of the array that is being read. A third one is the altitude.
@@ -110,5 +114,6 @@ mod tests {
         let pair = Place::pair(["x".into(), "y".into()]);
         assert_eq!(points(&pair, Kind::Hash, &[("y", "2"), ("x", "1")]), [(1.0, 2.0)]);
         assert_eq!(points(&pair, Kind::Hash, &[("x", "1")]), []);
+        assert_eq!(points(&pair, Kind::String, &[("$value", r#"[{"x":1,"y":null},{"x":2,"y":3}]"#)]), []);
     }
 }

@@ -10,6 +10,9 @@ use super::{Bounds, Point};
 /// A point this close to a side lies on it, in degrees. It is a tenth of a millimetre.
 const ON_A_SIDE: f64 = 1e-9;
 
+/// Parsing cannot be interrupted. This much takes about 20 ms.
+const LONGEST_TEXT: usize = 1 << 20;
+
 /// Each as the sides of its outline and of its holes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Polygons(Vec<Vec<[Point; 2]>>);
@@ -17,6 +20,9 @@ pub struct Polygons(Vec<Vec<[Point; 2]>>);
 impl Polygons {
     pub fn parse(text: &[u8]) -> Result<Self> {
         let invalid = |problem: &str| Error::invalid(format!("INSIDE takes a POLYGON or a MULTIPOLYGON: {problem}"));
+        if text.len() > LONGEST_TEXT {
+            return Err(invalid("its text is over the limit of 1 MiB"));
+        }
         let text = text.to_str_lossy().trim().to_ascii_uppercase();
         // The parser would follow collections to any depth, and stop at the end of the first shape.
         let mut depths = text.bytes().scan(0, |depth, byte| {

@@ -28,6 +28,7 @@ pub enum Element {
     Float16,
     Float64,
     Int8,
+    Bfloat16,
 }
 
 impl Metric {
@@ -39,14 +40,14 @@ impl Metric {
 }
 
 impl Element {
-    pub const ALL: [Self; 4] = [Self::Float32, Self::Float16, Self::Float64, Self::Int8];
+    pub const ALL: [Self; 5] = [Self::Float32, Self::Float16, Self::Float64, Self::Int8, Self::Bfloat16];
 
     pub fn name(self) -> &'static str {
-        ["FLOAT32", "FLOAT16", "FLOAT64", "INT8"][self as usize]
+        ["FLOAT32", "FLOAT16", "FLOAT64", "INT8", "BFLOAT16"][self as usize]
     }
 
     pub fn bytes(self) -> usize {
-        [4, 2, 8, 1][self as usize]
+        [4, 2, 8, 1, 2][self as usize]
     }
 }
 
@@ -135,7 +136,8 @@ impl VectorIndexes {
 
     pub fn get(&self, name: &[u8]) -> Result<&VectorIndex> {
         self.find(name).ok_or_else(|| {
-            Error::invalid(format!("there is no vector index {}: declare one with IDX.CREATE", shown(name)))
+            let advice = "declare one with IDX.CREATE, or for a place write DISTANCE(place, lon, lat)";
+            Error::invalid(format!("there is no vector index {}: {advice}", shown(name)))
         })
     }
 

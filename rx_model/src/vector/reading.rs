@@ -59,6 +59,7 @@ impl Element {
         match self {
             Self::Float32 => each(bytes, f32::from_le_bytes),
             Self::Float16 => each(bytes, |bytes| half::f16::from_le_bytes(bytes).into()),
+            Self::Bfloat16 => each(bytes, |bytes| half::bf16::from_le_bytes(bytes).into()),
             Self::Float64 => each(bytes, |bytes| f64::from_le_bytes(bytes) as f32),
             Self::Int8 => each(bytes, |bytes| i8::from_le_bytes(bytes).into()),
         }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use rx_base::{Error, Result};
 use rx_host::Host;
 use rx_model::document::{Kind, stored_fields};
-use rx_model::search::{Answer, Rank};
+use rx_model::search::{Answer, Rank, SortBy};
 use rx_model::vector::Target;
 use rx_module::Task;
 
@@ -41,12 +41,17 @@ async fn distances(task: &Task, keys: &[&[u8]], target: &Target) -> Result<Vec<f
     Ok(distances)
 }
 
-/// Gives each detail its distance. A page of bare keys needs only those that settle its order, and is cut here.
+/// Gives each detail its distance, and keeps those up to the end of the page. A page of bare keys needs only those that settle its order, and is cut here.
 pub async fn measure(task: &Task, answer: &mut Answer, (skip, take): (u64, u64), target: &Target) -> Result<()> {
     let mut keys: Vec<&[u8]> = answer.keys.iter().collect();
     if !answer.details.is_empty() {
         let ranks = distances(task, &keys, target).await?.into_iter().map(Rank::real);
         answer.details.iter_mut().zip(ranks).for_each(|(detail, rank)| detail.place.ranks[0] = rank);
+        let wanted = skip.saturating_add(take) as usize;
+        if answer.details.len() > wanted {
+            answer.details.select_nth_unstable_by(wanted, |a, b| a.place.compare(&b.place, &[SortBy::Nearest]));
+            answer.details.truncate(wanted);
+        }
         return Ok(());
     }
     let is_close = |at: usize| answer.are_close.get(at) == Some(&true);

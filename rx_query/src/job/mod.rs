@@ -30,7 +30,7 @@ use crate::inquiry::Inquiry;
 use crate::live::LiveCatalog;
 use crate::options::Options;
 use crate::request::{Circumstances, Compiled, Request};
-use crate::rounds::{self, Round};
+use crate::rounds::{self, Part, Round};
 use crate::shard::{Brief, PartialPage, Want};
 use crate::store::Ticket;
 use crate::view::VIEW;
@@ -88,7 +88,8 @@ impl<'t> Job<'t> {
         if self.request.brief.is_none() && rounds::are_needed(&self.request.parsed.query.expr, &self.request.options) {
             return Box::pin(self.run_in_rounds(may_write)).await;
         }
-        self.run_once(may_write).await
+        let is_whole = self.request.brief.as_ref().is_none_or(|brief| brief.round.part == Part::Whole);
+        self.run_once(may_write && is_whole).await
     }
 
     async fn run_in_rounds(&mut self, may_write: bool) -> Result<Reply> {
@@ -137,7 +138,9 @@ impl<'t> Job<'t> {
         let store = self.inquiry.caught_up(false).await?;
         let mut compiled = self.compile(false)?;
         if compiled.program.changes_keys() && !may_write {
-            return Err(Error::invalid("this query has write steps: only RXQUERY runs those"));
+            return Err(Error::invalid(
+                "this query has write steps: only RXQUERY runs those, and not with both RANKED and NEAREST",
+            ));
         }
         if compiled.program.has_vectors && !self.inquiry.has_all_vectors.get() {
             return self.inquiry.await_build().await.and(Err(Error::Outdated));

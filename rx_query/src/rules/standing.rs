@@ -313,10 +313,12 @@ impl Standing {
 
 /// With `is_timed`, a superset that holds whatever the time is.
 fn timeless(condition: Condition, is_timed: bool) -> Condition {
-    let has_time = |condition: &Condition| {
-        is_timed
-            && condition.any(&mut |part| matches!(part, Condition::Compare(_, rx_model::condition::Test::Times(_))))
-    };
+    fn has_time(condition: &Condition) -> bool {
+        condition.any(&mut |part| match part {
+            Condition::Element(_, inner) => has_time(inner),
+            _ => matches!(part, Condition::Compare(_, rx_model::condition::Test::Times(_))),
+        })
+    }
     match condition {
         Condition::And(operands) => Condition::all_of(
             operands
@@ -325,7 +327,7 @@ fn timeless(condition: Condition, is_timed: bool) -> Condition {
                 .filter(|operand| *operand != Condition::All)
                 .collect(),
         ),
-        other if has_time(&other) => Condition::All,
+        other if is_timed && has_time(&other) => Condition::All,
         other => other,
     }
 }

@@ -1,5 +1,6 @@
 //! Runaway work ends in an answer or in an error that names the limit.
 
+use rx_model::condition::Condition;
 use rx_tests::Rig;
 use serde_json::json;
 
@@ -114,7 +115,8 @@ fn the_stores_command_survives_garbage() {
         let message: Vec<u8> = (0..rng.usize(..40)).map(|_| rng.u8(..7)).collect();
         drop(rig.call(&[&b"RXSTORE.CALL"[..], version.as_bytes(), &message]).unwrap());
     }
-    let deep = [&[2, 0, 0][..], &[4, 1].repeat(1_000_000)].concat();
+    let and = rx_model::protocol::encode(&Condition::And(vec![Condition::All]));
+    let deep = [&[2, 0, 0, 0, 0][..], &and[..2].repeat(1_000_000)].concat();
     assert!(
         rig.call(&[&b"RXSTORE.CALL"[..], version.as_bytes(), &deep]).unwrap().as_str().unwrap().contains("malformed")
     );

@@ -89,3 +89,13 @@ fn places_join_the_rest_of_the_language() {
         rig.refuses(&["RXQUERY", query], cause);
     }
 }
+
+#[test]
+fn no_match_and_no_point_give_an_empty_page() {
+    let mut rig = rig();
+    rig.all((0..200).map(|key| format!("HSET k{key} n {key}")));
+    for _ in 0..50 {
+        rig.all(["RXQUERY * SORTBY DISTANCE(at,0,0) LIMIT 0 10", "RXINDEX WAIT"]);
+        assert_eq!(rig.ok("RXQUERY nosuchword SORTBY DISTANCE(at,0,0) LIMIT 0 10"), json!([]));
+    }
+}

@@ -172,7 +172,8 @@ fn a_vector_in_json_is_no_words_and_comes_back_whole() {
     let page = rig.ok("RXQUERY ann NEAREST e [77,4.5] WITHVALUES RETURN 1 emb");
     assert_eq!(page, json!([{"key": "j:1", "distance": 4.0, "value": text, "fields": {"emb": ["77", "0.5"]}}]));
     rig.check();
-    rig.ok("IDX.DROP e");
+    let replies = rig.all(["MULTI", "IDX.DROP e", "RXQUERY 77 WITHVALUES", "EXEC"]);
+    assert_eq!(replies[3][1], json!([{"key": "j:1", "value": text}]));
     assert_eq!(rig.keys("77 & emb > 5"), "j:1");
     rig.check();
 }
