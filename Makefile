@@ -4,7 +4,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 BIN := $(TARGET)/release
 PREFIX ?= /usr/local
 
-.PHONY: build demo test sanitize lint install dist examples conformance bench tools server
+.PHONY: build demo test sanitize lint install dist examples clients conformance bench tools server
 
 build: tools
 	$(CARGO) build --release --locked --workspace
@@ -38,6 +38,10 @@ dist: build
 # Needs Python and Node.js.
 examples: server build
 	scripts/examples.sh "$(BIN)" "$(TARGET)/examples"
+
+# The test suites of search clients, on RediSearch and on the modules. SUITE picks one of redis, redis_om and redisvl.
+clients: build
+	scripts/clients.sh "$(BIN)" "$(TARGET)/clients" $(SUITE) --at-least $(or $(AT_LEAST),1)
 
 # TinkerPop's Gherkin scenarios in FEATURES, on its sample graphs in GRAPHS.
 conformance: server build

@@ -3,16 +3,16 @@
 set -eu
 mercator=$(cd "$1" && pwd)/mercator
 mkdir -p "$2"
-cp -R examples/. bench/embeddings "$2"
+cp -R examples/. bench/embeddings tests/clients "$2"
 cd "$2"
 
 [ -x venv/bin/pip ] || python3 -m venv venv
 venv/bin/pip install --quiet --disable-pip-version-check -r redis-py/requirements.txt ruff==0.17.8 mypy==2.5.0
-venv/bin/ruff check redis-py embeddings
-venv/bin/ruff format --check redis-py embeddings
+venv/bin/ruff check redis-py embeddings clients
+venv/bin/ruff format --check redis-py embeddings clients
 venv/bin/mypy --strict redis-py
-# The libraries of the benchmark's script are too large to install for a check.
-venv/bin/mypy --strict --ignore-missing-imports embeddings
+# The libraries of these scripts are too large to install for a check.
+venv/bin/mypy --strict --ignore-missing-imports embeddings clients
 (cd node-redis && npm install --silent --no-audit --no-fund && npm run --silent lint)
 
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')

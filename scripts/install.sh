@@ -12,7 +12,7 @@ to=${3:-}$prefix
 install -d "$to/bin" "$to/lib/mercator" "$to/share/mercator" "$to/share/doc/mercator/docs"
 install -m 755 "$built/mercator" "$to/bin"
 # `install` makes new files, so a running server keeps the libraries that it has loaded.
-for module in rx_indexer rx_index_store rx_query rx_rule rx_graphdb; do
+for module in rx_indexer rx_index_store rx_query rx_rule rx_graphdb rx_ft; do
     install -m 755 "$built/lib$module.so" "$to/lib/mercator"
 done
 install -m 644 README.md CHANGELOG.md LICENSE "$to/share/doc/mercator"

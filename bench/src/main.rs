@@ -30,7 +30,7 @@ const OURS: &str = "Mercator";
 
 #[derive(Parser)]
 struct Cli {
-    /// Run only this part: exact, writes, text, shop, relevance, vectors, places, graph, traversals, growth, modes, rules, declared or stalls.
+    /// Run only this part: exact, writes, text, shop, ft, relevance, vectors, places, graph, traversals, growth, modes, rules, declared or stalls.
     /// `stalls:hub` and `shop:phrase` pick rows by a part of their names.
     #[arg(long)]
     only: Option<String>,
@@ -71,6 +71,7 @@ const PARTS: &[Part] = &[
     ("writes", |_, report| writes::run(report)),
     ("text", text::run),
     ("shop", shop::run),
+    ("ft", shop::face::run),
     ("relevance", relevance::run),
     ("vectors", vectors::run),
     ("places", places::run),

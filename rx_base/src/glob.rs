@@ -31,6 +31,25 @@ impl Glob {
         }))
     }
 
+    /// `*`, `?`, and a backslash before any byte.
+    pub fn wildcards(pattern: &[u8]) -> Self {
+        let mut bytes = pattern.iter().copied();
+        Self::new(std::iter::from_fn(|| {
+            Some(match bytes.next()? {
+                b'*' => Token::Star,
+                b'?' => Token::Character,
+                b'\\' => Token::Byte(bytes.next().unwrap_or(b'\\')),
+                byte => Token::Byte(byte),
+            })
+        }))
+    }
+
+    /// The text, with anything in front of it and anything behind it as far as `open` says.
+    pub fn around(text: &[u8], open: [bool; 2]) -> Self {
+        let [front, back] = open.map(|is_open| is_open.then_some(Token::Star));
+        Self::new(front.into_iter().chain(text.iter().copied().map(Token::Byte)).chain(back))
+    }
+
     /// Only `*` is special.
     pub fn word(pattern: &[u8]) -> Self {
         Self::new(pattern.iter().map(|&byte| if byte == b'*' { Token::Star } else { Token::Byte(byte) }))
@@ -72,6 +91,11 @@ impl Glob {
     /// The least length of a match, in bytes.
     pub fn shortest(&self) -> usize {
         self.0.iter().filter(|token| **token != Token::Star).count()
+    }
+
+    /// Whether it matches nothing but [`Self::prefix`].
+    pub fn is_literal(&self) -> bool {
+        self.0.iter().all(|token| matches!(token, Token::Byte(_)))
     }
 
     /// Whether all text that begins with [`Self::prefix`] matches.

@@ -34,6 +34,9 @@ pub struct Options {
     /// Start a cluster of this many shards, on the port and those after it.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=100))]
     cluster: Option<u16>,
+    /// Leave out the FT commands, for a server that loads its own search module.
+    #[arg(long)]
+    no_ft: bool,
     /// Further options for the server, as in: -- --maxmemory 1gb
     #[arg(last = true)]
     options: Vec<String>,
@@ -43,6 +46,9 @@ impl Options {
     /// The options and the folder of the server with this number.
     fn server(&self, number: u16) -> Result<(Setup, PathBuf)> {
         let (mut setup, mut dir) = (Setup::mercator()?.option("appendonly", "yes"), self.dir.clone());
+        if !self.no_ft {
+            setup = setup.modules(&[server::FT_MODULE])?;
+        }
         if self.cluster.is_some() {
             (setup, dir) = (setup.option("cluster-enabled", "yes"), shard_folder(&dir, number));
             std::fs::create_dir_all(&dir)?;

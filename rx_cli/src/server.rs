@@ -12,6 +12,9 @@ use tempfile::TempDir;
 
 pub const MODULES: [&str; 5] = ["rx_indexer", "rx_index_store", "rx_query", "rx_rule", "rx_graphdb"];
 
+/// It has the FT commands, and cannot be loaded beside another module named `search`.
+pub const FT_MODULE: &str = "rx_ft";
+
 /// The server to run: REDIS_SERVER, or else the first of Redis and Valkey on the PATH.
 pub fn program() -> Result<PathBuf> {
     let on_path = |name: &str| {

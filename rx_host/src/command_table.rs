@@ -37,7 +37,9 @@ impl CommandInfo {
 
     /// Whether it is one of Mercator's.
     pub fn is_own(&self) -> bool {
-        ["rx", "rule.", "g.", "idx.", "reji."].iter().any(|start| self.name.to_ascii_lowercase().starts_with_str(start))
+        ["rx", "rule.", "g.", "idx.", "reji.", "ft."]
+            .iter()
+            .any(|start| self.name.to_ascii_lowercase().starts_with_str(start))
     }
 }
 

@@ -103,6 +103,11 @@ impl Host {
         unsafe { api!(RedisModule_GetContextFlags)(self.context()) as u32 & flags != 0 }
     }
 
+    /// Whether the client of the running command speaks RESP3.
+    pub fn is_resp3(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_RESP3)
+    }
+
     pub fn is_loading(&self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING)
     }

@@ -44,11 +44,11 @@ pub struct Registration {
     pub place_in_cluster: Placing,
 }
 
-/// Declares the library's entry points and its allocator. It takes the module's name, and a function that makes its
+/// Declares the library's entry points and its allocator. It takes the module's name, its version, and a function that makes its
 /// [`Registration`].
 #[macro_export]
 macro_rules! entry_points {
-    ($name:expr, $registration:expr) => {
+    ($name:expr, $version:expr, $registration:expr) => {
         #[cfg(not(test))]
         #[global_allocator]
         static ALLOCATOR: $crate::Allocator = $crate::Allocator;
@@ -60,9 +60,9 @@ macro_rules! entry_points {
             _: *mut std::ffi::c_void,
             arguments: i32,
         ) -> i32 {
-            let (name, registration) = ($name, $registration);
+            let (name, version, registration) = ($name, $version, $registration);
             // SAFETY: the server passes the context of this load.
-            unsafe { $crate::load(context, arguments, name, registration) }
+            unsafe { $crate::load(context, arguments, name, version, registration) }
         }
 
         #[allow(unsafe_code)]
@@ -98,13 +98,14 @@ pub unsafe fn load(
     context: *mut c_void,
     arguments: i32,
     name: &'static CStr,
+    version: i32,
     registration: fn() -> Registration,
 ) -> i32 {
     if !own_context().is_null() {
         return i32::from(!unsafe { crate::repeated::load(context.cast()) });
     }
     // Nothing can be allocated before this call.
-    if !unsafe { init(context.cast(), name) } {
+    if !unsafe { init(context.cast(), name, version) } {
         return 1;
     }
     crate::locked::note_main_thread();
@@ -123,9 +124,8 @@ pub fn unload() -> i32 {
 }
 
 /// Gives the module its name, and this library the server's functions.
-pub(crate) unsafe fn init(context: *mut RedisModuleCtx, name: &CStr) -> bool {
-    const VERSION: c_int = 100;
-    unsafe { raw::Export_RedisModule_Init(context, name.as_ptr(), VERSION, 1) == 0 }
+pub(crate) unsafe fn init(context: *mut RedisModuleCtx, name: &CStr, version: c_int) -> bool {
+    unsafe { raw::Export_RedisModule_Init(context, name.as_ptr(), version, 1) == 0 }
 }
 
 fn register(host: &Host, arguments: i32, module: &'static Registration) -> Result<()> {

@@ -26,7 +26,7 @@ fn name(number: usize) -> String {
 
 /// Says whether the load is accepted. A running server refuses a module that it has, as it would any other.
 pub(crate) unsafe fn load(context: *mut RedisModuleCtx) -> bool {
-    !HAS_TURNED.load(Relaxed) && unsafe { module::init(context, &one_line(&name(STAND_INS.fetch_add(1, Relaxed)))) }
+    !HAS_TURNED.load(Relaxed) && unsafe { module::init(context, &one_line(&name(STAND_INS.fetch_add(1, Relaxed))), 0) }
 }
 
 pub(crate) fn is_unloading() -> bool {

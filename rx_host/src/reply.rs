@@ -174,13 +174,11 @@ impl Host {
                 Reply::Flag(truth) => api!(RedisModule_ReplyWithLongLong)(context, (*truth).into()),
                 Reply::Integer(number) => api!(RedisModule_ReplyWithLongLong)(context, *number),
                 // Redis 7.0 would print 17 digits.
-                Reply::Double(number)
-                    if number.is_finite() && !self.has_flag(redis_module::raw::REDISMODULE_CTX_FLAGS_RESP3) =>
-                {
+                Reply::Double(number) if number.is_finite() && !self.is_resp3() => {
                     return self.send_bytes(format!("{number:?}").as_bytes());
                 }
                 Reply::Double(number) => api!(RedisModule_ReplyWithDouble)(context, *number),
-                Reply::Digits(digits) if self.has_flag(redis_module::raw::REDISMODULE_CTX_FLAGS_RESP3) => {
+                Reply::Digits(digits) if self.is_resp3() => {
                     api!(RedisModule_ReplyWithDouble)(context, digits.to_str_lossy().parse().unwrap_or(f64::NAN))
                 }
                 Reply::Bytes(bytes) | Reply::Digits(bytes) => return self.send_bytes(bytes),

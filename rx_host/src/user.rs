@@ -142,6 +142,11 @@ impl User {
         Ok(Self { identity: Some(identity), rules: Some((rules, command)), access })
     }
 
+    /// For work that runs no command in the user's name.
+    pub fn reading(access: Access) -> Self {
+        Self { access, ..Self::default() }
+    }
+
     /// The caller of a command that another node leads.
     pub fn with_rules(host: &Host, rules: Option<BString>, command: &'static str) -> Result<Self> {
         let Some(rules) = rules else { return Ok(Self::default()) };

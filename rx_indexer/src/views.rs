@@ -10,7 +10,8 @@ use rx_model::protocol::{self, Figures, Moment, VIEWS, ViewRequest, Wants};
 /// Changes are passed on once they have this many bytes.
 pub const BATCH_BYTES: usize = 64 << 10;
 
-static PEERS: [Peer; 4] = [Peer::new(VIEWS[0]), Peer::new(VIEWS[1]), Peer::new(VIEWS[2]), Peer::new(VIEWS[3])];
+static PEERS: [Peer; 5] =
+    [Peer::new(VIEWS[0]), Peer::new(VIEWS[1]), Peer::new(VIEWS[2]), Peer::new(VIEWS[3]), Peer::new(VIEWS[4])];
 
 #[derive(Default)]
 pub struct Views {
@@ -24,7 +25,8 @@ pub struct Views {
 
 impl Views {
     pub fn find(host: &Host) -> Self {
-        let known = PEERS.iter().filter(|peer| peer.require(host).is_ok()).map(|peer| (peer, Wants::default()));
+        let needed = PEERS.iter().take(PEERS.len() - usize::from(!rx_host::is_cluster()));
+        let known = needed.filter(|peer| peer.require(host).is_ok()).map(|peer| (peer, Wants::default()));
         Self { known: known.collect(), ..Self::default() }
     }
 

@@ -67,6 +67,22 @@ pub struct Access {
     patterns: Option<Vec<(Glob, Kinds)>>,
     /// In a cluster, the keys that this shard answers for.
     pub share: Option<Box<Share>>,
+    /// The keys that the command is about, as if there were no others. Rankings go by their statistics.
+    pub within: Option<Collection>,
+}
+
+/// The keys of one type under some prefixes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Collection {
+    pub kind: Kind,
+    pub prefixes: Vec<BString>,
+}
+
+impl Collection {
+    #[inline]
+    pub fn contains(&self, key: &[u8], kind: impl Fn() -> Kind) -> bool {
+        self.prefixes.iter().any(|prefix| key.starts_with(prefix)) && kind() == self.kind
+    }
 }
 
 impl Access {
@@ -80,7 +96,7 @@ impl Access {
                 patterns.push((Glob::redis(pattern), kinds));
             }
         }
-        Ok(Self { patterns: (everywhere != Kinds::ALL).then_some(patterns), share: None })
+        Ok(Self { patterns: (everywhere != Kinds::ALL).then_some(patterns), ..Self::default() })
     }
 
     pub fn permits_all(&self) -> bool {
@@ -88,7 +104,7 @@ impl Access {
     }
 
     pub fn is_all(&self) -> bool {
-        self.permits_all() && self.share.is_none()
+        self.permits_all() && self.share.is_none() && self.within.is_none()
     }
 
     /// Whether it may matter which of the two types a key has.
@@ -119,7 +135,8 @@ impl Access {
 
     /// Whether the key can be part of the answer.
     pub fn allows(&self, key: &[u8], kind: impl Fn() -> Kind, meter: &Meter) -> Result<bool> {
-        Ok(self.shares(key) && self.permits(key, kind, meter)?)
+        let is_within = self.within.as_ref().is_none_or(|within| within.contains(key, &kind));
+        Ok(is_within && self.shares(key) && self.permits(key, kind, meter)?)
     }
 }
 

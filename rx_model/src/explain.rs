@@ -14,9 +14,9 @@ impl Condition {
     pub fn heading(&self) -> String {
         match self {
             Self::All => "all indexed keys".into(),
-            Self::Words(Words { field, patterns, gap, .. }) => {
+            Self::Words(Words { fields, patterns, gap, .. }) => {
                 let kind = if patterns.len() == 1 { "word" } else { "phrase" };
-                let field = field.as_ref().map(|field| format!(" in {}", shown(field))).unwrap_or_default();
+                let field = listed(fields.iter().map(|field| format!(" in {}", shown(field))), " or");
                 let gap = if *gap > 0 { format!(" with up to {gap} words between") } else { String::new() };
                 format!("{kind} {}{gap}{field}", listed(patterns.iter().map(pattern), " "))
             }
@@ -91,6 +91,8 @@ fn described(test: &Test) -> String {
         Test::Texts(texts) | Test::Dated { texts, .. } => range(texts, |text| shown(text)),
         Test::Numbers(interval) => range(interval, ToString::to_string),
         Test::Times(interval) => range(interval, |seconds| format!("UNIX({seconds})")),
+        Test::Tags(tags) => format!("has the tag {}", listed(tags.wanted.iter().map(ToString::to_string), " or ")),
+        Test::Shape(shape) => format!("is a shape that is {:?} to the query's", shape.0),
         Test::Like { glob, ignore_case } => format!("matches {glob}{}", if *ignore_case { " in any case" } else { "" }),
     }
 }

@@ -27,6 +27,10 @@ pub const DEFINITION: &[u8] = b"^def:";
 pub const RULE_DEFINITION: &[u8] = b"^def:rule:";
 pub const LINK_DEFINITION: &[u8] = b"^def:link:";
 pub const INDEX_DEFINITIONS: &[u8] = b"^def:indexes";
+/// The indexes of FT.CREATE and their aliases, what the synonyms of one begin with, and what a dictionary begins with.
+pub const FT_DEFINITIONS: &[u8] = b"^def:ft";
+pub const SYNONYMS: &[u8] = b"^def:synonyms:";
+pub const DICTIONARY: &[u8] = b"^dictionary:";
 /// In a cluster, when each definition was last changed.
 pub const STAMPS: &[u8] = b"^def:stamps";
 

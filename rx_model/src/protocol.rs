@@ -15,7 +15,7 @@ use crate::search::{KeyList, Search};
 use crate::stored::RuleDefinition;
 
 /// Changes whenever a message does. Every transport refuses a peer of another version.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// A table that one module exports for the others.
 #[derive(Clone, Copy)]
@@ -41,6 +41,8 @@ pub const STORE: Service = Service { module: "rx_index_store", name: c"rx_index_
 pub const RULE_ENGINE: Service = Service { module: "rx_query", name: c"rx_query.rules" };
 /// Takes an [`EdgeRequest`].
 pub const EDGES: Service = Service { module: "rx_query", name: c"rx_query.edges" };
+/// Takes a [`SearchRequest`].
+pub const SEARCHES: Service = Service { module: "rx_query", name: c"rx_query.searches" };
 /// Takes a [`Loaded`]. It says whether the unique indexes have all keys so far, and is otherwise to be called again.
 pub const PRELOAD: Service = Service { module: "rx_index_store", name: c"rx_index_store.preload" };
 /// Takes a [`HandoverRequest`].
@@ -54,9 +56,11 @@ pub const STORE_VIEW: Service = Service { module: "rx_index_store", name: c"rx_i
 pub const QUERY_VIEW: Service = Service { module: "rx_query", name: c"rx_query.view" };
 pub const GRAPHDB_VIEW: Service = Service { module: "rx_graphdb", name: c"rx_graphdb.view" };
 pub const RULE_VIEW: Service = Service { module: "rx_rule", name: c"rx_rule.view" };
+/// Only in a cluster, where it needs the node's slots.
+pub const FT_VIEW: Service = Service { module: "search", name: c"rx_ft.view" };
 /// Each takes a [`ViewRequest`]. They hear of a change in this order: rx_graphdb asks the adjacency for an edge that has
 /// just gone, and rules need the adjacency as it is afterwards.
-pub const VIEWS: [Service; 4] = [GRAPHDB_VIEW, QUERY_VIEW, STORE_VIEW, RULE_VIEW];
+pub const VIEWS: [Service; 5] = [GRAPHDB_VIEW, QUERY_VIEW, STORE_VIEW, RULE_VIEW, FT_VIEW];
 
 /// The settings of rx_query that bind every query.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -84,6 +88,15 @@ pub enum IndexerRequest {
     Rouse,
     /// These other nodes of a cluster have written for a client. Replies with `()`.
     PassedOn { client: u64, nodes: Vec<BString> },
+}
+
+/// How another module has rx_query search the selected database, as that does for its own commands.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum SearchRequest<Condition, Page> {
+    /// Replies with an `Answer`, and at once unless the caller `can_wait`. The caller picks the `ticket`.
+    Find { ticket: u64, condition: Condition, page: Page, access: Access, timeout_ms: u64, can_wait: bool },
+    /// Calls off the search with this ticket. Replies at once with `()`.
+    Withdraw { ticket: u64 },
 }
 
 /// What the adjacency knows of the edges of the selected database. Those about stored edges reply with a [`KeyList`].

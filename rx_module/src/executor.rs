@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use rx_base::{Error, Result, guard};
 use rx_host::{BlockedClient, Host, MainThread, Reply, Signature, Watch};
+use rx_model::access::Access;
 use rx_model::search::KeyList;
 use smallvec::SmallVec;
 
@@ -32,7 +33,7 @@ struct Waiting {
     task: Rc<Task>,
     future: Running<'static>,
     db: u32,
-    /// None for a shard's part, which answers over the cluster bus.
+    /// None for a shard's part, which answers over the cluster bus, and for work for another module.
     client: Option<BlockedClient>,
 }
 
@@ -68,6 +69,29 @@ pub(crate) fn run(
     let is_timed = !signature.categories.to_bytes().ends_with(b"blocking");
     waiting.push(Waiting { task, future, db: host.db(), client: Some(host.block_client(is_timed)?) });
     Ok(Reply::Later)
+}
+
+/// Runs work for a command of another module, whose user may read what `access` says. `work` passes its outcome on itself,
+/// and ends at its own time limit.
+pub fn serve(
+    host: &Host,
+    signature: &'static Signature,
+    (access, can_wait): (Access, bool),
+    work: impl for<'a> FnOnce(&'a Task) -> Running<'a> + 'static,
+) -> Result<()> {
+    let task = Rc::new(Task::new(host, signature));
+    task.behalf.get_or_init(|| (access, can_wait));
+    let own_task = task.clone();
+    let mut future: Running = Box::pin(async move { work(&own_task).await });
+    if poll(host, &task, &mut future).is_ready() {
+        return Ok(());
+    } else if !can_wait {
+        while poll(host, &task, &mut future).is_pending() {}
+        return Ok(());
+    }
+    task.is_resumed.set(true);
+    task.watch(Watch::Loop);
+    spawn(host, task, host.db(), future)
 }
 
 /// This holds the whole server, and so goes on for no longer than a query may take.

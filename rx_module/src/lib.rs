@@ -24,7 +24,7 @@ pub use args::Args;
 pub use caller::Caller;
 pub use cluster::{Lead, Slotwise, Spread, tell};
 pub use commit::{GRAPHDB, commit};
-pub use executor::{Handler, Running};
+pub use executor::{Handler, Running, serve};
 pub use feed::FeedExt;
 pub use membership::ClusterExt;
 pub use module::{Command, Module};

@@ -27,6 +27,8 @@ pub struct Command {
 /// All that a module offers. [`module!`](crate::module!) makes it the library's entry point.
 pub struct Module {
     pub name: &'static CStr,
+    /// What MODULE LIST shows.
+    pub version: i32,
     pub commands: &'static [Command],
     pub exports: &'static [Export],
     pub numbers: &'static [&'static NumberSetting],
@@ -46,7 +48,7 @@ pub struct Module {
 macro_rules! module {
     ($module:expr) => {
         static MODULE: $crate::Module = $module;
-        rx_host::entry_points!(MODULE.name, || MODULE.registration());
+        rx_host::entry_points!(MODULE.name, MODULE.version, || MODULE.registration());
     };
 }
 
@@ -61,6 +63,7 @@ impl Module {
     pub const fn named(name: &'static CStr) -> Self {
         Self {
             name,
+            version: 100,
             commands: &[],
             exports: &[],
             numbers: &[],

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use rx_base::{Error, Result};
 use rx_host::{Host, LastingHost, Locked, Signature, User};
+use rx_model::access::Access;
 use rx_model::layout::{self, Slot};
 use rx_model::protocol::{self, Readiness};
 use serde::de::DeserializeOwned;
@@ -40,6 +41,8 @@ pub struct Task {
     time_limit: Cell<Option<(Instant, u64)>>,
     /// Set if the command runs for a lead, in place of a client.
     pub(crate) part: OnceCell<Part>,
+    /// Set if it runs for a command of another module: what that may read, and whether it can wait.
+    pub(crate) behalf: OnceCell<(Access, bool)>,
 }
 
 impl std::ops::Deref for Task {
@@ -54,8 +57,8 @@ impl std::ops::Deref for Task {
 /// Waiting.
 impl Task {
     pub(crate) fn new(host: &Host, signature: &'static Signature) -> Self {
-        let (is_resumed, time_limit, part) = Default::default();
-        Self { host: LastingHost::new(host), signature, is_resumed, time_limit, part }
+        let (is_resumed, time_limit, part, behalf) = Default::default();
+        Self { host: LastingHost::new(host), signature, is_resumed, time_limit, part, behalf }
     }
 
     /// Whether other commands have run since this one began. It then runs between commands.
@@ -66,7 +69,8 @@ impl Task {
 
     /// False in MULTI or a script. Nothing else runs there while the command waits, so it must do the work itself.
     pub fn can_wait(&self) -> bool {
-        self.is_resumed() || self.is_part() || self.host.can_block()
+        let own = || self.is_resumed() || self.is_part() || self.host.can_block();
+        self.behalf.get().map_or_else(own, |(_, can_wait)| *can_wait)
     }
 
     /// Makes a wait fail once this much time has passed since a limit was first set.
@@ -167,6 +171,9 @@ impl Task {
 impl Task {
     /// The user who has sent the command.
     pub fn user(&self) -> Result<User> {
+        if let Some((access, _)) = self.behalf.get() {
+            return Ok(User::reading(access.clone()));
+        }
         self.part.get().map_or_else(|| self.user_of(self.signature.name()), |part| Ok(part.user.clone()))
     }
 

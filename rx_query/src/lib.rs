@@ -22,6 +22,7 @@ mod render;
 mod request;
 mod rounds;
 mod rules;
+mod service;
 mod settings;
 mod shard;
 mod store;
@@ -31,7 +32,7 @@ mod view;
 mod warmth;
 
 use rx_host::{Export, KeyUse, Watch};
-use rx_model::protocol::{EDGES, QUERY_LIMITS, QUERY_VIEW, RULE_ENGINE};
+use rx_model::protocol::{EDGES, QUERY_LIMITS, QUERY_VIEW, RULE_ENGINE, SEARCHES};
 use rx_module::{Command, Module, Spread};
 
 macro_rules! with_options {
@@ -126,6 +127,7 @@ rx_module::module!(Module {
         Export::new(QUERY_VIEW, view::serve),
         Export::new(EDGES, view::serve_edges),
         Export::new(RULE_ENGINE, rules::serve),
+        Export::new(SEARCHES, service::serve),
         Export::new(QUERY_LIMITS, settings::serve)
     ],
     numbers: &[

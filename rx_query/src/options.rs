@@ -42,6 +42,8 @@ pub struct Options {
     pub graphson: bool,
     /// For RXSUGGEST, which makes its condition itself. The query is then not looked at, and the reply is the values of the facet.
     pub condition: Option<Condition>,
+    /// For another module, which also makes the page itself. The reply is then the encoded answer.
+    pub page: Option<Box<Page>>,
 }
 
 /// Where a page ended.
@@ -225,12 +227,19 @@ impl Options {
         self.order.iter().position(SortBy::is_by_distance)
     }
 
+    pub fn has_nearest(&self) -> bool {
+        self.nearness.is_some() || self.page.as_ref().is_some_and(|page| page.nearest.is_some())
+    }
+
     /// Whether the order is fused from those of the words and of a vector.
     pub fn is_fused(&self) -> bool {
         self.nearness.is_some() && self.has_page() && self.order.contains(&SortBy::Score)
     }
 
     pub fn page(&self, condition: &Condition) -> Page {
+        if let Some(page) = &self.page {
+            return (**page).clone();
+        }
         let ((skip, take), tallies) = (self.limit.unwrap_or((0, u64::MAX)), self.tallies.for_page(self.limit));
         if !self.has_page() {
             return Page { tallies, ..Page::default() };
@@ -256,6 +265,7 @@ impl Options {
                 fields => Content::Fields(fields),
             },
             tallies,
+            table: Vec::new(),
             needs_no_total: !self.has_summary(),
         }
     }

@@ -19,7 +19,9 @@ use crate::options::{Options, Token};
 use crate::passages::{highlight, snippet};
 
 pub fn answer(mut answer: Answer, options: &Options, condition: &Condition, meter: &Meter) -> Result<Reply> {
-    if options.count {
+    if options.page.is_some() {
+        return Ok(Reply::Bytes(rx_model::protocol::encode_ok(&answer).into()));
+    } else if options.count {
         return Ok(Reply::count(answer.total));
     } else if options.condition.is_some() {
         return Ok(Reply::lines(answer.tallies.into_iter().flatten().map(|(value, _)| value)));

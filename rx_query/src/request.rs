@@ -112,6 +112,7 @@ impl Request {
         let wants_keys =
             self.has_action || self.options.needs_keys() || self.brief.as_ref().is_some_and(|brief| brief.wants_keys);
         let nearest = self.options.nearness.as_ref().map(|nearness| nearness.for_page(vectors)).transpose()?;
+        let nearest = nearest.or_else(|| self.options.page.as_ref()?.nearest.clone());
         let (program, mut body) = self.parsed.query.compile(context, |compiler, expr| match expr {
             Expr::Traversal(traversal) if traversal.rooted && !wants_keys => {
                 compiler.traversal(&traversal.steps, true).map(Body::Traversal)

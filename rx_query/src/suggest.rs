@@ -48,12 +48,7 @@ impl Typed {
         let (patterns, field) = (self.patterns(with_typos), Field::Named(self.field.clone()));
         let condition = match patterns.is_empty() {
             true => Condition::Compare(field.clone(), Test::Present),
-            false => Condition::Words(Words {
-                field: Some(self.field.clone()),
-                patterns: patterns.clone(),
-                gap: 0,
-                weight: 1.0,
-            }),
+            false => Condition::Words(Words::new(vec![self.field.clone()], patterns.clone())),
         };
         // Those without a typo come again, and may be the commonest.
         let top = if with_typos { self.count.saturating_mul(2) } else { self.count };

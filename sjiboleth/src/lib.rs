@@ -8,6 +8,7 @@ mod ast;
 mod error;
 mod expression;
 mod foreign;
+pub mod ft;
 mod predicate;
 mod print;
 mod scanner;

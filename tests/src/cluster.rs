@@ -7,7 +7,7 @@ use rx_cli::server::Setup;
 use serde_json::Value as Json;
 
 use crate::client::{command, reply, split};
-use crate::{Client, Rig, eventually, mercator};
+use crate::{Client, Rig, eventually, with_ft};
 
 pub struct Cluster {
     pub nodes: Vec<Rig>,
@@ -17,7 +17,7 @@ pub struct Cluster {
 }
 
 fn node_setup() -> Setup {
-    let setup = mercator().option("cluster-node-timeout", "2000").option("cluster-allow-replica-migration", "no");
+    let setup = with_ft().option("cluster-node-timeout", "2000").option("cluster-allow-replica-migration", "no");
     rx_cli::cluster::node(&setup.option("appendonly", "yes")).expect("a port is free")
 }
 

@@ -31,6 +31,11 @@ pub fn mercator() -> Setup {
     with(&rx_cli::server::MODULES)
 }
 
+/// With the optional module too.
+pub fn with_ft() -> Setup {
+    mercator().modules(&[rx_cli::server::FT_MODULE]).expect("the module is built")
+}
+
 pub fn with(modules: &[&str]) -> Setup {
     bare().modules(modules).expect("the modules are built")
 }

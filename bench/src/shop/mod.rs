@@ -1,6 +1,7 @@
 //! A shop's everyday searches beside RediSearch, in server time, and the same on ten times the keys.
 
 mod catalog;
+pub mod face;
 mod kinds;
 mod replies;
 
@@ -53,6 +54,7 @@ struct Asked {
 
 impl Asked {
     fn new(wire: &mut Wire, line: &str, kind: &Kind, side: usize, catalog: &Catalog) -> Result<Self> {
+        let is_ours = wire.call(&["COMMAND", "DOCS", "RXQUERY"])?.member("rxquery").is_some();
         let commands: Vec<_> = (0..QUERIES).map(|seed| filled(line, catalog, seed)).collect();
         let (mut answers, mut seconds) = (Vec::new(), Vec::new());
         for command in &commands {
@@ -61,7 +63,7 @@ impl Asked {
             answers.push(kind.answer[side](&reply).with_context(|| format!("{line} gives {reply:?}"))?);
         }
         // Queries that go on as these have columns made, which is no part of the time that is measured.
-        while side == 0 && wire.is_busy_after(commands.iter().cycle().take(8 * QUERIES).cloned())? {}
+        while is_ours && wire.is_busy_after(commands.iter().cycle().take(8 * QUERIES).cloned())? {}
         let started = Instant::now();
         wire.feed(commands.clone())?;
         let repeats = ROUND_SECONDS / started.elapsed().as_secs_f64();
@@ -79,6 +81,14 @@ fn client(server: &Wire, kind: &Kind) -> Result<Wire> {
     let mut wire = server.another()?;
     let login = ["ACL SETUSER clerk on nopass +@all ~shop:eu:* ~shop:us:* ~shop:jp:* ~ix", "AUTH clerk any"];
     wire.feed(login.map(pack_line).into_iter().filter(|_| kind.setting == Setting::Restricted)).map(|()| wire)
+}
+
+fn index_one_prefix(server: &mut Wire) -> Result<()> {
+    server.ask(&pack_line(&format!("FT.CREATE eu PREFIX 1 shop:eu: {SCHEMA}")))?;
+    while server.call(&["FT.INFO", "eu"])?.member("percent_indexed").is_none_or(|done| done.text() != "1") {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    Ok(())
 }
 
 struct Shop {
@@ -114,11 +124,7 @@ impl Shop {
     /// Gives the milliseconds of Mercator's first query.
     fn search(&mut self, kind: &Kind) -> Result<f64> {
         if kind.setting == Setting::Prefixed {
-            self.theirs.ask(&pack_line(&format!("FT.CREATE eu PREFIX 1 shop:eu: {SCHEMA}")))?;
-            while self.theirs.call(&["FT.INFO", "eu"])?.member("percent_indexed").is_none_or(|done| done.text() != "1")
-            {
-                std::thread::sleep(std::time::Duration::from_millis(100));
-            }
+            index_one_prefix(&mut self.theirs)?;
         }
         let mut wire = client(&self.ours, kind)?;
         let mut their_wires = kind.theirs.iter().map(|_| client(&self.theirs, kind)).collect::<Result<Vec<_>>>()?;

@@ -85,6 +85,10 @@ impl<'a> ComparisonPlan<'a> {
                     spans.extend(within(texts));
                 }
             }
+            Test::Tags(_) | Test::Shape(_) => match work.passing_values(field, test)? {
+                Some(found) => values.extend(found),
+                None => spans.extend(of_text.map(|domain| (domain, index.whole_span(domain, field)))),
+            },
             Test::Like { glob, ignore_case } => {
                 let prefix = if *ignore_case { Default::default() } else { glob.prefix() };
                 spans.extend(of_text.map(|domain| (domain, index.prefix_span(domain, field, &prefix))));
@@ -103,7 +107,7 @@ impl<'a> ComparisonPlan<'a> {
     }
 
     fn is_range(&self) -> bool {
-        !matches!(self.test, Test::Present | Test::Opaque | Test::OneOf(_))
+        !matches!(self.test, Test::Present | Test::Opaque | Test::OneOf(_) | Test::Tags(_) | Test::Shape(_))
             && self.spans.iter().all(|(domain, _)| !domain.is_text())
     }
 
@@ -134,7 +138,7 @@ impl<'a> ComparisonPlan<'a> {
         let (keys, values) = (index.keys_with_field(self.field), index.fields[self.field].values);
         match self.test {
             Test::Present => keys.len(),
-            Test::OneOf(_) | Test::Opaque => self.values.iter().map(|&value| index.keys_with_value(value).len()).sum(),
+            _ if self.spans.is_empty() => self.values.iter().map(|&value| index.keys_with_value(value).len()).sum(),
             _ => (self.breadth as u64 * keys.len()).div_ceil(values.max(1).into()),
         }
     }

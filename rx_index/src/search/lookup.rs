@@ -21,10 +21,21 @@ impl Work<'_> {
         let mut candidates = SmallVec::<[u32; 8]>::new();
         match pattern {
             Pattern::Exact(word) => each_kin(word, |kin| candidates.extend(dictionary.terms.find(kin))),
-            Pattern::Stem { word, stem, .. } => {
+            Pattern::Stem { word, stem, language } => {
                 each_kin(word, |kin| candidates.extend(dictionary.terms.find(kin)));
-                let known = dictionary.stems.find(stem).into_iter().flat_map(|stem| &dictionary.stems[stem]);
-                terms.extend(known.filter(|term| !candidates.contains(term)).map(|&term| (term, Fit::Variant)));
+                if let Some(stems) = dictionary.stems_in(*language) {
+                    let known = stems.terms(stem).iter().filter(|term| !candidates.contains(term));
+                    terms.extend(known.map(|&term| (term, Fit::Variant)));
+                } else {
+                    let beginning = stem.get(..usize::from(language.keeps_beginnings())).unwrap_or_default();
+                    let span = dictionary.ordered.with_prefix(0, beginning, |term| dictionary.terms.name(term));
+                    self.meter.tick(30 * dictionary.ordered.count(span))?;
+                    let kin = std::mem::take(&mut candidates);
+                    candidates.extend(
+                        dictionary.ordered.ids(span).filter(|term| !kin.contains(term)).chain(kin.iter().copied()),
+                    );
+                    dictionary.miss_stems(*language, candidates.len(), self.meter);
+                }
             }
             Pattern::Wildcard(glob) => candidates = self.may_fit(glob, &mut terms)?.into(),
             Pattern::Fuzzy(typos) => candidates = self.may_be_near(typos)?.into(),

@@ -15,6 +15,8 @@ mod rows;
 mod scan;
 mod set;
 mod sorting;
+mod table;
+mod tags;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -53,13 +55,14 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
     page.check_generation(index.generation)?;
     index.shed_unless_room(meter);
     let plan = Plan::new(work, &search.condition, &search.given)?.readable(work, &search.access);
-    if page.take == 0 && page.tallies.is_empty() && page.ranking.is_none() {
+    let needs_all = !(page.tallies.is_empty() && page.table.is_empty());
+    if page.take == 0 && !needs_all && page.ranking.is_none() {
         return Ok(Answer { total: plan.count(work)?, generation: index.generation, ..Answer::default() });
     }
     let (mut ranker, statistics) = Ranker::new(work, &plan, search)?;
-    let is_page_all = page.needs_no_total && page.tallies.is_empty();
+    let is_page_all = page.needs_no_total && !needs_all;
     let mut contenders = match page.order.first() {
-        _ if !page.tallies.is_empty() || page.take == 0 => None,
+        _ if needs_all || page.take == 0 => None,
         // Every key that has one of the words matches, so the best few are found without the others.
         Some(SortBy::Score) if plan.is_any_of_words() => {
             let matching =
@@ -105,7 +108,8 @@ pub fn answer(index: &Index, search: &Search, meter: &Meter) -> Result<Answer> {
         }
         (None, _) => cut_page(&all, page, 0, meter)?,
     };
-    Ok(Answer { total, tallies, statistics, generation: index.generation, ..cut })
+    let table = table::table(work, &page.table, matches.keys())?;
+    Ok(Answer { total, tallies, table, statistics, generation: index.generation, ..cut })
 }
 
 /// All matches that may be on a page by the distance of their vectors, in about that order.

@@ -12,8 +12,10 @@ impl<'a> Work<'a> {
     /// The filter for what the caller may read, unless that is all.
     pub fn filter_of(self, access: &'a Access) -> Option<KeyFilter<'a>> {
         let is_within = |share| self.index.slots.as_ref().is_some_and(|slots| slots.is_within(share));
-        let sees_all = access.permits_all() && access.share.as_deref().is_none_or(is_within);
-        (!sees_all).then_some(Filter::Readable(access))
+        let sees_all = access.permits_all() && access.within.is_none() && access.share.as_deref().is_none_or(is_within);
+        let hides_any =
+            |filter: &_| self.index.mask(filter).is_none_or(|mask| mask.keys.len() < self.index.keys.len() as u64);
+        (!sees_all).then_some(Filter::Readable(access)).filter(hides_any)
     }
 
     /// The keys with these names.

@@ -18,7 +18,7 @@ pub type Opening = Finder<'static>;
 impl WordsPlan<'_> {
     fn opening(&self) -> Option<&Opening> {
         let of_leading_terms = || {
-            let fixed = self.positions.iter().take(if self.words.gap == 0 { usize::MAX } else { 1 });
+            let fixed = self.positions.iter().take(if self.words.are_adjacent() { usize::MAX } else { 1 });
             let mut packed = Vec::new();
             fixed.take_while(|own| own.terms.len() == 1).take(4).for_each(|own| pack_id(&mut packed, own.terms[0].0));
             (self.positions.len() > 1 && !packed.is_empty()).then(|| Finder::new(&packed).into_owned().into())
@@ -72,8 +72,10 @@ impl WordsPlan<'_> {
                 return Ok(true);
             };
             let Some(first) = first.fit(term) else { continue };
-            work.meter.tick(1 + (self.positions.len() + self.words.gap as usize) / 8)?;
-            let Some((_, worst)) = self.words.reach(first, terms, fit)? else { continue };
+            work.meter.tick(1 + (self.words.span() + self.fillers.len()) / 8)?;
+            let Some((_, worst)) = self.words.reach(first, terms, fit, |term| self.fillers.contains(&term))? else {
+                continue;
+            };
             let own = work.index.value(value).field;
             if !*field.get_or_insert_with(|| work.has_field(self.words, own)) {
                 return Ok(true);

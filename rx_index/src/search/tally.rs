@@ -31,7 +31,7 @@ pub fn groups(rows: &Matches, tally: &Tally) -> Result<Vec<Group>> {
                 |test| ComparisonPlan::new(work, field, test)?.run(work, Some(matches)).map(|keys| counted(keys.len()));
             return ranges.iter().map(|(name, test)| Ok((name.clone(), count(test)?))).collect();
         }
-        (Grouping::Ranges(_), ..) => return tally.of(rows, meter),
+        (Grouping::Ranges(_) | Grouping::Words(_), ..) => return tally.of(rows, meter),
         (_, Some(field), None) if has_few_values(work, field, matches) => by_lists(work, field, matches)?,
         (_, _, None) => by_columns(work, by, matches, 0, |_, total| {
             total.count += 1;

@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 
 use rx_base::Result;
 use rx_model::condition::Words;
-use rx_model::document::is_within;
 use rx_model::text::Fit;
 use smallvec::SmallVec;
 
@@ -51,6 +50,8 @@ impl<'a> Position<'a> {
 pub struct WordsPlan<'a> {
     pub words: &'a Words,
     pub positions: SmallVec<[Position<'a>; 1]>,
+    /// The terms of the fillers.
+    pub fillers: Vec<u32>,
     /// Whether some of the lists are shared by several fields.
     has_shared: bool,
     pub opening: OnceCell<Option<Box<Opening>>>,
@@ -61,7 +62,8 @@ pub struct WordsPlan<'a> {
 impl<'a> WordsPlan<'a> {
     pub fn new(work: Work<'a>, words: &'a Words) -> Result<Self> {
         let (positions, all) = (SmallVec::new(), OnceCell::new());
-        let mut plan = Self { words, positions, has_shared: false, opening: OnceCell::new(), all };
+        let fillers = words.fillers.iter().filter_map(|filler| work.index.dictionary.terms.find(filler)).collect();
+        let mut plan = Self { words, positions, fillers, has_shared: false, opening: OnceCell::new(), all };
         for pattern in &words.patterns {
             let (terms, mut lists) = (work.terms(pattern)?, SmallVec::new());
             for listing in plan.listings(work, &terms).map(|(listing, _)| listing).filter(|listing| listing.digit == 0)
@@ -114,8 +116,13 @@ impl<'a> WordsPlan<'a> {
 
     /// The number of matches, if the index has it ready.
     fn known_count(&self, work: Work) -> Option<u64> {
-        match (&self.positions[..], &self.words.field) {
-            ([Position { terms, .. }], None) if terms.len() == 1 => {
+        // The term may be in no other fields than the wanted ones.
+        let is_everywhere = |term: u32| {
+            let listings = work.index.dictionary.terms[term].listings().iter().filter(|listing| listing.digit == 0);
+            self.words.fields.is_empty() || (!self.has_shared && listings.count() == self.positions[0].lists.len())
+        };
+        match &self.positions[..] {
+            [Position { terms, .. }] if terms.len() == 1 && is_everywhere(terms[0].0) => {
                 Some(work.index.dictionary.terms[terms[0].0].count(&work.index.lists))
             }
             _ => self.all.get().map(Set::len),
@@ -124,7 +131,7 @@ impl<'a> WordsPlan<'a> {
 
     /// The lists, if a key matches exactly when it is in one of them.
     pub fn alternatives(&self) -> Option<impl Iterator<Item = Keys<'a>>> {
-        let is_vague = self.has_shared && self.words.field.is_some();
+        let is_vague = self.has_shared && !self.words.fields.is_empty();
         if let ([only], false) = (&self.positions[..], is_vague) { Some(only.lists(None)) } else { None }
     }
 
@@ -196,7 +203,7 @@ impl<'a> WordsPlan<'a> {
 
     /// For each two patterns that must follow each other and have few terms, the marks of the pairs that would do.
     fn pairs(&self) -> impl Iterator<Item = SmallVec<[(u8, u64); 2]>> {
-        let neighbours = self.positions.windows(2).filter(|_| self.words.gap == 0);
+        let neighbours = self.positions.windows(2).filter(|_| self.words.are_adjacent());
         neighbours.filter(|two| two[0].terms.len() * two[1].terms.len() <= 4).take(4).map(|two| {
             let with = |&(first, _): &(u32, Fit)| two[1].terms.iter().map(move |&(second, _)| pair_mark(first, second));
             two[0].terms.iter().flat_map(with).collect()
@@ -231,7 +238,7 @@ impl<'a> Work<'a> {
     /// Whether the words are wanted in this field.
     #[inline]
     pub fn has_field(self, words: &Words, field: u32) -> bool {
-        words.field.as_ref().is_none_or(|wanted| is_within(&self.index.fields.name(field), wanted))
+        words.fields.is_empty() || words.are_wanted_in(&self.index.fields.name(field))
     }
 
     pub fn cells(self, column: Column) -> Cells<'a> {

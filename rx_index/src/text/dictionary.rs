@@ -6,11 +6,12 @@ use bstr::ByteSlice;
 use rx_base::names::Names;
 use rx_model::search::start_of;
 use rx_model::text::{Language, unmarked};
-use smallvec::SmallVec;
 
 use super::packed;
 use super::recent::{Recent, Short};
+use super::stems::Stems;
 use super::terms::Term;
+use crate::columns::Shelf;
 use crate::sorted::{Entry, Sorted, Span};
 
 /// Which letters a word has, and which pairs of neighbours, in 56 bits. A scan of these rules out nearly every term that
@@ -57,8 +58,8 @@ pub struct Dictionary {
     pub ordered: Sorted,
     /// By their lengths, each with its [`Signature`] as its start.
     pub signed: Sorted,
-    /// The terms of each stem. Terms stay as they were written, so that prefixes and phrases are exact.
-    pub stems: Names<SmallVec<[u32; 4]>>,
+    pub(super) stems: Stems,
+    pub(super) other_stems: Shelf<Language, Stems>,
     pub language: Option<Language>,
     pub(super) recent: Recent,
 }
@@ -99,10 +100,7 @@ impl Dictionary {
     fn list(&mut self, word: &[u8], id: u32) {
         self.ordered.insert(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word));
         self.signed.set_by_id(signed(word, id), true);
-        if let Some(language) = self.language {
-            let (stem, _) = self.stems.intern(&language.stem(word));
-            self.stems[stem].push(id);
-        }
+        self.follow_stems(id, true);
     }
 
     pub fn remove(&mut self, id: u32) {
@@ -110,12 +108,7 @@ impl Dictionary {
         self.recent.forget(word);
         self.ordered.remove(Entry::new(0, start_of(word), id), |other| self.terms.name(other).cmp(word));
         self.signed.set_by_id(signed(word, id), false);
-        if let Some(stem) = self.language.and_then(|language| self.stems.find(&language.stem(word))) {
-            self.stems[stem].retain(|other| *other != id);
-            if self.stems[stem].is_empty() {
-                self.stems.remove(stem);
-            }
-        }
+        self.follow_stems(id, false);
         self.terms.remove(id);
     }
 

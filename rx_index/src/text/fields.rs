@@ -28,6 +28,8 @@ pub struct Field {
     pub times: u32,
     /// The number of those that are prose.
     pub prose: u32,
+    /// The number of those that are no scalars.
+    pub compound: u32,
     /// The number of keys that have several scalar values in it.
     pub crowded: u32,
     /// The number of names that go on from this one.

@@ -18,6 +18,7 @@ mod recent;
 mod spaces;
 mod spelling;
 mod spots;
+mod stems;
 mod summary;
 mod terms;
 mod update;
@@ -174,9 +175,12 @@ impl Index {
         document
     }
 
-    /// Whether queries have asked for columns, masks or atlases that [`Self::tend`] has yet to make or to drop.
+    /// Whether queries have asked for columns, masks, atlases or stems that [`Self::tend`] has yet to make or to drop.
     pub fn needs_tending(&self) -> bool {
-        self.columns.has_work() || self.masks.has_work() || self.atlases.has_work()
+        self.columns.has_work()
+            || self.masks.has_work()
+            || self.atlases.has_work()
+            || self.dictionary.other_stems.has_work()
     }
 
     /// Works on those until they are done or the time is up.
@@ -184,7 +188,10 @@ impl Index {
         self.columns.grant();
         self.masks.grant();
         self.atlases.grant();
-        while (self.fill_columns() | self.fill_masks() | self.fill_atlases()) && Instant::now() < until {}
+        self.dictionary.other_stems.grant();
+        while (self.fill_columns() | self.fill_masks() | self.fill_atlases() | self.dictionary.fill_stems())
+            && Instant::now() < until
+        {}
     }
 }
 

@@ -103,6 +103,7 @@ impl Index {
         let texts = Texts { values: &self.values, terms: &self.dictionary.terms };
         let (field, step) = (&mut self.fields[texts.value(id).field], if is_added { 1 } else { -1 });
         field.values = field.values.wrapping_add_signed(step);
+        field.compound = field.compound.wrapping_add_signed(step * i32::from(!texts.value(id).role.is_scalar()));
         for domain in Domain::ALL {
             let Some((entry, compare)) = domain.entry(texts, id, text) else { continue };
             let order = &mut self.orders[domain as usize];

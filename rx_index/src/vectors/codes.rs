@@ -174,9 +174,16 @@ impl Codes {
         )
     }
 
-    /// The compiler turns its loop into the instructions of the caller: AVX-512, AVX2, NEON or SSE2.
+    /// Numbers beyond about 1e18 overflow on the way, and then only the keys can tell.
     #[inline(always)]
     fn gap(&self, probe: &Probe, slot: u32) -> Gap {
+        let gap = self.gap_unless_overflown(probe, slot);
+        if (gap.size + gap.error).is_finite() { gap } else { Gap { size: f32::MAX, error: f32::INFINITY } }
+    }
+
+    /// The compiler turns its loop into the instructions of the caller: AVX-512, AVX2, NEON or SSE2.
+    #[inline(always)]
+    fn gap_unless_overflown(&self, probe: &Probe, slot: u32) -> Gap {
         let (head, numbers) = self.row(slot).split_at(HEAD);
         let ([scale, length, missed], [own_scale, own_length, own_missed]) =
             ([0, 1, 2].map(|at| f32::from_bits(head[at])), probe.head);

@@ -155,7 +155,7 @@ impl Space {
             found.sort_unstable();
             if effort != Effort::Exact {
                 // Of many copies of one vector, any will do.
-                let are_copies = |a: &Met, b: &Met| (a.gap.size, a.gap.error) == (b.gap.size, b.gap.error);
+                let are_copies = |a: &Met, b: &Met| a.gap.size == b.gap.size && a.gap.error - b.gap.error == 0.0;
                 found = found.chunk_by(are_copies).flat_map(|copies| copies.iter().take(wanted).copied()).collect();
             }
             meter.tick(4 * found.len()).map(|()| found)

@@ -116,7 +116,7 @@ impl World {
 fn exact_finds_what_a_plain_scan_does_through_random_writes() {
     for (seed, dimensions) in [1, 3, 32, 33, 100].into_iter().cycle().take(15).enumerate() {
         let mut world = World::new(dimensions, Metric::ALL[seed % 3], None);
-        let (scale, offset) = [(1.0, 0.0), (1e-20, 0.0), (1e12, 0.0), (1.0, 300.0)][seed % 4];
+        let (scale, offset) = [(1.0, 0.0), (1e-20, 0.0), (1e25, 0.0), (1.0, 300.0)][seed % 4];
         for round in 0..60 {
             let upkeep = world.space.needs_upkeep().then(|| world.space.take_upkeep());
             for _ in 0..40 {

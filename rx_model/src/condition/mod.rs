@@ -1,5 +1,6 @@
 //! A set expression, reduced to what the index and the plain test need.
 
+mod tags;
 mod test;
 
 use std::cell::Cell;
@@ -8,10 +9,11 @@ use std::ops::Bound;
 use bstr::BString;
 use rx_base::Result;
 use serde::{Deserialize, Deserializer, Serialize};
+pub use tags::Tags;
 pub use test::{Choices, Test, try_bounds};
 
 use crate::binary::is_opaque;
-use crate::document::VALUE_FIELD;
+use crate::document::{VALUE_FIELD, is_within};
 use crate::place::{Around, Place, Polygons};
 use crate::text::{Fit, Pattern};
 use crate::value::{Comparand, Interval};
@@ -58,34 +60,60 @@ impl Origin {
 /// Words that follow each other in one value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Words {
-    /// This field and the JSON paths below it, or else any field.
-    pub field: Option<BString>,
+    /// These fields and the JSON paths below them, or else any field.
+    pub fields: Vec<BString>,
     pub patterns: Vec<Pattern>,
     /// How many other words may stand between them, in all.
     pub gap: u32,
+    /// Folded words that may stand between them besides, such as stop words.
+    pub fillers: Vec<BString>,
     /// How much they count for in a ranking.
     pub weight: f64,
 }
 
 impl Words {
+    const MOST_FILLERS: usize = 32;
+
+    pub fn new(fields: Vec<BString>, patterns: Vec<Pattern>) -> Self {
+        Self { fields, patterns, gap: 0, fillers: Vec::new(), weight: 1.0 }
+    }
+
+    #[inline]
+    pub fn are_wanted_in(&self, field: &[u8]) -> bool {
+        self.fields.is_empty() || self.fields.iter().any(|wanted| is_within(field, wanted))
+    }
+
+    /// The most words that an occurrence spans.
+    pub fn span(&self) -> usize {
+        self.patterns.len() + self.gap as usize + if self.fillers.is_empty() { 0 } else { Self::MOST_FILLERS }
+    }
+
+    /// Whether nothing may stand between them.
+    pub fn are_adjacent(&self) -> bool {
+        self.span() == self.patterns.len()
+    }
+
     /// Whether the patterns after the first are met by the words that follow its match. If so, it gives how many words that
     /// takes, and the worst fit among them and `first`. `fit` takes the number of a pattern and a word.
     #[inline]
-    pub fn reach<Word>(
+    pub fn reach<Word: Copy>(
         &self,
         first: Fit,
-        following: impl Iterator<Item = Word>,
+        mut following: impl Iterator<Item = Word>,
         mut fit: impl FnMut(usize, Word) -> Result<Option<Fit>>,
+        is_filler: impl Fn(Word) -> bool,
     ) -> Result<Option<(usize, Fit)>> {
-        let (mut following, mut next, mut skipped, mut worst) = (following, 1, 0, first);
+        let (mut next, mut skipped, mut filled, mut worst) = (1, 0, 0, first);
         while next < self.patterns.len() {
-            match following.next().map(|word| fit(next, word)).transpose()? {
-                Some(Some(fit)) => (next, worst) = (next + 1, worst.min(fit)),
-                Some(None) if skipped < self.gap as usize => skipped += 1,
-                _ => return Ok(None),
+            let Some(word) = following.next() else { return Ok(None) };
+            match fit(next, word)? {
+                Some(fit) => (next, worst) = (next + 1, worst.min(fit)),
+                None if filled < Self::MOST_FILLERS && is_filler(word) => filled += 1,
+                None if skipped < self.gap as usize => skipped += 1,
+                None => return Ok(None),
             }
         }
-        Ok(Some((next - 1 + skipped, worst)))
+        Ok(Some((next - 1 + skipped + filled, worst)))
     }
 }
 
@@ -211,7 +239,7 @@ impl Condition {
     pub fn own_fields(&self) -> &[BString] {
         match self {
             Self::Compare(Field::Named(name), _) | Self::Element(name, _) => std::slice::from_ref(name),
-            Self::Words(words) => words.field.as_slice(),
+            Self::Words(words) => &words.fields,
             Self::Inside(area) => area.0.fields(),
             Self::Distance(origin, _) => match &**origin {
                 Origin::Place(around) => around.place.fields(),

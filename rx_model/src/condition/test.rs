@@ -7,7 +7,9 @@ use rx_base::glob::Glob;
 use rx_base::{Meter, Result};
 use serde::{Deserialize, Serialize};
 
+use super::Tags;
 use crate::document::Role;
+use crate::place::{Relation, Shape};
 use crate::text::fold_case;
 use crate::value::{Comparand, Interval, Number, Untyped};
 
@@ -31,6 +33,8 @@ pub enum Test {
         glob: Glob,
         ignore_case: bool,
     },
+    Tags(Tags),
+    Shape(Box<(Relation, Shape)>),
 }
 
 /// Values of which a stored one must [equal](Untyped::equals) one. Each list is sorted.
@@ -151,6 +155,8 @@ impl Test {
                 glob.matches(&fold_case(value), meter)?
             }
             _ if !role.is_scalar() => false,
+            Self::Tags(tags) => tags.are_in(value, meter)?,
+            Self::Shape(shape) => shape.1.has(shape.0, value, meter)?,
             Self::Texts(texts) => is_within(value, texts),
             Self::Numbers(numbers) => Untyped(value).number().is_some_and(|number| numbers.contains(&number)),
             Self::Times(times) => Untyped(value).time().is_some_and(|time| times.contains(&time)),

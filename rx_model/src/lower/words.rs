@@ -46,7 +46,7 @@ impl Lowering<'_> {
         }
         let within = |field: Option<&BString>, patterns: Vec<Pattern>| {
             self.meter.hold(field.map_or(0, |field| field.len()) + 64 * (1 + patterns.len()))?;
-            Ok(Condition::Words(Words { field: field.cloned(), patterns, gap: 0, weight: 1.0 }))
+            Ok(Condition::Words(Words::new(field.into_iter().cloned().collect(), patterns)))
         };
         match fields {
             [] | [_] => within(fields.first(), patterns),

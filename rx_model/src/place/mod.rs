@@ -2,11 +2,13 @@
 
 mod point;
 mod polygon;
+mod shape;
 
 use bstr::{BString, ByteSlice};
 pub use point::{Bounds, Point, Spot};
 pub use polygon::Polygons;
 use serde::{Deserialize, Serialize};
+pub use shape::{Relation, Shape};
 use smallvec::SmallVec;
 
 use crate::document::{Role, VALUE_FIELD};

@@ -52,10 +52,16 @@ impl Point {
 
     /// Gives the metres from here to a stored point.
     pub fn ruler(self) -> impl Fn(Spot) -> f64 {
+        let metres_to = self.metres_to();
+        move |spot| metres_to(spot.middle())
+    }
+
+    /// The same to any point.
+    #[inline]
+    pub fn metres_to(self) -> impl Fn(Point) -> f64 {
         let (lon, lat) = (self.lon.to_radians(), self.lat.to_radians());
         let narrowing = lat.cos();
-        move |spot| {
-            let other = spot.middle();
+        move |other| {
             let across = ((other.lon.to_radians() - lon) / 2.0).sin();
             let along = ((other.lat.to_radians() - lat) / 2.0).sin();
             let haversine = along * along + narrowing * other.lat.to_radians().cos() * across * across;

@@ -13,7 +13,7 @@ use rx_base::{Error, Meter, Result};
 use smallvec::SmallVec;
 
 use crate::condition::{Condition, Field, Origin, Words};
-use crate::document::{Document, Role, is_within, json_nodes};
+use crate::document::{Document, Role, json_nodes};
 use crate::place::{Around, Place, Point};
 use crate::score::{Lengths, Scorer};
 use crate::text::{Fit, Spellings, Word, next_word};
@@ -32,8 +32,7 @@ impl Entry {
     /// as the phrase may span, since the text may be huge.
     pub fn find(&self, wanted: &Words, meter: &Meter, mut found: impl FnMut(Range<usize>, Fit) -> bool) -> Result<()> {
         meter.tick(1)?;
-        let is_elsewhere = wanted.field.as_ref().is_some_and(|field| !is_within(&self.field, field));
-        if is_elsewhere || !self.role.has_words(&self.text) || wanted.patterns.is_empty() {
+        if !wanted.are_wanted_in(&self.field) || !self.role.has_words(&self.text) || wanted.patterns.is_empty() {
             return Ok(());
         } else if let [pattern] = &wanted.patterns[..] {
             let mut outcome = Ok(None);
@@ -45,7 +44,7 @@ impl Entry {
         }
         let (mut window, mut spare, mut at) = (VecDeque::<Word>::new(), Word::default(), 0);
         loop {
-            while window.len() < wanted.patterns.len() + wanted.gap as usize
+            while window.len() < wanted.span()
                 && let Some(range) = next_word(&self.text, at, &mut spare.folded)
             {
                 (at, spare.range) = (range.end, range);
@@ -54,13 +53,14 @@ impl Entry {
             let Some(first) = window.pop_front() else { break };
             let fit = |pattern: usize, word: &Word| wanted.patterns[pattern].fit(&word.folded, meter);
             if let Some(first_fit) = fit(0, &first)?
-                && let Some((reach, worst)) = wanted.reach(first_fit, window.iter(), fit)?
+                && let Some((reach, worst)) =
+                    wanted.reach(first_fit, window.iter(), fit, |word| wanted.fillers.contains(&word.folded))?
                 && !found(first.range.start..window[reach - 1].range.end, worst)
             {
                 break;
             }
             // Separators at the end of the text are passed only once.
-            at = if window.len() + 1 < wanted.patterns.len() + wanted.gap as usize { self.text.len() } else { at };
+            at = if window.len() + 1 < wanted.span() { self.text.len() } else { at };
             spare = first;
         }
         Ok(())

@@ -4,6 +4,7 @@ mod keys;
 mod order;
 mod page;
 mod rows;
+mod table;
 mod tally;
 
 use bstr::BString;
@@ -13,6 +14,7 @@ pub use page::cut_page;
 pub use rows::{Rows, Source};
 use rx_base::{Error, Limits, Result};
 use serde::{Deserialize, Serialize};
+pub use table::Coded;
 pub use tally::{Figure, Group, Grouping, Tally, Total};
 
 use crate::access::Access;
@@ -57,6 +59,8 @@ pub struct Page {
     pub content: Content,
     /// The facets, or the one figure that is asked for.
     pub tallies: Vec<Tally>,
+    /// The fields of [`Answer::table`].
+    pub table: Vec<Field>,
     /// Whether [`Answer::total`] may be left out, so that a page can be found without finding all matches.
     pub needs_no_total: bool,
 }
@@ -83,7 +87,7 @@ impl Page {
 
     /// The length of the longest field that it sorts, counts or scores by.
     pub fn longest_field(&self) -> usize {
-        let scored = self.ranking.iter().flatten().filter_map(|words| words.field.as_ref());
+        let scored = self.ranking.iter().flatten().flat_map(|words| &words.fields);
         self.fields().chain(scored).map(|name| name.len()).max().unwrap_or(0)
     }
 
@@ -135,6 +139,9 @@ pub struct Answer {
     pub are_close: Vec<bool>,
     /// The groups of each of the page's tallies, in their order.
     pub tallies: Vec<Vec<Group>>,
+    /// One for each field of [`Page::table`]. Only the index gives these, and only where each is a plain value or missing
+    /// in every match. Otherwise there are none, and it takes documents.
+    pub table: Vec<Coded>,
     pub statistics: Statistics,
     /// Ids mean the same for as long as this does.
     pub generation: u64,
@@ -143,6 +150,12 @@ pub struct Answer {
 impl Answer {
     /// Joins the answers for two sets of keys that have none in common. The ids of `other` are the higher.
     pub fn merge(mut self, other: Self, page: &Page) -> Self {
+        if self.total == 0 {
+            self.table = other.table;
+        } else if other.total > 0 {
+            self.table.truncate(other.table.len());
+            self.table.iter_mut().zip(other.table).for_each(|(own, more)| own.append(more));
+        }
         self.total += other.total;
         let more = other.tallies.into_iter().chain(std::iter::repeat_with(Vec::new));
         for ((groups, more), tally) in self.tallies.iter_mut().zip(more).zip(&page.tallies) {

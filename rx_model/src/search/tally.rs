@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Rank, Rows, SortBy, Source, start_of};
 use crate::condition::{Field, Test};
 use crate::document::Role;
-use crate::text::Pattern;
+use crate::text::{Pattern, words};
 use crate::value::{Number, Sum, Untyped};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,6 +32,8 @@ pub enum Grouping {
     Values,
     /// The same for the values whose first words meet these patterns.
     Beginning(Vec<Pattern>),
+    /// Each word that meets the pattern is a group.
+    Words(Pattern),
     /// Each test is a group with its name, also if no value passes it. They stay in their order.
     Ranges(Vec<(BString, Test)>),
 }
@@ -110,6 +112,11 @@ impl Tally {
                     for (name, test) in ranges {
                         names.extend(test.passes(Role::Plain, &value, meter)?.then_some(Cow::from(&name[..])));
                     }
+                }
+            }
+            if let Grouping::Words(pattern) = &self.grouping {
+                for word in std::mem::take(&mut names).iter().flat_map(|value| words(value)) {
+                    names.extend(pattern.fit(&word.folded, meter)?.map(|_| Cow::Owned(word.folded.into())));
                 }
             }
             names.sort_unstable();

@@ -3,6 +3,7 @@
 mod edits;
 mod fold;
 mod kin;
+mod language;
 mod pattern;
 mod regex;
 mod words;
@@ -10,5 +11,6 @@ mod words;
 pub use self::regex::Regex;
 pub use fold::{fold_case, fold_text};
 pub use kin::{each_kin, unmarked};
-pub use pattern::{Fit, Language, Pattern, Typos};
+pub use language::Language;
+pub use pattern::{Fit, Pattern, Typos};
 pub use words::{Spellings, Word, next_word, words};

@@ -1,9 +1,6 @@
 //! What one word of a query matches.
 
-use std::borrow::Cow;
-
 use bstr::{BString, ByteSlice};
-use rust_stemmers::{Algorithm, Stemmer};
 use rx_base::glob::Glob;
 use rx_base::{Meter, Result};
 use serde::{Deserialize, Serialize};
@@ -11,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::edits::edits;
 use super::kin::{has_particle, unmarked};
+use super::language::Language;
 use super::words::{Class, Spellings, classify, next_word, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +32,8 @@ pub struct Typos {
     pub edits: u8,
     /// Whether a match may go on after that.
     pub is_beginning: bool,
+    /// Otherwise a swap is two edits.
+    pub has_swaps: bool,
     /// A match with the same stem is no typo.
     pub language: Option<Language>,
 }
@@ -53,11 +53,11 @@ impl Typos {
     fn fit(&self, word: &[u8]) -> Option<Fit> {
         let (wanted, bare) = (unmarked(self.word.as_bytes()), unmarked(word));
         let count = if wanted.is_ascii() && bare.is_ascii() {
-            edits(wanted, bare, self.edits, self.is_beginning)
+            edits(wanted, bare, self.edits, self.is_beginning, self.has_swaps)
         } else {
             let letters = |text| str::from_utf8(text).ok().map(|text| text.chars().take(2 * Pattern::LONGEST_FUZZY));
             let [wanted, bare] = [letters(wanted)?, letters(bare)?].map(SmallVec::<[char; 24]>::from_iter);
-            edits(&wanted, &bare, self.edits, self.is_beginning)
+            edits(&wanted, &bare, self.edits, self.is_beginning, self.has_swaps)
         };
         Some(match count? {
             0 if self.word.as_bytes() == word => Fit::Exact,
@@ -102,6 +102,7 @@ impl Pattern {
                     word: text.into(),
                     edits: 1 + u8::from(length >= 6),
                     is_beginning: false,
+                    has_swaps: true,
                     language,
                 })
             }
@@ -146,7 +147,9 @@ impl Pattern {
             (true, _) => Err("a word cannot have both * and ~"),
             _ if word.len() > Self::LONGEST_FUZZY => Err("a fuzzy word is limited to 128 bytes"),
             _ => Ok(match word.to_str() {
-                Ok(word) => Self::Fuzzy(Typos { word: word.into(), edits, is_beginning: false, language }),
+                Ok(word) => {
+                    Self::Fuzzy(Typos { word: word.into(), edits, is_beginning: false, has_swaps: true, language })
+                }
                 Err(_) => Self::Exact(word),
             }),
         };
@@ -214,61 +217,6 @@ fn starred_words(text: &[u8]) -> Vec<BString> {
         (end, after_alone) = (Some(range.end), alone);
     }
     joined
-}
-
-const LANGUAGES: [(&str, Algorithm); 18] = [
-    ("arabic", Algorithm::Arabic),
-    ("danish", Algorithm::Danish),
-    ("dutch", Algorithm::Dutch),
-    ("english", Algorithm::English),
-    ("finnish", Algorithm::Finnish),
-    ("french", Algorithm::French),
-    ("german", Algorithm::German),
-    ("greek", Algorithm::Greek),
-    ("hungarian", Algorithm::Hungarian),
-    ("italian", Algorithm::Italian),
-    ("norwegian", Algorithm::Norwegian),
-    ("portuguese", Algorithm::Portuguese),
-    ("romanian", Algorithm::Romanian),
-    ("russian", Algorithm::Russian),
-    ("spanish", Algorithm::Spanish),
-    ("swedish", Algorithm::Swedish),
-    ("tamil", Algorithm::Tamil),
-    ("turkish", Algorithm::Turkish),
-];
-
-/// A language that words can be stemmed in.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Language(Algorithm);
-
-impl Language {
-    /// Longer text is no word of any language, and stemming it could take quadratic time.
-    const LONGEST_WORD: usize = 128;
-
-    pub fn names() -> impl Iterator<Item = &'static str> {
-        LANGUAGES.iter().map(|(name, _)| *name)
-    }
-
-    pub fn named(name: &[u8]) -> Option<Self> {
-        LANGUAGES
-            .iter()
-            .find(|(known, _)| name.eq_ignore_ascii_case(known.as_bytes()))
-            .map(|(_, algorithm)| Self(*algorithm))
-    }
-
-    pub fn stem(self, word: &[u8]) -> Cow<'_, [u8]> {
-        let word = unmarked(word);
-        match word
-            .to_str()
-            .ok()
-            .filter(|word| word.len() <= Self::LONGEST_WORD)
-            .map(|word| Stemmer::create(self.0).stem(word))
-        {
-            Some(Cow::Borrowed(stem)) => stem.as_bytes().into(),
-            Some(Cow::Owned(stem)) => stem.into_bytes().into(),
-            None => word.into(),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -12,9 +12,6 @@ use smallvec::SmallVec;
 use super::{Element, Metric, Target, VectorIndex, VectorIndexes};
 use crate::document::{Document, Kind, is_within};
 
-/// Sums of the squares of larger numbers would overflow in single precision.
-const LARGEST: f32 = 1e15;
-
 /// Why a value is no vector of its index.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Flaw {
@@ -105,7 +102,7 @@ impl VectorIndex {
             }
             Flaw::Numbers(count) => format!("it has {count} numbers, not {dimensions}"),
             Flaw::NoArray => "it is no JSON array of numbers".into(),
-            Flaw::NotFinite => format!("it has a NaN, an infinity or a number beyond {LARGEST:e}"),
+            Flaw::NotFinite => "it has a NaN or an infinity".into(),
             Flaw::Zero => "it is all zeros, and so has no cosine".into(),
             Flaw::InAnArray => "it lies in an array, and a key has one vector for an index".into(),
         }
@@ -123,7 +120,7 @@ impl VectorIndex {
             (None, None) if element.is_some() => return Err(Flaw::Bytes(value.len() as u32)),
             _ => return Err(Flaw::NoArray),
         };
-        if !numbers.iter().fold(true, |are_fine, number| are_fine & (number.abs() <= LARGEST)) {
+        if !numbers.iter().fold(true, |are_fine, number| are_fine & number.is_finite()) {
             Err(Flaw::NotFinite)
         } else if self.metric == Metric::Cosine && numbers.iter().all(|number| *number == 0.0) {
             Err(Flaw::Zero)
@@ -230,7 +227,7 @@ mod tests {
             ("v", nan.as_flattened(), Some(Flaw::NotFinite)),
             ("v", b"[1,2,3]", Some(Flaw::Numbers(3))),
             ("v", b"[1, NaN]", Some(Flaw::NoArray)),
-            ("v", b"[1,1e30]", Some(Flaw::NotFinite)),
+            ("v", b"[1,1e40]", Some(Flaw::NotFinite)),
             ("v", b"[0,0]", Some(Flaw::Zero)),
             ("v.a", br#"{"a":"12345678"}"#, Some(Flaw::NoArray)),
             ("v.a", br#"[{"a":[1,2]}]"#, Some(Flaw::InAnArray)),

@@ -319,9 +319,9 @@ impl<'a> Lead<'a> {
     }
 
     /// Nothing is defined unless every shard answers. The one that stores the definition passes it on.
-    pub(super) async fn define(mut self) -> Result<Reply> {
+    pub async fn define(mut self, input: &impl Serialize) -> Result<Reply> {
         self.ask_shards(Reach::Definitions { settled: false }).await?;
-        let reply = self.one_slot(&()).await?;
+        let reply = self.one_slot(input).await?;
         self.note_writers(self.task.membership().topology.shards().map(|shard| shard.id.clone()))?;
         self.started = Instant::now();
         let spread = async {

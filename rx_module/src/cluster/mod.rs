@@ -58,7 +58,7 @@ impl Route {
         let leading: Leading = match self.spread {
             Spread::Here | Spread::InPlace => return executor::run(host, &self.signature, arguments, self.run),
             Spread::OneSlot => |lead| Box::pin(async move { lead.one_slot(&()).await }),
-            Spread::Defining => |lead| Box::pin(lead.define()),
+            Spread::Defining => |lead| Box::pin(lead.define(&())),
             Spread::Led(leading) => leading,
         };
         executor::run(host, &self.signature, arguments, move |task, args| {

@@ -18,7 +18,7 @@ mod sweep;
 use std::cell::Cell;
 use std::sync::Arc;
 
-use rx_base::{Error, Result};
+use rx_base::{Error, Result, shown};
 use rx_host::Reply;
 use rx_model::condition::Condition;
 use rx_model::feed::Settings;
@@ -29,6 +29,7 @@ use rx_module::{Caller, Task};
 use crate::inquiry::Inquiry;
 use crate::live::LiveCatalog;
 use crate::options::Options;
+use crate::parsed::Parsed;
 use crate::request::{Circumstances, Compiled, Request};
 use crate::rounds::{self, Part, Round};
 use crate::shard::{Brief, PartialPage, Want};
@@ -72,15 +73,18 @@ impl<'t> Job<'t> {
             None => (parsed, options),
         };
         let (options, is_partial) = (options.for_query(&parsed.query.expr)?, brief.is_some());
-        let request = Request { options, parsed, brief, has_action: action.is_some(), is_partial };
-        Ok(Self {
-            inquiry,
-            request: Arc::new(request),
-            action,
-            insists: Cell::new(false),
-            setbacks: Cell::new(0),
-            has_come_back: Cell::new(false),
-        })
+        Ok(Self::of(inquiry, Request { options, parsed, brief, has_action: action.is_some(), is_partial }, action))
+    }
+
+    /// For options that have the condition and the page.
+    pub fn for_module(task: &'t Task, options: Options) -> Result<Self> {
+        let (inquiry, parsed) = (Inquiry::new(task, options.timeout_ms)?, Parsed::all()?);
+        Ok(Self::of(inquiry, Request { options, parsed, brief: None, has_action: false, is_partial: false }, None))
+    }
+
+    fn of(inquiry: Inquiry<'t>, request: Request, action: Option<Action<'t>>) -> Self {
+        let (insists, setbacks, has_come_back) = Default::default();
+        Self { inquiry, request: Arc::new(request), action, insists, setbacks, has_come_back }
     }
 
     /// Unless it `may_write`, a query with write steps is refused.
@@ -170,7 +174,12 @@ impl<'t> Job<'t> {
         let Inquiry { task, caller, .. } = &self.inquiry;
         let view = VIEW.read(task)?;
         let Settings { language, has_given_way, .. } = view.settings;
-        let reads_keys = self.request.options.nearness.is_some() && self.setbacks.get() >= MOST_SETBACKS;
+        let mut prefixes = caller.user.access.within.iter().flat_map(|within| &within.prefixes);
+        if let Some(prefix) = prefixes.find(|prefix| !view.settings.scope.covers_all_under(prefix)) {
+            let advice = "change rx_indexer.prefixes or rx_indexer.exclude, or the PREFIX of the index";
+            return Err(Error::invalid(format!("not all keys under {} are in scope: {advice}", shown(prefix))));
+        }
+        let reads_keys = self.request.options.has_nearest() && self.setbacks.get() >= MOST_SETBACKS;
         let circumstances = Circumstances { now: task.now(), language, has_given_way, explains, reads_keys };
         self.request.compile(&LiveCatalog(task), view.vectors(task.db()), circumstances, &caller.meter)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// Each may name only those before it. The modules and the program come after all of them.
 const LAYERS: [&str; 7] = ["sjiboleth", "rx_base", "rx_model", "rx_index", "rx_gremlin", "rx_host", "rx_module"];
-const LEAVES: [&str; 6] = ["rx_indexer", "rx_index_store", "rx_query", "rx_rule", "rx_graphdb", "rx_cli"];
+const LEAVES: [&str; 7] = ["rx_indexer", "rx_index_store", "rx_query", "rx_rule", "rx_graphdb", "rx_ft", "rx_cli"];
 
 fn folder_of(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(name)

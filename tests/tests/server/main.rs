@@ -8,6 +8,8 @@ mod conformance;
 mod declared;
 mod elements;
 mod feed;
+mod ft;
+mod ft_oracle;
 mod hubs;
 mod jobs;
 mod layers;

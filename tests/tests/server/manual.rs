@@ -27,7 +27,7 @@ fn blocks(text: &str) -> impl Iterator<Item = (&str, &str)> {
 fn every_command_gives_the_reply_that_is_shown() {
     let mut commands = 0;
     for (page, text) in pages() {
-        let mut rig = Rig::mercator();
+        let mut rig = Rig::start(&rx_tests::with_ft());
         for (_, block) in blocks(&text).filter(|(kind, _)| *kind == "redis") {
             for pair in block.lines().collect::<Vec<_>>().chunks(2) {
                 let expected = pair[1]

@@ -1,0 +1,118 @@
+//! FT.AGGREGATE. The engine gives the properties that the steps need, and those run here on a [`Frame`] of them.
+
+pub mod cursors;
+mod formulas;
+mod frame;
+mod functions;
+mod options;
+mod plan;
+mod reducers;
+
+use frame::Frame;
+pub use options::Options;
+use plan::Plan;
+use rx_base::{Meter, Result};
+use rx_host::Reply;
+use rx_model::search::{Answer, Coded, Page};
+use rx_module::Args;
+
+use crate::loading::{Loaded, Reading, Source};
+use crate::lower::{self, Lowered};
+use crate::replies;
+use crate::search::matches;
+use crate::search::scoring::Scorer;
+use crate::session::Session;
+use crate::value::Value;
+
+/// The matches as the engine has given them.
+enum Input {
+    /// With the number of rows.
+    Table(usize, Vec<(Coded, Reading)>),
+    Documents(Answer),
+}
+
+impl Input {
+    fn frame(self, plan: &Plan, meter: &Meter) -> Result<Frame> {
+        let rows = match &self {
+            Self::Table(rows, _) => *rows,
+            Self::Documents(answer) => answer.details.len(),
+        };
+        meter.afford(size_of::<Value>() * rows * (1 + plan.sources.len()))?;
+        let mut columns = vec![Vec::new(); plan.sources.len()];
+        match self {
+            Self::Table(_, table) => {
+                for (column, (Coded { codes, texts }, reading)) in columns.iter_mut().zip(table) {
+                    meter.hold(64 * texts.len() + texts.bytes()).and_then(|()| meter.tick(rows + 4 * texts.len()))?;
+                    let values: Vec<Value> =
+                        [Value::Missing].into_iter().chain(texts.iter().map(|text| reading.value(text))).collect();
+                    column.extend(codes.into_iter().map(|code| values[code as usize].clone()));
+                }
+            }
+            Self::Documents(answer) => {
+                for loaded in answer.details.iter().map(Loaded::new) {
+                    for (column, (_, source)) in columns.iter_mut().zip(&plan.sources) {
+                        column.push(loaded.get(source, meter)?);
+                    }
+                }
+            }
+        }
+        Ok(Frame::new(rows, plan.sources.iter().map(|(slot, _)| *slot).zip(columns)))
+    }
+}
+
+/// None where it takes documents. Its texts do not tell JSON's truth values from words.
+async fn table(session: &Session<'_>, options: &Options<'_>, lowered: &Lowered, plan: &Plan) -> Result<Option<Input>> {
+    let index = &options.asked.index;
+    let columns: Option<(Vec<_>, Vec<_>)> = plan.sources.iter().map(|(_, source)| source.column()).collect();
+    let Some((table, readings)) = columns.filter(|_| lowered.knn.is_none()) else { return Ok(None) };
+    let Answer { total, table, .. } =
+        session.find(index, &lowered.condition, &Page { table, ..Page::default() }).await?;
+    let has_truths = |coded: &Coded| coded.texts.iter().any(|text| matches!(text, b"true" | b"false"));
+    let is_whole = table.len() == readings.len() && !(index.is_json() && table.iter().any(has_truths));
+    Ok((is_whole || total == 0).then(|| Input::Table(total as usize, table.into_iter().zip(readings).collect())))
+}
+
+pub async fn command(mut session: Session<'_>, mut args: Args<'_>) -> Result<Reply> {
+    let options = Options::read(session.task, &mut args)?;
+    run(&mut session, &options).await
+}
+
+pub async fn run(session: &mut Session<'_>, options: &Options<'_>) -> Result<Reply> {
+    let asked = &options.asked;
+    session.limit_time(asked.timeout_ms);
+    let lowered = lower::lower(session, asked, &asked.query(session.caller.limits)?).await?;
+    let mut plan = Plan::new(options, &lowered, session.caller.limits)?;
+    let first_page = lowered.knn.is_none().then(|| plan.take_first_page()).flatten();
+    let mut total = None;
+    let input = match if first_page.is_none() { table(session, options, &lowered, &plan).await? } else { None } {
+        Some(table) => table,
+        None => {
+            let (content, is_cut) =
+                (Source::content(plan.sources.iter().map(|(_, source)| source)), first_page.is_some());
+            let page = Page { content, detailed: true, ..first_page.unwrap_or_else(Page::all_keys) };
+            let answer =
+                matches::find(session, asked, &lowered, page, options.has_scores.then(|| Scorer::of(asked, true)))
+                    .await?;
+            total = is_cut.then_some(answer.total);
+            Input::Documents(answer)
+        }
+    };
+    let size = match &input {
+        Input::Table(rows, _) => *rows,
+        Input::Documents(answer) => matches::weight(answer),
+    };
+    let (room, is_resp3, values) = (session.task.lasting_room(), session.is_resp3, size.saturating_mul(plan.cost));
+    let work = move |meter: &Meter| plan.run(input.frame(&plan, meter)?, total, meter);
+    let (total, rows) = session.work(values, work).await?;
+    let reply = match options.cursor {
+        Some(wish) => cursors::open(session, wish, total, rows)?,
+        None => page(is_resp3, total, rows),
+    };
+    rx_host::afford_reply(reply, room)
+}
+
+/// Each row is a map of its properties.
+fn page(is_resp3: bool, total: u64, rows: impl IntoIterator<Item = Reply>) -> Reply {
+    let shaped = |row| if is_resp3 { replies::result(vec![("extra_attributes", row)]) } else { row };
+    replies::results(is_resp3, total, rows.into_iter().map(shaped))
+}

@@ -1,0 +1,206 @@
+//! One command's way to the matches: through rx_query on this server, and in a cluster on every shard.
+
+use std::cell::Cell;
+
+use bstr::BString;
+use rx_base::{Meter, Result};
+use rx_host::{Host, Locked, Peer, Reply, Responder};
+use rx_model::access::Collection;
+use rx_model::condition::Condition;
+use rx_model::feed::Change;
+use rx_model::protocol::{self, Figures, Moment, SEARCHES, SearchRequest, Wants};
+use rx_model::search::{Answer, Page};
+use rx_module::{Caller, Lead, Pending, Slotwise, Task, View, pool};
+use serde::{Deserialize, Serialize};
+
+use crate::commands::spelling;
+use crate::definition::Definition;
+
+static QUERY: Peer = Peer::new(SEARCHES);
+
+/// Work on up to so many values stays on the main thread. It takes about a millisecond.
+const LIGHT_WORK: usize = 20_000;
+
+pub struct Session<'a> {
+    pub task: &'a Task,
+    lead: Option<&'a Lead<'a>>,
+    pub caller: Caller,
+    pub is_resp3: bool,
+    searches: Cell<u32>,
+}
+
+/// What the lead of a command asks of a shard.
+#[derive(Serialize, Deserialize)]
+pub enum Errand {
+    Find { within: Collection, condition: Condition, page: Box<Page>, timeout_ms: u64 },
+    Dictionary(BString),
+}
+
+impl Errand {
+    pub async fn run(self: Box<Self>, task: &Task) -> Result<Reply> {
+        match *self {
+            Self::Find { within, condition, page, timeout_ms } => {
+                let mut session = Session::new(task)?;
+                session.limit_time(timeout_ms);
+                session.find_here(&within, &condition, &page).await.map(|answer| Reply::packed(&answer))
+            }
+            Self::Dictionary(name) => spelling::terms_here(task, &name),
+        }
+    }
+}
+
+/// Calls a search off if its command ends first, as when the client has gone.
+struct Ticket<'t>(&'t Task, u64);
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        let request = SearchRequest::<(), ()>::Withdraw { ticket: self.1 };
+        QUERY.forward(self.0, &protocol::encode(&request), Responder::new(|_| ()));
+    }
+}
+
+impl<'a> Session<'a> {
+    /// It must be made before the command's first wait.
+    pub fn new(task: &'a Task) -> Result<Self> {
+        Ok(Self { task, lead: None, caller: Caller::new(task)?, is_resp3: task.is_resp3(), searches: Cell::new(0) })
+    }
+
+    pub fn led_by(self, lead: &'a Lead<'a>) -> Self {
+        Self { lead: Some(lead), ..self }
+    }
+
+    pub fn meter(&self) -> &Meter {
+        &self.caller.meter
+    }
+
+    /// 0 leaves the limit of the settings.
+    pub fn limit_time(&mut self, milliseconds: u64) {
+        (milliseconds > 0).then(|| self.caller.shorten(self.task, milliseconds));
+    }
+
+    fn milliseconds_left(&self) -> u64 {
+        self.meter().time_left().as_micros().div_ceil(1000).max(1) as u64
+    }
+
+    async fn find_here(&self, within: &Collection, condition: &Condition, page: &Page) -> Result<Answer> {
+        thread_local!(static LAST: Cell<u64> = const { Cell::new(0) });
+        let (task, mut access) = (self.task, self.caller.user.access.clone());
+        access.within = Some(within.clone());
+        let ticket = Ticket(task, LAST.replace(LAST.get() + 1));
+        let (timeout_ms, can_wait) = (self.milliseconds_left(), task.can_wait());
+        let request = SearchRequest::Find { ticket: ticket.1, condition, page, access, timeout_ms, can_wait };
+        let encoded = task.receive_encoded(&Pending::<Answer>::ask(task, &QUERY, &request), "").await?;
+        std::mem::forget(ticket);
+        if task.is_resumed() {
+            self.meter().resume();
+        }
+        if task.is_part() {
+            // This fails if the shard has lost a slot meanwhile.
+            task.publish()?;
+        }
+        protocol::decode::<Result<Answer>>(&encoded)?
+    }
+
+    async fn on_shards(
+        &self,
+        lead: &Lead<'_>,
+        within: &Collection,
+        condition: &Condition,
+        page: Page,
+    ) -> Result<Vec<Answer>> {
+        let (within, condition, timeout_ms) = (within.clone(), condition.clone(), self.milliseconds_left());
+        let errand = Errand::Find { within, condition, page: page.into(), timeout_ms };
+        let parts = lead.gather(Slotwise::Whole, &errand).await?;
+        self.meter().resume();
+        parts.into_iter().map(Reply::unpack).collect()
+    }
+
+    async fn find_everywhere(
+        &self,
+        lead: &Lead<'_>,
+        within: &Collection,
+        condition: &Condition,
+        page: &Page,
+    ) -> Result<Answer> {
+        let mut uncut = page.for_part();
+        if page.ranking.as_ref().is_some_and(|words| !words.is_empty()) {
+            let nothing = Condition::And(vec![Condition::NOTHING, Condition::All]);
+            let parts = self
+                .on_shards(lead, within, &nothing, Page { ranking: page.ranking.clone(), ..Page::default() })
+                .await?;
+            uncut.statistics = Some(Box::new(parts.into_iter().map(|part| part.statistics).sum()));
+        }
+        let parts = self.on_shards(lead, within, condition, uncut.clone()).await?.into_iter();
+        Ok(parts.reduce(|joined, part| joined.merge(part, &uncut)).unwrap_or_default().merge(Answer::default(), page))
+    }
+
+    /// A page of the index's keys that meet the condition, and that the caller may read.
+    pub async fn find(&self, index: &Definition, condition: &Condition, page: &Page) -> Result<Answer> {
+        /// Each may take half a millisecond without a wait.
+        const SEARCHES_IN_A_TURN: u32 = 8;
+        if self.searches.replace(self.searches.get() + 1) % SEARCHES_IN_A_TURN == SEARCHES_IN_A_TURN - 1 {
+            self.task.next_slice("").await?;
+        }
+        let filtered = index.filter.as_ref().map(|filter| Condition::And(vec![condition.clone(), filter.clone()]));
+        let condition = filtered.as_ref().unwrap_or(condition);
+        match self.lead {
+            Some(lead) => Box::pin(self.find_everywhere(lead, &index.keys, condition, page)).await,
+            None => self.find_here(&index.keys, condition, page).await,
+        }
+    }
+
+    pub async fn count(&self, index: &Definition, condition: &Condition) -> Result<u64> {
+        self.find(index, condition, &Page::default()).await.map(|answer| answer.total)
+    }
+
+    pub async fn dictionary(&self, name: &[u8]) -> Result<Vec<BString>> {
+        let terms = match self.lead {
+            Some(lead) => lead.one_slot(&Errand::Dictionary(name.into())).await,
+            None => spelling::terms_here(self.task, name),
+        };
+        Ok(terms?.into_strings().collect())
+    }
+
+    /// Does work on about so many values: here if they are few, and else in the pool.
+    pub async fn work<T: Send + 'static>(
+        &self,
+        values: usize,
+        work: impl FnOnce(&Meter) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if values <= LIGHT_WORK || !self.task.can_wait() {
+            return work(self.meter());
+        }
+        pool::run(self.task, &self.caller, work, || Ok(())).await?
+    }
+}
+
+/// The feed tells its views which slots the node has. This one wants nothing else.
+#[derive(Default)]
+struct Bystander;
+
+impl View for Bystander {
+    fn follow(&mut self, _: &Host, _: Change) -> Result<()> {
+        Ok(())
+    }
+
+    fn react(&mut self, _: &Host, _: Moment) -> Result<()> {
+        Ok(())
+    }
+
+    fn wants(&self, _: &Host) -> Wants {
+        Wants { only_reserved: true, ..Wants::default() }
+    }
+
+    fn figures(&self) -> Figures {
+        Vec::new()
+    }
+
+    fn end_check(&mut self, _: &Host) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+pub fn follow_cluster(host: &Host, message: &[u8], responder: Responder) {
+    static VIEW: Locked<Bystander> = Locked::new();
+    rx_module::serve_view(&VIEW, host, message, responder);
+}
