@@ -31,6 +31,7 @@ pub struct Session<'a> {
 
 /// What the lead of a command asks of a shard.
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "an errand is made once for a command, and travels in a box")]
 pub enum Errand {
     Find { within: Collection, condition: Condition, page: Box<Page>, timeout_ms: u64 },
     Dictionary(BString),

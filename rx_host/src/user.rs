@@ -173,7 +173,7 @@ impl User {
     /// For what tells of, or acts on, the keys of every database.
     pub fn check_all_databases(&self, host: &Host, action: &str) -> Result<()> {
         let exists = |db: &u32| self.is_restricted() && host.visit(*db, || ()).is_ok();
-        if rx_model::plain::any((0..).take_while(exists), |db| Ok(!self.reads_all_of(host, db)?))? {
+        if rx_model::any((0..).take_while(exists), |db| Ok(!self.reads_all_of(host, db)?))? {
             return Err(Error::Denied(format!("{action} needs permission to read all keys of all databases")));
         }
         Ok(())

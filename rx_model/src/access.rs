@@ -5,10 +5,10 @@ use rx_base::glob::Glob;
 use rx_base::{Meter, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::any;
 use crate::cluster::Share;
 use crate::document::Kind;
 use crate::layout::is_reserved;
-use crate::plain::any;
 
 /// A set of types of key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

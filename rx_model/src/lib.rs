@@ -6,6 +6,7 @@ pub mod cluster;
 pub mod condition;
 pub mod document;
 mod explain;
+mod fallible;
 pub mod feed;
 pub mod layout;
 pub mod lower;
@@ -19,6 +20,8 @@ pub mod stored;
 pub mod text;
 pub mod value;
 pub mod vector;
+
+pub use fallible::any;
 
 /// The highest that a nesting limit may be set. The stacks of all threads have room for it.
 pub const MAX_DEPTH: usize = 256;

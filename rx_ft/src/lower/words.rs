@@ -39,6 +39,11 @@ fn orders<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
 }
 
 impl Lowering<'_> {
+    /// Whether a word stands for its stem, its sound and its synonyms too. RediSearch takes an excluded word as it is.
+    fn expands(&self, scope: Scope) -> bool {
+        !self.asked.is_verbatim && !scope.is_excluded
+    }
+
     fn texts(&self, scope: Scope) -> impl Iterator<Item = &Attribute> {
         self.asked.index.attributes.iter().filter(move |attribute| {
             attribute.is_searched_text()
@@ -58,8 +63,8 @@ impl Lowering<'_> {
         self.meter.tick(self.asked.index.attributes.len() * (4 + scope.fields.map_or(0, <[_]>::len)))?;
         for attribute in self.texts(scope) {
             let Type::Text { weight, is_phonetic } = attribute.kind else { continue };
-            let has_stems = !self.asked.is_verbatim && !attribute.has("NOSTEM");
-            let is_phonetic = is_phonetic && !self.asked.is_verbatim && scope.is_phonetic != Some(false);
+            let has_stems = self.expands(scope) && !attribute.has("NOSTEM");
+            let is_phonetic = is_phonetic && self.expands(scope) && scope.is_phonetic != Some(false);
             let manner = Manner { weight, has_stems, is_phonetic };
             match manners.iter_mut().find(|(known, _)| *known == manner) {
                 Some((_, fields)) => fields.push(attribute.field.clone()),
@@ -146,18 +151,23 @@ impl Lowering<'_> {
             let mut kept = self.kept_words(text)?;
             if kept.is_empty() {
                 return if text.is_empty() { self.empty(scope) } else { Ok(None) };
-            } else if !self.asked.is_verbatim {
+            } else if self.expands(scope) {
                 alike = synonyms::of(self.host, &self.asked.index, text);
             }
             only = kept.pop().filter(|_| kept.is_empty());
         }
+        // NOSTEM is about the words of the keys. The query's word still stands for its stem.
+        let stem = only.as_ref().zip(self.asked.language).filter(|_| self.expands(scope));
+        let stem = stem.map(|(word, language)| BString::from(&language.stem(word)[..]));
+        let stem = stem.filter(|stem| Some(stem) != only.as_ref());
         let sequences = |manner: &Manner| {
+            let stem = stem.clone().filter(|_| !manner.has_stems).map(|stem| vec![Pattern::Exact(stem)]);
             let sound = only
                 .clone()
                 .filter(|_| manner.is_phonetic)
                 .map(|word| vec![Pattern::plain(word, Some(Language::SOUNDS))]);
             let synonyms = alike.iter().map(|synonym| Pattern::literal(synonym, None));
-            Ok([self.patterns(word, manner)?].into_iter().chain(sound).chain(synonyms).collect())
+            Ok([self.patterns(word, manner)?].into_iter().chain(stem).chain(sound).chain(synonyms).collect())
         };
         self.anywhere(scope, 0, sequences).map(Some)
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::BString;
 use rx_base::{Meter, Result};
-use rx_model::plain::any;
+use rx_model::any;
 use rx_model::text::{Pattern, Word, words};
 use rx_module::Args;
 

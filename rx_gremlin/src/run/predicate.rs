@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use rx_base::Result;
-use rx_model::plain::any;
+use rx_model::any;
 use rx_model::text::Regex;
 use rx_model::value::{Comparand, Date, Untyped};
 

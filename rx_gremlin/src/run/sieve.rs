@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use rx_base::Result;
-use rx_model::plain::any;
+use rx_model::any;
 use smallvec::SmallVec;
 
 use super::Run;

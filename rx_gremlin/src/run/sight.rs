@@ -80,8 +80,7 @@ impl GraphView<'_> {
                 let sets = self.structure.link_sets(&self.key(from), self.base.labels.name(edge.label));
                 // A label may have definitions whose sets are not there, and so have given no edge.
                 let kind = |set: &[u8]| self.keys.kind(set).unwrap_or(Kind::Set);
-                let is_hidden =
-                    rx_model::plain::any(sets, |set| Ok(!self.access.allows(&set, || kind(&set), self.meter)?));
+                let is_hidden = rx_model::any(sets, |set| Ok(!self.access.allows(&set, || kind(&set), self.meter)?));
                 is_hidden.map(|is_hidden| !is_hidden)
             }
             _ => Ok(true),

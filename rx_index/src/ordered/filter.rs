@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use rx_base::glob::Glob;
 use rx_base::{Error, Meter, Result, shown};
+use rx_model::any;
 use rx_model::condition::try_bounds;
 use rx_model::lower::{Lowering, interval};
-use rx_model::plain::any;
 use rx_model::text::fold_case;
 use rx_model::value::{Comparand, Interval, Number, Untyped, time};
 use sjiboleth::{Comparator, Expr, Field, List, Operand, Predicate};

@@ -6,10 +6,10 @@
 use std::ops::Bound::Included;
 
 use rx_base::Result;
+use rx_model::any;
 use rx_model::binary::PLACEHOLDER;
 use rx_model::condition::Test;
 use rx_model::document::Role;
-use rx_model::plain::any;
 use rx_model::search::Rank;
 use rx_model::value::{Untyped, time};
 use smallvec::SmallVec;

@@ -5,8 +5,8 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::ops::RangeBounds;
 
 use rx_base::Result;
+use rx_model::any;
 use rx_model::place::{Around, Bounds, Place, Point, Polygons, Spot};
-use rx_model::plain::any;
 use rx_model::search::{Page, Rank, SortBy};
 use rx_model::value::Interval;
 use smallvec::SmallVec;

@@ -4,9 +4,9 @@
 use roaring::RoaringBitmap;
 use rx_base::{Meter, Result};
 use rx_model::access::Access;
+use rx_model::any;
 use rx_model::condition::{Field, Test};
 use rx_model::document::Role;
-use rx_model::plain::any;
 use rx_model::score::Lengths;
 use triomphe::Arc;
 

@@ -5,8 +5,8 @@ use rx_base::glob::Glob;
 use rx_base::{Meter, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::any;
 use crate::binary::is_binary;
-use crate::plain::any;
 use crate::text::fold_case;
 
 /// One of a value's tags must match one of the wanted patterns.

@@ -3,7 +3,8 @@
 use rx_base::{Meter, Result};
 use serde_json::Value as Json;
 
-use super::{Analysis, Entry, any};
+use super::{Analysis, Entry};
+use crate::any;
 use crate::document::{Document, Kind, Role, VALUE_FIELD, container, flatten, is_within};
 
 impl Analysis {

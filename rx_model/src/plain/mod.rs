@@ -12,6 +12,7 @@ use foldhash::HashMap;
 use rx_base::{Error, Meter, Result};
 use smallvec::SmallVec;
 
+use crate::any;
 use crate::condition::{Condition, Field, Origin, Words};
 use crate::document::{Document, Role, json_nodes};
 use crate::place::{Around, Place, Point};
@@ -252,14 +253,4 @@ impl Condition {
             }
         })
     }
-}
-
-/// `Iterator::any` for a test that can fail.
-pub fn any<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMut(T) -> Result<bool>) -> Result<bool> {
-    for item in items {
-        if test(item)? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use rx_base::{Error, Result};
-use rx_model::plain::any;
+use rx_model::any;
 
 use super::Table;
 use crate::graph::notes::Cell;

@@ -1,9 +1,10 @@
 //! Filters on ids, labels and properties.
 
 use rx_base::Result;
+use rx_model::any;
 use rx_model::condition::{Condition, Field, Test};
 use rx_model::document::{Document, Kind, stored_fields};
-use rx_model::plain::{Analysis, Held, any};
+use rx_model::plain::{Analysis, Held};
 use sjiboleth::{Argument, ArgumentKind, Call, Comparator, Operand, Step};
 use smallvec::SmallVec;
 

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use rx_base::{Meter, Result};
-use rx_model::plain::any;
+use rx_model::any;
 
 use super::Table;
 use crate::plan::site::Site;

@@ -1,8 +1,8 @@
 //! `mergeV` and `mergeE`: the elements that fit a map, or a new one if none does.
 
 use rx_base::{Error, Result};
+use rx_model::any;
 use rx_model::condition::Condition;
-use rx_model::plain::any;
 
 use super::Table;
 use super::write::{Content, end_of, for_each_one, name_of};

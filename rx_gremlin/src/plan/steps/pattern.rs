@@ -1,7 +1,7 @@
 //! `where`, and the patterns that it shares with `match`: traversals whose first and last `as()` refer to labels.
 
 use rx_base::{Error, Result};
-use rx_model::plain::any;
+use rx_model::any;
 use sjiboleth::{Argument, ArgumentKind, Call, Step};
 
 use super::Table;
