@@ -13,7 +13,7 @@ use rx_base::pages::unshared;
 use rx_model::vector::{Metric, VectorIndex, dot};
 use triomphe::Arc;
 
-use crate::simd::vectorised;
+use crate::simd::{vectorised, whole_dot};
 
 /// Up to so many dimensions, a vector is kept in single precision.
 const FEW_DIMENSIONS: usize = 32;
@@ -141,11 +141,11 @@ impl Codes {
         }
     }
 
-    /// Replaces `gaps` by those of some dozens of slots, which come from memory side by side.
-    pub fn gaps(&self, probe: &Probe, slots: &[u32], gaps: &mut Vec<Gap>) {
+    /// Replaces `sizes` by those of the gaps of some dozens of slots, which come from memory side by side.
+    pub fn sizes(&self, probe: &Probe, slots: &[u32], sizes: &mut Vec<f32>) {
         const AHEAD: usize = 24;
         slots.iter().take(AHEAD).for_each(|&slot| prefetch(self.row(slot)));
-        gaps.clear();
+        sizes.clear();
         vectorised(
             #[inline(always)]
             || {
@@ -153,7 +153,7 @@ impl Codes {
                     if let Some(&later) = slots.get(at + AHEAD) {
                         prefetch(self.row(later));
                     }
-                    gaps.push(self.gap(probe, slot));
+                    sizes.push(self.size(probe, slot));
                 }
             },
         );
@@ -165,7 +165,7 @@ impl Codes {
             #[inline(always)]
             || {
                 for &slot in slots {
-                    if self.gap(probe, slot).size < size {
+                    if self.size(probe, slot) < size {
                         return true;
                     }
                 }
@@ -174,43 +174,49 @@ impl Codes {
         )
     }
 
-    /// Numbers beyond about 1e18 overflow on the way, and then only the keys can tell.
+    /// The cosine's gap is half the square of the distance.
     #[inline(always)]
-    fn gap(&self, probe: &Probe, slot: u32) -> Gap {
-        let gap = self.gap_unless_overflown(probe, slot);
-        if (gap.size + gap.error).is_finite() { gap } else { Gap { size: f32::MAX, error: f32::INFINITY } }
+    fn share(&self) -> f32 {
+        if self.metric == Metric::Cosine { 0.5 } else { 1.0 }
     }
 
-    /// The compiler turns its loop into the instructions of the caller: AVX-512, AVX2, NEON or SSE2.
+    /// Numbers beyond about 1e18 overflow on the way. Then it is `f32::MAX`, and only the keys can tell.
     #[inline(always)]
-    fn gap_unless_overflown(&self, probe: &Probe, slot: u32) -> Gap {
+    fn size(&self, probe: &Probe, slot: u32) -> f32 {
         let (head, numbers) = self.row(slot).split_at(HEAD);
-        let ([scale, length, missed], [own_scale, own_length, own_missed]) =
-            ([0, 1, 2].map(|at| f32::from_bits(head[at])), probe.head);
-        let share = if self.metric == Metric::Cosine { 0.5 } else { 1.0 };
+        let ([scale, length], [own_scale, own_length, _]) = ([0, 1].map(|at| f32::from_bits(head[at])), probe.head);
         let reals = probe.real.iter().zip(cast_slice::<u32, f32>(numbers));
-        let product = if probe.real.is_empty() {
-            let mut sum = 0i32;
-            for (&own, &other) in probe.whole.iter().zip(cast_slice::<u32, i8>(numbers)) {
-                sum = sum.wrapping_add(i32::from(own) * i32::from(other));
-            }
-            sum as f32 * scale * own_scale
+        let size = if probe.real.is_empty() {
+            let product = whole_dot(&probe.whole, cast_slice(numbers)) as f32 * scale * own_scale;
+            let square = length * length + own_length * own_length - 2.0 * product;
+            if self.metric == Metric::Ip { -product } else { self.share() * square }
         } else if self.metric == Metric::Ip {
-            reals.map(|(own, other)| own * other).sum()
+            -reals.map(|(own, other)| own * other).sum::<f32>()
         } else {
-            let size = share * reals.map(|(own, other)| (own - other) * (own - other)).sum::<f32>();
-            // Bringing a vector to the length 1 has moved it a little.
-            let moved = if self.metric == Metric::Cosine { ROUNDING / 10.0 * (size.sqrt() + ROUNDING) } else { 0.0 };
-            return Gap { size, error: size * ROUNDING + moved + f32::MIN_POSITIVE };
+            self.share() * reals.map(|(own, other)| (own - other) * (own - other)).sum::<f32>()
         };
-        if self.metric == Metric::Ip {
+        if size.is_finite() { size } else { f32::MAX }
+    }
+
+    /// A slot's gap, from its size. The error takes as long as the size, and few slots are near enough to need it.
+    #[inline]
+    pub fn gap(&self, probe: &Probe, slot: u32, size: f32) -> Gap {
+        let ([_, length, missed], [_, own_length, own_missed]) =
+            ([0, 1, 2].map(|at| f32::from_bits(self.row(slot)[at])), probe.head);
+        let error = if self.metric == Metric::Ip {
             let error = own_length * missed + own_missed * (length + missed) + length * own_length * ROUNDING;
             // The distance itself is rounded at 1.
-            return Gap { size: -product, error: error + 4.0 * f64::EPSILON as f32 };
-        }
-        let (squares, missed) = (length * length + own_length * own_length, missed + own_missed);
-        let (square, rounding) = (squares - 2.0 * product, squares * ROUNDING / 10.0);
-        let error = missed * (2.0 * (square.max(0.0) + rounding).sqrt() + missed) + 2.0 * rounding;
-        Gap { size: share * square, error: share * error + f32::MIN_POSITIVE }
+            error + 4.0 * f64::EPSILON as f32
+        } else if probe.real.is_empty() {
+            let (rounding, missed) =
+                ((length * length + own_length * own_length) * ROUNDING / 10.0, missed + own_missed);
+            let distance = (size.max(0.0) / self.share() + rounding).sqrt();
+            self.share() * (missed * (2.0 * distance + missed) + 2.0 * rounding) + f32::MIN_POSITIVE
+        } else {
+            // Bringing a vector to the length 1 has moved it a little.
+            let moved = if self.metric == Metric::Cosine { ROUNDING / 10.0 * (size.sqrt() + ROUNDING) } else { 0.0 };
+            size * ROUNDING + moved + f32::MIN_POSITIVE
+        };
+        Gap { size, error: if size < f32::MAX && (size + error).is_finite() { error } else { f32::INFINITY } }
     }
 }

@@ -23,9 +23,9 @@ impl Graph {
 
     /// The slots by their gaps from the probe.
     fn measured(&self, probe: &Probe, slots: &[u32]) -> Vec<Met> {
-        let mut gaps = Vec::with_capacity(slots.len());
-        self.codes.gaps(probe, slots, &mut gaps);
-        let mut all: Vec<Met> = slots.iter().zip(gaps).map(|(&slot, gap)| Met { gap, slot }).collect();
+        let mut sizes = Vec::with_capacity(slots.len());
+        self.codes.sizes(probe, slots, &mut sizes);
+        let mut all: Vec<Met> = slots.iter().zip(sizes).map(|(&slot, size)| self.met(probe, slot, size)).collect();
         all.sort_unstable();
         all
     }

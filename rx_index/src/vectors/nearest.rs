@@ -113,7 +113,7 @@ impl Space {
         meter: &Meter,
         mut visit: impl FnMut(Met),
     ) -> Result<()> {
-        let (mut slots, mut some, mut gaps) = (slots, Vec::with_capacity(AT_ONCE), Vec::with_capacity(AT_ONCE));
+        let (mut slots, mut some, mut sizes) = (slots, Vec::with_capacity(AT_ONCE), Vec::with_capacity(AT_ONCE));
         loop {
             some.clear();
             some.extend(slots.by_ref().take(AT_ONCE));
@@ -121,8 +121,8 @@ impl Space {
                 return Ok(());
             }
             meter.tick(some.len() * self.graph.codes.cost())?;
-            self.graph.codes.gaps(probe, &some, &mut gaps);
-            some.iter().zip(&gaps).for_each(|(&slot, &gap)| visit(Met { gap, slot }));
+            self.graph.codes.sizes(probe, &some, &mut sizes);
+            some.iter().zip(&sizes).for_each(|(&slot, &size)| visit(self.graph.met(probe, slot, size)));
         }
     }
 

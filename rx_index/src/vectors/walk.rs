@@ -105,18 +105,24 @@ impl Horizon for Best {
 }
 
 impl Graph {
+    #[inline]
+    pub(super) fn met(&self, probe: &Probe, slot: u32, size: f32) -> Met {
+        Met { gap: self.codes.gap(probe, slot, size), slot }
+    }
+
     /// Walks through one layer from some of its slots. Says whether it has come to its end.
     pub(super) fn walk(&self, probe: &Probe, layer: usize, starts: &[u32], horizon: &mut impl Horizon) -> Result<bool> {
-        let (bound, mut gaps, mut open) = (self.owners.bound(), Vec::with_capacity(64), BinaryHeap::with_capacity(256));
+        let (bound, mut sizes, mut open) =
+            (self.owners.bound(), Vec::with_capacity(64), BinaryHeap::with_capacity(256));
         let (mut seen, mut fresh, mut links) = (Seen::new(bound), Vec::with_capacity(64), [0; MOST_LINKS]);
         fresh.extend(starts.iter().copied().filter(|&slot| slot < bound && seen.insert(slot)));
         loop {
-            self.codes.gaps(probe, &fresh, &mut gaps);
+            self.codes.sizes(probe, &fresh, &mut sizes);
             // Which slots are near, and which are new, is hard to foresee. So the tests go into a word and not into branches.
             let limit = horizon.limit();
-            let near = gaps.iter().zip(0..).fold(0, |near, (gap, at)| near | u64::from(gap.size < limit) << at);
+            let near = sizes.iter().zip(0..).fold(0, |near, (&size, at)| near | u64::from(size < limit) << at);
             ones(near).for_each(|at| prefetch(std::slice::from_ref(&self.owners[fresh[at as usize]])));
-            for met in ones(near).map(|at| Met { gap: gaps[at as usize], slot: fresh[at as usize] }) {
+            for met in ones(near).map(|at| self.met(probe, fresh[at as usize], sizes[at as usize])) {
                 self.links.prefetch(met.slot, layer);
                 open.push(Reverse(met));
                 self.key_of(met.slot).into_iter().for_each(|key| horizon.offer(met, key));

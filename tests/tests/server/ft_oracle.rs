@@ -24,9 +24,13 @@ fn schema(rng: &mut Rng) -> String {
     format!("FT.CREATE ix {prefix} SCHEMA t TEXT {stem} body AS b TEXT {stem} g TAG {case} n NUMERIC SORTABLE")
 }
 
+/// The last word of `t` keeps RediSearch's phrases from running on into the next field.
 fn document(rng: &mut Rng, number: usize) -> String {
-    let fields =
-        [("t", several(rng, &WORDS, " ")), ("body", several(rng, &WORDS, ", ")), ("g", several(rng, &TAGS, ","))];
+    let fields = [
+        ("t", several(rng, &WORDS, " ") + " end"),
+        ("body", several(rng, &WORDS, ", ")),
+        ("g", several(rng, &TAGS, ",")),
+    ];
     let fields = fields.iter().filter(|_| rng.u8(..5) > 0).map(|(name, value)| format!("{name} '{value}' "));
     format!("HSET k:{number} {} n {}", fields.collect::<String>(), number as f64 / 2.0 - 9.0)
 }
@@ -42,7 +46,11 @@ fn query(rng: &mut Rng, depth: u8) -> String {
         5 => format!("@n:[{}{} {}]", pick(rng, &["", "("]), rng.i8(-9..5), pick(rng, &["5", "(12", "+inf"])),
         6 | 7 => format!("({}) ({})", query(rng, depth - 1), query(rng, depth - 1)),
         8 => format!("({}) | ({})", query(rng, depth - 1), query(rng, depth - 1)),
-        _ => format!("({}) (-({}))", query(rng, depth - 1), query(rng, depth - 1)),
+        _ => {
+            // RediSearch at times excludes a key that has the word in another field.
+            let excluded = query(rng, depth - 1).replace("@t:", "").replace("@b:", "");
+            format!("({}) (-({excluded}))", query(rng, depth - 1))
+        }
     }
 }
 
