@@ -5,6 +5,7 @@
 //! is to shape the reply ([`search`]), or to run the steps of an [`aggregate`] on the matches.
 
 mod aggregate;
+mod arguments;
 mod commands;
 mod config;
 mod definition;

@@ -12,9 +12,9 @@ use rx_model::text::fold_case;
 use rx_model::vector::{Metric, Target};
 use serde_json::Value as Json;
 
+use crate::arguments::parsed_number;
 use crate::definition::{Attribute, Definition, Path, Type};
 use crate::lower::Measure;
-use crate::options::parsed_number;
 use crate::value::Value;
 
 /// Where a property comes from.

@@ -4,16 +4,16 @@ use std::cell::Cell;
 
 use bstr::BString;
 use rx_base::{Meter, Result};
-use rx_host::{Host, Locked, Peer, Reply, Responder};
+use rx_host::{Calling, Host, Locked, Peer, Reply, Responder};
 use rx_model::access::Collection;
 use rx_model::condition::Condition;
 use rx_model::feed::Change;
+use rx_model::layout::{DICTIONARY, prefixed};
 use rx_model::protocol::{self, Figures, Moment, SEARCHES, SearchRequest, Wants};
 use rx_model::search::{Answer, Page};
 use rx_module::{Caller, Lead, Pending, Slotwise, Task, View, pool};
 use serde::{Deserialize, Serialize};
 
-use crate::commands::spelling;
 use crate::definition::Definition;
 
 static QUERY: Peer = Peer::new(SEARCHES);
@@ -45,9 +45,15 @@ impl Errand {
                 session.limit_time(timeout_ms);
                 session.find_here(&within, &condition, &page).await.map(|answer| Reply::packed(&answer))
             }
-            Self::Dictionary(name) => spelling::terms_here(task, &name),
+            Self::Dictionary(name) => terms_here(task, &name),
         }
     }
+}
+
+/// On the shard that has the dictionary.
+fn terms_here(task: &Task, name: &[u8]) -> Result<Reply> {
+    let key = prefixed(DICTIONARY, name);
+    task.claim(&key).and_then(|()| task.call(Calling::Read, "SMEMBERS", [key]))
 }
 
 /// Calls a search off if its command ends first, as when the client has gone.
@@ -99,7 +105,7 @@ impl<'a> Session<'a> {
             // This fails if the shard has lost a slot meanwhile.
             task.publish()?;
         }
-        protocol::decode::<Result<Answer>>(&encoded)?
+        self.work(encoded.len() / 32, move |_| protocol::decode::<Result<Answer>>(&encoded)?).await
     }
 
     async fn on_shards(
@@ -157,7 +163,7 @@ impl<'a> Session<'a> {
     pub async fn dictionary(&self, name: &[u8]) -> Result<Vec<BString>> {
         let terms = match self.lead {
             Some(lead) => lead.one_slot(&Errand::Dictionary(name.into())).await,
-            None => spelling::terms_here(self.task, name),
+            None => terms_here(self.task, name),
         };
         Ok(terms?.into_strings().collect())
     }

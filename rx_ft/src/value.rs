@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rx_host::Reply;
 
-use crate::options::parsed_number;
+use crate::arguments::parsed_number;
 
 #[derive(Clone, Debug, Default)]
 pub enum Value {

@@ -11,7 +11,7 @@ use rx_base::Result;
 use rx_model::place::Point;
 use rx_model::text::fold_case;
 
-use crate::options::parsed_number;
+use crate::arguments::parsed_number;
 use crate::replies::{lacking, named, refusal};
 use crate::value::Value;
 

@@ -18,9 +18,9 @@ use rx_module::Args;
 
 use crate::loading::{Loaded, Reading, Source};
 use crate::lower::{self, Lowered};
+use crate::options::Scorer;
 use crate::replies;
 use crate::search::matches;
-use crate::search::scoring::Scorer;
 use crate::session::Session;
 use crate::value::Value;
 

@@ -5,9 +5,10 @@ use rx_host::Host;
 use rx_module::Args;
 
 use super::cursors::Wish;
+use crate::arguments::{aliased, counted, limit};
 use crate::config;
 use crate::definition::stored::Unknown;
-use crate::options::{Asked, aliased, counted, limit};
+use crate::options::Asked;
 use crate::replies::{named, refusal};
 
 const MOST_STEPS: usize = 1024;

@@ -6,7 +6,7 @@ use rx_base::{Meter, Result};
 
 use super::frame::{Frame, Member};
 use super::options::Reduction;
-use crate::options::parsed_number;
+use crate::arguments::parsed_number;
 use crate::replies::{named, refusal};
 use crate::search::matches;
 use crate::value::Value;

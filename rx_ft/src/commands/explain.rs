@@ -8,7 +8,8 @@ use rx_host::Reply;
 use rx_module::{Args, FeedExt, Task};
 use sjiboleth::ft::{Node, Text, Word};
 
-use crate::options::{Asked, parsed_number};
+use crate::arguments::parsed_number;
+use crate::options::Asked;
 use crate::search::Options;
 
 struct Outline<'a> {

@@ -32,12 +32,6 @@ pub async fn delete(task: &Task, args: Args<'_>) -> Result<Reply> {
     change(task, "SREM", args)
 }
 
-/// On the shard that has the dictionary.
-pub fn terms_here(task: &Task, name: &[u8]) -> Result<Reply> {
-    let key = prefixed(DICTIONARY, name);
-    task.claim(&key).and_then(|()| task.call(Calling::Read, "SMEMBERS", [key]))
-}
-
 pub async fn dump(session: Session<'_>, mut args: Args<'_>) -> Result<Reply> {
     let mut terms = session.dictionary(args.bytes("the dictionary")?).await?;
     session.work(terms.len(), move |_| Ok((terms.sort_unstable(), Reply::lines(terms)).1)).await

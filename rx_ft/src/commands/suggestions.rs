@@ -10,7 +10,7 @@ use rx_host::{Calling, Reply};
 use rx_model::text::{Fit, Pattern, Typos, fold_case};
 use rx_module::{Args, Caller, Task};
 
-use crate::options::{number, parsed_number, unknown};
+use crate::arguments::{number, parsed_number, unknown};
 use crate::replies::{lacking, real, refusal};
 
 const AT_ONCE: &str = "512";

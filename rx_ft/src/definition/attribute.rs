@@ -6,7 +6,7 @@ use rx_model::vector::{Element, Metric, VectorIndex};
 use rx_module::Args;
 
 use super::Definition;
-use crate::options::{counted, number};
+use crate::arguments::{counted, number};
 use crate::replies::{lacking, named, refusal};
 
 pub struct Attribute {

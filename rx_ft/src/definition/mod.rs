@@ -4,6 +4,7 @@ mod attribute;
 mod filter;
 mod path;
 pub mod stored;
+pub mod synonyms;
 
 pub use attribute::{Attribute, Type};
 use bstr::{BString, ByteSlice};
@@ -15,7 +16,7 @@ use rx_model::document::Kind;
 use rx_model::text::{Language, words};
 use rx_module::Args;
 
-use crate::options::{counted, language, number};
+use crate::arguments::{counted, language, number};
 use crate::replies::{lacking, named, refusal};
 
 const MOST_ATTRIBUTES: usize = 1024;

@@ -20,8 +20,9 @@ use rx_model::value::{Comparand, Number, Untyped};
 use sjiboleth::ft::{Node, Query, Setting, Text, Word};
 pub use vectors::{Knn, Measure};
 
+use crate::arguments::parsed_number;
 use crate::definition::{Attribute, Type};
-use crate::options::{Asked, parsed_number};
+use crate::options::Asked;
 use crate::replies::{lacking, named, refusal};
 use crate::session::Session;
 
@@ -85,7 +86,7 @@ async fn named_languages(
     let page = Page { tallies: vec![Tally::counting(field.clone(), Grouping::Values, u64::MAX)], ..Page::default() };
     let mut languages: Vec<(Option<Language>, Vec<Comparand>)> = Vec::new();
     for (name, _) in session.find(&asked.index, &Condition::All, &page).await?.tallies.into_iter().flatten() {
-        let Some(language) = crate::options::language(&name).ok().filter(|one| *one != asked.index.language) else {
+        let Some(language) = crate::arguments::language(&name).ok().filter(|one| *one != asked.index.language) else {
             continue;
         };
         match languages.iter_mut().find(|(known, _)| *known == language) {

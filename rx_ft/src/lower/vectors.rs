@@ -9,8 +9,8 @@ use rx_model::vector::{Effort, Metric, Nearest, Target};
 use sjiboleth::ft::{self, Setting};
 
 use super::Lowering;
+use crate::arguments::parsed_number;
 use crate::definition::{Attribute, Type};
-use crate::options::parsed_number;
 use crate::replies::{named, refusal};
 
 /// Distances are shown in single precision, and one that shows as the radius is within it.

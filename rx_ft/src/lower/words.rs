@@ -9,7 +9,7 @@ use rx_model::value::Comparand;
 use sjiboleth::ft::{Node, Word};
 
 use super::{Lowering, Scope};
-use crate::commands::synonyms;
+use crate::definition::synonyms;
 use crate::definition::{Attribute, Type};
 use crate::replies::{lacking, refusal};
 

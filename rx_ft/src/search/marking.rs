@@ -8,8 +8,9 @@ use rx_model::any;
 use rx_model::text::{Pattern, Word, words};
 use rx_module::Args;
 
+use crate::arguments::counted;
 use crate::lower::Lowered;
-use crate::options::{Asked, counted};
+use crate::options::Asked;
 use crate::replies::{named, refusal};
 
 /// Each has the attributes that it is for, or none for all.

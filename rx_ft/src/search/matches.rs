@@ -8,10 +8,10 @@ use rx_model::condition::{Condition, Field, Words};
 use rx_model::search::{Answer, Content, Page, SortBy};
 use rx_model::value::Comparand;
 
-use super::scoring::{Scorer, Scoring};
+use super::scoring::Scoring;
 use crate::loading::{Reading, Source};
 use crate::lower::Lowered;
-use crate::options::Asked;
+use crate::options::{Asked, Scorer};
 use crate::session::Session;
 use crate::value::Value;
 

@@ -12,11 +12,11 @@ use rx_host::Reply;
 use rx_model::search::{Answer, Detail, Page, SortBy};
 use rx_model::vector::{Effort, Nearest};
 use rx_module::Args;
-use scoring::Scorer;
 
 use crate::definition::Definition;
 use crate::loading::{Loaded, Reading, Source};
 use crate::lower::{self, Lowered};
+use crate::options::Scorer;
 use crate::replies::{self, named, real, refusal};
 use crate::session::Session;
 use crate::value::Value;

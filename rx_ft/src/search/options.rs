@@ -9,9 +9,10 @@ use rx_module::Args;
 use sjiboleth::ft::{Node, Query};
 
 use super::marking::Marking;
+use crate::arguments::{aliased, limit, number, parsed_number};
 use crate::config;
 use crate::definition::stored::Unknown;
-use crate::options::{Asked, aliased, limit, number, parsed_number};
+use crate::options::Asked;
 use crate::replies::refusal;
 
 pub struct Options<'a> {

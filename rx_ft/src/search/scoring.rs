@@ -12,35 +12,10 @@ use rx_model::text::words;
 use crate::definition::{Definition, Type};
 use crate::loading::{Loaded, Reading, Source};
 use crate::lower::{Clause, Lowered};
-use crate::options::Asked;
-use crate::replies::{named, refusal};
+use crate::options::{Asked, Scorer};
 use crate::session::Session;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scorer {
-    Bm25Standard,
-    Bm25,
-    Tfidf,
-    TfidfByLength,
-    Dismax,
-    Document,
-    Hamming,
-}
-
 impl Scorer {
-    pub fn named(name: &[u8]) -> Result<Self> {
-        Ok(match name {
-            b"BM25STD" => Self::Bm25Standard,
-            b"BM25" => Self::Bm25,
-            b"TFIDF" => Self::Tfidf,
-            b"TFIDF.DOCNORM" => Self::TfidfByLength,
-            b"DISMAX" => Self::Dismax,
-            b"DOCSCORE" => Self::Document,
-            b"HAMMING" => Self::Hamming,
-            _ => return Err(refusal(format!("No such scorer {}", named(name)))),
-        })
-    }
-
     /// Where none is named, scores that a client sees are on the scale that it knows. An order alone takes the quick one.
     pub fn of(asked: &Asked, are_shown: bool) -> Self {
         asked.scorer.unwrap_or(if are_shown { Self::Tfidf } else { Self::Bm25Standard })
