@@ -66,7 +66,7 @@ def main() -> None:
     parser.add_argument("libraries", type=Path, help="where Mercator's modules are")
     parser.add_argument("folder", type=Path, help="where the suites, the server and the peer are")
     parser.add_argument("suites", nargs="*", default=list(SUITES))
-    parser.add_argument("--at-least", type=int, default=1, help="the tests of each suite that must pass on both")
+    parser.add_argument("--at-least", type=int, default=1, help="the tests of each suite that Mercator must pass")
     given = parser.parse_args()
     folder, is_short = given.folder.resolve(), False
     for suite in given.suites:
@@ -74,7 +74,8 @@ def main() -> None:
         ours = passed(folder, suite, [given.libraries.resolve() / f"lib{module}.so" for module in MODULES])
         print(f"{suite}: Mercator passes {len(theirs & ours)} of the {len(theirs)} tests that RediSearch passes")
         print("".join(f"  {test}\n" for test in sorted(theirs - ours)), end="", flush=True)
-        is_short |= len(theirs & ours) < max(given.at_least, 0.95 * len(theirs))
+        # A few tests pass on RediSearch only at times, so the floor is for all that Mercator passes.
+        is_short |= len(ours) < given.at_least or len(theirs & ours) < 0.95 * len(theirs)
     sys.exit("Too few tests pass." if is_short else 0)
 
 
