@@ -131,7 +131,7 @@ fn what_is_no_vector_is_listed_when_stored_and_refused_in_a_query() {
         ("d:short", b"abc".into()),
         ("d:long", b"[1,2,3]".into()),
     ] {
-        rig.call(&[b"HSET", key.as_bytes(), b"v", &value]).unwrap();
+        rig.call(&["HSET".as_bytes(), key.as_bytes(), b"v", &value]).unwrap();
         let nearest = rig.call(&[&b"RXQUERY"[..], b"*", b"NEAREST", b"e", &value]);
         assert_eq!(
             nearest.map_err(|error| error.contains("does not fit the index 'e'")),
