@@ -14,6 +14,10 @@ pub fn lacking(what: &str) -> Error {
     refusal(format!("Mercator does not support {what}"))
 }
 
+pub fn cannot_skip_the_scan() -> Error {
+    lacking("SKIPINITIALSCAN: an index has every key under its prefixes at once")
+}
+
 /// A name as an error has it.
 pub fn named(name: &[u8]) -> String {
     name[..name.len().min(200)].to_str_lossy().into_owned()

@@ -6,11 +6,11 @@ use bstr::BString;
 use rx_base::{Meter, Result};
 use rx_host::{Calling, Host, Locked, Peer, Reply, Responder};
 use rx_model::access::Collection;
-use rx_model::condition::Condition;
+use rx_model::condition::{Condition, Field};
 use rx_model::feed::Change;
 use rx_model::layout::{DICTIONARY, prefixed};
 use rx_model::protocol::{self, Figures, Moment, SEARCHES, SearchRequest, Wants};
-use rx_model::search::{Answer, Page};
+use rx_model::search::{Answer, Group, Grouping, Page, Tally};
 use rx_module::{Caller, Lead, Pending, Slotwise, Task, View, pool};
 use serde::{Deserialize, Serialize};
 
@@ -158,6 +158,12 @@ impl<'a> Session<'a> {
 
     pub async fn count(&self, index: &Definition, condition: &Condition) -> Result<u64> {
         self.find(index, condition, &Page::default()).await.map(|answer| answer.total)
+    }
+
+    /// The distinct values that the keys have in a field.
+    pub async fn values(&self, index: &Definition, field: Field) -> Result<Vec<Group>> {
+        let page = Page { tallies: vec![Tally::counting(field, Grouping::Values, u64::MAX)], ..Page::default() };
+        Ok(self.find(index, &Condition::All, &page).await?.tallies.pop().unwrap_or_default())
     }
 
     pub async fn dictionary(&self, name: &[u8]) -> Result<Vec<BString>> {

@@ -13,7 +13,7 @@ use rx_module::{Args, Lead, Slotwise, Task};
 
 use crate::definition::stored::{self, ALIAS, INDEX, Unknown};
 use crate::definition::{Attribute, Definition};
-use crate::replies::{lacking, named, refusal};
+use crate::replies::{cannot_skip_the_scan, lacking, named, refusal};
 use crate::session::Session;
 
 const MOST_BYTES: usize = 256 << 10;
@@ -54,7 +54,7 @@ pub async fn alter(task: &Task, mut args: Args<'_>) -> Result<Reply> {
     begin(task, "FT.ALTER")?;
     let index = stored::find(task, args.bytes("the index")?, Unknown::Lower)?;
     if args.keyword("SKIPINITIALSCAN") {
-        return Err(lacking("SKIPINITIALSCAN: an index has every key under its prefixes at once"));
+        return Err(cannot_skip_the_scan());
     }
     args.expect("SCHEMA").and_then(|()| args.expect("ADD"))?;
     let arguments = index.arguments.iter().cloned().chain(args.rest().iter().map(|&argument| argument.into()));
@@ -93,6 +93,7 @@ fn forget(task: &Task, index: &Definition) -> Result<Reply> {
 fn doomed(task: &Task, mut args: Args, by_default: bool) -> Result<(Arc<Definition>, bool)> {
     let index = stored::find(task, args.bytes("the index")?, Unknown::Capital)?;
     let with_keys = if by_default { !args.keyword("KEEPDOCS") } else { args.keyword("DD") };
+    // Some clients send an empty argument in the place of the option.
     args.keyword("");
     args.finish().map(|()| (index, with_keys))
 }

@@ -8,7 +8,7 @@ use rx_base::{Meter, Result};
 use rx_host::Reply;
 use rx_model::condition::{Condition, Field, Origin, Tags, Test};
 use rx_model::place::{Around, Place, Point};
-use rx_model::search::{Grouping, Page, Tally};
+use rx_model::search::Page;
 use rx_model::text::fold_case;
 use rx_module::{Args, Task};
 
@@ -161,11 +161,7 @@ pub async fn tags(session: Session<'_>, mut args: Args<'_>) -> Result<Reply> {
     let index = stored::find(session.task, args.bytes("the index")?, Unknown::Capital)?;
     let attribute = index.attribute(args.bytes("the attribute")?).ok_or_else(|| refusal("No such field"))?;
     let Type::Tag { separator } = attribute.kind else { return Err(refusal("Not a tag field")) };
-    let page = Page {
-        tallies: vec![Tally::counting(Field::Named(attribute.field.clone()), Grouping::Values, u64::MAX)],
-        ..Page::default()
-    };
-    let values = session.find(&index, &Condition::All, &page).await?.tallies.pop().unwrap_or_default();
+    let values = session.values(&index, Field::Named(attribute.field.clone())).await?;
     let (keeps_case, has_empty, size) = (attribute.has("CASESENSITIVE"), attribute.has("INDEXEMPTY"), 8 * values.len());
     let distinct = move |meter: &Meter| {
         let tags = values

@@ -8,7 +8,7 @@ use rx_host::{Calling, Reply};
 use rx_model::condition::{Condition, Field, Words};
 use rx_model::layout::{DICTIONARY, prefixed};
 use rx_model::search::{Grouping, Page, Tally};
-use rx_model::text::{Pattern, Typos, words};
+use rx_model::text::{Pattern, words};
 use rx_module::{Args, Task};
 use sjiboleth::ft::{Node, Word};
 
@@ -38,8 +38,7 @@ pub async fn dump(session: Session<'_>, mut args: Args<'_>) -> Result<Reply> {
 }
 
 fn in_texts(index: &Definition, pattern: &Pattern) -> (Vec<BString>, Condition) {
-    let texts = index.attributes.iter().filter(|attribute| attribute.is_searched_text());
-    let fields: Vec<BString> = texts.map(|attribute| attribute.field.clone()).collect();
+    let fields: Vec<BString> = index.texts().map(|attribute| attribute.field.clone()).collect();
     let condition = Condition::Words(Words::new(fields.clone(), vec![pattern.clone()]));
     if fields.is_empty() { (fields, Condition::NOTHING) } else { (fields, condition) }
 }
@@ -101,13 +100,7 @@ pub async fn check(session: Session<'_>, mut args: Args<'_>) -> Result<Reply> {
         if holders(word).await? > 0 || excluded.contains(word) {
             continue;
         }
-        let pattern = Pattern::Fuzzy(Typos {
-            word: word.to_string(),
-            edits: edits as u8,
-            is_beginning: false,
-            has_swaps: false,
-            language: None,
-        });
+        let pattern = Pattern::within_edits(word, edits as u8, false);
         let (terms, included) = (terms_like(&session, index, &pattern).await?, included.clone());
         let size = 4 * included.len();
         let listed = move |meter: &Meter| {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use bstr::{BString, ByteSlice};
 use rx_base::Result;
 use rx_host::{Calling, Reply};
-use rx_model::text::{Fit, Pattern, Typos, fold_case};
+use rx_model::text::{Fit, Pattern, fold_case};
 use rx_module::{Args, Caller, Task};
 
 use crate::arguments::{number, parsed_number, unknown};
@@ -100,13 +100,7 @@ pub async fn get(task: &Task, mut args: Args<'_>) -> Result<Reply> {
             _ => return Err(unknown(option)),
         }
     }
-    let typos = Pattern::Fuzzy(Typos {
-        word: prefix.as_bstr().to_string(),
-        edits: 1,
-        is_beginning: true,
-        has_swaps: false,
-        language: None,
-    });
+    let typos = Pattern::within_edits(&prefix, 1, true);
     let (beginning, mut best) = (if is_fuzzy { &b""[..] } else { &prefix }, Vec::new());
     let (mut from, mut until) = ([b"[", beginning].concat(), task.slice_end()?);
     loop {

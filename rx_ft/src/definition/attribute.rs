@@ -129,10 +129,6 @@ impl Attribute {
         matches!(self.kind, Type::Text { .. } | Type::Tag { .. }) && self.has("SORTABLE") && !self.has("UNF")
     }
 
-    pub fn is_searched_text(&self) -> bool {
-        matches!(self.kind, Type::Text { .. }) && !self.has("NOINDEX")
-    }
-
     pub fn vector_index(&self) -> Option<&VectorIndex> {
         if let Type::Vector { index, .. } = &self.kind { Some(index) } else { None }
     }

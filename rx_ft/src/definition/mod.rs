@@ -16,8 +16,8 @@ use rx_model::document::Kind;
 use rx_model::text::{Language, words};
 use rx_module::Args;
 
-use crate::arguments::{counted, language, number};
-use crate::replies::{lacking, named, refusal};
+use crate::arguments::{counted, language, number, unknown};
+use crate::replies::{cannot_skip_the_scan, lacking, named, refusal};
 
 const MOST_ATTRIBUTES: usize = 1024;
 const MOST_STOP_WORDS: usize = 1024;
@@ -120,12 +120,12 @@ impl Definition {
                 (self.stop_words, self.has_own_stop_words) = (folded_and_sorted(texts.iter().copied()), true);
             }
             b"SKIPINITIALSCAN" => {
-                return Err(lacking("SKIPINITIALSCAN: an index has every key under its prefixes at once"));
+                return Err(cannot_skip_the_scan());
             }
             b"TEMPORARY" => return Err(lacking("TEMPORARY: drop the index with FT.DROPINDEX")),
             upper => {
                 let flag = FLAGS.into_iter().find(|flag| flag.as_bytes() == upper);
-                self.flags.push(flag.ok_or_else(|| refusal(format!("Unknown argument `{}`", named(option))))?);
+                self.flags.push(flag.ok_or_else(|| unknown(option))?);
             }
         }
         Ok(())
@@ -142,6 +142,13 @@ impl Definition {
 
     pub fn attribute(&self, name: &[u8]) -> Option<&Attribute> {
         self.attributes.iter().find(|attribute| attribute.name == name)
+    }
+
+    /// The attributes whose words are searched.
+    pub fn texts(&self) -> impl Iterator<Item = &Attribute> {
+        self.attributes
+            .iter()
+            .filter(|attribute| matches!(attribute.kind, Type::Text { .. }) && !attribute.has("NOINDEX"))
     }
 
     pub fn is_stop_word(&self, folded: &[u8]) -> bool {

@@ -14,7 +14,6 @@ use rx_base::{Meter, Result};
 use rx_host::Host;
 use rx_model::condition::{Condition, Field, Origin, Tags, Test, Words};
 use rx_model::place::{Around, Place, Point, Relation, Shape};
-use rx_model::search::{Grouping, Page, Tally};
 use rx_model::text::{Language, fold_case};
 use rx_model::value::{Comparand, Number, Untyped};
 use sjiboleth::ft::{Node, Query, Setting, Text, Word};
@@ -83,9 +82,8 @@ async fn named_languages(
     name: &[u8],
 ) -> Result<Vec<(Option<Language>, Condition)>> {
     let field = Field::Named(asked.index.field(name)?);
-    let page = Page { tallies: vec![Tally::counting(field.clone(), Grouping::Values, u64::MAX)], ..Page::default() };
     let mut languages: Vec<(Option<Language>, Vec<Comparand>)> = Vec::new();
-    for (name, _) in session.find(&asked.index, &Condition::All, &page).await?.tallies.into_iter().flatten() {
+    for (name, _) in session.values(&asked.index, field.clone()).await? {
         let Some(language) = crate::arguments::language(&name).ok().filter(|one| *one != asked.index.language) else {
             continue;
         };
@@ -113,9 +111,7 @@ pub async fn lower(session: &Session<'_>, asked: &Asked<'_>, query: &Query<'_>) 
         }
         condition = Condition::Or(each);
     }
-    let listed = asked
-        .keys
-        .map(|keys| Condition::equal(&Field::Key, keys.iter().map(|&key| Comparand::Text(key.into())).collect()));
+    let listed = asked.keys.map(|keys| Condition::key_among(keys.iter().copied()));
     // The best of a union of words are found by those words alone, which optional ones would upset.
     let besides = listed.or(lowering.has_optional.then_some(Condition::All));
     let condition = if let Some(besides) = besides { Condition::And(vec![condition, besides]) } else { condition };

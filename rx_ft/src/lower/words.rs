@@ -4,7 +4,8 @@ use bstr::{BString, ByteSlice};
 use rx_base::glob::Glob;
 use rx_base::{Error, Result};
 use rx_model::condition::{Condition, Field, Words};
-use rx_model::text::{Language, Pattern, Typos, fold_text, words};
+use rx_model::lower::MAX_PHRASE;
+use rx_model::text::{Language, Pattern, fold_text, words};
 use rx_model::value::Comparand;
 use sjiboleth::ft::{Node, Word};
 
@@ -13,8 +14,6 @@ use crate::definition::synonyms;
 use crate::definition::{Attribute, Type};
 use crate::replies::{lacking, refusal};
 
-/// Those of RXQUERY, for the words of a phrase and those between them.
-const LONGEST_PHRASE: usize = 1024;
 /// Words that may come in any order are searched for in each.
 const MOST_UNORDERED: usize = 5;
 
@@ -45,9 +44,8 @@ impl Lowering<'_> {
     }
 
     fn texts(&self, scope: Scope) -> impl Iterator<Item = &Attribute> {
-        self.asked.index.attributes.iter().filter(move |attribute| {
-            attribute.is_searched_text()
-                && scope.fields.is_none_or(|names| names.iter().any(|name| **name == *attribute.name))
+        self.asked.index.texts().filter(move |attribute| {
+            scope.fields.is_none_or(|names| names.iter().any(|name| **name == *attribute.name))
                 && self.asked.fields.is_none_or(|names| names.contains(&attribute.name.as_bytes()))
         })
     }
@@ -73,8 +71,8 @@ impl Lowering<'_> {
         }
         for (manner, fields) in manners {
             for patterns in sequences(&manner)? {
-                if patterns.len() > LONGEST_PHRASE {
-                    return Err(lacking(&format!("a phrase of more than {LONGEST_PHRASE} words")));
+                if patterns.len() > MAX_PHRASE {
+                    return Err(lacking(&format!("a phrase of more than {MAX_PHRASE} words")));
                 }
                 let is_phrase = patterns.len() > 1;
                 let fillers = if is_phrase { self.asked.index.stop_words.clone() } else { Vec::new() };
@@ -124,14 +122,7 @@ impl Lowering<'_> {
                 if *edits > 2 || text.len() > Pattern::LONGEST_FUZZY {
                     return Err(lacking("a fuzzy word with three edits, or of more than 128 bytes"));
                 }
-                let typos = |word: BString| Typos {
-                    word: word.to_string(),
-                    edits: *edits,
-                    is_beginning: false,
-                    has_swaps: false,
-                    language: None,
-                };
-                words(text).into_iter().map(|word| Pattern::Fuzzy(typos(word.folded))).collect()
+                words(text).into_iter().map(|word| Pattern::within_edits(&word.folded, *edits, false)).collect()
             }
         })
     }
@@ -157,11 +148,12 @@ impl Lowering<'_> {
             only = kept.pop().filter(|_| kept.is_empty());
         }
         // NOSTEM is about the words of the keys. The query's word still stands for its stem.
-        let stem = only.as_ref().zip(self.asked.language).filter(|_| self.expands(scope));
-        let stem = stem.map(|(word, language)| BString::from(&language.stem(word)[..]));
-        let stem = stem.filter(|stem| Some(stem) != only.as_ref());
+        let own_stem = || {
+            let (word, language) = only.as_ref().zip(self.asked.language).filter(|_| self.expands(scope))?;
+            Some(BString::from(&language.stem(word)[..])).filter(|stem| stem != word)
+        };
         let sequences = |manner: &Manner| {
-            let stem = stem.clone().filter(|_| !manner.has_stems).map(|stem| vec![Pattern::Exact(stem)]);
+            let stem = (!manner.has_stems).then(own_stem).flatten().map(|stem| vec![Pattern::Exact(stem)]);
             let sound = only
                 .clone()
                 .filter(|_| manner.is_phonetic)
@@ -209,7 +201,7 @@ impl Lowering<'_> {
                 orders(&each).iter().map(|order| order.concat()).collect()
             })
         };
-        let gap = scope.slop.unwrap_or(u32::MAX).min(LONGEST_PHRASE as u32);
+        let gap = scope.slop.unwrap_or(u32::MAX).min(MAX_PHRASE as u32);
         (words.len() > 1).then(|| self.anywhere(scope, gap, sequences)).transpose()
     }
 }

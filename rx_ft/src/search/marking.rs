@@ -83,7 +83,7 @@ impl<'a> Marking<'a> {
         if let Some(name) = listed.find(|name| index.attribute(name).is_none()) {
             return Err(refusal(format!("Property `{}` is not in schema", named(name))));
         }
-        let treatments = index.attributes.iter().filter(|attribute| attribute.is_searched_text()).map(|attribute| {
+        let treatments = index.texts().map(|attribute| {
             let is_among = |fields: &[&[u8]]| fields.is_empty() || fields.contains(&&attribute.name[..]);
             let wanted = lowered.words().filter(|words| words.are_wanted_in(&attribute.field));
             Treatment {

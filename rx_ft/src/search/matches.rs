@@ -4,9 +4,8 @@ use std::cmp::Ordering;
 
 use foldhash::HashMap;
 use rx_base::Result;
-use rx_model::condition::{Condition, Field, Words};
+use rx_model::condition::{Condition, Words};
 use rx_model::search::{Answer, Content, Page, SortBy};
-use rx_model::value::Comparand;
 
 use super::scoring::Scoring;
 use crate::loading::{Reading, Source};
@@ -61,7 +60,7 @@ pub async fn find(
         answer.total = answer.keys.len() as u64;
     }
     if ranking.is_some() {
-        let keys = Condition::equal(&Field::Key, answer.keys.iter().map(|key| Comparand::Text(key.into())).collect());
+        let keys = Condition::key_among(answer.keys.iter());
         let scored = session.find(index, &keys, &Page { ranking, detailed: true, ..Page::all_keys() }).await?.details;
         let scores: HashMap<_, _> = scored.iter().map(|detail| (&detail.place.key, detail.score)).collect();
         answer

@@ -190,7 +190,7 @@ pub async fn run(session: &mut Session<'_>, options: &Options<'_>) -> Result<Rep
     let shape = Shape::new(options, &lowered, order.as_ref().map(|(source, _)| source), session.is_resp3)?;
     let is_ranked = order.is_none() && lowered.knn.is_none();
     let scorer = (is_ranked || options.has_scores).then(|| Scorer::of(asked, options.has_scores));
-    let order = order.or((is_ranked || options.has_scores).then_some((Source::Score, true)));
+    let order = order.or(scorer.map(|_| (Source::Score, true)));
     let mut page = Page { skip, take, detailed: !shape.is_bare(), ..Page::default() };
     let by_engine = match (&order, &lowered.knn) {
         (None | Some((Source::Nearness(_), false)), Some(_)) => Some(None),

@@ -101,7 +101,7 @@ impl Scoring {
         let longest = self.index.attributes.iter().map(|attribute| attribute.field.len() + ".coordinates".len()).max();
         let (analysis, mut tokens) =
             (Analysis::within_limits(&detail.document, longest.unwrap_or(0), meter)?, Vec::new());
-        for attribute in self.index.attributes.iter().filter(|attribute| attribute.is_searched_text()) {
+        for attribute in self.index.texts() {
             let Type::Text { weight, .. } = attribute.kind else { continue };
             for entry in analysis.field(&attribute.field).filter(|entry| entry.role.has_words(&entry.text)) {
                 meter.tick(2 * entry.text.len()).and_then(|()| meter.afford(64 * entry.text.len()))?;

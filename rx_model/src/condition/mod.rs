@@ -147,6 +147,10 @@ impl Field {
 impl Condition {
     pub const NOTHING: Self = Self::Or(Vec::new());
 
+    pub fn key_among<'k>(keys: impl Iterator<Item = &'k [u8]>) -> Self {
+        Self::equal(&Field::Key, keys.map(|key| Comparand::Text(key.into())).collect())
+    }
+
     /// The field equals one of the comparands.
     pub fn equal(field: &Field, comparands: Vec<Comparand>) -> Self {
         let instant = |comparand: &Comparand| match *comparand {

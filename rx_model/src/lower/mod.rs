@@ -14,6 +14,7 @@ use rx_base::{Error, Meter, Result, shown};
 use serde_json::value::RawValue;
 use sjiboleth::{At, Comparator, Expr, List, Operand, Predicate, SyntaxError, TimeFunction};
 pub use spatial::Neighbours;
+pub use words::MAX_PHRASE;
 
 use crate::condition::{Condition, Field, Test};
 use crate::document::VALUE_FIELD;

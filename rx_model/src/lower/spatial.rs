@@ -7,11 +7,11 @@ use rx_base::{Result, shown};
 use sjiboleth::{At, Comparator, Expr, Operand, Predicate, Spatial, SpatialFunction};
 
 use super::{Lowering, Parameters, interval};
-use crate::condition::{Condition, Field, Origin};
+use crate::condition::{Condition, Origin};
 use crate::place::{Around, Place, Point, Polygons};
 use crate::protocol;
 use crate::search::KeyList;
-use crate::value::{Comparand, Untyped};
+use crate::value::Untyped;
 
 /// One `NEAREST(index, vector, count)`. Its keys are searched for before the query is compiled, and handed to that as a
 /// parameter whose name is this very text.
@@ -76,7 +76,7 @@ impl Lowering<'_> {
                     || self.error(*at, "NEAREST cannot stand in a rule or a GROUPBY").hint("compare DISTANCE");
                 let keys: KeyList =
                     protocol::decode(self.parameters.get(&Neighbours(spatial).parameter()).ok_or_else(problem)?)?;
-                Ok(Condition::equal(&Field::Key, keys.iter().map(|key| Comparand::Text(key.into())).collect()))
+                Ok(Condition::key_among(keys.iter()))
             }
         }
     }

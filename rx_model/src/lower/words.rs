@@ -9,7 +9,7 @@ use crate::condition::{Condition, Words};
 use crate::text::{Pattern, Spellings};
 
 /// Matching a phrase can take its length times that of the text.
-const MAX_PHRASE: usize = 1024;
+pub const MAX_PHRASE: usize = 1024;
 
 /// Keeps scores finite, however deeply weights are nested.
 const MAX_WEIGHT: f64 = 1e12;

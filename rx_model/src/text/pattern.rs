@@ -71,6 +71,12 @@ impl Typos {
 }
 
 impl Pattern {
+    /// By Levenshtein's distance, with no swaps and no stems. The word must be folded.
+    pub fn within_edits(word: &[u8], edits: u8, is_beginning: bool) -> Self {
+        let word = word.to_str_lossy().into_owned();
+        Self::Fuzzy(Typos { word, edits, is_beginning, has_swaps: false, language: None })
+    }
+
     /// The longest word, in bytes, that may be searched with `~`.
     pub const LONGEST_FUZZY: usize = 128;
 
